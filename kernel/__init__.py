@@ -1,0 +1,62 @@
+"""The whole API of a pack author. `kernel.kit` adds a toolbox, and `kernel.testing` a test host."""
+
+from kernel.arguments import Alias, Bulk, Complete
+from kernel.budget import Body
+from kernel.calls import Call, Caller, Project, Tier, current_call
+from kernel.cli.console import Console, pass_console
+from kernel.context import Answer, Context
+from kernel.declare import Prompt, Resource, Tool, prompt, resource, tool
+from kernel.errors import (
+    Busy,
+    Conflict,
+    KernelError,
+    NotConfigured,
+    NotFound,
+    ReadOnly,
+    StorageError,
+    Unreadable,
+    ValidationFailed,
+    near,
+)
+from kernel.hookspecs import hookimpl, hookspec
+from kernel.replies import Embedded, Media
+from kernel.settings import Env, Flag, UserOnly
+
+__all__ = [
+    "Alias",
+    "Answer",
+    "Body",
+    "Bulk",
+    "Busy",
+    "Call",
+    "Caller",
+    "Complete",
+    "Conflict",
+    "Console",
+    "Context",
+    "Embedded",
+    "Env",
+    "Flag",
+    "KernelError",
+    "Media",
+    "NotConfigured",
+    "NotFound",
+    "Project",
+    "Prompt",
+    "ReadOnly",
+    "Resource",
+    "StorageError",
+    "Tier",
+    "Tool",
+    "Unreadable",
+    "UserOnly",
+    "ValidationFailed",
+    "current_call",
+    "hookimpl",
+    "hookspec",
+    "near",
+    "pass_console",
+    "prompt",
+    "resource",
+    "tool",
+]

@@ -1,0 +1,3 @@
+from kernel.cli.main import main
+
+main()

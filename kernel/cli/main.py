@@ -1,0 +1,103 @@
+"""The `kernel` command: its own commands, and those that the installed packs add."""
+
+import gc
+import importlib
+import os
+import sys
+
+import click
+
+from kernel.budget import to_json
+from kernel.cli.console import wants_json
+from kernel.cli.options import add_settings, build_host, installed_packs
+from kernel.errors import KernelError, NotConfigured, near
+from kernel.packs import Pack
+from kernel.registry import Owned, settle
+
+OWN = ("mcp", "call", "tools", "packs")
+
+
+class Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*OWN, *sorted(name for name in self._from_packs(ctx, {})[0] if name not in OWN)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in OWN:
+            command: click.Command = importlib.import_module(
+                f"kernel.cli.{cmd_name.replace('-', '_')}"
+            ).command
+            return command
+        settled, withheld = self._from_packs(ctx, {})
+        if cmd_name in withheld:
+            settled, withheld = self._from_packs(ctx, build_host(ctx).config.owners)
+        if cmd_name in withheld:
+            raise NotConfigured(withheld[cmd_name])
+        packs = installed_packs(ctx)
+        if cmd_name not in settled:
+            hints = [f"Did you mean {name}?" for name in near(cmd_name, self.list_commands(ctx))[:1]]
+            hints += [f"The pack {p.name} is skipped: {p.failure}." for p in packs.all.values() if p.failure]
+            raise click.UsageError(" ".join([f"No such command {cmd_name!r}.", *hints]), ctx)
+        owned = settled[cmd_name]
+        ctx.meta["kernel.pack"] = owned.pack
+        # The built-in pack answers from all the others, so its commands take all their flags.
+        reached = packs.sound() if packs.all[owned.pack].built_in else packs.select([owned.pack])
+        _equip(owned.item, reached)
+        return owned.item
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KernelError as error:
+            # On `kernel mcp`, stdout belongs to the protocol even when we stop before speaking it.
+            if wants_json(ctx) and ctx.invoked_subcommand not in ("mcp", "token"):
+                click.echo(to_json(error.to_dict()).encode("utf-8", "backslashreplace"))
+            click.echo(_in_words(error), err=True)
+            ctx.exit(1)
+
+    def _from_packs(
+        self, ctx: click.Context, owners: dict[str, str]
+    ) -> tuple[dict[str, Owned[click.Command]], dict[str, str]]:
+        return settle(
+            "command", installed_packs(ctx).sound(), lambda p: [(c.name or "", c) for c in p.commands], owners
+        )
+
+
+def _equip(command: click.Command, packs: list[Pack]) -> None:
+    if getattr(command.callback, "takes_settings", False):
+        add_settings(command, packs, kernel_too=False)
+    for child in getattr(command, "commands", {}).values():
+        _equip(child, packs)
+
+
+def _in_words(error: KernelError) -> str:
+    lines = [f"{error.code}: {error.message}", *filter(None, [error.suggestion])]
+    for key, value in error.details.items():
+        if value and isinstance(value, list | dict):
+            shown = (
+                ", ".join(value) if isinstance(value, list) and isinstance(value[0], str) else to_json(value)
+            )
+            lines.append(f"{key.replace('_', ' ').capitalize()}: {shown}")
+    return "\n".join(lines)
+
+
+@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="mcp-kernel")
+def cli() -> None:
+    """A project's memory for AI agents, kept as plain files in git."""
+
+
+def main() -> None:
+    # Start-up makes many objects and almost no garbage, so frequent collections only slow it.
+    gc.set_threshold(50_000, 20, 20)
+    try:
+        cli(prog_name="kernel")
+    except SystemExit as stop:
+        if not isinstance(stop.code, int):
+            raise
+        # Packs are closed by now. A thread that one left behind must not keep the process alive.
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:
+                break
+        os._exit(stop.code)

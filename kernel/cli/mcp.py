@@ -1,0 +1,47 @@
+"""`kernel mcp`: the server."""
+
+import sys
+
+import click
+
+from kernel.calls import TIERS, Caller
+from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
+from kernel.cli.streams import claim_wire
+from kernel.config import Config
+from kernel.host import Host
+from kernel.registry import Registry
+
+
+class _Command(HostCommand):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        packs = installed_packs(ctx)
+        packs.verify()
+        registry = Registry(packs.select([]), Config())
+        with formatter.section("Tools at each tier, with the packs installed now"):
+            formatter.write_dl([(tier, f"{len(registry.tools(Caller('', tier)))} tools") for tier in TIERS])
+
+
+@click.command("mcp", cls=_Command)
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Serve the installed packs to an MCP client."""
+    on_terminal = sys.stdin.isatty() or sys.stderr.isatty()
+    source, sink = claim_wire()
+    host = build_host(context, verify=True)
+    report_problems(host)
+    if on_terminal:
+        click.echo(f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True)
+    from kernel.transport import stdio
+
+    try:
+        stdio.serve(host, source, sink)
+    finally:
+        host.states.close()
+
+
+def summary(host: Host) -> str:
+    packs = ", ".join(pack.name for pack in host.registry.packs)
+    return (
+        f"kernel serves {len(host.registry.tools(host.user))} tools at the {host.user.tier} tier "
+        f"({packs}) for {host.sources.project.root}"
+    )

@@ -1,0 +1,132 @@
+"""Settings as command-line options, and the host that a command line asks for."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from kernel.cli.streams import stdout_to_stderr
+from kernel.config import Config, find_project
+from kernel.host import Host
+from kernel.packs import Pack, Packs
+from kernel.settings import Flag, Sources, holds, marks
+
+
+class Setting(click.Option):
+    """An option whose value goes to the settings, not to the command's function."""
+
+    def __init__(self, table: str, field: str, info: FieldInfo, flag: Flag) -> None:
+        self.table, self.field, self.split = table, field, flag.split
+        self.rivals: list[str] = []
+        help_text = f"[{table}] {info.description or ''}" if table else info.description
+        choices = getattr(info.annotation, "__args__", ())
+        literal = choices and all(isinstance(choice, str) for choice in choices)
+        super().__init__(
+            [flag.name],
+            is_flag=holds(info, bool) or None,
+            multiple=holds(info, list),
+            default=None,
+            metavar=flag.metavar or ("|".join(choices) if literal else None),
+            help=help_text,
+            expose_value=False,
+            callback=self._keep,
+        )
+
+    def _keep(self, context: click.Context, _: click.Parameter, value: Any) -> None:
+        if context.get_parameter_source(self.name or "") is not click.core.ParameterSource.COMMANDLINE:
+            return
+        if self.rivals:
+            owners = " and ".join([self.table, *self.rivals])
+            raise click.UsageError(
+                f"{owners} both declare {self.opts[0]}. Use their kernel.toml tables instead."
+            )
+        if self.split:
+            value = [part.strip() for each in value for part in each.split(self.split) if part.strip()]
+        if self.multiple and not value:
+            raise click.UsageError(f"{self.opts[0]} was given no value.")
+        flags = context.meta.setdefault("kernel.flags", {}).setdefault(self.table, {})
+        flags[self.field] = [*flags.get(self.field, ()), *value] if self.multiple else value
+
+
+def installed_packs(context: click.Context) -> Packs:
+    if "kernel.packs" not in context.meta:
+        with stdout_to_stderr():
+            context.meta["kernel.packs"] = Packs()
+    packs: Packs = context.meta["kernel.packs"]
+    return packs
+
+
+def settings_of(table: str, model: type[BaseModel]) -> list[Setting]:
+    return [
+        Setting(table, name, info, flag)
+        for name, info in model.model_fields.items()
+        for flag in marks(info, Flag)
+    ]
+
+
+def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: bool) -> None:
+    """Give a command --root and the packs' flags. The command's own options keep their names."""
+
+    def keep_root(context: click.Context, _: click.Parameter, value: Path | None) -> None:
+        if value:
+            context.meta["kernel.root"] = value
+
+    root = click.Option(
+        ["--root"],
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The project. Default: CLAUDE_PROJECT_DIR, else the git work tree, else the working directory.",
+        expose_value=False,
+        callback=keep_root,
+    )
+    taken = {name: each for each in command.params for name in each.opts}
+    own = settings_of("", Config) if kernel_too else []
+    for option in (root, *own, *(each for pack in packs for each in settings_of(pack.name, pack.settings))):
+        first = taken.setdefault(option.opts[0], option)
+        if first is option:
+            command.params.append(option)
+        elif (
+            isinstance(first, Setting)
+            and isinstance(option, Setting)
+            and first.table not in ("", option.table)
+        ):
+            first.rivals.append(option.table)
+
+
+class HostCommand(click.Command):
+    """A kernel command that takes the flags of the kernel and of every installed pack."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        packs = installed_packs(ctx)
+        if not any("--root" in each.opts for each in self.params):
+            add_settings(self, packs.sound(), kernel_too=True)
+        if len(packs.sound()) < len(packs.all):
+            # A broken pack's flags are unknown now, and must not stop the others.
+            ctx.ignore_unknown_options = ctx.allow_extra_args = True
+        return super().parse_args(ctx, args)
+
+
+def build_host(context: click.Context, *, verify: bool = False) -> Host:
+    """The host for this command line. With `verify`, every schema and setting is checked first."""
+    packs = installed_packs(context)
+    project = find_project(context.meta.get("kernel.root"), os.environ)
+    with stdout_to_stderr():
+        if verify:
+            packs.verify()
+        host = Host(packs, Sources(project, os.environ, context.meta.get("kernel.flags", {})))
+        if verify:
+            host.check_settings()
+    if context.args:
+        host.problems.append(
+            f"No sound pack knows these arguments, so they are ignored: {' '.join(context.args)}"
+        )
+    return host
+
+
+def report_problems(host: Host) -> None:
+    for problem in host.problems:
+        click.echo(f"kernel: {problem}", err=True)

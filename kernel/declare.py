@@ -1,0 +1,117 @@
+"""Declare an operation once, as a typed function. Its schema, command line and reference derive from it."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
+
+from kernel.arguments import Signature
+from kernel.calls import TIERS, Tier
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    function: Function
+    name: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", self.name):
+            raise ValueError(f"{self.name!r} must be at most 40 characters of a-z, 0-9 and _")
+        if not self.function.__doc__:
+            raise ValueError(f"{self.name} needs a docstring: it is the description that an agent reads")
+
+    @cached_property
+    def description(self) -> str:
+        paragraphs = (inspect.getdoc(self.function) or "").split("\n\n")
+        return "\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.function)
+
+
+@dataclass(frozen=True, eq=False)
+class Tool(Declared):
+    """What `@tool` makes of a function. `function` is the function itself."""
+
+    tier: Tier
+    destructive: bool
+    idempotent: bool
+    open_world: bool
+    aliases: tuple[str, ...]
+    common: bool
+
+    @property
+    def annotations(self) -> dict[str, bool]:
+        hints = {"readOnlyHint": self.tier == "read", "openWorldHint": self.open_world}
+        if self.tier != "read":
+            hints |= {"destructiveHint": self.destructive, "idempotentHint": self.idempotent}
+        return hints
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt(Declared):
+    """What `@prompt` makes of a function."""
+
+
+@dataclass(frozen=True, eq=False)
+class Resource(Declared):
+    """What `@resource` makes of a function."""
+
+    uri: str
+    mime_type: str
+
+    @property
+    def is_template(self) -> bool:
+        return "{" in self.uri
+
+    def match(self, uri: str) -> dict[str, str] | None:
+        pattern = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(self.uri))
+        found = re.fullmatch(pattern, uri)
+        return {name: unquote(value) for name, value in found.groupdict().items()} if found else None
+
+
+def tool(
+    *,
+    tier: Tier,
+    destructive: bool | None = None,
+    idempotent: bool | None = None,
+    open_world: bool = False,
+    name: str | None = None,
+    aliases: Sequence[str] = (),
+    common: bool = False,
+) -> Callable[[Function], Tool]:
+    """Declare a tool. One that writes must state `destructive` and `idempotent`.
+
+    `open_world` says that it reaches another machine. `aliases` are names that work but are not
+    listed. `common` asks for a place in the short list of compact mode.
+    """
+    if tier not in TIERS:
+        raise ValueError(f"tier must be one of {', '.join(TIERS)}, not {tier!r}")
+    if tier != "read" and (destructive is None or idempotent is None):
+        raise ValueError("a tool that writes must state destructive= and idempotent=")
+    if tier == "read" and destructive:
+        raise ValueError("a tool of the read tier cannot be destructive")
+
+    def declare(function: Function) -> Tool:
+        hints = bool(destructive), bool(idempotent), open_world
+        return Tool(function, name or function.__name__, tier, *hints, tuple(aliases), common)
+
+    return declare
+
+
+def prompt(*, name: str | None = None) -> Callable[[Function], Prompt]:
+    """Declare a prompt. It returns text, or a tuple of text, data, `Media` and `Embedded`."""
+    return lambda function: Prompt(function, name or function.__name__)
+
+
+def resource(
+    uri: str, *, mime_type: str = "application/json", name: str | None = None
+) -> Callable[[Function], Resource]:
+    """Declare a resource. Each `{name}` in the URI is a parameter. It returns data, text or bytes."""
+    return lambda function: Resource(function, name or function.__name__, uri, mime_type)

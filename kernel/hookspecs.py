@@ -1,0 +1,66 @@
+"""The hooks that a pack may implement. Each is optional, and each pack is asked on its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol
+
+import pluggy
+
+if TYPE_CHECKING:
+    import click
+    from pydantic import BaseModel
+
+    from kernel.context import Context
+    from kernel.declare import Prompt, Resource, Tool
+    from kernel.errors import KernelError
+
+hookspec = pluggy.HookspecMarker("kernel")
+hookimpl = pluggy.HookimplMarker("kernel")
+
+
+class Hooks(Protocol):
+    @hookspec
+    def kernel_tools(self) -> Iterable[Tool]:
+        """The functions declared with `@tool`."""
+
+    @hookspec
+    def kernel_prompts(self) -> Iterable[Prompt]:
+        """The functions declared with `@prompt`."""
+
+    @hookspec
+    def kernel_resources(self) -> Iterable[Resource]:
+        """The functions declared with `@resource`."""
+
+    @hookspec
+    def kernel_instructions(self) -> str:
+        """A line or two that tell an agent when to use this pack."""
+
+    @hookspec
+    def kernel_settings(self) -> type[BaseModel]:
+        """The model of the pack's settings, whose fields may carry `Flag`, `Env` and `UserOnly`."""
+
+    @hookspec
+    def kernel_commands(self) -> Iterable[click.Command]:
+        """Commands to put under `kernel`."""
+
+    @hookspec
+    def kernel_open(self, context: Context) -> Iterator[Any] | AbstractContextManager[Any]:
+        """Yield the state that tools receive, and clean up after. By default the state is the settings."""
+
+    @hookspec
+    def kernel_requires(self) -> Iterable[str]:
+        """The names of the packs that this one builds on."""
+
+    @hookspec
+    def kernel_hookspecs(self) -> object:
+        """A class or module of `@hookspec` functions, through which other packs extend this one."""
+
+    @hookspec
+    def kernel_scopes(self) -> Mapping[str, str]:
+        """What a token can be limited to: each name becomes an option of `kernel token`, with its help."""
+
+    @hookspec
+    def kernel_doctor(self, state: Any) -> Iterable[KernelError]:
+        """The problems that `kernel doctor` should report, each with its fix as the suggestion."""

@@ -1,0 +1,180 @@
+"""The one pipeline. Every transport, the command line and the tests make their calls through it."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from kernel import compact
+from kernel.budget import Budget, to_json
+from kernel.calls import Call, Caller, Channel, Tier, local_user, lower_tier, running
+from kernel.config import load_config
+from kernel.declare import Declared, Resource, Tool
+from kernel.errors import NotConfigured, NotFound, ReadOnly, as_refusal, near
+from kernel.packs import Packs
+from kernel.registry import Owned, Registry
+from kernel.replies import Embedded, Reply, finish, refusal
+from kernel.settings import Sources, same_name
+from kernel.states import States
+
+_Plan = tuple[str, Tier, Callable[[Call], Any]]
+_INTRODUCTION = (
+    "This project's memory, kept as plain files. A refusal has an error_code and often a suggestion; "
+    "repeat a call only if retryable is true. Never write back a body marked body_truncated."
+)
+
+
+class Host:
+    def __init__(self, packs: Packs, sources: Sources) -> None:
+        self.problems: list[str] = []
+        self.sources = sources = sources.with_files()
+        self.config = load_config(sources, self.problems)
+        self.registry = Registry(packs.select(self.config.packs), self.config)
+        self.user = Caller(local_user(), self.config.tier)
+        self.states = States(packs, self.registry.packs, sources, self.config, self.user)
+        self.problems += self.registry.problems
+        self.problems += [
+            f"{sources.path_of(origin)} has settings for {table!r}, which is not an installed pack."
+            for origin, content in sources.files.items()
+            for table, values in content.items()
+            if isinstance(values, dict) and not any(same_name(table, name) for name in ("owners", *packs.all))
+        ]
+
+    def check_settings(self) -> None:
+        """Report wrong settings now. Their pack's tools stay listed, and a call names the setting."""
+        for pack in self.registry.packs:
+            try:
+                self.sources.resolve(pack.name, pack.settings)
+            except (Exception, SystemExit) as error:  # noqa: BLE001
+                self.problems.append(f"{pack.name}: {as_refusal(error, 'Reading its settings')}")
+
+    def caller(self, claimed: Caller | None) -> Caller:
+        return replace(claimed, tier=lower_tier(claimed.tier, self.user.tier)) if claimed else self.user
+
+    def instructions(self) -> str:
+        lines = [_INTRODUCTION, compact.INSTRUCTIONS if self.config.compact else ""]
+        if self.problems:
+            lines.append(f"Tell the user that `kernel doctor` reports a problem: {self.problems[0]:.300}")
+        return "\n".join(filter(None, lines + [pack.instructions for pack in self.registry.packs]))
+
+    def list_tools(self, claimed: Caller | None = None) -> list[dict[str, Any]]:
+        tools = [owned.item for owned in self.registry.tools(self.caller(claimed))]
+        return compact.shortlist(tools, self.define) if self.config.compact else [*map(self.define, tools)]
+
+    def define(self, tool: Tool) -> dict[str, Any]:
+        """A tool as tools/list gives it, with the budgets in force filled into its descriptions."""
+        schema = tool.signature.schema
+        text = to_json(
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "inputSchema": schema,
+                "annotations": tool.annotations,
+            }
+        )
+        for name in ("body_chunk_default", "body_chunk_max", "body_response_budget"):
+            text = text.replace(f"{{{name}}}", str(getattr(self.config, name)))
+        definition: dict[str, Any] = json.loads(text)
+        return definition
+
+    def call(self, name: str, arguments: Mapping[str, Any], channel: Channel) -> Reply:
+        def plan(caller: Caller) -> _Plan:
+            if self.config.compact and name == compact.find_tools.name:
+                bound = compact.find_tools.signature.bind(arguments)
+                tools = [owned.item for owned in self.registry.tools(caller)]
+                return name, "read", lambda _: compact.find_tools.function((tools, self.define), **bound)
+            if self.config.compact and name in compact.CALLERS:
+                owned, given = compact.unwrap(name, arguments, self.registry, caller)
+            else:
+                owned, given = self.registry.tool(name, caller), arguments
+            return self._plan(owned, given, owned.item.tier)
+
+        return self._serve(name, plan, channel)
+
+    def get_prompt(self, name: str, arguments: Mapping[str, Any], channel: Channel) -> Reply:
+        return self._serve(name, lambda _: self._plan(self._prompt(name), arguments, "read"), channel)
+
+    def read_resource(self, uri: str, channel: Channel) -> Reply:
+        def plan(_: Caller) -> _Plan:
+            owned, arguments = self.find_resource(uri)
+            name, tier, work = self._plan(owned, arguments, "read")
+
+            def read(call: Call) -> Any:
+                result = work(call)
+                return Embedded(uri, result, owned.item.mime_type) if isinstance(result, bytes) else result
+
+            return name, tier, read
+
+        return self._serve(uri, plan, channel)
+
+    def complete(self, target: str, argument: str, typed: str, channel: Channel) -> Reply:
+        """Candidates for an argument of the prompt or resource template named `target`."""
+
+        def work(_: Call) -> list[str]:
+            owned: Owned[Any] = self.registry.resources.get(target) or self._prompt(target)
+            parameter = owned.item.signature.parameters.get(argument)
+            if parameter and parameter.complete:
+                return list(parameter.complete(self.states.get(owned.pack), typed))[:101]
+            choices = parameter.schema.get("enum", []) if parameter else []
+            return [choice for choice in choices if choice.casefold().startswith(typed.casefold())]
+
+        return self._serve(target, lambda _: (target, "read", work), channel)
+
+    def run(self, name: str, tier: Tier, work: Callable[[Call], Any], channel: Channel) -> Reply:
+        """Run work that is no tool, such as a command's, as a call. Its result is not budgeted."""
+        results: list[Any] = []
+
+        def plan(caller: Caller) -> _Plan:
+            if not caller.reaches(tier):
+                raise ReadOnly(f"{name} needs the {tier} tier, and the tier is set to {caller.tier}.")
+            return name, tier, lambda call: results.append(work(call))
+
+        reply = self._serve(name, plan, channel)
+        return reply if reply.error else replace(reply, data=results[0])
+
+    def state(self, pack: str) -> Any:
+        if all(each.name != pack for each in self.registry.packs):
+            raise NotConfigured(
+                f"The pack {pack} is not being served.", suggestion="Add it to the packs setting."
+            )
+        return self.states.get(pack)
+
+    def find_resource(self, uri: str) -> tuple[Owned[Resource], dict[str, str]]:
+        for owned in sorted(self.registry.resources.values(), key=lambda each: each.item.is_template):
+            if (arguments := owned.item.match(uri)) is not None:
+                return owned, arguments
+        raise NotFound(
+            f"There is no resource {uri[:200]!r}.", did_you_mean=near(uri, self.registry.resources)
+        )
+
+    def _prompt(self, name: str) -> Owned[Any]:
+        if name not in self.registry.prompts:
+            raise NotFound(
+                f"There is no prompt {name[:200]!r}.", did_you_mean=near(name, self.registry.prompts)
+            )
+        return self.registry.prompts[name]
+
+    def _plan(self, owned: Owned[Any], arguments: Mapping[str, Any], tier: Tier) -> _Plan:
+        declared: Declared = owned.item
+        bound = declared.signature.bind(arguments, writes=tier != "read")
+
+        def work(call: Call) -> Any:
+            with running(replace(call, arguments=arguments)):
+                result = declared.function(self.states.get(owned.pack), **bound)
+                return call._channel.run_async(result) if inspect.iscoroutine(result) else result
+
+        return declared.name, tier, work
+
+    def _serve(self, asked: str, plan: Callable[[Caller], _Plan], channel: Channel) -> Reply:
+        caller = self.caller(channel.caller)
+        try:
+            name, tier, work = plan(caller)
+            with running(Call(name, tier, caller, self.sources.project, {}, channel)) as call:
+                return finish(work(call), self.budget(), call._warnings)
+        except BaseException as error:  # noqa: BLE001 (a Rust extension's panic is no Exception)
+            return refusal(as_refusal(error, asked), self.budget())
+
+    def budget(self) -> Budget:
+        config = self.config
+        return Budget(config.body_chunk_default, config.body_chunk_max, config.body_response_budget)

@@ -1,0 +1,106 @@
+"""What a server offers: the chosen packs' declarations, less what is contested or filtered out."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Generic, TypeVar
+
+from kernel.calls import Caller
+from kernel.config import Config
+from kernel.declare import Prompt, Resource, Tool
+from kernel.errors import ReadOnly, UnknownTool, near
+from kernel.packs import Pack
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Owned(Generic[_Item]):
+    pack: str
+    item: _Item
+
+
+def settle(
+    kind: str,
+    packs: Iterable[Pack],
+    claims: Callable[[Pack], Iterable[tuple[str, _Item]]],
+    owners: Mapping[str, str],
+) -> tuple[dict[str, Owned[_Item]], dict[str, str]]:
+    """Give each name to its one claimant. A contested name goes to nobody, and comes back with the reason."""
+    claimants: dict[str, list[Owned[_Item]]] = {}
+    for pack in packs:
+        for name, item in claims(pack):
+            claimants.setdefault(name, []).append(Owned(pack.name, item))
+    settled, withheld = {}, {}
+    for name, rivals in claimants.items():
+        chosen = rivals if len(rivals) == 1 else [each for each in rivals if each.pack == owners.get(name)]
+        if chosen:
+            settled[name] = chosen[0]
+        else:
+            withheld[name] = (
+                f"The {kind} {name} is withheld: {' and '.join(each.pack for each in rivals)} both declare it. "
+                f'Choose one under [owners] in kernel.toml: "{name}" = "{rivals[0].pack}".'
+            )
+    return settled, withheld
+
+
+class Registry:
+    def __init__(self, packs: list[Pack], config: Config) -> None:
+        self._config = config
+        self.packs = [pack for pack in packs if not pack.failure]
+        self.problems = [
+            f"The pack {pack.name} is skipped: {pack.failure}." for pack in packs if pack.failure
+        ]
+        owners = config.owners
+        self._tools, self._withheld = settle(
+            "tool", self.packs, lambda p: [(n, t) for t in p.tools for n in (t.name, *t.aliases)], owners
+        )
+        self.prompts: dict[str, Owned[Prompt]]
+        self.resources: dict[str, Owned[Resource]]
+        self.prompts, prompts = settle(
+            "prompt", self.packs, lambda p: [(i.name, i) for i in p.prompts], owners
+        )
+        self.resources, uris = settle(
+            "resource", self.packs, lambda p: [(i.uri, i) for i in p.resources], owners
+        )
+        self.problems += [*self._withheld.values(), *prompts.values(), *uris.values()]
+        self.problems += [
+            f"The tool filter {glob!r} matches no tool. `kernel tools` lists them."
+            for glob in (*config.tools, *config.exclude_tools)
+            if not any(fnmatchcase(name, glob) for name in (*self._tools, *self._withheld))
+        ]
+
+    def tools(self, caller: Caller) -> list[Owned[Tool]]:
+        """The tools that this caller may call, without their aliases."""
+        return [
+            owned
+            for name, owned in self._tools.items()
+            if name == owned.item.name and caller.reaches(owned.item.tier) and self._passes(owned.item)
+        ]
+
+    def tool(self, name: str, caller: Caller) -> Owned[Tool]:
+        owned = self._tools.get(name)
+        if name in self._withheld:
+            raise UnknownTool(self._withheld[name])
+        if owned is None:
+            raise UnknownTool(
+                f"There is no tool {name[:100]!r}.",
+                suggestion=" ".join(self.problems) or None,
+                did_you_mean=near(name, [each.item.name for each in self.tools(caller)]),
+            )
+        if not caller.reaches(owned.item.tier):
+            raise ReadOnly(
+                f"{name} needs the {owned.item.tier} tier, and this caller has the {caller.tier} tier.",
+                suggestion=f"Whoever runs the server can allow it with --tier {owned.item.tier}.",
+            )
+        if not self._passes(owned.item):
+            raise UnknownTool(f"{name} is left out by this server's --tools or --exclude-tools.")
+        return owned
+
+    def _passes(self, tool: Tool) -> bool:
+        def matches(globs: list[str]) -> bool:
+            return any(fnmatchcase(name, glob) for glob in globs for name in (tool.name, *tool.aliases))
+
+        return (not self._config.tools or matches(self._config.tools)) and not matches(
+            self._config.exclude_tools
+        )

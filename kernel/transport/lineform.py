@@ -1,0 +1,52 @@
+"""The short line that a person can type on stdin with no handshake, as Branxa's users know it."""
+
+from typing import Any
+
+from kernel.budget import to_json
+from kernel.calls import Channel
+from kernel.errors import ValidationFailed
+from kernel.host import Host
+from kernel.replies import Reply, refusal
+from kernel.transport.server import Bridge
+
+_KEYS = {"id", "kind", "tool", "args", "arguments", "uri", "cwd"}
+
+
+def recognises(message: object) -> bool:
+    return (
+        isinstance(message, dict)
+        and "jsonrpc" not in message
+        and bool(message.keys() & {"kind", "tool", "uri"})
+    )
+
+
+async def answer(message: dict[str, Any], bridge: Bridge) -> str:
+    reply = await bridge.perform("line", lambda channel: _run(message, bridge.host, channel))
+    head = {"id": message["id"]} if "id" in message else {}
+    if reply.error:
+        return to_json(head | reply.data)
+    if not all(isinstance(part, str) for part in reply.parts):
+        return to_json(head | ValidationFailed("The reply is not text. Ask for it over JSON-RPC.").to_dict())
+    if _kind(message) == "resource":
+        return to_json(head | {"resource": {"uri": message["uri"], "text": reply.text}})
+    return to_json(head | {"content": [{"type": "text", "text": part} for part in reply.parts]})
+
+
+def _kind(message: dict[str, Any]) -> Any:
+    return message.get("kind", "tool" if "tool" in message else "resource")
+
+
+def _run(message: dict[str, Any], host: Host, channel: Channel) -> Reply:
+    kind, arguments = _kind(message), message.get("args") or message.get("arguments") or {}
+    root, cwd = host.sources.project.root, message.get("cwd")
+    problem = 'Send {"kind":"tool","tool":NAME,"args":{...}} or {"kind":"resource","uri":URI}.'
+    if cwd is not None and not (
+        isinstance(cwd, str) and "\0" not in cwd and (root / cwd).resolve().is_relative_to(root)
+    ):
+        problem = f"This server serves {root}. Start another with --root for any other cwd."
+    elif message.keys() <= _KEYS:
+        if kind == "tool" and isinstance(message.get("tool"), str) and isinstance(arguments, dict):
+            return host.call(message["tool"], arguments, channel)
+        if kind == "resource" and isinstance(message.get("uri"), str):
+            return host.read_resource(message["uri"], channel)
+    return refusal(ValidationFailed(problem), host.budget())

@@ -1,0 +1,1 @@
+"""A record label's demos and releases, where every write is a commit."""

@@ -1,0 +1,1 @@
+"""The working context of each git branch, saved and resumed."""

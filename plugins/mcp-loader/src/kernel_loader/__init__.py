@@ -1,0 +1,1 @@
+"""Mirrors any paged MCP tool into a folder of markdown."""

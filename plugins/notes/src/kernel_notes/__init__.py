@@ -1,0 +1,1 @@
+"""Notes on source files, and what a change to one would reach."""

@@ -1,0 +1,1 @@
+"""Knowledge bases and tasks, kept as markdown files."""

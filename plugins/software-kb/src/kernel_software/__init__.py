@@ -1,0 +1,1 @@
+"""A team's ADRs, backlog and standards, kept in a knowledge base."""
