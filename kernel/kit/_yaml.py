@@ -1,0 +1,179 @@
+"""YAML read as its author meant it, into values and the places in the text where they stand."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from kernel.errors import Unreadable
+
+MAX_DEPTH = 50
+MAX_VALUES = 200_000
+MAX_EXPANDED_CHARACTERS = 8_000_000
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {
+    spelling: value
+    for word, value in (("", None), ("~", None), ("null", None), ("true", True), ("false", False))
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DECIMAL = re.compile(r"-?[0-9][0-9.e+-]{1,25}")
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A value and its span, which includes an anchor or tag. A mapping's children alternate key and value."""
+
+    start: int
+    end: int
+    value: Any = None
+    style: str | None = None
+    """A scalar's quote or block indicator, "" if it is plain. None for a collection or an alias."""
+    flow: bool = False
+    children: list["Node"] = field(default_factory=list)
+    target: "Node | None" = None
+    """For an alias, the node that it repeats."""
+    text: str = ""
+    count: int = 1
+    size: int = 0
+    depth: int = 0
+
+    @property
+    def pairs(self) -> list[tuple["Node", "Node"]]:
+        return list(zip(self.children[::2], self.children[1::2], strict=True))
+
+
+def plain_value(text: str) -> Any:
+    """An unquoted scalar. It is a number only if it would be written back the same, so 007 and 1.10 stay text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text):
+        try:
+            if repr(float(text)) == text:
+                return float(text)
+        except ValueError:
+            pass
+    return text
+
+
+def parse(text: str, first_line: int = 1) -> tuple[Node | None, list[str]]:
+    """The document's root, or None if it is empty, and warnings. Lines count from `first_line`."""
+    reader = _Reader(text, first_line)
+    try:
+        return reader.document(), reader.warnings
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or bracket is noticed far from where it opened.
+        opened = error.context_mark if re.search("quoted|flow|simple key", error.context or "") else None
+        mark = opened or error.problem_mark
+        raise reader.error(mark.index if mark else 0, *_explain(error, text)) from None
+    except yaml.reader.ReaderError as error:
+        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        cause = f"it holds the control character U+{ord(found[0]):04X}" if found else error.reason
+        raise reader.error(found.start() if found else 0, cause, "Remove it.") from None
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[str, str]:
+    if re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
+        return "it holds the markers of a merge conflict", "Resolve the conflict."
+    at = error.problem_mark.index if error.problem_mark else 0
+    if re.match(r" *\t", text[text.rfind("\n", 0, at) + 1 :]) or "tab" in (error.problem or ""):
+        return "it is indented with a tab", "Indent YAML with spaces."
+    cause = " ".join(filter(None, (error.problem, error.context)))
+    return (
+        cause,
+        "Put quotes around a value that holds ': ' or begins with a symbol, and close quotes and brackets.",
+    )
+
+
+class _Reader:
+    def __init__(self, text: str, first_line: int) -> None:
+        self._text, self._first_line = text, first_line
+        self._anchors: dict[str, Node] = {}
+        self._values = 0
+        self.warnings: list[str] = []
+
+    def line(self, index: int) -> int:
+        return self._first_line + len(
+            re.findall(r"\r\n|\r|\n", self._text[: min(index, len(self._text.rstrip()))])
+        )
+
+    def error(self, index: int, cause: str, fix: str) -> Unreadable:
+        line = self.line(index)
+        return Unreadable(f"The YAML at line {line} cannot be read: {cause}.", suggestion=fix, line=line)
+
+    def document(self) -> Node | None:
+        self._next: Callable[[], Any] = _Loader(self._text).get_event
+        self._next()
+        if isinstance(self._next(), yaml.StreamEndEvent):
+            return None
+        root = self._node(self._next(), 0)
+        self._next()
+        after = self._next()
+        if isinstance(after, yaml.DocumentStartEvent) and after.start_mark:
+            raise self.error(after.start_mark.index, "a second document begins", "Remove the extra ---.")
+        return root
+
+    def _node(self, event: Any, depth: int) -> Node:
+        node = Node(event.start_mark.index, event.end_mark.index)
+        if isinstance(event, yaml.ScalarEvent):
+            node.text, node.style, node.size = event.value, event.style or "", len(event.value)
+            as_text = node.style or (
+                event.tag and not event.tag.endswith((":int", ":float", ":bool", ":null"))
+            )
+            node.value = event.value if as_text else plain_value(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            if (target := self._anchors.get(event.anchor or "")) is None:
+                cause = f"*{event.anchor} repeats no earlier anchor"
+                raise self.error(node.start, cause, "Put quotes around text that begins with *.")
+            node.target, node.value, node.text = target, target.value, target.text
+            node.count, node.size, node.depth = target.count, target.size, target.depth
+        elif depth < MAX_DEPTH:
+            self._collect(node, event, depth)
+        if depth + max(node.depth, isinstance(event, yaml.CollectionStartEvent)) > MAX_DEPTH:
+            raise self.error(node.start, f"it is nested more than {MAX_DEPTH} levels deep", "Flatten it.")
+        self._values += node.count if node.target else 1
+        if self._values > MAX_VALUES or node.size > MAX_EXPANDED_CHARACTERS:
+            cause = f"with its aliases it has over {MAX_VALUES:,} values or {MAX_EXPANDED_CHARACTERS:,} characters"
+            raise self.error(node.start, cause, "Make it smaller.")
+        if event.anchor and not node.target:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _collect(self, node: Node, event: Any, depth: int) -> None:
+        node.flow = bool(event.flow_style)
+        while not isinstance(inner := self._next(), yaml.CollectionEndEvent):
+            child = self._node(inner, depth + 1)
+            node.children.append(child)
+            node.count += child.count
+            node.size += child.size
+            node.depth = max(node.depth, child.depth)
+        node.depth += 1
+        # A block collection's own end mark runs past the comments that follow it.
+        node.end = inner.end_mark.index if node.flow else node.children[-1].end
+        if isinstance(event, yaml.SequenceStartEvent):
+            node.value = [child.value for child in node.children]
+        else:
+            node.value = self._mapping(node)
+
+    def _mapping(self, node: Node) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, item in node.pairs:
+            sources = item.value if isinstance(item.value, list) else [item.value]
+            if isinstance(key.value, list | dict):
+                cause = "a key is a list or an object"
+                raise self.error(key.start, cause, "Put quotes around text such as {{date}}.")
+            if key.text == "<<" and not key.style and all(isinstance(each, dict) for each in sources):
+                for source in reversed(sources):
+                    merged |= source
+                continue
+            if key.text in own and len(self.warnings) < 20:
+                self.warnings.append(
+                    f"Line {self.line(key.start)} repeats the key {key.text!r}; the last value wins."
+                )
+            own[key.text] = item.value
+        return merged | own

@@ -1,0 +1,60 @@
+"""Dates as people type them."""
+
+import calendar
+import re
+from datetime import date
+
+from kernel.errors import ValidationFailed
+
+__all__ = ["parse_date"]
+
+_MONTHS = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
+_TIME = (
+    r"(?:t|,?\s+(?:at\s+)?)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    r"\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:[+-]\d\d:?(?:\d\d)?)?$"
+)
+
+
+def parse_date(text: str) -> date:
+    """Read 2025-01-31, 2025/1/31, 20250131, 31.1.2025, 31/01/2025, 31 Jan 2025 or January 31st, 2025.
+
+    A weekday or a time beside it is passed over. What could be two dates, such as 01/02/2025 or
+    anything with a two-digit year, raises `ValidationFailed`, as does what is no date.
+    """
+    typed = re.sub(_TIME, "", re.sub(_WEEKDAY, "", text[:100].strip().lower()))
+    readings = {date(*each) for each in _readings(typed) if _exists(*each)}
+    if len(readings) == 1:
+        return readings.pop()
+    options = " or ".join(sorted(each.isoformat() for each in readings))
+    reason = f"is ambiguous: it could be {options}" if readings else "is not a full, real date"
+    raise ValidationFailed(
+        f"{text[:100]!r} {reason}.", suggestion="Write it as YYYY-MM-DD.", value=text[:100]
+    )
+
+
+def _readings(typed: str) -> list[tuple[int, int, int]]:
+    if found := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", typed) or re.fullmatch(
+        r"(\d{4})[-/.年]\s*(\d\d?)[-/.月]\s*(\d\d?)[.日]?", typed
+    ):
+        return [(int(found[1]), int(found[2]), int(found[3]))]
+    if found := re.fullmatch(r"(\d\d?)([-/.])\s*(\d\d?)\2\s*(\d{4})", typed):
+        first, second, year = int(found[1]), int(found[3]), int(found[4])
+        # Those who write dots put the day first.
+        day_first = [(year, second, first)]
+        return day_first if found[2] == "." and second <= 12 else [*day_first, (year, first, second)]
+    parts = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|\bof\b", " ", typed))
+    months = [
+        n for part in parts for n, name in enumerate(_MONTHS, 1) if len(part) > 2 and name.startswith(part)
+    ]
+    numbers = sorted((part for part in parts if part.isdecimal()), key=len)
+    if len(parts) == 3 and len(months) == 1 and len(numbers) == 2 and len(numbers[1]) == 4:
+        return [(int(numbers[1]), months[0], int(numbers[0]))]
+    return []
+
+
+def _exists(year: int, month: int, day: int) -> bool:
+    return year >= 1 and 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]

@@ -1,0 +1,119 @@
+"""Paths that stay inside a folder, portable names, bounded reads and atomic replacement."""
+
+import errno
+import hashlib
+import os
+import re
+import secrets
+import stat
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from kernel.encoding import Decoded, decode
+from kernel.errors import ReadOnly, StorageError, Unreadable, ValidationFailed
+
+__all__ = [
+    "MAX_FILE_BYTES",
+    "Decoded",
+    "decode",
+    "inside",
+    "portable_name",
+    "read_bytes",
+    "replace_file",
+    "storage_errors",
+    "version_of",
+]
+
+MAX_FILE_BYTES = 16 * 1024 * 1024
+_MAX_NAME_BYTES = 200
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
+
+
+def inside(folder: Path, path: str | Path) -> Path:
+    """The real place of `path`, taken from `folder`. Refused if `..` or a symlink leads out of it."""
+    if "\0" not in str(path):
+        real = Path(os.path.realpath(folder / path))
+        if real.is_relative_to(os.path.realpath(folder)):
+            return real
+    raise ValidationFailed(
+        f"The path {str(path)[:200]!r} is not inside {folder}.",
+        suggestion="Give a path in that folder, with no symlink that leads out of it.",
+    )
+
+
+def portable_name(text: str, suffix: str = "") -> str:
+    """`text` as one file name that Linux, macOS and Windows all accept. Letters of any script stay."""
+    name = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]+', "-", unicodedata.normalize("NFC", text))
+    name = name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore").strip(" .-")
+    return (_DEVICE.sub(r"\1_", name) if _DEVICE.match(name) else name or "untitled") + suffix
+
+
+def version_of(data: bytes) -> str:
+    """A short name for these exact bytes, for a caller to prove what it last read."""
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A regular file's content. Raises `FileNotFoundError`, or `Unreadable` for every other reason."""
+    try:
+        # Opening a named pipe would otherwise wait for a writer.
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise Unreadable(f"{path.name} is not a regular file.", suggestion="Replace it with one.")
+            if status.st_size > limit:
+                raise Unreadable(
+                    f"{path.name} has {status.st_size:,} bytes; the limit is {limit:,}.",
+                    suggestion="Split it.",
+                )
+            with os.fdopen(descriptor, "rb", buffering=0, closefd=False) as file:
+                return file.readall()
+        finally:
+            os.close(descriptor)
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise Unreadable(f"{path.name} cannot be read: {error.strerror}.") from None
+
+
+def replace_file(path: Path, data: bytes) -> bool:
+    """Replace a file that can be made again: atomically, with no lock, fsync or journal. False if it is equal."""
+    with storage_errors(path):
+        try:
+            status: os.stat_result | None = path.stat()
+        except FileNotFoundError:
+            status = None
+            path.parent.mkdir(parents=True, exist_ok=True)
+        if status and status.st_size == len(data) and path.read_bytes() == data:
+            return False
+        draft = path.with_name(f".kernel-{secrets.token_hex(4)}.tmp")
+        try:
+            draft.write_bytes(data)
+            if status:
+                draft.chmod(stat.S_IMODE(status.st_mode))
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+    return True
+
+
+@contextmanager
+def storage_errors(path: Path) -> Iterator[None]:
+    """Turn the disk's errors while writing `path` into refusals that name the cause and the fix."""
+    try:
+        yield
+    except OSError as error:
+        message = f"{path} cannot be written: {error.strerror or error}."
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise ReadOnly(message, suggestion="Make the file and its folder writable.") from None
+        if error.errno in (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC)):
+            raise StorageError(
+                message, suggestion="Free some disk space and call again.", retryable=True
+            ) from None
+        raise StorageError(
+            message, suggestion="Check that its folder is there and the name is valid."
+        ) from None
