@@ -23,6 +23,7 @@ __all__ = [
     "read_bytes",
     "replace_file",
     "storage_errors",
+    "templates_dir",
     "version_of",
 ]
 
@@ -48,6 +49,12 @@ def portable_name(text: str, suffix: str = "") -> str:
     name = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]+', "-", unicodedata.normalize("NFC", text))
     name = name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore").strip(" .-")
     return (_DEVICE.sub(r"\1_", name) if _DEVICE.match(name) else name or "untitled") + suffix
+
+
+def templates_dir() -> Path:
+    """The folder of templates that comes with the kernel: inside a wheel's package, and beside a checkout's."""
+    package = Path(__file__).parent.parent
+    return package / "templates" if (package / "templates").is_dir() else package.parent / "templates"
 
 
 def version_of(data: bytes) -> str:
@@ -79,8 +86,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise Unreadable(f"{path.name} cannot be read: {error.strerror}.") from None
 
 
-def replace_file(path: Path, data: bytes) -> bool:
-    """Replace a file that can be made again: atomically, with no lock, fsync or journal. False if it is equal."""
+def replace_file(path: Path, data: bytes, *, fsync: bool = False) -> bool:
+    """Replace a file that can be made again: atomically, but with no lock or journal. False if it is equal."""
     with storage_errors(path):
         try:
             status: os.stat_result | None = path.stat()
@@ -91,9 +98,13 @@ def replace_file(path: Path, data: bytes) -> bool:
             return False
         draft = path.with_name(f".kernel-{secrets.token_hex(4)}.tmp")
         try:
-            draft.write_bytes(data)
-            if status:
-                draft.chmod(stat.S_IMODE(status.st_mode))
+            with draft.open("xb") as file:
+                if status:
+                    draft.chmod(stat.S_IMODE(status.st_mode))
+                file.write(data)
+                if fsync:
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(path)
         except BaseException:
             draft.unlink(missing_ok=True)
