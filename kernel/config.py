@@ -11,6 +11,7 @@ from kernel.errors import NotConfigured
 from kernel.settings import Env, Flag, Origin, Sources, UserOnly
 
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Url = Annotated[str, Field(pattern=r"^https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:[0-9]+)?(/\S*)?$")]
 
 
 class Config(BaseModel):
@@ -50,7 +51,7 @@ class Config(BaseModel):
     jwt_secret: Annotated[SecretStr | None, Env("KERNEL_JWT_SECRET")] = Field(
         default=None, description="HTTP: the shared secret that signs tokens."
     )
-    jwks_url: Annotated[str | None, UserOnly(), Env("KERNEL_JWKS_URL")] = Field(
+    jwks_url: Annotated[_Url | None, UserOnly(), Env("KERNEL_JWKS_URL")] = Field(
         default=None, description="HTTP: where an issuer publishes its keys."
     )
     jwt_issuer: Annotated[str | None, UserOnly(), Env("KERNEL_JWT_ISSUER")] = Field(
@@ -60,7 +61,7 @@ class Config(BaseModel):
         default=None,
         description="HTTP: the audience that tokens must name. With a shared secret, `kernel` if unset.",
     )
-    public_url: Annotated[str | None, UserOnly(), Env("KERNEL_PUBLIC_URL")] = Field(
+    public_url: Annotated[_Url | None, UserOnly(), Env("KERNEL_PUBLIC_URL")] = Field(
         default=None, description="HTTP: the address of /mcp as clients see it, for example behind a proxy."
     )
     allowed_hosts: Annotated[list[str], UserOnly(), Env("KERNEL_ALLOWED_HOSTS")] = Field(

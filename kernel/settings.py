@@ -107,7 +107,7 @@ class Sources:
         except ValidationError as error:
             raise _explain(error, table, model, given) from None
         sources = {name: given.get(name, Given(None, "default", name)) for name in model.model_fields}
-        placed = {name: _map_paths(getattr(settings, name), self._placer(by)) for name, by in sources.items()}
+        placed = {name: map_paths(getattr(settings, name), self._placer(by)) for name, by in sources.items()}
         return settings.model_copy(update=placed), {name: by.origin for name, by in sources.items()}
 
     def _table(self, origin: Origin, table: str) -> dict[str, Any]:
@@ -174,21 +174,21 @@ def _from_text(text: str, info: FieldInfo) -> Any:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def _map_paths(value: Any, place: Callable[[Path], Path]) -> Any:
+def map_paths(value: Any, place: Callable[[Path], Path]) -> Any:
     if isinstance(value, Path):
         return place(value)
     if isinstance(value, dict):
-        return {key: _map_paths(item, place) for key, item in value.items()}
+        return {key: map_paths(item, place) for key, item in value.items()}
     if type(value) in (list, tuple, set, frozenset):
-        return type(value)(_map_paths(item, place) for item in value)
+        return type(value)(map_paths(item, place) for item in value)
     if isinstance(value, BaseModel):
-        placed = {name: _map_paths(item, place) for name, item in value}
+        placed = {name: map_paths(item, place) for name, item in value}
         return value.model_copy(
             update={name: item for name, item in placed.items() if item != getattr(value, name)}
         )
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [each.name for each in dataclasses.fields(value)]
-        return dataclasses.replace(value, **{name: _map_paths(getattr(value, name), place) for name in names})
+        return dataclasses.replace(value, **{name: map_paths(getattr(value, name), place) for name in names})
     return value
 
 

@@ -1,9 +1,48 @@
 """The built-in pack: what the other packs can only do together. It uses the same hooks as they do."""
 
-from kernel import hookimpl
-from kernel.builtin import hookspecs
+from collections.abc import Iterator
+
+import click
+
+from kernel import Context, KernelError, Prompt, Tool, hookimpl
+from kernel.builtin import commands, hookspecs, tools
 
 
 @hookimpl
 def kernel_hookspecs() -> object:
     return hookspecs.Hooks
+
+
+@hookimpl
+def kernel_open(context: Context) -> Iterator[Context]:
+    yield context
+
+
+@hookimpl
+def kernel_tools() -> list[Tool]:
+    return [tools.project_brief, tools.search_all, tools.history, tools.undo]
+
+
+@hookimpl
+def kernel_prompts() -> list[Prompt]:
+    return [tools.brief_prompt]
+
+
+@hookimpl
+def kernel_commands() -> list[click.Command]:
+    return [commands.brief, commands.search, commands.history, commands.undo]
+
+
+@hookimpl
+def kernel_instructions() -> str:
+    return "Call project_brief first. search_all searches everything; undo takes back your last write."
+
+
+@hookimpl
+def kernel_doctor() -> Iterator[KernelError]:
+    from kernel.builtin.history import visible_records
+
+    try:
+        visible_records()
+    except KernelError as error:
+        yield error

@@ -14,7 +14,7 @@ from kernel.errors import KernelError, NotConfigured, near
 from kernel.packs import Pack
 from kernel.registry import Owned, settle
 
-OWN = ("mcp", "call", "tools", "packs")
+OWN = ("mcp", "mcp-setup", "doctor", "call", "tools", "packs", "token", "new-pack")
 
 
 class Root(click.Group):

@@ -22,19 +22,29 @@ class _Command(HostCommand):
 
 
 @click.command("mcp", cls=_Command)
+@click.option(
+    "--http", "address", metavar="HOST:PORT", help="Serve Streamable HTTP at /mcp instead of stdio."
+)
 @click.pass_context
-def command(context: click.Context) -> None:
+def command(context: click.Context, address: str | None) -> None:
     """Serve the installed packs to an MCP client."""
     on_terminal = sys.stdin.isatty() or sys.stderr.isatty()
     source, sink = claim_wire()
     host = build_host(context, verify=True)
     report_problems(host)
-    if on_terminal:
-        click.echo(f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True)
-    from kernel.transport import stdio
-
     try:
-        stdio.serve(host, source, sink)
+        if address is not None:
+            from kernel.transport import http
+
+            http.serve(host, address, lambda url: click.echo(f"{summary(host)} at {url}", err=True))
+        else:
+            if on_terminal:
+                click.echo(
+                    f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True
+                )
+            from kernel.transport import stdio
+
+            stdio.serve(host, source, sink)
     finally:
         host.states.close()
 

@@ -130,6 +130,13 @@ class Journal:
             rows = db.execute(f"SELECT {columns} FROM calls ORDER BY number DESC").fetchall()
         return [Record(*row[:3], json.loads(row[3]), *row[4:]) for row in rows]  # type: ignore[call-arg]
 
+    def paths(self, record_id: str) -> list[Path]:
+        with self._open() as db:
+            rows = db.execute(
+                "SELECT path FROM changes WHERE call = ? ORDER BY rowid", (record_id,)
+            ).fetchall()
+        return [Path(os.fsdecode(path)) for (path,) in dict.fromkeys(rows)]
+
     def changes(self, record_id: str) -> list[Change]:
         """A call's net change to each file, in the order that it first touched them."""
         with self._open() as db:

@@ -153,7 +153,7 @@ class _Reader:
             node.depth = max(node.depth, child.depth)
         node.depth += 1
         # A block collection's own end mark runs past the comments that follow it.
-        node.end = inner.end_mark.index if node.flow else node.children[-1].end
+        node.end = inner.end_mark.index if node.flow and inner.end_mark else node.children[-1].end
         if isinstance(event, yaml.SequenceStartEvent):
             node.value = [child.value for child in node.children]
         else:

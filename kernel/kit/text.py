@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-__all__ = ["STOP_WORDS", "excerpt", "fold", "rank", "split_identifiers", "words"]
+__all__ = ["STOP_WORDS", "coverage", "excerpt", "fold", "rank", "split_identifiers", "words"]
 
 STOP_WORDS = frozenset(
     re.findall(
@@ -52,6 +52,12 @@ def _stem(word: str) -> str:
 def _wanted(query: str) -> set[str]:
     typed = words(query)
     return {_stem(word) for word in [word for word in typed if word not in STOP_WORDS] or typed}
+
+
+def coverage(query: str, text: str) -> float:
+    """The share of the query's words that `text` holds, from 0 to 1."""
+    wanted = _wanted(query)
+    return len(wanted & {_stem(word) for word in words(text)}) / len(wanted) if wanted else 0.0
 
 
 def rank(query: str, texts: Sequence[str]) -> list[int]:

@@ -20,7 +20,7 @@ from kernel.replies import Embedded, Media, Part, Reply
 
 PATIENCE_SECONDS = 45
 _WORKERS = 64
-_Request = ServerRequestContext[Any, Any]
+Request = ServerRequestContext[Any, Any]
 Work = Callable[[Channel], Reply]
 
 
@@ -46,13 +46,15 @@ class Bridge:
             on_completion=self._complete,
         )
 
-    def identify(self) -> Caller | None:
+    def identify(self, request: Request | None) -> Caller | None:
         return None
 
-    async def perform(self, name: str, work: Work, request: _Request | None = None) -> Reply:
+    async def perform(self, name: str, work: Work, request: Request | None = None) -> Reply:
         """Run `work` in a thread, with its progress and its cancellation tied to the request."""
         link = _Link(request)
-        channel = Channel(self.identify(), link.report, link.cancelled, link.run_async, PATIENCE_SECONDS)
+        channel = Channel(
+            self.identify(request), link.report, link.cancelled, link.run_async, PATIENCE_SECONDS
+        )
         future = self._workers.submit(work, channel)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
@@ -69,20 +71,18 @@ class Bridge:
         if running := list(self._running):
             await asyncio.wait([asyncio.wrap_future(each) for each in running], timeout=seconds)
 
-    async def _list_tools(self, _: _Request, __: object) -> types.ListToolsResult:
-        definitions = self.host.list_tools(self.identify())
+    async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
+        definitions = self.host.list_tools(self.identify(request))
         return types.ListToolsResult(tools=[types.Tool.model_validate(each) for each in definitions])
 
-    async def _call_tool(
-        self, request: _Request, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         name, arguments = params.name, params.arguments or {}
         reply = await self.perform(name, lambda channel: self.host.call(name, arguments, channel), request)
         return types.CallToolResult(
             content=[_block(part) for part in reply.parts], is_error=bool(reply.error)
         )
 
-    async def _list_prompts(self, _: _Request, __: object) -> types.ListPromptsResult:
+    async def _list_prompts(self, _: Request, __: object) -> types.ListPromptsResult:
         prompts = []
         for name, owned in self.host.registry.prompts.items():
             arguments = [
@@ -95,7 +95,7 @@ class Bridge:
         return types.ListPromptsResult(prompts=prompts)
 
     async def _get_prompt(
-        self, request: _Request, params: types.GetPromptRequestParams
+        self, request: Request, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
         # A form sends an empty string for each optional field that was left blank.
         name, arguments = (
@@ -121,16 +121,16 @@ class Bridge:
             {key: i.uri, "name": i.name, "description": i.description, "mimeType": i.mime_type} for i in items
         ]
 
-    async def _list_resources(self, _: _Request, __: object) -> types.ListResourcesResult:
+    async def _list_resources(self, _: Request, __: object) -> types.ListResourcesResult:
         return types.ListResourcesResult.model_validate({"resources": self._resources(templates=False)})
 
-    async def _list_templates(self, _: _Request, __: object) -> types.ListResourceTemplatesResult:
+    async def _list_templates(self, _: Request, __: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult.model_validate(
             {"resourceTemplates": self._resources(templates=True)}
         )
 
     async def _read_resource(
-        self, request: _Request, params: types.ReadResourceRequestParams
+        self, request: Request, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         uri = params.uri
         reply = _accepted(
@@ -146,7 +146,7 @@ class Bridge:
             )
         return types.ReadResourceResult(contents=contents)
 
-    async def _complete(self, request: _Request, params: types.CompleteRequestParams) -> types.CompleteResult:
+    async def _complete(self, request: Request, params: types.CompleteRequestParams) -> types.CompleteResult:
         target = params.ref.name if isinstance(params.ref, types.PromptReference) else params.ref.uri
         name, typed = params.argument.name, params.argument.value
         reply = await self.perform(
@@ -161,7 +161,7 @@ class Bridge:
 class _Link:
     """Joins one call's thread to the event loop."""
 
-    def __init__(self, request: _Request | None) -> None:
+    def __init__(self, request: Request | None) -> None:
         self.cancelled = threading.Event()
         self._loop = asyncio.get_running_loop()
         self._request = request if request and request.meta and "progress_token" in request.meta else None

@@ -1,0 +1,54 @@
+"""Ask every pack for findings at once. One that fails or is slow is named, and spoils nothing."""
+
+from typing import Any
+
+from kernel import Context
+from kernel.kit.findings import Finding
+from kernel.kit.paging import without_unset
+
+PATIENCE_SECONDS = 10
+
+
+def gather(
+    context: Context, hook: str, **arguments: Any
+) -> tuple[dict[str, list[Finding]], list[dict[str, Any]]]:
+    """Each pack's findings, and the packs that gave none with the reason."""
+    found, unanswered = {}, []
+    for answer in context.ask(hook, timeout=PATIENCE_SECONDS, **arguments):
+        items = answer.value or []
+        if answer.error:
+            unanswered.append(
+                {"pack": answer.pack, "error_code": answer.error.code, "error": f"{answer.error}"[:300]}
+            )
+        elif isinstance(items, list | tuple) and all(isinstance(item, Finding) for item in items):
+            found[answer.pack] = list(items)
+        else:
+            unanswered.append(
+                {"pack": answer.pack, "error_code": "INTERNAL", "error": f"{hook} must give Findings."}
+            )
+    return found, unanswered
+
+
+def without_repeats(ranked: list[tuple[str, Finding]]) -> list[tuple[str, Finding]]:
+    """Drop what a better-ranked pack has already given from the same file."""
+    first: dict[str, str] = {}
+    return [
+        (pack, each)
+        for pack, each in ranked
+        if not each.source or first.setdefault(each.source, pack) == pack
+    ]
+
+
+def as_item(finding: Finding, text_limit: int) -> dict[str, Any]:
+    item = {
+        "id": finding.id,
+        "kind": finding.kind,
+        "title": _short(finding.title, 160) if finding.title != finding.id else "",
+        "why": _short(finding.why, 200),
+        "text": _short(finding.text, text_limit),
+    }
+    return without_unset(item) | {"more": {"tool": finding.tool, "arguments": dict(finding.arguments)}}
+
+
+def _short(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1].rstrip()}…"

@@ -1,0 +1,110 @@
+"""One client's configuration file, and the entry named `kernel` in it."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from kernel.cli.clients import jsonc
+from kernel.errors import Conflict, ReadOnly, Unreadable
+from kernel.kit.files import decode, read_bytes, replace_file
+
+ENTRY = "kernel"
+
+
+class ConfigFile:
+    """Raises `Unreadable` for a file that does not parse, which is then never written."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self._path, self._key = (
+            Path(os.path.realpath(path)),
+            key,
+        )  # a link into a dotfiles folder stays a link
+        self._is_toml = path.suffix == ".toml"
+        self._bytes = self._read()
+        self._source = decode(self._bytes)
+        self._data = self._load(self._source.text)
+        self.entry: dict[str, Any] | None = (self._data.get(key) or {}).get(ENTRY)
+
+    def save(self, entry: dict[str, Any] | None) -> None:
+        """Make `entry` our entry, or with None remove ours."""
+        text = self._edit_toml(entry) if self._is_toml else self._edit_json(entry)
+        if self._without_ours(self._load(text)) != self._without_ours(self._data) or entry != (
+            self._load(text).get(self._key) or {}
+        ).get(ENTRY):
+            raise Unreadable(
+                "The file is laid out in a way that cannot be edited safely.", suggestion="Edit it by hand."
+            )
+        if self._read() != self._bytes:
+            raise Conflict("Another program changed the file just now.", suggestion="Run this again.")
+        if self._path.exists() and not self._path.stat().st_mode & 0o222:
+            raise ReadOnly("The file is read-only.", suggestion="Make it writable.")
+        replace_file(self._path, self._source.encode(text), fsync=True)
+
+    def _read(self) -> bytes:
+        try:
+            return read_bytes(self._path, 256 * 1024 * 1024)  # Claude Code keeps its history in the same file
+        except FileNotFoundError:
+            return b""
+
+    def _load(self, text: str) -> dict[str, Any]:
+        try:
+            data = tomllib.loads(text) if self._is_toml else jsonc.load(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise Unreadable(f"It is not valid TOML: {error}.", suggestion="Mend it by hand.") from None
+        servers = data.get(self._key) if isinstance(data, dict) else []
+        if not isinstance(servers, dict | None) or not isinstance((servers or {}).get(ENTRY, {}), dict):
+            raise Unreadable(
+                f"It does not hold {self._key} as an object of servers.", suggestion="Mend it by hand."
+            )
+        return dict(data)
+
+    def _without_ours(self, data: dict[str, Any]) -> dict[str, Any]:
+        return data | {self._key: {k: v for k, v in (data.get(self._key) or {}).items() if k != ENTRY}}
+
+    def _edit_json(self, entry: dict[str, Any] | None) -> str:
+        text, path = self._source.text, [self._key, ENTRY]
+        if entry is None:
+            return jsonc.remove(text, path)
+        if self.entry is None:
+            return jsonc.assign(text, path, entry)
+        for key in self.entry.keys() - entry.keys():
+            text = jsonc.remove(text, [*path, key])
+        for key, value in entry.items():
+            if self.entry.get(key) != value:
+                text = jsonc.assign(text, [*path, key], value)
+        return text
+
+    def _edit_toml(self, entry: dict[str, Any] | None) -> str:
+        crlf = "\r\n" in self._source.text
+        document: Any = tomlkit.parse(self._source.text.replace("\r\n", "\n"))
+        if entry is None:
+            text = _without_table(document, self._key)
+        else:
+            servers = document.setdefault(self._key, tomlkit.table(is_super_table=True))
+            if self.entry is None:
+                servers[ENTRY] = entry
+            for key in (self.entry or {}).keys() - entry.keys():
+                del servers[ENTRY][key]
+            for key, value in entry.items():
+                if self.entry is not None and self.entry.get(key) != value:
+                    servers[ENTRY][key] = value
+            text = tomlkit.dumps(document)
+        return text.replace("\n", "\r\n") if crlf else text
+
+
+def _without_table(document: Any, key: str) -> str:
+    # tomlkit counts the comments above the next table as the end of this one, and would drop them.
+    before = tomlkit.dumps(document).splitlines(keepends=True)
+    del document[key][ENTRY]
+    after = tomlkit.dumps(document).splitlines(keepends=True)
+    start = next(
+        (n for n, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), len(after)
+    )
+    removed, kept = before[start : start + len(before) - len(after)], list[str]()
+    while removed and (not removed[-1].strip() or removed[-1].lstrip().startswith("#")):
+        kept.insert(0, removed.pop())
+    comments = "".join(kept).lstrip("\n")
+    return "".join(after[:start]) + comments + "".join(after[start:])

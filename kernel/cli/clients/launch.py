@@ -1,0 +1,89 @@
+"""How a client should start this server so that it behaves as it does here, from any directory."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, SecretStr
+from pydantic.fields import FieldInfo
+
+from kernel.config import Config
+from kernel.errors import NotConfigured
+from kernel.host import Host
+from kernel.settings import Env, Flag, Given, holds, map_paths, marks
+
+_FOR_HTTP = ("jwt_", "jwks_", "public_url", "allowed_", "rate_limit")
+_SECRET_WORDS = ("TOKEN", "SECRET", "PASSWORD", "KEY", "PAT")
+
+
+@dataclass
+class Launch:
+    program: list[str]
+    options: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    secrets: list[str] = field(default_factory=list)
+    """Variables to forward by name."""
+
+
+def plan_launch(host: Host) -> Launch:
+    """Carry over each setting that came from a flag or a variable. The files are found again from --root."""
+    script = shutil.which("kernel", path=sysconfig.get_path("scripts"))
+    launch = Launch([script] if script else [sys.executable, "-P", "-m", "kernel"])
+    launch.options += ["--root", str(host.sources.project.root)]
+    if os.environ.get("KERNEL_HOME"):
+        launch.env["KERNEL_HOME"] = str(host.sources.project.config_dir)
+    tables: list[tuple[str, type[BaseModel]]] = [
+        ("", Config),
+        *((p.name, p.settings) for p in host.registry.packs),
+    ]
+    for table, model in tables:
+        for name, info in model.model_fields.items():
+            given = next(host.sources.candidates(table, name, info), None)
+            if (
+                given
+                and given.origin in ("flag", "env")
+                and (table or not name.startswith(("tier", *_FOR_HTTP)))
+            ):
+                _carry(launch, given, info, getattr(host.sources.resolve(table, model)[0], name))
+    return launch
+
+
+def _carry(launch: Launch, given: Given, info: FieldInfo, resolved: Any) -> None:
+    paths: set[str] = set()
+
+    def note(path: Path) -> Path:
+        paths.add(str(path))
+        return path
+
+    map_paths(resolved, note)
+    if holds(info, SecretStr) or (given.origin == "env" and given.where.endswith(_SECRET_WORDS)):
+        if not marks(info, Env):
+            raise NotConfigured(
+                f"{given.where} is a secret, which is never written.", suggestion="Put it in kernel.toml."
+            )
+        launch.secrets.append(given.where if given.origin == "env" else marks(info, Env)[0].name)
+    elif given.origin == "env":
+        launch.env[given.where] = _absolute(os.environ[given.where], paths)
+    elif given.value is True:
+        launch.options.append(marks(info, Flag)[0].name)
+    else:
+        for value in given.value if isinstance(given.value, list) else [given.value]:
+            launch.options += [given.where, _absolute(value, paths)]
+
+
+def _absolute(text: str, paths: set[str]) -> str:
+    """`text` with the paths in it made absolute, be it PATH, NAME=PATH or a comma-separated list of those."""
+
+    def real(path: str) -> str:
+        return os.path.realpath(os.path.expanduser(path.strip()))  # noqa: PTH111
+
+    name, equals, rest = text.partition("=")
+    if real(text) in paths:
+        return real(text)
+    if equals and real(rest) in paths:
+        return f"{name}={real(rest)}"
+    return ",".join(_absolute(part, paths) for part in text.split(",")) if "," in text else text

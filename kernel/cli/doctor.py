@@ -1,0 +1,110 @@
+"""`kernel doctor`: find what is wrong with an installation, and say how to mend it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kernel.budget import to_json
+from kernel.cli.clients.config_file import ConfigFile
+from kernel.cli.clients.known import Client, clients
+from kernel.cli.console import json_option, open_console, wants_json
+from kernel.cli.mcp_setup import is_ours
+from kernel.cli.options import HostCommand, build_host, installed_packs
+from kernel.errors import KernelError, NotConfigured
+from kernel.host import Host
+
+_Checked = tuple[str, list[KernelError]]
+
+
+@click.command("doctor", cls=HostCommand)
+@json_option
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Check packs, settings, folders, indexes and client entries. Exits with 1 if there is a problem."""
+    try:
+        installed_packs(context).verify()
+        host = build_host(context)
+    except NotConfigured as error:
+        checks: list[_Checked] = [("settings", [error])]
+    else:
+        with open_console(context, host) as console:
+            checks = [("settings", [KernelError(problem) for problem in host.problems])]
+            checks += [("folders", list(_folders(host))), *console.run(lambda _: _packs(host), name="doctor")]
+        checks += [check for client in clients().values() for check in _client(client, host)]
+    problems = [
+        {"check": name, "problem": e.message, "fix": e.suggestion} for name, errors in checks for e in errors
+    ]
+    if wants_json(context):
+        click.echo(
+            to_json({"ok": not problems, "checked": [name for name, _ in checks], "problems": problems})
+        )
+    else:
+        _print(checks)
+    context.exit(1 if problems else 0)
+
+
+def _packs(host: Host) -> list[_Checked]:
+    found: dict[str, list[KernelError]] = {}
+    host.states.warm()
+    for pack in host.registry.packs:
+        try:
+            host.state(pack.name)
+        except KernelError as error:
+            found[pack.name] = [error]
+    for answer in host.states.ask("kernel_doctor", {}, None):
+        found.setdefault(answer.pack, [answer.error] if answer.error else list(answer.value or ()))
+    return [(f"pack {pack.name}", found.get(pack.name, [])) for pack in host.registry.packs]
+
+
+def _folders(host: Host) -> Iterator[KernelError]:
+    project = host.sources.project
+    for folder in (project.data_dir, project.cache_dir):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(bytes(65_536))
+        except OSError as error:
+            fix = "Make it writable and free some space, or set KERNEL_HOME to another folder."
+            yield KernelError(f"{folder} cannot be written: {error.strerror}.", suggestion=fix)
+
+
+def _client(client: Client, host: Host) -> Iterator[_Checked]:
+    for project in (False, True):
+        path = client.file(host.sources.project.root, project)
+        if path is None or not os.path.lexists(path) or (project and path == client.user_file):
+            continue
+        name = f"client {client.name} ({path})"
+        try:
+            entry = ConfigFile(path, client.key).entry
+        except KernelError as error:
+            yield name, [error]
+            continue
+        if entry and is_ours(entry):
+            fix = f"Run `kernel mcp-setup --client {client.name}{' --project' * project}` in the project."
+            yield name, [KernelError(fault, suggestion=fix) for fault in _entry_faults(entry)]
+
+
+def _entry_faults(entry: dict[str, Any]) -> Iterator[str]:
+    if not shutil.which(str(entry["command"])):
+        yield f"The entry's command {entry['command']} is not a program on this machine."
+    words = [str(word) for word in entry["args"]]
+    for flag, value in zip(words, words[1:], strict=False):  # noqa: RUF007
+        path = Path(value.rpartition("=")[2])
+        if flag.startswith("--") and "," not in value and path.is_absolute() and not path.exists():
+            yield f"The entry's {flag} names {path}, which is not there."
+
+
+def _print(checks: list[_Checked]) -> None:
+    for name, errors in checks:
+        click.echo(
+            f"{click.style('problem', fg='red') if errors else click.style('ok     ', fg='green')}  {name}"
+        )
+        for error in errors:
+            click.echo(f"         {error.message}")
+            if error.suggestion:
+                click.echo(f"         Fix: {error.suggestion}")

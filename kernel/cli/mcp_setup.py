@@ -1,0 +1,166 @@
+"""`kernel mcp-setup`: put this server into the configuration of MCP clients."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kernel.calls import TIERS, Caller
+from kernel.cli.clients.config_file import ConfigFile
+from kernel.cli.clients.known import NAMES, SPELLINGS, Client, clients
+from kernel.cli.clients.launch import Launch, plan_launch
+from kernel.cli.console import Console, json_option, wants_json
+from kernel.cli.options import HostCommand, build_host, report_problems
+from kernel.errors import Conflict, KernelError, NotFound, ValidationFailed
+from kernel.host import Host
+from kernel.kit.paging import without_unset
+
+
+@dataclass(frozen=True)
+class _Job:
+    host: Host
+    launch: Launch | None
+    """None to remove the entry."""
+    project: bool
+    dry_run: bool
+    force: bool
+
+
+@click.command("mcp-setup", cls=HostCommand)
+@click.option(
+    "--client", "names", multiple=True, metavar="NAME", help=f"{', '.join(NAMES)}. Default: those found."
+)
+@click.option("--project", is_flag=True, help="Write the project's configuration instead of the user's.")
+@click.option(
+    "--forward", multiple=True, metavar="VARIABLE", help="Forward another secret variable, by name."
+)
+@click.option("--dry-run", is_flag=True, help="Report what would change, and write nothing.")
+@click.option("--remove", is_flag=True, help="Take the entry out.")
+@click.option("--force", is_flag=True, help="Replace an entry named kernel that starts another program.")
+@json_option
+@click.pass_context
+def command(
+    context: click.Context,
+    names: tuple[str, ...],
+    project: bool,
+    forward: tuple[str, ...],
+    dry_run: bool,
+    remove: bool,
+    force: bool,
+) -> None:
+    """Add an entry named `kernel` to MCP clients, with the options given here. The rest of each file is kept."""
+    host = build_host(context, verify=True)
+    report_problems(host)
+    if not all(name.isidentifier() for name in forward):
+        raise ValidationFailed("--forward takes a variable's name, never its value.", field="forward")
+    launch = None if remove else plan_launch(host)
+    if launch:
+        launch.secrets = list(dict.fromkeys([*launch.secrets, *forward]))
+    job = _Job(host, launch, project, dry_run, force)
+    reports = [_set_up(client, job) for client in _chosen(names, host.sources.project.root, project)]
+    ok = all(report["status"] != "failed" for report in reports)
+    if wants_json(context):
+        Console(host, None, True).show({"ok": ok, "dry_run": dry_run, "clients": reports})
+    else:
+        _print(reports, dry_run)
+    context.exit(0 if ok else 1)
+
+
+def _chosen(names: tuple[str, ...], root: Path, project: bool) -> list[Client]:
+    known = clients()
+    typed = [part.strip().lower().replace(" ", "-") for name in names for part in name.split(",")]
+    wanted = list(dict.fromkeys(SPELLINGS.get(name, name) for name in typed))
+    for name in wanted:
+        if name not in known:
+            raise ValidationFailed(
+                f"There is no client {name!r}.", field="client", value=name, choices=list(known)
+            )
+    found = [
+        c for c in known.values() if (file := c.file(root, project)) and (c.sign.exists() or file.exists())
+    ]
+    if not (wanted or found):
+        raise NotFound(
+            "No MCP client was found for this user.",
+            suggestion="Name one with --client.",
+            choices=list(known),
+        )
+    return [known[name] for name in wanted] or found
+
+
+def _set_up(client: Client, job: _Job) -> dict[str, Any]:
+    path = client.file(job.host.sources.project.root, job.project)
+    report: dict[str, Any] = {"client": client.name, "location": str(path or "")}
+    try:
+        if path is None:
+            raise ValidationFailed(
+                f"{client.name} has no project configuration.", suggestion="Leave out --project."
+            )
+        file, notes = ConfigFile(path, client.key), list[str]()
+        old = file.entry
+        if old is not None and not is_ours(old) and not job.force:
+            raise Conflict(
+                "Its entry named kernel starts another program.", suggestion="Rename it, or use --force."
+            )
+        kept = old if old and is_ours(old) else {}
+        new = _entry(client, job.host, job.launch, kept, notes) if job.launch else None
+        if new != old and not job.dry_run:
+            file.save(new)
+    except KernelError as error:
+        return without_unset(report | {"status": "failed", "error": f"{error} The file was left as it is."})
+    status = (
+        "unchanged" if new == old else "removed" if new is None else "created" if old is None else "changed"
+    )
+    # Only the command line is shown: a user's own env in the entry may hold secrets.
+    was = _command_line(kept) if new != old else None
+    return without_unset(report | {"status": status, "runs": _command_line(new), "was": was, "notes": notes})
+
+
+def is_ours(entry: dict[str, Any]) -> bool:
+    args = entry.get("args")
+    words = [str(word) for word in [entry.get("command"), *args]] if isinstance(args, list) else []
+    return "mcp" in words and any(Path(word).stem == "kernel" for word in words[: words.index("mcp")])
+
+
+def _entry(
+    client: Client, host: Host, launch: Launch, old: dict[str, Any], notes: list[str]
+) -> dict[str, Any]:
+    tier, words = host.config.tier, [part for word in old.get("args", ()) for part in str(word).split("=", 1)]
+    if "--tier" in words[:-1] and "tier" not in host.sources.flags.get("", {}):
+        # Running this again must never widen what someone chose before.
+        tier = next((each for each in TIERS if each == words[words.index("--tier") + 1].lower()), "read")
+    options = [*launch.options]
+    count = len(host.registry.tools(Caller("", tier)))
+    if client.tool_cap and count > client.tool_cap and not host.config.compact:
+        options.append("--compact")
+        notes.append(
+            f"Compact mode is on, because {count} tools are past this client's cap of {client.tool_cap}."
+        )
+    entry = ({"type": "stdio"} if client.typed else {}) | old
+    entry |= {"command": launch.program[0], "args": [*launch.program[1:], "mcp", "--tier", tier, *options]}
+    env = (old["env"] if isinstance(old.get("env"), dict) else {}) | launch.env
+    if client.reference:
+        env = {name: client.reference % name for name in launch.secrets} | env
+    elif client.name == "codex" and launch.secrets:
+        entry["env_vars"] = list(dict.fromkeys([*old.get("env_vars", ()), *launch.secrets]))
+    elif launch.secrets:
+        own = host.sources.path_of("user")
+        notes.append(f"This client cannot forward {', '.join(launch.secrets)}. Put that setting in {own}.")
+    return entry | ({"env": env} if env else {})
+
+
+def _command_line(entry: dict[str, Any] | None) -> str | None:
+    return shlex.join(map(str, [entry["command"], *entry["args"]])) if entry else None
+
+
+def _print(reports: list[dict[str, Any]], dry_run: bool) -> None:
+    for report in reports:
+        click.echo(f"{report['client']}: {report['status']}  {report.get('location', '')}")
+        lines = [f"{key}: {report[key]}" for key in ("was", "runs", "error") if key in report]
+        for line in (*lines, *report.get("notes", ())):
+            click.echo(f"  {line}")
+    if dry_run:
+        click.echo("This was a dry run: nothing was written.")
+    elif any(report["status"] in ("created", "changed", "removed") for report in reports):
+        click.echo("Restart the client to take this up.")

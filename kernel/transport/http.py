@@ -1,0 +1,211 @@
+"""MCP over Streamable HTTP, for a team: who is calling, how often, and a line of log for each call."""
+
+import asyncio
+import json
+import math
+import re
+import socket
+import sys
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from types import FrameType
+from typing import Any
+from urllib.parse import urlsplit
+
+import jwt
+import uvicorn
+from mcp.server.auth.provider import AccessToken
+from mcp.server.auth.settings import AuthSettings
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from kernel.calls import Caller
+from kernel.config import Config
+from kernel.errors import Busy, KernelError, NotConfigured
+from kernel.host import Host
+from kernel.replies import Reply, refusal
+from kernel.transport.server import Bridge, Request, Work
+from kernel.transport.tokens import Checker, is_loopback
+
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
+DRAIN_SECONDS = 30
+
+
+class RateLimited(KernelError):
+    code = "RATE_LIMITED"
+    retryable = True
+
+
+def log(**fields: Any) -> None:
+    at = datetime.now(UTC).isoformat(timespec="milliseconds")
+    print(json.dumps({"at": at, **fields}, separators=(",", ":")), file=sys.stderr, flush=True)
+
+
+class _Pass(AccessToken):
+    caller: Any
+
+
+class _Verifier:
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        try:
+            check = self._checker.check
+            caller = (
+                await asyncio.to_thread(check, token) if self._checker.needs_network(token) else check(token)
+            )
+        except (jwt.PyJWTError, ValueError) as error:  # ValueError: the issuer's keys are not JSON
+            log(outcome="UNAUTHORIZED", reason=f"{error}"[:200])
+            return None
+        return _Pass(token=token, client_id=caller.name, subject=caller.name, scopes=[], caller=caller)
+
+
+class _TeamBridge(Bridge):
+    def __init__(self, host: Host, checked: bool) -> None:
+        super().__init__(host)
+        self.stopping = False
+        self._checked = checked
+        self._allowances: dict[str, tuple[float, float]] = {}
+
+    def identify(self, request: Request | None) -> Caller | None:
+        if not self._checked:
+            return None
+        # Each request's own token counts, not the one that opened the session.
+        caller: Caller = request.request.user.access_token.caller  # type: ignore[union-attr]
+        return caller
+
+    async def perform(self, name: str, work: Work, request: Request | None = None) -> Reply:
+        who, began, outcome = self.host.caller(self.identify(request)).name, time.monotonic(), "CANCELLED"
+        try:
+            if turned_away := self._admit(who, began):
+                reply = refusal(turned_away, self.host.budget())
+            else:
+                reply = await super().perform(name, work, request)
+            outcome = reply.error.code if reply.error else "ok"
+            return reply
+        finally:
+            log(who=who, tool=name[:64], outcome=outcome, ms=round((time.monotonic() - began) * 1000, 1))
+
+    def _admit(self, who: str, now: float) -> KernelError | None:
+        if self.stopping:
+            return Busy("The server is stopping.", suggestion="Call again once it is back.")
+        limit = self.host.config.rate_limit
+        left, at = self._allowances.get(who, (limit, now))
+        left = min(limit, left + (now - at) * limit / 60)
+        self._allowances[who] = (left - 1 if left >= 1 else left, now)
+        if left >= 1:
+            return None
+        wait = math.ceil((1 - left) * 60 / limit)
+        return RateLimited(
+            f"{who} is past {limit:,} calls a minute.", suggestion=f"Wait {wait} s.", retry_after=wait
+        )
+
+
+class _Server(uvicorn.Server):
+    """On the first signal, running calls finish and are answered before any connection closes."""
+
+    def __init__(self, config: uvicorn.Config, bridge: _TeamBridge) -> None:
+        super().__init__(config)
+        self._bridge = bridge
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.should_exit = self.force_exit = self._bridge.stopping
+        self._bridge.stopping = True
+
+    async def on_tick(self, counter: int) -> bool:
+        if self._bridge.stopping and not self.should_exit:
+            await self._bridge.settle(DRAIN_SECONDS)
+            await asyncio.sleep(0.2)  # for the last replies to leave
+            self.should_exit = True
+        return await super().on_tick(counter)
+
+
+def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
+    config, checker = host.config, Checker(host.config)
+    name, port = _parse(address)
+    reached_as = [name, *([urlsplit(config.public_url).hostname] if config.public_url else [])]
+    if not checker.configured and not all(map(is_loopback, reached_as)):
+        raise NotConfigured(
+            f"Other machines could reach {config.public_url or address}, and no token would be asked of them.",
+            suggestion="Set KERNEL_JWT_SECRET or KERNEL_JWKS_URL, or serve on 127.0.0.1.",
+        )
+    listener = _listen(name, port)
+    shown = socket.gethostname() if name in ("0.0.0.0", "::") else f"[{name}]" if ":" in name else name
+    url = config.public_url or f"http://{shown}:{listener.getsockname()[1]}/mcp"
+    bridge = _TeamBridge(host, checker.configured)
+
+    async def health(_: object) -> JSONResponse:
+        return JSONResponse(
+            {"status": "stopping" if bridge.stopping else "ok"}, 503 if bridge.stopping else 200
+        )
+
+    app = bridge.server.streamable_http_app(
+        max_request_body_size=MAX_REQUEST_BYTES,
+        transport_security=_security(config, shown, url),
+        auth=_metadata(config, url) if checker.configured else None,
+        token_verifier=_Verifier(checker) if checker.configured else None,
+        custom_starlette_routes=[Route("/health", health)],
+    )
+    announce(url)
+    host.states.warm()
+    settings = uvicorn.Config(
+        app, log_level="warning", access_log=False, timeout_graceful_shutdown=5, ws="none"
+    )
+    _Server(settings, bridge).run([listener])
+
+
+def _parse(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(?:\[([^\]]+)\]|([^:/]*)):)?([0-9]{1,5})", address)
+    if not found or int(found[3]) > 65535:
+        raise NotConfigured(
+            f"--http cannot be {address!r}.", suggestion="Give HOST:PORT, such as 127.0.0.1:8765."
+        )
+    return found[1] or found[2] or "127.0.0.1", int(found[3])
+
+
+def _listen(name: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (name, port), family=socket.AF_INET6 if ":" in name else socket.AF_INET
+        )
+    except OSError as error:
+        raise NotConfigured(
+            f"Cannot listen on {name}:{port}: {error.strerror}.", suggestion="Choose another."
+        ) from None
+    # Connections inherit this. Without it, each streamed reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _security(config: Config, shown: str, url: str) -> TransportSecuritySettings:
+    """Always given: left to itself, the SDK drops both checks on an address that is not loopback."""
+    public, loopback = urlsplit(url), ["127.0.0.1", "localhost", "[::1]"]
+    names = [*loopback, shown, public.netloc, *config.allowed_hosts]
+    return TransportSecuritySettings(
+        allowed_hosts=[spelling for each in names for spelling in (each, f"{each}:*")],
+        allowed_origins=[
+            *(f"http://{each}:*" for each in loopback),
+            f"{public.scheme}://{public.netloc}",
+            *config.allowed_origins,
+        ],
+    )
+
+
+def _metadata(config: Config, url: str) -> AuthSettings:
+    public = urlsplit(url)
+    issuer = (
+        config.jwt_issuer
+        if (config.jwt_issuer or "").startswith("http")
+        else f"{public.scheme}://{public.netloc}"
+    )
+    return AuthSettings.model_validate(
+        {
+            "issuer_url": issuer,
+            "resource_server_url": url,
+            "scopes_supported": ["kernel:read", "kernel:write", "kernel:admin"],
+            "validate_token_resource": False,  # the checker has compared the audience
+        }
+    )
