@@ -1,0 +1,3 @@
+from branxa_support import repo, unborn
+
+__all__ = ["repo", "unborn"]
