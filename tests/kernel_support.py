@@ -1,0 +1,121 @@
+"""A project with the sample pack, and the ways to reach it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernel import hookimpl
+from kernel.testing import open_host, run_cli, serve
+
+CHECKOUT = Path(__file__).parent.parent
+REAL_DATA = CHECKOUT.parent / "shared" / "data"
+SECRET = "c1f0a7e2d94b8635c1f0a7e2d94b86359d27e4b1a0f3c856"
+
+
+def install(site, name, source):
+    """Make a pack discoverable as pip would: a module and a distribution with an entry point."""
+    module = f"pack_{name.replace('-', '_')}"
+    info = site / f"{module}-1.0.dist-info"
+    info.mkdir(parents=True)
+    (site / f"{module}.py").write_text(source, "utf-8")
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[kernel.packs]\n{name} = {module}\n")
+
+
+def plugin(**hooks):
+    """A pack of inline hooks. A value that is not callable is what its hook returns."""
+
+    def returning(value):
+        return lambda: value
+
+    members = {k: staticmethod(hookimpl(v if callable(v) else returning(v))) for k, v in hooks.items()}
+    return type("Plugin", (), members)()
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    done = subprocess.run(["git", *identity, *args], cwd=folder, capture_output=True, text=True, check=True)
+    return done.stdout.strip()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+@dataclass
+class Team:
+    process: subprocess.Popen
+    url: str
+    log: Path
+
+
+@dataclass
+class Place:
+    """A project folder, a home and a folder of extra packs."""
+
+    base: Path
+    env: dict = field(default_factory=dict)
+
+    def __post_init__(self):
+        self.root, self.home, self.site = self.base / "project", self.base / "home", self.base / "site"
+        for folder in (self.root, self.home, self.site):
+            folder.mkdir(parents=True)
+        self.env["PYTHONPATH"] = str(self.site)
+
+    def with_pack(self, name):
+        install(self.site, name, (CHECKOUT / "tests" / "packs" / f"{name}.py").read_text("utf-8"))
+        self.env["KERNEL_PACKS"] = name
+        return self
+
+    def cli(self, *args, env=None, stdin=""):
+        return run_cli(*args, cwd=self.root, home=self.home, env=self.env | (env or {}), stdin=stdin)
+
+    def json(self, *args, env=None):
+        done = self.cli(*args, env=env)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def serve(self, *args, env=None, handshake=True):
+        return serve(*args, cwd=self.root, home=self.home, env=self.env | (env or {}), handshake=handshake)
+
+    def host(self, plugins=None, **options):
+        if plugins is None:
+            from packs import sample
+
+            plugins = {"sample": sample}
+        return open_host(root=self.root, home=self.home, plugins=plugins, **options)
+
+    def environment(self, env=None):
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("KERNEL_", "PYRITE_", "CLAUDE_"))
+        }
+        return inherited | {"KERNEL_HOME": str(self.home), "HOME": str(self.home)} | self.env | (env or {})
+
+    @contextmanager
+    def http(self, *args, env=None):
+        log = self.base / f"http-{time.time_ns()}.log"
+        command = [sys.executable, "-P", "-m", "kernel", "mcp", "--http", "127.0.0.1:0", *map(str, args)]
+        with log.open("wb") as stderr:
+            process = subprocess.Popen(
+                command, cwd=self.root, env=self.environment(env), stdin=subprocess.DEVNULL, stderr=stderr
+            )
+
+        def announced():
+            assert process.poll() is None, log.read_text()
+            return re.search(r" at (http://\S+)\n", log.read_text())
+
+        try:
+            yield Team(process, wait_for(announced)[1], log)
+        finally:
+            process.kill()
+            process.wait()

@@ -1,0 +1,82 @@
+"""The command line that derives from the declarations."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+
+def test_arguments_are_options(place):
+    words = [
+        "--text",
+        "--odd",
+        "--count=2",
+        "--tags",
+        "a",
+        "--tags",
+        "b,c",
+        "--loud",
+        "--page",
+        '{"name":"n"}',
+    ]
+    reply = place.json("call", "echo", *words)
+    assert (reply["text"], reply["count"], reply["tags"], reply["loud"]) == ("--odd", 2, ["a", "b,c"], True)
+    assert reply["page"]["name"] == "n"
+
+
+def test_settings_may_stand_before_or_after_the_tool(place):
+    reply = place.json(
+        "call", "--sample-extra", "a", "settings", "--sample-extra", "b", "--sample-size", "7", "--json"
+    )
+    assert (reply["extra"], reply["size"]) == ([str(place.root / "a"), str(place.root / "b")], 7)
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        (["publish"], "READ_ONLY"),
+        (["echo", "--count", "x"], "VALIDATION_FAILED"),
+        (["echo", "x"], "VALIDATION_FAILED"),
+    ],
+)
+def test_a_refusal_exits_with_one(place, words, code):
+    done = place.cli("call", *words)
+    assert (done.returncode, json.loads(done.stdout)["error_code"]) == (1, code)
+    assert code in done.stderr
+
+
+def test_a_packs_printing_does_not_spoil_the_json(place):
+    assert place.json("call", "noisy") == {"ok": True}
+
+
+def test_a_tools_help_lists_its_arguments(place):
+    assert re.search(r"--colour red\|green +\[default: red\]", place.cli("call", "echo", "--help").stdout)
+
+
+def test_help_gives_each_tiers_total_from_the_registry(place):
+    del place.env["KERNEL_PACKS"]
+    totals = dict(re.findall(r"(read|write|admin) +(\d+) tools", place.cli("mcp", "--help").stdout))
+    assert totals == {
+        tier: str(len(place.json("tools", "--tier", tier))) for tier in ("read", "write", "admin")
+    }
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX terminal")
+def test_a_person_gets_a_table_in_which_text_cannot_drive_the_terminal(place):
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "kernel", "call", "echo", "--text", "[bold]\x1b]0;title\x07"]
+    subprocess.run(
+        command, stdout=terminal, env=place.environment({"TERM": "dumb"}), cwd=place.root, check=True
+    )
+    assert re.search(r"text +\[bold\]\ufffd\]0;title\ufffd", os.read(screen, 10_000).decode())
+
+
+def test_a_command_loads_neither_the_server_nor_any_packs_engine(place):
+    del place.env["KERNEL_PACKS"]
+    done = place.cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
+    assert "pluggy" in imported
+    assert not imported & {"mcp", "sqlalchemy", "tantivy", "tree_sitter", "httpx2", "numpy", "rich", "yaml"}
