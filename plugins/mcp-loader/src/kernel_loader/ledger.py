@@ -1,0 +1,126 @@
+"""What a mirror remembers between syncs. It lies in the folder, so that it travels with the documents in git."""
+
+import hashlib
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from kernel import Conflict, Unreadable
+from kernel.kit.files import decode, inside, read_bytes, replace_file, storage_errors
+from kernel_loader import stamps
+from kernel_loader.endpoint import Endpoint, shown_url
+from kernel_loader.sources import Source
+from kernel_loader.walk import Walk
+
+MARK_FILE = ".braid-mcp-cursor.json"
+OWN_FOLDER = ".kernel-loader"
+_STATE_FILE = "state.json"
+_FORMAT = 1
+_MAX_STATE_BYTES = 256 * 1024 * 1024
+
+
+class State(BaseModel):
+    format: int = _FORMAT
+    fingerprint: str
+    unfinished: Walk | None = None
+    files: list[str] = []
+
+
+class Ledger:
+    """`mark` and `unfinished` are None unless they hold for the source as it is now configured."""
+
+    def __init__(self, source: Source, endpoint: Endpoint) -> None:
+        self._source, self._endpoint = source, endpoint
+        self._state_path = inside(source.folder, OWN_FOLDER) / _STATE_FILE
+        self._fingerprint = _fingerprint(source, endpoint)
+        self.mark: stamps.Stamp | None = None
+        self.unfinished: Walk | None = None
+        self.files: list[str] = []
+        self.void: str | None = None
+        """Why what was remembered no longer holds."""
+        self.inherited = False
+        """Whether the folder has Braid's mark and nothing of ours."""
+        try:
+            self._load()
+        except (Unreadable, ValidationError):
+            self.forget(f"{MARK_FILE} or {OWN_FOLDER}/{_STATE_FILE} cannot be read")
+
+    def forget(self, reason: str) -> None:
+        self.mark, self.unfinished, self.void = None, None, reason
+
+    def save(self, files: set[str]) -> None:
+        """A kill between the steps leaves an older mark or none, never one that belongs to another mapping."""
+        mark_path = self._source.folder / MARK_FILE
+        if self.mark is None:
+            with storage_errors(mark_path):
+                mark_path.unlink(missing_ok=True)
+        unfinished = self.unfinished
+        if unfinished and self._endpoint.clean_data(unfinished.cursor) != unfinished.cursor:
+            unfinished = None  # a cursor may be the next page's whole address, token and all
+        state = State(fingerprint=self._fingerprint, unfinished=unfinished, files=sorted(files))
+        _write(self._state_path, state.model_dump(exclude=None if unfinished else {"unfinished"}))
+        if self.mark is not None:
+            _write(
+                mark_path,
+                {"url": shown_url(self._source), "tool": self._source.config.tool, "since": self.mark},
+            )
+
+    def _load(self) -> None:
+        saved = _read(self._state_path)
+        if saved and isinstance(saved.get("format"), int) and saved["format"] > _FORMAT:
+            raise Conflict(f"A later release wrote {self._state_path}.", suggestion="Upgrade mcp-loader.")
+        state = None if saved is None else State.model_validate(saved)
+        self.files = state.files if state else []
+        mark = _read(self._source.folder / MARK_FILE)
+        self.inherited = state is None and mark is not None
+        if state and state.fingerprint != self._fingerprint:
+            return self.forget("the source's address, tool, arguments or mapping changed")
+        if mark is not None:
+            addresses = (shown_url(self._source), self._source.config.url, self._endpoint.url)
+            if mark.get("url") not in addresses or mark.get("tool") != self._source.config.tool:
+                return self.forget("the mark is that of another address or tool")
+            since = mark.get("since")
+            if stamps.position(since) is None or stamps.is_after(since, time.time() + 86_400):
+                return self.forget("the mark is not a time that has passed")
+            self.mark = since
+        if state and state.unfinished and state.unfinished.since in (None, self.mark):
+            self.unfinished = state.unfinished
+        return None
+
+
+def stored_mark(folder: Path) -> Any:
+    """The mark as it lies there, for display."""
+    try:
+        since = (_read(folder / MARK_FILE) or {}).get("since")
+    except Unreadable:
+        return None
+    return None if stamps.position(since) is None else since
+
+
+def _fingerprint(source: Source, endpoint: Endpoint) -> str:
+    config = source.config
+    mapping = [group.known() for group in (config.arguments, config.response, config.item)]
+    parts = [endpoint.identity, config.tool, config.extra_arguments, mapping, list(config.item.sections)]
+    # Slow to compute, in case a variable with an innocent name holds a password that could be guessed.
+    text = json.dumps(parts, sort_keys=True).encode()
+    return hashlib.pbkdf2_hmac("sha256", text, b"kernel-loader", 20_000, 8).hex()
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    try:
+        value = json.loads(decode(read_bytes(path, _MAX_STATE_BYTES)).text)
+    except FileNotFoundError:
+        return None
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise Unreadable(f"{path} is not a JSON object.")
+    return value
+
+
+def _write(path: Path, value: dict[str, Any]) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    replace_file(path, text.encode(errors="backslashreplace"))

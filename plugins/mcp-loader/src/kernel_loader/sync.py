@@ -1,0 +1,258 @@
+"""One sync of one source: walk its pages, write each as it comes, and move the mark only after the last."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from kernel import Busy, KernelError, ValidationFailed, current_call
+from kernel.kit.files import inside, storage_errors
+from kernel.kit.writes import folder_lock
+from kernel_loader import items, stamps
+from kernel_loader.client import Connection, connect
+from kernel_loader.endpoint import Endpoint, resolve, shown_url
+from kernel_loader.folder import Folder
+from kernel_loader.items import Item
+from kernel_loader.ledger import OWN_FOLDER, Ledger
+from kernel_loader.pages import Page, SourceFailed, read_page
+from kernel_loader.sources import Source
+from kernel_loader.tally import MAX_LISTED, Tally
+from kernel_loader.walk import Walk, anchor_of
+
+MAX_WAIT_SECONDS = 30
+Ending = Literal["complete", "truncated", "lost"]
+
+
+def sync(source: Source, *, full: bool = False, prune: bool = False) -> dict[str, Any]:
+    """The report. A failure is raised, and says what was written before it."""
+    endpoint = resolve(source)
+    with _only_sync(source), connect(endpoint, source.config) as connection:
+        run = _Run(source, endpoint, connection)
+        try:
+            run.read(full=full or prune)
+            if prune or (source.config.prune and run.asked_for_all):
+                run.prune()
+        except BaseException as error:
+            with suppress(KernelError):  # the first failure is the one to tell of
+                run.save()
+            if isinstance(error, SourceFailed):
+                error.message = f"Syncing {source.id} from {shown_url(source)} stopped. {error.message}"
+            if isinstance(error, KernelError) and run.tally.outcomes:
+                error.details["before_failure"] = {"pages": run.tally.pages, **run.tally.counts()}
+            raise
+        run.save()
+        return run.report()
+
+
+@contextmanager
+def _only_sync(source: Source) -> Iterator[None]:
+    # The lock is on a folder of our own, so that other writers of the mirror need not wait for the network.
+    own = inside(source.folder, OWN_FOLDER)
+    with storage_errors(own):
+        own.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder_lock(own, min(source.config.timeout, MAX_WAIT_SECONDS)))
+        except Busy:
+            raise Busy(
+                f"Another sync of {source.folder} is running.", suggestion="Call again later."
+            ) from None
+        yield
+
+
+class _Run:
+    def __init__(self, source: Source, endpoint: Endpoint, connection: Connection) -> None:
+        self._source, self._config = source, source.config
+        self._endpoint, self._connection = endpoint, connection
+        self.tally = Tally()
+        self._ledger = ledger = Ledger(source, endpoint)
+        self._folder = Folder(source.folder, ledger.files)
+        ledger.files = []
+        if ledger.inherited:
+            self._folder.adopt()
+        if self._folder.missing and not ledger.void:
+            ledger.forget(f"{self._folder.missing:,} of the mirrored files had gone")
+        if ledger.void:
+            self.tally.note("void", f"Reading from the start, as {ledger.void}.")
+        self._pages_left = self._config.max_pages
+        self._since: stamps.Stamp | None = None
+        self._truncated = self._resumed = self._doubtful = False
+        self._pruned: list[str] | None = None
+
+    @property
+    def asked_for_all(self) -> bool:
+        return self._since is None
+
+    def read(self, *, full: bool) -> None:
+        ledger = self._ledger
+        walk = None if full else ledger.unfinished
+        self._since = walk.since if walk else None if full else self._floor()
+        if ledger.inherited and self._since is not None:
+            self.tally.note(
+                "braid", "Braid's mark was used. It may have passed over items: sync once with full."
+            )
+        ending = self._resume(walk) if walk else "lost"
+        self._resumed = ending != "lost"
+        if not self._resumed:
+            walk = Walk(since=self._since)
+            ending = self._pass(walk)
+        assert walk
+        self._truncated = ending != "complete"
+        if self.asked_for_all and self.tally.skipped and not self.tally.outcomes:
+            ledger.unfinished = None
+            reason = self.tally.skipped[0]["reason"]
+            raise SourceFailed(f"No item could be written. The first: {reason}", suggestion="Check item.id.")
+        if not self._truncated:
+            self._finish(walk)
+        if self._resumed and not self._truncated:
+            self._catch_up()
+
+    def prune(self) -> None:
+        reasons = {
+            "the source was not read from first page to last in this sync": self._truncated or self._resumed,
+            "the source may have more pages": self._doubtful,
+            "some items could not be written": self.tally.skipped_count,
+            "the source gave no items at all": not self.tally.outcomes,
+        }
+        if reason := next((text for text, holds in reasons.items() if holds), None):
+            self.tally.note("prune", f"Nothing was pruned, as {reason}.")
+            return
+        self._pruned = sorted(self._folder.owned - self.tally.outcomes.keys())
+        self._folder.remove(self._pruned)
+
+    def save(self) -> None:
+        if self.tally.pages:
+            self._ledger.save(self._folder.owned)
+
+    def report(self) -> dict[str, Any]:
+        tally, counts = self.tally, self.tally.counts()
+        if self._truncated:
+            message = (
+                f"Stopped at maxPages ({self._config.max_pages:,}) with more to read. Sync again to carry on."
+            )
+            tally.note("truncated", message)
+        metadata = {"url": shown_url(self._source), "tool": self._config.tool, "since": self._since}
+        metadata |= {"truncated": self._truncated, "itemCount": len(tally.outcomes), "pages": tally.pages}
+        optional = {
+            "pruned": None if self._pruned is None else len(self._pruned),
+            "prunedFiles": (self._pruned or [])[:MAX_LISTED] or None,
+            "revision": self._ledger.mark,
+            "skipped": tally.skipped or None,
+            "warnings": [*self._source.warnings, *tally.warnings(self._config, whole=self.asked_for_all)]
+            or None,
+        }
+        return {
+            "source": self._source.id,
+            "localPath": str(self._source.folder),
+            "changed": bool(counts["added"] or counts["updated"] or self._pruned),
+            **counts,
+            **{key: value for key, value in optional.items() if value is not None},
+            "metadata": metadata,
+            "fetchedAt": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        }
+
+    def _floor(self) -> stamps.Stamp | None:
+        return self._ledger.mark if self._config.arguments.since else None
+
+    def _resume(self, walk: Walk) -> Ending:
+        self._pages_left += 1  # for the page that is read again
+        try:
+            ending = self._pass(walk)
+        except SourceFailed as failure:
+            if failure.retryable or self.tally.pages:
+                raise
+            ending = "lost"  # cursors expire
+        if ending == "lost":
+            self._ledger.unfinished, self._pages_left = None, self._config.max_pages
+        return ending
+
+    def _finish(self, walk: Walk) -> None:
+        self._ledger.mark, self._ledger.unfinished = stamps.later(walk.since, walk.earned), None
+
+    def _catch_up(self) -> None:
+        """Fetch what changed on the early pages while the walk was paused."""
+        walk = Walk(since=self._floor())
+        if self._pages_left > 0 and self._pass(walk) == "complete":
+            self._finish(walk)
+        else:
+            self._ledger.unfinished = None
+            self.tally.note(
+                "behind", "The last page was reached. What changed meanwhile comes with the next sync."
+            )
+
+    def _pass(self, walk: Walk) -> Ending:
+        cursor, resumed, awaited = walk.cursor, walk.pages > 0, walk.anchor
+        used = {json.dumps(cursor, sort_keys=True)}
+        while True:
+            page = self._fetch(walk.since, cursor)
+            new = stored = self._store(page)
+            if awaited and awaited in (anchors := [anchor_of(item) for item in stored]):
+                new, awaited = stored[anchors.index(awaited) + 1 :], None
+            if not awaited:
+                walk.advance(cursor, new, resumed=resumed)
+                walk.anchor = anchor_of(stored[-1]) if stored else None
+                self._ledger.unfinished = walk if walk.pages > 1 or page.cursor is not None else None
+            if page.cursor is None:
+                self._doubt_the_end(page, only_page=cursor is None)
+                return "lost" if awaited else "complete"
+            cursor = page.cursor
+            self._check_advance(cursor, used)
+            if self._pages_left <= 0:
+                return "lost" if awaited else "truncated"
+
+    def _check_advance(self, cursor: Any, used: set[str]) -> None:
+        key = json.dumps(cursor, sort_keys=True)
+        if key in used or not self._config.arguments.cursor:
+            self._ledger.unfinished = None
+            what = "repeated the cursor" if key in used else "gave the cursor"
+            raise SourceFailed(
+                f"{self._config.tool} {what} {self._endpoint.clean_message(key)[:100]}, so paging cannot advance.",
+                suggestion="Check that arguments.cursor is the name that the tool takes.",
+            )
+        used.add(key)
+
+    def _doubt_the_end(self, page: Page, *, only_page: bool) -> None:
+        full = self._config.arguments.limit and len(page.items) == self._config.limit
+        if only_page and (page.hint or full):
+            self._doubtful = True
+            sign = f"has a value at {page.hint!r}" if page.hint else "is full"
+            self.tally.note(
+                "end",
+                f"The only page {sign}, but no cursor is at {self._config.response.cursor!r}. "
+                "If the source has more, correct response.cursor, or raise limit and sync with full.",
+            )
+
+    def _fetch(self, since: stamps.Stamp | None, cursor: Any) -> Page:
+        call = current_call()
+        call.progress(self.tally.pages, None, f"{self._source.id}: {len(self.tally.outcomes):,} items")
+        result = self._connection.call(self._config.call_arguments(since, cursor))
+        page = read_page(result, self._config, self._endpoint.clean_message)
+        if not self.tally.pages:
+            # A mark that no longer holds must be gone before the first document changes.
+            self._ledger.save(self._folder.owned)
+        self.tally.pages += 1
+        self._pages_left -= 1
+        return page
+
+    def _store(self, page: Page) -> list[Item]:
+        rendered = [item for at, raw in enumerate(page.items, 1) if (item := self._render(at, raw))]
+        with folder_lock(self._source.folder):
+            for item in rendered:
+                self.tally.add(item, *self._folder.store(item))
+        return rendered
+
+    def _render(self, position: int, raw: Any) -> Item | None:
+        item_id = None
+        try:
+            items.check_depth(raw)
+            clean = self._endpoint.clean_data(raw)
+            if clean is not raw and clean != raw:
+                self.tally.note(
+                    "secret", "Items held a credential of this source. It is masked in the files."
+                )
+            item_id = items.id_of(clean, self._config.item)
+            return items.render(clean, self._config.item)
+        except ValidationFailed as error:
+            self.tally.skip(position, item_id, error.message)
+            return None
