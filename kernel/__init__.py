@@ -1,6 +1,6 @@
 """The whole API of a pack author. `kernel.kit` adds a toolbox, and `kernel.testing` a test host."""
 
-from kernel.arguments import Alias, Bulk, Complete
+from kernel.arguments import Alias, Bulk, Choices, Complete
 from kernel.budget import Body
 from kernel.calls import Call, Caller, Project, Tier, current_call
 from kernel.cli.console import Console, pass_console
@@ -30,6 +30,7 @@ __all__ = [
     "Busy",
     "Call",
     "Caller",
+    "Choices",
     "Complete",
     "Conflict",
     "Console",

@@ -39,6 +39,13 @@ class Complete:
     values: Callable[[Any, str], Iterable[str]]
 
 
+@dataclass(frozen=True)
+class Choices:
+    """Lists `values(settings)` as a tool argument's enum. The tool still checks what it is given."""
+
+    values: Callable[[Any], Iterable[str]]
+
+
 class Bulk(list[_Item | KernelError], Generic[_Item]):
     """A list argument checked item by item. A refused item arrives as its `KernelError`, in place."""
 
@@ -63,10 +70,13 @@ class Parameter:
         self.required = default is inspect.Parameter.empty
         self.aliases = [note.name for note in notes if isinstance(note, Alias)]
         self.complete = next((note.values for note in notes if isinstance(note, Complete)), None)
+        self.choices = next((note.values for note in notes if isinstance(note, Choices)), None)
         self.item = get_args(base)[0] if get_origin(base) is Bulk else None
         self._base = list[Any] if self.item else base
         self._description = next((note for note in reversed(notes) if isinstance(note, str)), None)
-        self._constraints = tuple(note for note in notes if not isinstance(note, str | Alias | Complete))
+        self._constraints = tuple(
+            note for note in notes if not isinstance(note, str | Alias | Choices | Complete)
+        )
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:

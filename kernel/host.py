@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -63,7 +63,7 @@ class Host:
         return compact.shortlist(tools, self.define) if self.config.compact else [*map(self.define, tools)]
 
     def define(self, tool: Tool) -> dict[str, Any]:
-        """A tool as tools/list gives it, with the budgets in force filled into its descriptions."""
+        """A tool as tools/list gives it, with the budgets and the choices in force filled in."""
         schema = tool.signature.schema
         text = to_json(
             {
@@ -76,7 +76,17 @@ class Host:
         for name in ("body_chunk_default", "body_chunk_max", "body_response_budget"):
             text = text.replace(f"{{{name}}}", str(getattr(self.config, name)))
         definition: dict[str, Any] = json.loads(text)
+        for name, parameter in tool.signature.parameters.items():
+            if parameter.choices and (choices := self._choices(tool, parameter.choices)):
+                definition["inputSchema"]["properties"][name]["enum"] = choices
         return definition
+
+    def _choices(self, tool: Tool, values: Callable[[Any], Iterable[str]]) -> list[str]:
+        try:
+            pack = next(pack for pack in self.registry.packs if tool in pack.tools)
+            return [*map(str, values(self.sources.resolve(pack.name, pack.settings)[0]))]
+        except Exception:  # noqa: BLE001 (the tool stays listed, and a call names the wrong setting)
+            return []
 
     def call(self, name: str, arguments: Mapping[str, Any], channel: Channel) -> Reply:
         def plan(caller: Caller) -> _Plan:

@@ -141,9 +141,15 @@ class Document:
         return _Unpatchable(f"The file was left as it is. {cause}", suggestion="Make this change by hand.")
 
 
-def load_yaml(data: bytes) -> Any:
-    """The value of a YAML file, None if it is empty. Raises `Unreadable` with the line and the cause."""
-    root, _ = parse(_bounded(decode(data).text, 1))
+def load_yaml(data: bytes, warnings: list[str] | None = None) -> Any:
+    """The value of a YAML file, None if it is empty. Raises `Unreadable` with the line and the cause.
+
+    What was odd but could be read, such as a repeated key, is added to `warnings`.
+    """
+    source = decode(data)
+    root, repeats = parse(_bounded(source.text, 1))
+    if warnings is not None:
+        warnings.extend(filter(None, [source.warning, *repeats]))
     return root.value if root else None
 
 
