@@ -1,0 +1,123 @@
+"""The lists, in berbotu-mcp's line formats. Under each stands whatever could make it mislead."""
+
+from collections.abc import Collection, Iterator
+from datetime import date
+
+from kernel import NotFound, Unreadable, near
+from kernel_berbotu.records import Record, choose_stage, comparable, spelled
+from kernel_berbotu.settings import Kind
+from kernel_berbotu.shelves import Shelf
+from kernel_berbotu.vault import Vault
+
+# Together these stay under the kernel's default budget, so its cut never takes the notes off the end.
+MAX_LIST_CHARACTERS = 25_000
+MAX_NOTE_CHARACTERS = 12_000
+_MAX_VALUE_CHARACTERS = 200
+
+
+def many(vault: Vault, kind: Kind, stage: str, limit: int, offset: int, without: Collection[str] = ()) -> str:
+    shelf = vault.shelf(kind)
+    if not (shelf.folders or shelf.records or shelf.skipped):
+        raise vault.no_folder(kind)
+    stages = vault.settings.stages(kind)
+    chosen = [each for each in shelf.records if each.type not in without]
+    strays: list[Record] = []
+    if stage.strip():
+        in_use = sorted({each.stage for each in shelf.records if each.stage} - set(stages))
+        stage = choose_stage(kind, stage, stages + in_use)
+        wanted = {each for each in (*stages, *in_use) if spelled(each, [stage])}
+        strays = [each for each in chosen if each.stage not in wanted and _may_be(each.stage, stage, stages)]
+        chosen = [each for each in chosen if each.stage in wanted]
+    today = date.today()
+    chosen.sort(key=lambda each: (*_place(each, today), comparable(each.name), each.path))
+    lines = _fitting(map(line, chosen[offset : offset + limit]), MAX_LIST_CHARACTERS)
+    notes = [*_notes(shelf, chosen, strays, today)]
+    shown = _fitting(iter(notes), MAX_NOTE_CHARACTERS)
+    if len(shown) < len(notes):
+        shown.append(f"And {len(notes) - len(shown):,} more notes. `kernel doctor` names every faulty file.")
+    extent = _extent(kind, stage.strip(), len(lines), offset, len(chosen), len(shelf.records))
+    return "\n\n".join(filter(None, ("\n".join(lines), "\n".join(filter(None, [extent, *shown])))))
+
+
+def one(vault: Vault, kind: Kind, file: str) -> str:
+    shelf = vault.shelf(kind)
+    if error := shelf.skipped.get(file):
+        raise Unreadable(f"{file}: {error.message}", suggestion=error.suggestion)
+    for record in shelf.records:
+        if record.path == file:
+            fields = "\n".join(f"{key}: {value}" for key, value in record.fields)
+            return "\n\n".join(filter(None, (line(record), *record.doubts, fields, record.body)))
+    raise NotFound(
+        f"The vault has no {kind} in the file {file[:200]!r}.",
+        suggestion="Give its path from the vault's folder, as search_all shows it.",
+        did_you_mean=near(file, [each.path for each in shelf.records]),
+    )
+
+
+def line(record: Record) -> str:
+    stage = _short(record.stage) or "no stage"
+    name = f"{_short(record.artist) or 'Unknown artist'} — {_short(record.title)}"
+    day = record.day.isoformat() if record.day else _short(record.typed_day)
+    if record.kind == "demo":
+        score = f" ⭐{_short(record.score)}" if record.score else ""
+        return f"[{stage}] {name}{score} ({f'received {day}' if day else 'no date'})"
+    genre = f" · {_short(record.genre)}" if record.genre else ""
+    return f"[{stage}] {day or 'no date'} · {name} ({_short(record.type)}{genre})"
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _MAX_VALUE_CHARACTERS else f"{text[:_MAX_VALUE_CHARACTERS]}…"
+
+
+def _place(record: Record, today: date) -> tuple[int, int]:
+    """Coming releases, the soonest first; overdue ones in their order; the past, newest first; the undated."""
+    if record.day is None:
+        return 3, 0
+    if record.kind == "release" and record.day >= today:
+        return 0, record.day.toordinal()
+    return (1, record.day.toordinal()) if _is_overdue(record, today) else (2, -record.day.toordinal())
+
+
+def _is_overdue(record: Record, today: date) -> bool:
+    return record.kind == "release" and record.stage.lower() == "scheduled" and (record.day or today) < today
+
+
+def _may_be(written: str, wanted: str, stages: list[str]) -> bool:
+    """Whether a record that a filter leaves out may belong in it: it has no stage, or a slip of that one."""
+    return not written or (written not in stages and bool(near(wanted, [written])))
+
+
+def _fitting(lines: Iterator[str], room: int) -> list[str]:
+    kept = []
+    for each in lines:
+        if (room := room - len(each) - 1) < 0:
+            break
+        kept.append(each)
+    return kept
+
+
+def _extent(kind: Kind, stage: str, count: int, offset: int, matching: int, total: int) -> str:
+    if not matching:
+        others = f" The vault has {total:,} in all." if total else ""
+        return f"No {kind}s{f' at stage {stage}' if stage else ' match' if total else ''}.{others}"
+    if not count:
+        return f"No {kind}s at offset {offset:,}: there are {matching:,}."
+    if count == matching:
+        return ""
+    more = f" For more, give offset {offset + count}." if offset + count < matching else ""
+    return f"Showing {count:,} of {matching:,} {kind}s.{more}"
+
+
+def _notes(shelf: Shelf, chosen: list[Record], strays: list[Record], today: date) -> Iterator[str]:
+    for path, error in shelf.skipped.items():
+        yield f"Skipped {path}: {error}"
+    for record in chosen:
+        yield from (f"Check {record.path}: {doubt}" for doubt in record.doubts)
+    for record in strays:
+        reason = f"Its stage is {_short(record.stage)!r}" if record.stage else "It has no stage"
+        yield f"Left out {record.path}: {reason}."
+    for record in chosen:
+        if _is_overdue(record, today):
+            yield f"Overdue {record.path}: It is still Scheduled, and its date has passed."
+    if count := len(shelf.awaited):
+        yield f"{count:,} of the demos {'is' if count == 1 else 'are'} on GitHub and not yet in the vault's folder."

@@ -1,0 +1,62 @@
+"""Copies of the demos committed on GitHub, kept outside the vault until its folder has caught up."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from kernel import Unreadable
+from kernel.kit.files import read_bytes, replace_file, version_of
+from kernel_berbotu.clone import has_seen
+from kernel_berbotu.records import read_record
+from kernel_berbotu.settings import Settings
+from kernel_berbotu.shelves import Shelf
+
+
+class Copy(BaseModel):
+    path: str
+    content: str
+    blob: str = Field(pattern=r"^[0-9a-f]{40}$")
+    commit: str | None = Field(pattern=r"^[0-9a-f]{40,64}$")
+
+
+class Pending:
+    """One file for each demo, so that several servers can add and drop them without a lock."""
+
+    def __init__(self, settings: Settings, vault: Path, data_dir: Path) -> None:
+        self._settings, self._vault = settings, vault
+        self.folder = data_dir / "pending" / version_of(os.fsencode(vault))
+
+    def file_of(self, path: str) -> Path:
+        return self.folder / f"{version_of(os.fsencode(path))}.json"
+
+    def keep(self, copy: Copy) -> None:
+        replace_file(self.file_of(copy.path), copy.model_dump_json(indent=2).encode() + b"\n", fsync=True)
+
+    def lay_over(self, shelf: Shelf) -> None:
+        """Add the demos that are still awaited, and forget those that have arrived."""
+        copies = {}
+        for file in sorted(self.folder.glob("*.json")):
+            try:
+                copy = Copy.model_validate_json(read_bytes(file))
+                copies[file] = copy, read_record(self._settings, "demo", copy.path, copy.content.encode())
+            except FileNotFoundError:
+                continue
+            except (Unreadable, ValidationError):
+                shelf.skipped[str(file)] = Unreadable(
+                    "This copy of a demo on GitHub is damaged.", suggestion="Delete it, and sync the vault."
+                )
+        if not copies:
+            return
+        here = {each.identity for each in shelf.records}
+        paths = {each.path for each in shelf.records} | shelf.skipped.keys()
+        # A demo that was reverted or renamed before the sync never arrives, but its commit does.
+        seen = has_seen(self._vault, [copy.commit or copy.blob for copy, _ in copies.values()])
+        for file, (copy, record) in copies.items():
+            if copy.path in paths or record.identity in here or (copy.commit or copy.blob) in seen:
+                with suppress(OSError):
+                    file.unlink()
+            else:
+                shelf.awaited.append(record)
+        shelf.records += shelf.awaited

@@ -1,0 +1,52 @@
+"""The repository on GitHub that the vault's folder is a copy of."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from kernel import NotConfigured
+from kernel_berbotu.clone import origin_repo, prefix_in_clone
+from kernel_berbotu.settings import Settings
+
+
+@dataclass(frozen=True)
+class Remote:
+    api_url: str
+    token: SecretStr
+    repo: str
+    branch: str | None
+    prefix: str
+    """The vault's folder in the repository: "" or a path that ends with `/`."""
+    timeout: float
+
+    def scrub(self, text: str) -> str:
+        """Another machine's words without the token, which a gateway may quote back."""
+        return text.replace(self.token.get_secret_value(), "[token]")
+
+
+def find_remote(settings: Settings, vault: Path) -> Remote | None:
+    """None where commits are local. Raises `NotConfigured` where they can be made nowhere."""
+    token = settings.token.get_secret_value().strip() if settings.token else ""
+    if not token:
+        if settings.local_commits:
+            return None
+        raise NotConfigured(
+            "VAULT_WRITE_PAT is not set, so add_demo cannot commit.",
+            suggestion="Set it to a GitHub token with Contents: Read and write on the vault's repository, "
+            "or set VAULT_LOCAL_COMMITS=true to commit in the local clone.",
+        )
+    if not re.fullmatch(r"[!-~]+", token):
+        raise NotConfigured(
+            "VAULT_WRITE_PAT holds a space, a line break or a character that no token has.",
+            suggestion="Copy the token again, alone.",
+        )
+    prefix = prefix_in_clone(vault)
+    repo = settings.repo or (origin_repo(vault) if prefix is not None else None)
+    if not repo:
+        raise NotConfigured(
+            "VAULT_REPO is not set, and the vault has no git origin that names a repository.",
+            suggestion="Set VAULT_REPO to owner/name.",
+        )
+    return Remote(settings.api_url, SecretStr(token), repo, settings.branch, prefix or "", settings.timeout)

@@ -1,0 +1,46 @@
+"""The pack's state: the vault's folder, with the demos that are on their way to it."""
+
+import os
+from pathlib import Path
+
+from kernel import NotConfigured
+from kernel_berbotu.pending import Pending
+from kernel_berbotu.settings import Kind, Settings
+from kernel_berbotu.shelves import KINDS, Scanner, Shelf
+
+
+class Vault:
+    def __init__(self, settings: Settings, project: Path, data_dir: Path) -> None:
+        self.settings, self.project, self._data_dir = settings, project, data_dir
+        self._scanners = {kind: Scanner(settings, settings.path, kind) for kind in KINDS if settings.path}
+
+    @property
+    def folder(self) -> Path:
+        path = self.settings.path
+        if path is None:
+            raise NotConfigured(
+                "BERBOTU_VAULT_PATH is not set.", suggestion="Set it, or give --vault, to the vault's folder."
+            )
+        if not os.path.isdir(path):  # noqa: PTH112 (pathlib's raises where a parent is closed to us)
+            raise NotConfigured(
+                f"The vault's folder {path} is not there.",
+                suggestion="Correct BERBOTU_VAULT_PATH or --vault.",
+            )
+        return path
+
+    @property
+    def pending(self) -> Pending:
+        return Pending(self.settings, self.folder, self._data_dir)
+
+    def shelf(self, kind: Kind) -> Shelf:
+        pending = self.pending
+        shelf = self._scanners[kind].scan()
+        if kind == "demo":
+            pending.lay_over(shelf)
+        return shelf
+
+    def no_folder(self, kind: Kind) -> NotConfigured:
+        return NotConfigured(
+            f"{self.folder} has no folder named {' or '.join(self.settings.folders(kind))}, at any depth.",
+            suggestion=f"Check BERBOTU_VAULT_PATH, make the folder, or name yours in the {kind}_folders setting.",
+        )
