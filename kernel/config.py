@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, SecretStr
 
 from kernel.calls import Project, Tier, lower_tier
-from kernel.errors import NotConfigured
+from kernel.errors import KernelError, NotConfigured
 from kernel.settings import Env, Flag, Origin, Sources, UserOnly
 
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -93,7 +93,7 @@ def find_project(root: Path | None, env: Mapping[str, str]) -> Project:
     return Project(root.resolve(), folders.user_config_path, folders.user_data_path, folders.user_cache_path)
 
 
-def load_config(sources: Sources, problems: list[str]) -> Config:
+def load_config(sources: Sources, problems: list[KernelError]) -> Config:
     config, origins = sources.resolve("", Config)
     if config.body_chunk_default > config.body_chunk_max:
         names = [
@@ -117,7 +117,10 @@ def load_config(sources: Sources, problems: list[str]) -> Config:
         "exclude_tools": list(dict.fromkeys(user.exclude_tools + config.exclude_tools)),
     }
     problems.extend(
-        f"{sources.path_of('project')} cannot widen {name}, which stays {update[name]}. Use --{name}."
+        NotConfigured(
+            f"{sources.path_of('project')} cannot widen {name}, which stays {update[name]}.",
+            suggestion=f"Use --{name}.",
+        )
         for name in ("tier", "tools")
         if update[name] != getattr(config, name)
     )

@@ -11,7 +11,7 @@ from kernel.budget import Budget, to_json
 from kernel.calls import Call, Caller, Channel, Tier, local_user, lower_tier, running
 from kernel.config import load_config
 from kernel.declare import Declared, Resource, Tool
-from kernel.errors import NotConfigured, NotFound, ReadOnly, as_refusal, near
+from kernel.errors import KernelError, NotConfigured, NotFound, ReadOnly, as_refusal, near
 from kernel.packs import Packs
 from kernel.registry import Owned, Registry
 from kernel.replies import Embedded, Reply, finish, refusal
@@ -27,7 +27,7 @@ _INTRODUCTION = (
 
 class Host:
     def __init__(self, packs: Packs, sources: Sources) -> None:
-        self.problems: list[str] = []
+        self.problems: list[KernelError] = []
         self.sources = sources = sources.with_files()
         self.config = load_config(sources, self.problems)
         self.registry = Registry(packs.select(self.config.packs), self.config)
@@ -35,7 +35,10 @@ class Host:
         self.states = States(packs, self.registry.packs, sources, self.config, self.user)
         self.problems += self.registry.problems
         self.problems += [
-            f"{sources.path_of(origin)} has settings for {table!r}, which is not an installed pack."
+            NotConfigured(
+                f"{sources.path_of(origin)} has settings for {table!r}, which is not an installed pack.",
+                suggestion="Install it, or correct the table's name.",
+            )
             for origin, content in sources.files.items()
             for table, values in content.items()
             if isinstance(values, dict) and not any(same_name(table, name) for name in ("owners", *packs.all))
@@ -47,7 +50,10 @@ class Host:
             try:
                 self.sources.resolve(pack.name, pack.settings)
             except (Exception, SystemExit) as error:  # noqa: BLE001
-                self.problems.append(f"{pack.name}: {as_refusal(error, 'Reading its settings')}")
+                cause = as_refusal(error, "Reading its settings")
+                self.problems.append(
+                    NotConfigured(f"{pack.name}: {cause.message}", suggestion=cause.suggestion)
+                )
 
     def caller(self, claimed: Caller | None) -> Caller:
         return replace(claimed, tier=lower_tier(claimed.tier, self.user.tier)) if claimed else self.user
@@ -55,7 +61,7 @@ class Host:
     def instructions(self) -> str:
         lines = [_INTRODUCTION, compact.INSTRUCTIONS if self.config.compact else ""]
         if self.problems:
-            lines.append(f"Tell the user that `kernel doctor` reports a problem: {self.problems[0]:.300}")
+            lines.append(f"Tell the user that `kernel doctor` reports a problem: {self.problems[0]!s:.300}")
         return "\n".join(filter(None, lines + [pack.instructions for pack in self.registry.packs]))
 
     def list_tools(self, claimed: Caller | None = None) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from kernel.calls import Caller
 from kernel.config import Config
 from kernel.declare import Prompt, Resource, Tool
-from kernel.errors import ReadOnly, UnknownTool, near
+from kernel.errors import KernelError, NotConfigured, ReadOnly, UnknownTool, near
 from kernel.packs import Pack
 
 _Item = TypeVar("_Item")
@@ -25,21 +25,21 @@ def settle(
     packs: Iterable[Pack],
     claims: Callable[[Pack], Iterable[tuple[str, _Item]]],
     owners: Mapping[str, str],
-) -> tuple[dict[str, Owned[_Item]], dict[str, str]]:
+) -> tuple[dict[str, Owned[_Item]], dict[str, KernelError]]:
     """Give each name to its one claimant. A contested name goes to nobody, and comes back with the reason."""
     claimants: dict[str, list[Owned[_Item]]] = {}
     for pack in packs:
         for name, item in claims(pack):
             claimants.setdefault(name, []).append(Owned(pack.name, item))
-    settled, withheld = {}, {}
+    settled, withheld = {}, dict[str, KernelError]()
     for name, rivals in claimants.items():
         chosen = rivals if len(rivals) == 1 else [each for each in rivals if each.pack == owners.get(name)]
         if chosen:
             settled[name] = chosen[0]
         else:
-            withheld[name] = (
-                f"The {kind} {name} is withheld: {' and '.join(each.pack for each in rivals)} both declare it. "
-                f'Choose one under [owners] in kernel.toml: "{name}" = "{rivals[0].pack}".'
+            withheld[name] = UnknownTool(
+                f"The {kind} {name} is withheld: {' and '.join(each.pack for each in rivals)} both declare it.",
+                suggestion=f'Choose one under [owners] in kernel.toml: "{name}" = "{rivals[0].pack}".',
             )
     return settled, withheld
 
@@ -48,8 +48,13 @@ class Registry:
     def __init__(self, packs: list[Pack], config: Config) -> None:
         self._config = config
         self.packs = [pack for pack in packs if not pack.failure]
-        self.problems = [
-            f"The pack {pack.name} is skipped: {pack.failure}." for pack in packs if pack.failure
+        self.problems: list[KernelError] = [
+            NotConfigured(
+                f"The pack {pack.name} is skipped: {pack.failure}.",
+                suggestion="Install it again with all that it needs, upgrade it, or uninstall it.",
+            )
+            for pack in packs
+            if pack.failure
         ]
         owners = config.owners
         self._tools, self._withheld = settle(
@@ -65,7 +70,9 @@ class Registry:
         )
         self.problems += [*self._withheld.values(), *prompts.values(), *uris.values()]
         self.problems += [
-            f"The tool filter {glob!r} matches no tool. `kernel tools` lists them."
+            NotConfigured(
+                f"The tool filter {glob!r} matches no tool.", suggestion="`kernel tools` lists them."
+            )
             for glob in (*config.tools, *config.exclude_tools)
             if not any(fnmatchcase(name, glob) for name in (*self._tools, *self._withheld))
         ]
@@ -81,11 +88,11 @@ class Registry:
     def tool(self, name: str, caller: Caller) -> Owned[Tool]:
         owned = self._tools.get(name)
         if name in self._withheld:
-            raise UnknownTool(self._withheld[name])
+            raise self._withheld[name]
         if owned is None:
             raise UnknownTool(
                 f"There is no tool {name[:100]!r}.",
-                suggestion=" ".join(self.problems) or None,
+                suggestion=" ".join(map(str, self.problems)) or None,
                 did_you_mean=near(name, [each.item.name for each in self.tools(caller)]),
             )
         if not caller.reaches(owned.item.tier):

@@ -208,4 +208,5 @@ def _explain(
     inner = ".".join(str(step) for step in first["loc"][1:])
     secret = holds(info, SecretStr) or isinstance(first["input"], dict | list)
     shown = "" if secret else f" as {first['input']!r:.200}"
-    return NotConfigured(f"{given[name].where}{f' (at {inner})' if inner else ''} is wrong{shown}: {reason}.")
+    where = f"{given[name].where} (at {inner})" if inner else given[name].where
+    return NotConfigured(f"{where} is wrong{shown}: {reason}.", suggestion="Correct it, or take it out.")

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import httpx2
+
 from kernel import hookimpl
 from kernel.testing import open_host, run_cli, serve
 
@@ -50,6 +52,28 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def post(url, tool, arguments=None, token=None, headers=None):
+    """One stateless tools/call over HTTP."""
+    version = "2026-07-28"
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": version,
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    params = {"name": tool, "arguments": arguments or {}, "_meta": meta}
+    sent = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": version}
+    sent |= {"Mcp-Method": "tools/call", "Mcp-Name": tool, **(headers or {})}
+    sent |= {"Authorization": f"Bearer {token}"} if token else {}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    return httpx2.post(url, json=message, headers=sent, trust_env=False, timeout=120)
+
+
+def reply_of(response):
+    text = json.loads(re.findall(r"^(?:data: )?(\{.*)$", response.text, re.MULTILINE)[-1])["result"][
+        "content"
+    ][0]["text"]
+    return json.loads(text) if text.startswith("{") else text
 
 
 @dataclass

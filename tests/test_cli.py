@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from kernel_support import Place
+
 
 def test_arguments_are_options(place):
     words = [
@@ -74,9 +76,8 @@ def test_a_person_gets_a_table_in_which_text_cannot_drive_the_terminal(place):
     assert re.search(r"text +\[bold\]\ufffd\]0;title\ufffd", os.read(screen, 10_000).decode())
 
 
-def test_a_command_loads_neither_the_server_nor_any_packs_engine(place):
-    del place.env["KERNEL_PACKS"]
-    done = place.cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
+def test_a_command_loads_neither_the_server_nor_any_packs_engine(tmp_path):
+    done = Place(tmp_path).cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
     assert "pluggy" in imported
     assert not imported & {"mcp", "sqlalchemy", "tantivy", "tree_sitter", "httpx2", "numpy", "rich", "yaml"}

@@ -13,7 +13,8 @@ from kernel_support import install, plugin
 HEAD = "from kernel import *\n"
 ONE_TOOL = (
     HEAD
-    + '@tool(tier="read")\ndef {}(_, x: {} = None):\n "D"\n return "rival"\n@hookimpl\ndef kernel_tools(): return [{}]\n'
+    + '@tool(tier="read")\ndef {}(_, x: {} = None):\n "D"\n return "rival"\n'
+    + "@hookimpl\ndef kernel_tools(): return [{}]\n"
 )
 BROKEN = {
     "syntax": ("def (", "SyntaxError"),
@@ -107,7 +108,8 @@ def test_a_pack_that_failed_to_open_is_tried_again(place):
 
 def test_the_handshake_does_not_wait_for_a_pack_and_a_call_does_with_progress(place):
     gate = place.root / "gate"
-    opens = f"@hookimpl\ndef kernel_open():\n import os, time\n while not os.path.exists({str(gate)!r}): time.sleep(.01)\n yield 1\n"
+    opens = "@hookimpl\ndef kernel_open():\n import os, time\n"
+    opens += f" while not os.path.exists({str(gate)!r}): time.sleep(.01)\n yield 1\n"
     install(place.site, "heavy", ONE_TOOL.format("heavy", "str", "heavy") + opens)
     with place.serve("--packs", "heavy,sample") as server:
         assert "heavy" in [each["name"] for each in server.request("tools/list")["result"]["tools"]]

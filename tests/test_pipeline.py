@@ -1,8 +1,11 @@
 """Lookup, validation and refusals: the steps that every call takes."""
 
-import pytest
+from typing import Annotated
 
-from kernel import Caller, KernelError, ReadOnly, ValidationFailed, current_call, tool
+import pytest
+from pydantic import BaseModel
+
+from kernel import Caller, Choices, KernelError, ReadOnly, ValidationFailed, current_call, tool
 from kernel.kit.writes import transaction
 from kernel_support import plugin
 
@@ -163,3 +166,19 @@ def test_warnings_reach_the_caller_beside_data_and_text(place):
 def test_a_writing_tool_must_state_its_hints():
     with pytest.raises(ValueError, match="destructive"):
         tool(tier="write")
+
+
+def test_choices_that_come_from_the_settings_are_listed(place):
+    class Settings(BaseModel):
+        stages: list[str] = ["new"]
+
+    @tool(tier="read")
+    def staged(_, stage: Annotated[str, Choices(lambda settings: settings.stages)]):
+        """D"""
+
+    def listed(stages):
+        packs = {"p": plugin(kernel_tools=[staged], kernel_settings=lambda: Settings)}
+        with place.host(packs, settings={"p": {"stages": stages}}) as host:
+            return host.tools()[-1]["inputSchema"]["properties"]["stage"].get("enum")
+
+    assert (listed(["a", "b"]), listed(7)) == (["a", "b"], None)

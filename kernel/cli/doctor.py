@@ -33,7 +33,7 @@ def command(context: click.Context) -> None:
         checks: list[_Checked] = [("settings", [error])]
     else:
         with open_console(context, host) as console:
-            checks = [("settings", [KernelError(problem) for problem in host.problems])]
+            checks = [("settings", host.problems)]
             checks += [("folders", list(_folders(host))), *console.run(lambda _: _packs(host), name="doctor")]
         checks += [check for client in clients().values() for check in _client(client, host)]
     problems = [

@@ -10,7 +10,7 @@ import click
 from kernel.budget import to_json
 from kernel.cli.console import wants_json
 from kernel.cli.options import add_settings, build_host, installed_packs
-from kernel.errors import KernelError, NotConfigured, near
+from kernel.errors import KernelError, near
 from kernel.packs import Pack
 from kernel.registry import Owned, settle
 
@@ -31,7 +31,7 @@ class Root(click.Group):
         if cmd_name in withheld:
             settled, withheld = self._from_packs(ctx, build_host(ctx).config.owners)
         if cmd_name in withheld:
-            raise NotConfigured(withheld[cmd_name])
+            raise withheld[cmd_name]
         packs = installed_packs(ctx)
         if cmd_name not in settled:
             hints = [f"Did you mean {name}?" for name in near(cmd_name, self.list_commands(ctx))[:1]]
@@ -56,7 +56,7 @@ class Root(click.Group):
 
     def _from_packs(
         self, ctx: click.Context, owners: dict[str, str]
-    ) -> tuple[dict[str, Owned[click.Command]], dict[str, str]]:
+    ) -> tuple[dict[str, Owned[click.Command]], dict[str, KernelError]]:
         return settle(
             "command", installed_packs(ctx).sound(), lambda p: [(c.name or "", c) for c in p.commands], owners
         )

@@ -120,7 +120,9 @@ def _set_up(client: Client, job: _Job) -> dict[str, Any]:
 def is_ours(entry: dict[str, Any]) -> bool:
     args = entry.get("args")
     words = [str(word) for word in [entry.get("command"), *args]] if isinstance(args, list) else []
-    return "mcp" in words and any(Path(word).stem == "kernel" for word in words[: words.index("mcp")])
+    if "mcp" not in words or Path(words[0]).stem in ("npx", "bunx", "pnpm", "node", "docker"):
+        return False  # others have named their servers kernel too
+    return any(Path(word).stem == "kernel" for word in words[: words.index("mcp")])
 
 
 def _entry(

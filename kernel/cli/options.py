@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from kernel.cli.streams import stdout_to_stderr
 from kernel.config import Config, find_project
+from kernel.errors import NotConfigured
 from kernel.host import Host
 from kernel.packs import Pack, Packs
 from kernel.settings import Flag, Sources, holds, marks
@@ -121,9 +122,8 @@ def build_host(context: click.Context, *, verify: bool = False) -> Host:
         if verify:
             host.check_settings()
     if context.args:
-        host.problems.append(
-            f"No sound pack knows these arguments, so they are ignored: {' '.join(context.args)}"
-        )
+        unknown = f"No sound pack knows these arguments, so they are ignored: {' '.join(context.args)}."
+        host.problems.append(NotConfigured(unknown, suggestion="Mend the broken pack, or leave them out."))
     return host
 
 

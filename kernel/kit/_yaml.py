@@ -12,6 +12,7 @@ from kernel.errors import Unreadable
 MAX_DEPTH = 50
 MAX_VALUES = 200_000
 MAX_EXPANDED_CHARACTERS = 8_000_000
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep", "Flatten it."
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
     spelling: value
@@ -79,6 +80,8 @@ def parse(text: str, first_line: int = 1) -> tuple[Node | None, list[str]]:
 def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[str, str]:
     if re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
         return "it holds the markers of a merge conflict", "Resolve the conflict."
+    if "nesting depth" in (error.problem or ""):  # the scanner looks ahead, and may meet its own limit first
+        return _TOO_DEEP
     at = error.problem_mark.index if error.problem_mark else 0
     if re.match(r" *\t", text[text.rfind("\n", 0, at) + 1 :]) or "tab" in (error.problem or ""):
         return "it is indented with a tab", "Indent YAML with spaces."
@@ -134,7 +137,7 @@ class _Reader:
         elif depth < MAX_DEPTH:
             self._collect(node, event, depth)
         if depth + max(node.depth, isinstance(event, yaml.CollectionStartEvent)) > MAX_DEPTH:
-            raise self.error(node.start, f"it is nested more than {MAX_DEPTH} levels deep", "Flatten it.")
+            raise self.error(node.start, *_TOO_DEEP)
         self._values += node.count if node.target else 1
         if self._values > MAX_VALUES or node.size > MAX_EXPANDED_CHARACTERS:
             cause = f"with its aliases it has over {MAX_VALUES:,} values or {MAX_EXPANDED_CHARACTERS:,} characters"

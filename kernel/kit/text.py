@@ -46,7 +46,7 @@ def words(text: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$", "", word)
+    return re.sub(r"(?<=\w{3})(?:ies|ied|y?ing|ed|es|(?<!s)s|e|y)$", "", word)
 
 
 def _wanted(query: str) -> set[str]:

@@ -83,8 +83,10 @@ def bodies(_, lengths: list[int], offset: int = 0, limit: int | None = None):
 
 
 @tool(tier="read")
-def slow(_, seconds: float, mark: str = ""):
-    """Work for a while, with progress. Leaves the file `mark` when it stops for any reason."""
+def slow(_, seconds: float, mark: str = "", begun: str = ""):
+    """Work for a while, with progress. Leaves the file `begun` first, and `mark` when it stops for any reason."""
+    if begun:
+        Path(begun).touch()
     try:
         for step in range(int(seconds * 20)):
             current_call().progress(step, seconds * 20)

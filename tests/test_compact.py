@@ -1,0 +1,61 @@
+"""Compact mode."""
+
+import json
+
+import pytest
+
+from kernel import KernelError, ValidationFailed
+from kernel_support import Place
+
+
+@pytest.fixture
+def compact(place):
+    with place.host(settings={"": {"compact": True, "exclude_tools": ["crash"]}}, tier="write") as session:
+        yield session
+
+
+def test_all_packs_together_list_at_most_twelve_tools_in_under_8_kb(tmp_path):
+    with Place(tmp_path).serve("--compact", "--tier", "admin") as server:
+        tools = server.request("tools/list")["result"]["tools"]
+    names = {tool["name"] for tool in tools}
+    assert len(tools) <= 12 and len(json.dumps(tools, separators=(",", ":")).encode()) < 8000
+    assert {"project_brief", "search_all", "kb_search", "kb_get", "find_tools", "call_write_tool"} < names
+
+
+def test_an_unlisted_tool_is_found_with_its_schema_and_called(compact):
+    found = compact.call("find_tools", query="setting frontmatter keys")["tools"][0]
+    assert (found["name"], found["inputSchema"]["required"]) == ("set_fields", ["name"])
+    reply = compact.call(found["call_with"], name="set_fields", arguments={"name": "a.md", "owner": "ada"})
+    assert reply == {"set": ["owner"]}
+    assert compact.call("history")["calls"][0]["tool"] == "set_fields"
+
+
+def test_the_caller_for_reads_cannot_write(compact, place):
+    with pytest.raises(ValidationFailed, match="call_write_tool"):
+        compact.call("call_read_tool", name="put", arguments={"pages": [{"name": "a", "body": "x"}]})
+    assert not (place.root / "pages").exists()
+
+
+@pytest.mark.parametrize(
+    ("caller", "name", "arguments", "code"),
+    [
+        ("call_write_tool", "publish", {}, "READ_ONLY"),
+        ("call_read_tool", "crash", {}, "UNKNOWN_TOOL"),
+        (
+            "call_write_tool",
+            "set_fields",
+            {"name": "a", "body": "x", "body_truncated": True},
+            "VALIDATION_FAILED",
+        ),
+    ],
+)
+def test_tiers_filters_and_guards_hold_through_the_callers(compact, caller, name, arguments, code):
+    with pytest.raises(KernelError) as refusal:
+        compact.call(caller, name=name, arguments=arguments)
+    assert refusal.value.code == code
+
+
+def test_what_cannot_be_called_is_not_offered(place):
+    with place.host(settings={"": {"compact": True}}, tier="read") as session:
+        assert list(session.call("find_tools")) == ["call_read_tool"]
+        assert "call_write_tool" not in [tool["name"] for tool in session.tools()]

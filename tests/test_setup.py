@@ -1,0 +1,163 @@
+"""`kernel mcp-setup` and `kernel doctor`."""
+
+import json
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kernel import Unreadable
+from kernel.cli.clients import jsonc
+from kernel_support import install
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")
+FILES = {
+    "claude-code": (".claude.json", ".mcp.json", "mcpServers"),
+    "claude-desktop": (".config/Claude/claude_desktop_config.json", None, "mcpServers"),
+    "cursor": (".cursor/mcp.json", ".cursor/mcp.json", "mcpServers"),
+    "vscode": (".config/Code/User/mcp.json", ".vscode/mcp.json", "servers"),
+    "codex": (".codex/config.toml", ".codex/config.toml", "mcp_servers"),
+    "gemini": (".gemini/settings.json", ".gemini/settings.json", "mcpServers"),
+    "windsurf": (".codeium/windsurf/mcp_config.json", None, "mcpServers"),
+}
+COMMENTED = '// Mine.\n{\n\t"mcpServers": {\n\t\t"café": {"command": "x"}, // keep\n\t},\n\t/* end */\n}\n'
+CODEX = (
+    '# Mine.\nmodel = "m"\n\n[mcp_servers.other]\ncommand = "x" # keep\n\n# About tui.\n[tui]\nwide = true\n'
+)
+
+
+def entry(path, key="mcpServers"):
+    text = path.read_text("utf-8")
+    return (tomllib.loads(text) if path.suffix == ".toml" else jsonc.load(text))[key]["kernel"]
+
+
+def statuses(place, *args, env=None):
+    return [each["status"] for each in json.loads(place.cli("mcp-setup", *args, env=env).stdout)["clients"]]
+
+
+def saved(place, name, data):
+    path = place.home / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def test_each_client_gets_the_file_it_reads_and_a_second_run_changes_nothing(place):
+    words, env = ["--client", ",".join(FILES), "--tier", "read"], {"SAMPLE_TOKEN": "hunter2"}
+    assert statuses(place, *words, "--dry-run", env=env) == ["created"] * 7
+    assert not any((place.home / user).exists() for user, _, _ in FILES.values())
+    assert statuses(place, *words, env=env) == ["created"] * 7
+    for user, _, key in FILES.values():
+        assert entry(place.home / user, key)["args"][-5:] == [
+            "mcp",
+            "--tier",
+            "read",
+            "--root",
+            str(place.root),
+        ]
+        assert "hunter2" not in (place.home / user).read_text()
+    assert entry(place.home / ".cursor/mcp.json")["env"]["SAMPLE_TOKEN"] == "${env:SAMPLE_TOKEN}"
+    assert entry(place.home / ".codex/config.toml", "mcp_servers")["env_vars"] == ["SAMPLE_TOKEN"]
+    assert statuses(place, env=env) == ["unchanged"] * 7
+
+
+def test_project_files_are_written_for_the_clients_that_have_them(place):
+    expected = ["created" if project else "failed" for _, project, _ in FILES.values()]
+    assert statuses(place, "--client", ",".join(FILES), "--project") == expected
+    assert all(entry(place.root / project, key) for _, project, key in FILES.values() if project)
+
+
+def test_the_entry_starts_the_same_server_from_any_directory(place):
+    place.json("mcp-setup", "--client", "cursor", "--sample-dir", "my pages", env={"SAMPLE_SIZE": "7"})
+    ours = entry(place.home / ".cursor/mcp.json")
+    done = subprocess.run(
+        [ours["command"], *ours["args"]],
+        input='{"kind":"tool","tool":"settings"}\n',
+        cwd="/",
+        env=ours["env"] | {"PYTHONPATH": str(place.site)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    served = json.loads(json.loads(done.stdout)["content"][0]["text"])
+    assert (served["folder"], served["size"]) == (str(place.root / "my pages"), 7)
+
+
+@pytest.mark.parametrize(
+    ("client", "data"),
+    [
+        ("cursor", COMMENTED.encode()),
+        ("cursor", COMMENTED.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("cursor", COMMENTED.encode("utf-16")),
+        ("cursor", COMMENTED.encode("cp1252")),
+        ("codex", CODEX.encode()),
+        ("codex", CODEX.replace("\n", "\r\n").encode("utf-8-sig")),
+    ],
+    ids=range(6),
+)
+def test_adding_and_removing_gives_back_the_same_bytes(place, client, data):
+    path = saved(place, FILES[client][0], data)
+    assert statuses(place) == ["created"]
+    assert path.read_bytes() != data
+    assert statuses(place, "--remove") == ["removed"]
+    assert path.read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"mcpServers": {', "[]", '{"mcpServers": {"kernel": {"command": "npx", "args": ["kernel", "mcp"]}}}'],
+)
+def test_a_broken_file_or_anothers_entry_is_left_alone(place, text):
+    path = saved(place, ".cursor/mcp.json", text.encode())
+    done = place.cli("mcp-setup", "--client", "cursor,gemini")
+    assert [each["status"] for each in json.loads(done.stdout)["clients"]] == ["failed", "created"]
+    assert (done.returncode, path.read_text()) == (1, text)
+
+
+def test_compact_mode_is_chosen_for_a_client_whose_cap_would_be_passed(place):
+    source = "from kernel import *\ndef f(_):\n 'D'\n@hookimpl\ndef kernel_tools():\n"
+    install(place.site, "many", source + " return [tool(tier='read', name=f't{n}')(f) for n in range(41)]")
+    place.json("mcp-setup", "--client", "cursor,windsurf", "--packs", "many")
+    chosen = ["--compact" in entry(place.home / FILES[name][0])["args"] for name in ("cursor", "windsurf")]
+    assert chosen == [True, False]
+
+
+@settings(max_examples=1500, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(
+        st.sampled_from([*'{}[],: \n"1', '"a"', '"a":', '"b":{', "//c\n", "/*", "*/", "null"]), max_size=12
+    )
+)
+def test_any_json_with_comments_is_edited_rightly_or_refused(pieces):
+    text = "{" + "".join(pieces) + "}"
+    try:
+        before = jsonc.load(text)
+    except Unreadable as refusal:
+        assert refusal.line >= 1
+        return
+    added = jsonc.assign(text, ["new", "kernel"], {"args": [1]})
+    assert jsonc.load(added) == before | {"new": {"kernel": {"args": [1]}}}
+    assert jsonc.load(jsonc.remove(added, ["new"])) == before
+
+
+def test_doctor_passes_a_sound_installation(place):
+    place.json("mcp-setup", "--client", "cursor")
+    report = place.json("doctor")
+    assert report["ok"] and {"settings", "folders", "pack sample"} < set(report["checked"])
+
+
+def test_doctor_gives_each_problem_its_fix(place):
+    install(place.site, "broken", "import not_there")
+    checks = "from kernel import *\n@hookimpl\ndef kernel_doctor(): yield KernelError('Stale.', suggestion='Index.')"
+    install(place.site, "stale", checks)
+    (place.root / "kernel.toml").write_text("[sample]\nsize = 'big'\n[gone]\n")
+    saved(place, "cache", b"a file where a folder should be")
+    saved(place, ".cursor/mcp.json", b'{"mcpServers":{"kernel":{"command":"/gone/kernel","args":["mcp"]}}}')
+    done = place.cli("doctor", "--packs", "sample,broken,stale")
+    problems = json.loads(done.stdout)["problems"]
+    assert done.returncode == 1 and all(each["fix"] for each in problems)
+    for cause in ("not_there", "Stale.", "'big'", "'gone'", "cannot be written", "/gone/kernel"):
+        assert any(cause in each["problem"] for each in problems), cause

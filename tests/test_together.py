@@ -1,0 +1,101 @@
+"""The brief and the search that every pack answers."""
+
+import json
+import threading
+
+import pytest
+
+from kernel import NotConfigured, ValidationFailed
+from kernel.kit.findings import Finding
+from kernel_support import git, plugin
+
+
+def finding(name, **more):
+    return Finding(name, more.pop("title", name), "page", "echo", {"text": name}, **more)
+
+
+def naming_the_focus(focus):
+    return [finding(path, section="impact", why="changed") for path in focus.paths]
+
+
+def focus_of(place, **arguments):
+    with place.host({"focus": plugin(kernel_brief=naming_the_focus)}) as host:
+        return sorted(item["id"] for item in host.call("project_brief", **arguments).get("impact", ()))
+
+
+def commit(place, name):
+    (place.root / name).write_text(name)
+    git(place.root, "add", name)
+    git(place.root, "commit", "-m", name)
+
+
+def test_the_focus_is_what_changed_on_the_branch_and_in_the_work_tree(place):
+    git(place.root, "init", "-b", "main")
+    commit(place, "old.py")
+    assert focus_of(place) == ["old.py"]
+    git(place.root, "checkout", "-b", "work")
+    commit(place, "committed é.py")
+    git(place.root, "checkout", "main")
+    commit(place, "on main.py")
+    git(place.root, "checkout", "work")
+    (place.root / "new file.py").touch()
+    assert focus_of(place) == ["committed é.py", "new file.py"]
+    assert focus_of(place, paths=[str(place.root / "old.py"), ".\\gone.py"]) == ["gone.py", "old.py"]
+    with pytest.raises(ValidationFailed):
+        focus_of(place, paths=["../outside"])
+
+
+def test_without_git_or_findings_the_brief_says_so(host):
+    brief = host.call("project_brief")
+    assert "not a git repository" in brief["focus"]["basis"] and "Nothing on record" in brief["note"]
+
+
+@pytest.mark.parametrize("budget", [1000, 8000])
+def test_the_brief_keeps_to_its_budget_and_counts_what_it_cut(place, budget):
+    rules = [finding(f"rule-{n}", section="rules", text="words " * 200, weight=0.9) for n in range(100)]
+    work = [finding("task", section="work", why="names a.py", weight=0.8)]
+    with place.host({"one": plugin(kernel_brief=rules), "two": plugin(kernel_brief=work)}) as host:
+        brief = host.call("project_brief", topic="anything", budget=budget)
+    assert len(json.dumps(brief, ensure_ascii=False, separators=(",", ":"))) <= budget
+    assert len(brief["rules"]) + brief["cut"]["rules"] == 100
+    more = {"tool": "echo", "arguments": {"text": "task"}}
+    assert brief["work"] == [{"id": "task", "kind": "page", "why": "names a.py", "more": more}]
+
+
+def test_a_pack_that_fails_or_is_slow_is_named_and_spoils_nothing(place, monkeypatch):
+    monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 2)
+    release = threading.Event()
+
+    def refusing():
+        raise NotConfigured("No folder.")
+
+    answers = {"good": [finding("a")], "slow": lambda: release.wait(60), "crashes": lambda: 1 / 0}
+    answers |= {"refuses": refusing, "muddled": ["text"]}
+    with place.host({name: plugin(kernel_search=answer) for name, answer in answers.items()}) as host:
+        reply = host.call("search_all", query="a")
+        release.set()
+    assert [hit["id"] for hit in reply["results"]] == ["a"]
+    codes = {each["pack"]: each["error_code"] for each in reply["unanswered"]}
+    assert codes == {
+        "slow": "BUSY",
+        "crashes": "INTERNAL",
+        "refuses": "NOT_CONFIGURED",
+        "muddled": "INTERNAL",
+    }
+
+
+def test_packs_hits_are_fused_by_how_well_they_match_and_a_file_shows_once(place):
+    weak = [finding("w1", text="a refund"), finding("w2", text="refund", source="/same")]
+    strong = [finding("s1", title="Refund retries"), finding("s2", text="retry a refund", source="/same")]
+    with place.host({"weak": plugin(kernel_search=weak), "strong": plugin(kernel_search=strong)}) as host:
+        pages = [host.call("search_all", query="refund retry", limit=2, offset=offset) for offset in (0, 2)]
+    assert [[hit["id"] for hit in page["results"]] for page in pages] == [["s1", "s2"], ["w1"]]
+
+
+def test_the_brief_is_also_a_prompt_and_a_command(place):
+    with place.host({"focus": plugin(kernel_brief=naming_the_focus)}) as host:
+        assert '- page a.py (changed)\n  more: echo {"text": "a.py"}' in host.prompt(
+            "project_brief", paths="a.py"
+        )
+    assert place.json("brief", "--topic", "refunds")["focus"] == {"topic": "refunds"}
+    assert place.json("search", "two", "words")["query"] == "two words"

@@ -1,0 +1,143 @@
+"""History and undo."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from kernel import Caller, Conflict, KernelError, NotFound, ReadOnly, StorageError
+from kernel_support import CHECKOUT
+
+
+def put(session, **bodies):
+    session.call("put", pages=[{"name": name, "body": body} for name, body in bodies.items()])
+    return session.call("history")["calls"][0]["id"]
+
+
+def files(place):
+    return {path.name: path.read_text() for path in (place.root / "pages").iterdir()}
+
+
+def journal(place):
+    (path,) = (place.home / "data" / "journal").glob("*.db")
+    return path
+
+
+def test_history_says_who_changed_what_and_gives_the_diff(place):
+    with place.host(caller=Caller("ada", "write")) as ada:
+        put(ada, a="one\n")
+        latest = put(ada, a="two\n", b="new\n")
+        first = ada.call("history")["calls"][0]
+        assert (first["who"], first["tool"], sorted(first["files"])) == ("ada", "put", ["pages/a", "pages/b"])
+        assert "-one\n+two\n" in ada.call("history", id=latest)["body"]
+
+
+def test_undo_restores_every_file_of_a_call_and_can_itself_be_undone(host, place):
+    put(host, a="one", b="one")
+    (place.root / "pages" / "b").chmod(0o600)
+    latest = put(host, a="two", b="", c="new")
+    assert host.call("undo")["undone"] == latest
+    assert files(place) == {"a": "one", "b": "one"}
+    assert (place.root / "pages" / "b").stat().st_mode & 0o777 == 0o600
+    host.call("undo")
+    assert files(place) == {"a": "two", "c": "new"}
+
+
+def test_undo_refuses_whole_when_a_file_has_changed_and_shows_how(host, place):
+    first = put(host, a="one\n", b="one\n")
+    (place.root / "pages" / "b").write_text("by hand\n")
+    with pytest.raises(Conflict) as refusal:
+        host.call("undo", id=first)
+    assert (refusal.value.details["changed"], "+by hand" in refusal.value.details["diff"]) == (
+        ["pages/b"],
+        True,
+    )
+    assert files(place) == {"a": "one\n", "b": "by hand\n"}
+
+
+def test_an_earlier_call_can_be_undone_alone_and_only_once(host, place):
+    first = put(host, a="one")
+    put(host, b="two")
+    host.call("undo", id=first)
+    assert files(place) == {"b": "two"}
+    with pytest.raises(Conflict, match="already"):
+        host.call("undo", id=first)
+
+
+def test_a_caller_undoes_only_its_own_and_the_owner_of_the_machine_any(place):
+    with place.host(caller=Caller("ada", "write")) as ada, place.host(caller=Caller("bo", "write")) as bo:
+        theirs = put(ada, a="one")
+        with pytest.raises(NotFound):
+            bo.call("undo")
+        with pytest.raises(ReadOnly):
+            bo.call("undo", id=theirs)
+    assert place.json("undo")["who"] == "ada"
+    assert files(place) == {}
+
+
+def test_each_of_two_servers_undoes_its_own_latest_write(place):
+    with place.serve() as one, place.serve() as other:
+        put(one, a="one")
+        put(other, b="other")
+        one.call("undo")
+    assert files(place) == {"b": "other"}
+
+
+def test_a_limited_token_sees_only_what_it_wrote_under_those_limits(host, place):
+    put(host, secret="x")
+    with place.host(caller=Caller("ada", "write", {"shelf": frozenset("ab")})) as wide:
+        put(wide, a="x")
+        assert wide.call("history")["total"] == 1
+    with place.host(caller=Caller("ada", "write", {"shelf": frozenset("a")})) as narrow:
+        assert narrow.call("history")["total"] == 0
+
+
+def test_a_remote_change_is_listed_with_the_way_to_revert_it(host):
+    host.call("publish")
+    assert host.call("history")["calls"][0]["revert"] == "git revert abc123"
+    with pytest.raises(KernelError, match="git revert abc123"):
+        host.call("undo")
+
+
+def test_another_projects_writes_are_not_in_the_history(host, place):
+    put(host, a="one")
+    assert place.json("history", "--root", place.site)["total"] == 0
+    assert "+one" in place.json("history", "--diff")["calls"][0]["diff"]
+
+
+def test_the_journal_is_private_and_bounded(host, place):
+    for number in range(1002):
+        host.call("publish") if number else put(host, a="one")
+    assert host.call("history")["total"] == 1000
+    with closing(sqlite3.connect(journal(place))) as db:
+        assert db.execute("SELECT count(*) FROM changes").fetchone() == (0,)
+    assert (journal(place).stat().st_mode & 0o77, journal(place).parent.stat().st_mode & 0o77) == (0, 0)
+
+
+def test_a_damaged_journal_stops_writes_and_says_what_to_do(place):
+    place.json("call", "put", "--pages", '[{"name":"a","body":"one"}]')
+    for path in journal(place).parent.iterdir():
+        path.write_bytes(b"not a database" * 1000)
+    with place.host() as host:
+        with pytest.raises(StorageError, match="Move it away"):
+            put(host, a="two")
+        assert files(place) == {"a": "one"}
+        shutil.rmtree(journal(place).parent)
+        put(host, a="two")
+    assert files(place) == {"a": "two"}
+
+
+def test_a_journal_of_format_1_opens(place):
+    place.json("call", "--tier", "admin", "publish", "--json")
+    path = journal(place)
+    shutil.rmtree(path.parent)
+    path.parent.mkdir()
+    with closing(sqlite3.connect(path)) as db:
+        script = (CHECKOUT / "tests" / "fixtures" / "journal-1.sql").read_text("utf-8")
+        db.executescript(script.replace("/project", str(place.root)))
+    (place.root / "pages").mkdir()
+    (place.root / "pages" / "a").write_text("two\n")
+    assert [call["tool"] for call in place.json("history")["calls"]] == ["put", "publish"]
+    place.json("undo")
+    assert files(place) == {"a": "one\n"}
