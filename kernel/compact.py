@@ -43,7 +43,7 @@ def _rank(tools: list[Tool], words: list[str]) -> list[Tool]:
     scores = dict.fromkeys(tools, 0.0)
     for word in words:
         stem = re.compile(rf"(?<![a-z]){re.escape(re.sub(r'(?<=...)(ing|ed|es|s|e)$', '', word))}")
-        hits = {t: 3 * bool(stem.search(t.name)) + bool(stem.search(t.description.lower())) for t in tools}
+        hits = {t: 1.5 if stem.search(t.name) else bool(stem.search(t.description.lower())) for t in tools}
         spread = sum(map(bool, hits.values()))
         for each, weight in hits.items():
             scores[each] += weight / (1 + spread) ** 0.5  # a word that few tools use says more

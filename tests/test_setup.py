@@ -1,6 +1,7 @@
 """`kernel mcp-setup` and `kernel doctor`."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -104,6 +105,18 @@ def test_adding_and_removing_gives_back_the_same_bytes(place, client, data):
     assert path.read_bytes() != data
     assert statuses(place, "--remove") == ["removed"]
     assert path.read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    "text", [CODEX, 'mcp_servers = { other = { command = "x" } }', 'mcp_servers.other.command = "x"']
+)
+def test_a_changed_entry_keeps_what_the_user_added_and_its_tier(place, text):
+    path = saved(place, ".codex/config.toml", text.encode())
+    assert statuses(place, "--tier", "read") == ["created"]
+    path.write_text(re.sub(r"(command = [^,\n]*kernel.)(,|\n)", r"\1\2 timeout = 30\2", path.read_text()))
+    assert statuses(place, "--sample-size", "3") == ["changed"]
+    ours = entry(path, "mcp_servers")
+    assert (ours["timeout"], "read" in ours["args"], ours["args"][-1]) == (30, True, "3")
 
 
 @pytest.mark.parametrize(

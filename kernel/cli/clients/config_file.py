@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import InlineTable
 
 from kernel.cli.clients import jsonc
 from kernel.errors import Conflict, ReadOnly, Unreadable
@@ -78,21 +79,21 @@ class ConfigFile:
         return text
 
     def _edit_toml(self, entry: dict[str, Any] | None) -> str:
-        crlf = "\r\n" in self._source.text
-        document: Any = tomlkit.parse(self._source.text.replace("\r\n", "\n"))
+        text = self._source.text.replace("\r\n", "\n")
+        document: Any = tomlkit.parse(text)
         if entry is None:
             text = _without_table(document, self._key)
+        elif self.entry is None and not isinstance(document.get(self._key), InlineTable):
+            # At the end, because tomlkit would put it between the next table and that table's comment.
+            gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+            text += gap + tomlkit.dumps({self._key: {ENTRY: entry}})
         else:
-            servers = document.setdefault(self._key, tomlkit.table(is_super_table=True))
-            if self.entry is None:
-                servers[ENTRY] = entry
+            ours = document[self._key].setdefault(ENTRY, {})
             for key in (self.entry or {}).keys() - entry.keys():
-                del servers[ENTRY][key]
-            for key, value in entry.items():
-                if self.entry is not None and self.entry.get(key) != value:
-                    servers[ENTRY][key] = value
+                del ours[key]
+            ours.update({key: value for key, value in entry.items() if (self.entry or {}).get(key) != value})
             text = tomlkit.dumps(document)
-        return text.replace("\n", "\r\n") if crlf else text
+        return text.replace("\n", "\r\n") if "\r\n" in self._source.text else text
 
 
 def _without_table(document: Any, key: str) -> str:
@@ -107,4 +108,5 @@ def _without_table(document: Any, key: str) -> str:
     while removed and (not removed[-1].strip() or removed[-1].lstrip().startswith("#")):
         kept.insert(0, removed.pop())
     comments = "".join(kept).lstrip("\n")
-    return "".join(after[:start]) + comments + "".join(after[start:])
+    text = "".join(after[:start]) + comments + "".join(after[start:])
+    return text[:-1] if text.endswith("\n\n") and not before[-1].isspace() else text
