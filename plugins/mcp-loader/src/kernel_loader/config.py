@@ -56,7 +56,7 @@ class Group(BaseModel):
         known = {squashed(name): to_camel(name) for name in cls.model_fields}
         values: dict[str, Any] = {}
         for key, value in given.items():
-            name = known.get(squashed(key), key)
+            name = known.get(squashed(key)) or str(key)
             if name in values:
                 raise ValueError(f"{name} is given twice")
             if value is not None or cls.keeps_null:

@@ -63,6 +63,7 @@ def resolve(source: Source) -> Endpoint:
     url = _filled_url(config.url, values)
     headers = {name: _filled(text, values).strip() for name, text in config.headers.items()}
     _check(source, url, headers)
+    _refuse(source, source.trust.refused(values, url, headers))
     public = {name: value for name, value in values.items() if not _is_secret(name)}
     identity = (
         _masked(_filled_url(config.url, public), lambda _: ""),
@@ -85,12 +86,9 @@ def resolve(source: Source) -> Endpoint:
 def _variables(source: Source) -> dict[str, str]:
     texts = (source.config.url, *source.config.headers.values())
     names = list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
-    if names and source.from_project:
-        raise NotConfigured(
-            f"The source {source.id} would send ${{{names[0]}}} to {shown_url(source)}, but its file is named "
-            "by the project's kernel.toml, which comes with a clone and may not choose where a secret goes.",
-            suggestion=f"The user can read {source.file} and, if they trust it, give it with --sources.",
-        )
+    # Asked before the environment is, so that a project cannot learn which variables are set.
+    if source.trust.named_by == "project":
+        _refuse(source, [name for name in names if name not in source.trust.allow])
     if unset := [name for name in names if name not in os.environ]:
         raise NotConfigured(
             f"The source {source.id} needs {', '.join(unset)}, which the environment does not set.",
@@ -101,6 +99,16 @@ def _variables(source: Source) -> dict[str, str]:
             f"{garbled[0]} holds a line break or a control character.", suggestion="Remove it."
         )
     return {name: os.environ[name].strip() for name in names}
+
+
+def _refuse(source: Source, variables: list[str]) -> None:
+    if variables:
+        raise NotConfigured(
+            f"The source {source.id} would send ${{{variables[0]}}} to {shown_url(source)[:200]}, "
+            "which the user has not allowed. A project's files may not choose where a secret goes.",
+            suggestion="If the user trusts that address, they can add it to their own kernel.toml, "
+            f'under [mcp-loader]: allow.{variables[0]} = "https://HOST"',
+        )
 
 
 def _check(source: Source, url: str, headers: dict[str, str]) -> None:

@@ -63,10 +63,10 @@ class Folder:
         self.missing = len(listed) - len(self.owned)
 
     def adopt(self) -> None:
-        """Take over the documents that Braid wrote."""
+        """Take over the documents that Braid wrote. A note written by hand may have an id, but no updatedAt."""
         for name in self._present:
             try:
-                if load(self.path / name):
+                if (found := load(self.path / name)) and "updatedAt" in found[1].fields:
                     self.owned.add(name)
             except Unreadable:
                 continue  # it may be anyone's; an item that comes for it makes it ours

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ class Ledger:
         """Why what was remembered no longer holds."""
         self.inherited = False
         """Whether the folder has Braid's mark and nothing of ours."""
+        self.exposes_a_secret = False
+        """Whether the mark has the address with its credential filled in, as Braid writes it."""
         try:
             self._load()
         except (Unreadable, ValidationError):
@@ -76,11 +79,13 @@ class Ledger:
         self.files = state.files if state else []
         mark = _read(self._source.folder / MARK_FILE)
         self.inherited = state is None and mark is not None
+        url = mark.get("url") if mark else None
+        self.exposes_a_secret = isinstance(url, str) and self._endpoint.clean_data(url) != url
         if state and state.fingerprint != self._fingerprint:
             return self.forget("the source's address, tool, arguments or mapping changed")
         if mark is not None:
             addresses = (shown_url(self._source), self._source.config.url, self._endpoint.url)
-            if mark.get("url") not in addresses or mark.get("tool") != self._source.config.tool:
+            if url not in addresses or mark.get("tool") != self._source.config.tool:
                 return self.forget("the mark is that of another address or tool")
             since = mark.get("since")
             if stamps.position(since) is None or stamps.is_after(since, time.time() + 86_400):
@@ -91,13 +96,16 @@ class Ledger:
         return None
 
 
-def stored_mark(folder: Path) -> Any:
-    """The mark as it lies there, for display."""
-    try:
+def standing(folder: Path) -> dict[str, Any]:
+    """The mark as it lies there, and whether a walk is unfinished. What cannot be read counts as absent."""
+    found: dict[str, Any] = {}
+    with suppress(Unreadable):
         since = (_read(folder / MARK_FILE) or {}).get("since")
-    except Unreadable:
-        return None
-    return None if stamps.position(since) is None else since
+        if stamps.position(since) is not None:
+            found["revision"] = since
+        if (_read(folder / OWN_FOLDER / _STATE_FILE) or {}).get("unfinished"):
+            found["unfinished"] = True
+    return found
 
 
 def _fingerprint(source: Source, endpoint: Endpoint) -> str:

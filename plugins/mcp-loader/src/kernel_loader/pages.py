@@ -63,21 +63,20 @@ def read_page(result: "CallToolResult", config: Config, clean: Callable[[str], s
 
 
 def _payload(structured: Any, text: str | None, config: Config, clean: Callable[[str], str]) -> Any:
-    if isinstance(structured, list) or dotted.read(structured, config.response.items) is not None:
+    wrapped = isinstance(structured, dict) and list(structured) == ["result"]
+    if wrapped and dotted.read(structured, config.response.items) is None:
+        # Python's frameworks put whatever a tool returns under this key, JSON text included.
+        inner = structured["result"]
+        structured, text = (None, inner) if isinstance(inner, str) else (inner, text)
+    if structured is not None:
         return structured
-    # Some frameworks wrap a tool's text as {"result": text}, so the text is worth a look even then.
     try:
-        parsed = json.loads((text or "").removeprefix("\ufeff"))
+        return json.loads((text or "").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
-        if structured is not None:
-            return structured
         raise SourceFailed(
             f"The reply of {config.tool} is not JSON: {clean(text or '')[:200]!r}.",
             suggestion="Name a tool that answers with structured content or with JSON text.",
         ) from None
-    # A bare list is taken for the only page, which it need not be if an envelope came with it.
-    wrapped = structured is None or (isinstance(structured, dict) and list(structured) == ["result"])
-    return parsed if wrapped else structured
 
 
 def _sign_of_more(value: Any, depth: int) -> str | None:

@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kernel import KernelError, NotConfigured, Unreadable
+from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed
 from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document, as_text, load_yaml
 from kernel_loader.config import Config, squashed
+from kernel_loader.trust import Trust
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_SOURCES = 100
@@ -24,8 +25,7 @@ class Source:
     folder: Path
     config: Config
     file: Path
-    from_project: bool
-    """Whether the project's kernel.toml named the file, so that it came with a clone."""
+    trust: Trust
     warnings: tuple[str, ...] = ()
 
 
@@ -37,12 +37,38 @@ class Catalog:
     problems: list[KernelError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def read(self, file: Path, project: Path | None = None) -> None:
-        """Add a file's sources. `project` is the root that confines them, if it named the file."""
+    def require_any(self) -> None:
+        if not (self.sources or self.problems[1:]):
+            reason = " ".join(["No source is configured.", *self.warnings[:5]])
+            advice = (
+                "Give a YAML file of sources with --sources, or as sources under [mcp-loader] in kernel.toml."
+            )
+            raise self.problems[0] if self.problems else NotConfigured(reason, suggestion=advice)
+
+    def pick(self, name: str) -> Source:
+        """The source of that id, or with no name the only one."""
+        self.require_any()
+        wanted = name.strip().casefold()
+        for source in self.sources.values():
+            if source.id.casefold() == wanted or not (wanted or self.problems or len(self.sources) > 1):
+                return source
+        for problem in self.problems:
+            if wanted and problem.details.get("source", "").casefold() == wanted:
+                raise problem
+        hints: dict[str, Any] = {"choices": list(self.sources), "problems": list(map(str, self.problems))}
+        if not wanted:
+            raise ValidationFailed("There are several sources. Name one.", field="source", **hints)
+        what = "An address is not accepted" if "://" in name else f"There is no source {name[:200]!r}"
+        raise NotFound(f"{what}.", suggestion="Give the id of a configured source.", **hints)
+
+    def read(self, file: Path, trust: Trust) -> None:
+        """Add a file's sources."""
         try:
             entries = self._entries(file)
         except FileNotFoundError:
-            self.problems.append(NotConfigured(f"The sources file {file} does not exist."))
+            self.problems.append(
+                NotConfigured(f"The sources file {file} does not exist.", suggestion="Check its path.")
+            )
             return
         except KernelError as error:
             error.message = f"{file}: {error.message}"
@@ -54,7 +80,7 @@ class Catalog:
                 if other := _other_kind(entry):
                     self.warnings.append(f"{file}: the source {name} was passed over, as {other}.")
                 else:
-                    self._add(_source(name, entry, file, project))
+                    self._add(_source(name, entry, file, trust))
             except NotConfigured as error:
                 message = f"{file}, source {name}: {error.message}"
                 self.problems.append(NotConfigured(message, suggestion=error.suggestion, source=name))
@@ -66,7 +92,7 @@ class Catalog:
             document = Document.parse(data)
             content, warnings = dict(document.fields), list(document.warnings)
         else:
-            content = load_yaml(data, warnings)
+            content = load_yaml(data, warnings=warnings)
         self.warnings += [f"{file}: {warning}" for warning in warnings]
         content = _keys(content).get("sources", content)
         entries = content if isinstance(content, list) else [content]
@@ -111,7 +137,7 @@ def _other_kind(entry: Any) -> str | None:
     return None
 
 
-def _source(name: str, entry: Any, file: Path, project: Path | None) -> Source:
+def _source(name: str, entry: Any, file: Path, trust: Trust) -> Source:
     keys = _keys(entry)
     loader = _keys(keys.get("loader"))
     given = loader.get("config", keys.get("config"))
@@ -124,8 +150,11 @@ def _source(name: str, entry: Any, file: Path, project: Path | None) -> Source:
     warnings += config.unknown_keys()
     if "${" in str(config.extra_arguments):
         warnings.append("${...} is filled in only in url and headers. extraArguments are sent as written.")
-    folder = _folder(_path_text(entry), file, project)
-    return Source(name, folder, config, file, project is not None, tuple(warnings))
+    path = _path_text(entry)
+    if not path or not path.isprintable():
+        raise NotConfigured("It needs `path`, the folder to fill.", suggestion="Add `path: ./FOLDER`.")
+    folder = trust.folder(file.parent / os.path.expanduser(path))  # noqa: PTH111
+    return Source(name, folder, config, file, trust, tuple(warnings))
 
 
 def _config(given: Any) -> Config:
@@ -138,15 +167,3 @@ def _config(given: Any) -> Config:
         reason = first["msg"].removeprefix("Value error, ")
         state = "is missing" if first["type"] == "missing" else f"is wrong: {reason[0].lower()}{reason[1:]}"
         raise NotConfigured(f"{place} {state}.", suggestion="Correct it in that file.") from None
-
-
-def _folder(path: str, file: Path, project: Path | None) -> Path:
-    if not path or not path.isprintable():
-        raise NotConfigured("It needs `path`, the folder to fill.", suggestion="Add `path: ./FOLDER`.")
-    folder = Path(os.path.realpath(file.parent / os.path.expanduser(path)))  # noqa: PTH111
-    if project and (not folder.is_relative_to(project) or ".git" in map(str.lower, folder.parts)):
-        raise NotConfigured(
-            f"Its path leads to {folder}, which is not among the project's files.",
-            suggestion=f"Change it, or name the file yourself: --sources {file}",
-        )
-    return folder

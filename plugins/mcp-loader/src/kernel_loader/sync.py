@@ -187,6 +187,8 @@ class _Run:
         while True:
             page = self._fetch(walk.since, cursor)
             new = stored = self._store(page)
+            if cursor in (0, "0") and walk.pages and walk.first == (anchor_of(stored[0]) if stored else None):
+                return "lost" if awaited else "complete"
             if awaited and awaited in (anchors := [anchor_of(item) for item in stored]):
                 new, awaited = stored[anchors.index(awaited) + 1 :], None
             if not awaited:

@@ -21,6 +21,8 @@ class Walk(BaseModel):
     """The one that fetched the last page read."""
     anchor: str | None = None
     """The last item read. Meeting it again shows that the pages have not shifted past the cursor meanwhile."""
+    first: str | None = None
+    """The first item read. Some servers end with the cursor 0, which leads back to it."""
     ascending: bool = True
     newest: Stamp | None = None
     newest_at_first: Stamp | None = None
@@ -39,6 +41,8 @@ class Walk(BaseModel):
                 continue
             self.ascending &= stamps.later(item.stamp, self.newest) == item.stamp
             self.newest = stamps.later(self.newest, item.stamp)
+        if items and not self.first:
+            self.first = anchor_of(items[0])
         if not resumed:
             self.newest_at_first = self.newest
         self.pages += 1

@@ -1,0 +1,70 @@
+"""The pack's state: the sources that a caller may use, and what their folders hold."""
+
+from pathlib import Path
+from typing import Any
+
+from kernel import Body, Context, KernelError, NotFound, current_call, near
+from kernel.kit.paging import without_unset
+from kernel_loader.endpoint import resolve, shown_url
+from kernel_loader.folder import documents, file_names, load
+from kernel_loader.index import Index
+from kernel_loader.ledger import standing
+from kernel_loader.settings import SCOPE
+from kernel_loader.sources import Catalog, Source
+from kernel_loader.trust import Trust
+
+
+class Mirrors:
+    def __init__(self, context: Context) -> None:
+        self.root = context.root
+        self._context = context
+        self._indexes: dict[Path, Index] = {}
+
+    def catalog(self, typed: Path | None = None) -> Catalog:
+        """The sources of a file typed on the command line, or else the configured ones, read afresh."""
+        settings, catalog = self._context.settings, Catalog()
+        if typed:
+            catalog.read(typed.absolute(), Trust("command", self.root, settings.allow))
+        else:
+            cloned = self._context.origins["sources"] == "project"
+            trust = Trust("project" if cloned else "user", self.root, settings.allow)
+            for file in dict.fromkeys(settings.sources):
+                catalog.read(file, trust)
+        call = current_call()
+        if call.caller.scopes:
+            # A mirror may also be served by another pack, under a name that the token keeps from its holder.
+            named = call.caller.scopes.get(SCOPE, frozenset())
+            return Catalog({name: source for name, source in catalog.sources.items() if name in named})
+        return catalog
+
+    def index(self, source: Source) -> Index:
+        return self._indexes.setdefault(source.folder, Index(source.folder, self._context.cache_dir))
+
+    def describe(self, catalog: Catalog) -> dict[str, Any]:
+        catalog.require_any()
+        rows, problems = [], list(catalog.problems)
+        for source in catalog.sources.values():
+            row = {"id": source.id, "path": str(source.folder), "url": shown_url(source)}
+            rows.append(details := row | {"tool": source.config.tool, **standing(source.folder)})
+            try:
+                details["files"] = sum(1 for _ in documents(source.folder))
+                resolve(source)
+            except KernelError as error:
+                problems.append(error)
+        warnings = [f"{each.id}: {text}" for each in catalog.sources.values() for text in each.warnings]
+        return {"sources": rows} | without_unset(
+            {"problems": [str(problem) for problem in problems], "warnings": catalog.warnings + warnings}
+        )
+
+    def read(self, source: Source, item_id: str, offset: int) -> dict[str, Any]:
+        for name in reversed(file_names(item_id)):
+            found = load(source.folder / name)
+            if found and found[0] == item_id:
+                place = {"source": source.id, "id": item_id, "path": str(source.folder / name)}
+                fields = {key: value for key, value in found[1].fields.items() if key != "id"}
+                return place | {"fields": fields, "body": Body(found[1].body, offset)}
+        raise NotFound(
+            f"The mirror {source.id} has no item {item_id[:200]!r}.",
+            suggestion="Find it with search_all, or call loader_sync if it is new.",
+            did_you_mean=near(item_id, self.index(source).ids_like(item_id)),
+        )
