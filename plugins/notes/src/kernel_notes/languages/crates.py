@@ -1,0 +1,162 @@
+"""The module trees of Rust crates, and where a path leads in them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from kernel_notes.languages.base import Import, Links, Sources
+from kernel_notes.languages.manifests import load, strings, table, tables
+from kernel_notes.tree import base, join, parent
+
+MOD, PATH = "<mod>", "<path>"
+"""The first of an import's names, for a `mod` and for a path in code. A `use` has the name that it binds."""
+_MAX_HOPS = 12
+_TARGET_FOLDERS = ("src/bin", "tests", "examples", "benches")
+
+
+@dataclass(eq=False)
+class Module:
+    file: str
+    folder: str
+    """Where its child modules' files are."""
+    above: "Module | None" = None
+    children: dict[str, list["Module"]] = field(default_factory=dict)
+    """Several for one name where `cfg` chooses among them."""
+    uses: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def crate(self) -> "Module":
+        module = self
+        while module.above:
+            module = module.above
+        return module
+
+
+class Resolver:
+    def __init__(self, sources: Sources) -> None:
+        self._facts, self._tree = sources.facts, sources.tree
+        self._scopes: dict[str, dict[str, Module]] = {}
+        self._declared: dict[tuple[str, Import], list[str]] = {}
+        self._libraries: dict[str, Module] = {}
+        self._meanings: dict[tuple[Module, str], list[Module]] = {}
+        self._from_the_top: set[str] = set()
+        """Crates of the 2015 edition, where a `use` starts at the crate's root."""
+        roots: list[str] = []
+        renamed: dict[str, str] = {}
+        for path in self._tree.named("Cargo.toml"):
+            manifest, home = load(self._tree, path), parent(path)
+            library = table(manifest.get("lib"))
+            file = join(home, next(iter(strings(library.get("path"))), "src/lib.rs"))
+            names = strings(library.get("name")) + strings(table(manifest.get("package")).get("name"))
+            if file in self._facts and names:
+                crate = self._plant(file)
+                self._libraries |= {name.replace("-", "_"): crate for name in names}
+            roots += self._targets(home, manifest)
+            if table(manifest.get("package")).get("edition", "2015") == "2015":
+                self._from_the_top |= {file, join(home, "src/main.rs")}
+            for name, given in table(manifest.get("dependencies")).items():
+                renamed |= {
+                    name.replace("-", "_"): p.replace("-", "_") for p in strings(table(given).get("package"))
+                }
+        self._libraries |= {
+            new: self._libraries[old] for new, old in renamed.items() if old in self._libraries
+        }
+        # What no manifest reaches still has modules of its own. Parents come before their children.
+        rest = sorted(
+            self._facts, key=lambda p: (base(p) not in ("lib.rs", "main.rs"), p.removesuffix("mod.rs"))
+        )
+        for file in (*roots, *rest):
+            if file in self._facts:
+                self._plant(file)
+
+    def __call__(self, path: str) -> Links:
+        links = Links()
+        for each in self._facts[path].imports:
+            module, kind = self._scopes[path].get(each.scope, self._scopes[path][""]), each.names[0]
+            first = each.spec.removeprefix("::").partition("::")[0]
+            if kind == MOD:
+                files = self._declared.get((path, each), [])
+            else:
+                reached, rest = self._follow(module, each.spec, 0)
+                # Only a type has members, so a lower-case name with more after it is a module that is missing.
+                missing = len(rest) > 1 and rest[0].islower() and not any(m.uses for m in reached)
+                files = [] if missing else [found.file for found in reached]
+            links.files.update(files)
+            if not files and kind != PATH:
+                if kind == MOD or first in ("crate", "self", "super") or first in self._libraries:
+                    links.unresolved.append(each)
+                elif first[:1].islower():
+                    links.external.add(first)
+        return links
+
+    def _targets(self, home: str, manifest: dict[str, object]) -> Iterator[str]:
+        yield join(home, "src/main.rs")
+        for kind in ("bin", "test", "example", "bench"):
+            yield from (
+                join(home, p) for each in tables(manifest.get(kind)) for p in strings(each.get("path"))
+            )
+        folders = {join(home, name) for name in _TARGET_FOLDERS}
+        yield from sorted(path for path in self._facts if parent(path) in folders)
+
+    def _plant(self, file: str) -> Module:
+        pending = [] if file in self._scopes else [self._claim(Module(file, parent(file)))]
+        while pending:
+            current = pending.pop()
+            scopes = self._scopes[current.file]
+            for each in self._facts[current.file].imports:
+                module = scopes.get(each.scope, current)
+                if each.names[0] == MOD:
+                    pending += self._declare(module, each)
+                elif each.names[0] != PATH:
+                    module.uses.setdefault(each.names[0], []).append(each.spec)
+        return self._scopes[file][""]
+
+    def _claim(self, module: Module) -> Module:
+        scopes = self._scopes[module.file] = {"": module}
+        for scope in self._facts[module.file].declares:
+            if scope not in scopes:
+                above = scopes.get(parent(scope), module)
+                scopes[scope] = Module(module.file, join(above.folder, base(scope)), above)
+                above.children.setdefault(base(scope), []).append(scopes[scope])
+        return module
+
+    def _declare(self, module: Module, item: Import) -> Iterator[Module]:
+        """Attach the files that a `mod` names, and yield those that are new."""
+        moved = [join(module.folder if item.scope else parent(module.file), each) for each in item.names[1:]]
+        usual = [join(module.folder, f"{item.spec}.rs"), join(module.folder, item.spec, "mod.rs")]
+        files = [each for each in moved if each in self._facts] or [
+            each for each in usual if each in self._facts
+        ]
+        self._declared[module.file, item] = files
+        for file in files:
+            if file not in self._scopes:
+                folder = parent(file) if file in moved else join(module.folder, item.spec)
+                yield self._claim(Module(file, folder, module))
+            module.children.setdefault(item.spec, []).append(self._scopes[file][""])
+
+    def _follow(self, start: Module, path: str, hops: int) -> tuple[list[Module], list[str]]:
+        """The last modules that `path` names, and its segments after them."""
+        first, *rest = path.removeprefix("::").split("::")
+        modules = [] if path.startswith("::") else self._step(start, first, hops)
+        if not modules and first in self._libraries:
+            modules = [self._libraries[first]]
+        elif not modules and start.crate.file in self._from_the_top:
+            modules = start.crate.children.get(first, [])
+        while (
+            modules and rest and (deeper := [m for each in modules for m in self._step(each, rest[0], hops)])
+        ):
+            modules, rest = list(dict.fromkeys(deeper)), rest[1:]
+        return modules, rest
+
+    def _step(self, module: Module, name: str, hops: int) -> list[Module]:
+        """The modules that `name` means inside `module`: a child, or one that a `use` brought in."""
+        if name in ("crate", "self", "super"):
+            found = {"crate": module.crate, "self": module, "super": module.above}[name]
+            return [found] if found else []
+        if name in module.children or hops > _MAX_HOPS or not name.islower():
+            return module.children.get(name, [])
+        if (module, name) not in self._meanings:
+            self._meanings[module, name] = []  # ends a loop of imports
+            paths = module.uses.get(name) or [f"{path}::{name}" for path in module.uses.get("*", ())]
+            followed = (self._follow(module, path, hops + 1) for path in paths)
+            self._meanings[module, name] = [each for found, rest in followed if not rest for each in found]
+        return self._meanings[module, name]

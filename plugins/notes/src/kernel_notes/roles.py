@@ -1,0 +1,83 @@
+"""What a path says about a file: whether it is source or a test, its domain, and its likely job."""
+
+import re
+
+COMPONENTS = (".vue", ".svelte", ".astro")
+SCRIPTS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", *COMPONENTS)
+SUFFIXES = (".py", ".go", ".rs", ".java", *SCRIPTS)
+_GROUPS = ("packages", "apps", "libs", "modules", "services")
+_TEST_NAME = re.compile(
+    r"(?:^|/)(?:test_([^/]+)\.py|([^/]+)_tests?\.(?:py|go|rs)|tests?\.(?:py|rs|[cm]?[jt]s)"
+    r"|([^/]+)[._-](?:test|spec|test-d|cy)\.[cm]?[jt]sx?)$"
+)
+_JAVA_TEST = re.compile(r"(?:^|/)(?:Test([A-Z]\w*)|(\w+?)(?:Tests?|IT|TestCase))\.java$")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|__mocks__|__fixtures__|testdata|e2e)/")
+_ALWAYS_TESTS = re.compile(r"(?:^|/)(?:testdata/|conftest\.py$)")
+_JOBS = {
+    "service": "Service: business logic for its callers",
+    "controller": "Controller: takes requests and answers them",
+    "handler": "Handler: responds to requests or events",
+    "repository": "Repository: reads and writes stored data",
+    "middleware": "Middleware: runs around requests",
+    "router": "Router: maps addresses to handlers",
+    "route": "Routes: map addresses to handlers",
+    "model": "Model: the shape of the domain's data",
+    "entity": "Entity: a stored object of the domain",
+    "schema": "Schema: the shape that data must have",
+    "dto": "DTO: data as it crosses a boundary",
+    "guard": "Guard: decides who may go on",
+    "store": "Store: holds state",
+    "client": "Client: talks to another system",
+    "config": "Configuration",
+    "setting": "Configuration",
+    "type": "Type definitions",
+    "constant": "Constants",
+    "util": "Helpers",
+    "helper": "Helpers",
+    "main": "Entry point",
+}
+
+
+def is_source(path: str) -> bool:
+    return path.endswith(SUFFIXES) and not path.endswith(".min.js")
+
+
+def is_test(path: str) -> bool:
+    """Whether the file is a test, or is there for the tests."""
+    if _ALWAYS_TESTS.search(path):
+        return True
+    if path.endswith(".go"):
+        return path.endswith("_test.go")
+    if path.endswith(".java"):
+        return "src/main/" not in path and bool(_TEST_FOLDER.search(path) or _JAVA_TEST.search(path))
+    return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path))
+
+
+def is_runnable(path: str) -> bool:
+    """Whether a test runner would pick this test file up, as it would not a helper or a fixture."""
+    if re.search(r"(?:^|/)(?:testdata|_*fixtures_*|__mocks__)/", path):
+        return False
+    if _TEST_NAME.search(path) or _JAVA_TEST.search(path):
+        return True
+    helper = re.search(r"(?:^|/)(?:helpers?|utils?|support|setup|common|mod)[./]", path)
+    return path.endswith((".rs", *SCRIPTS)) and not helper
+
+
+def subject_of(test: str) -> str:
+    """The stem of the file that a test is named after."""
+    found = _TEST_NAME.search(test) or _JAVA_TEST.search(test)
+    return "".join(filter(None, found.groups())) if found else stem_of(test)
+
+
+def stem_of(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
+def domain_of(path: str) -> str:
+    *folders, _ = path.split("/")
+    return "/".join(folders[: 2 if folders[0] in _GROUPS else 1]) if folders else "."
+
+
+def job_of(path: str) -> str | None:
+    words = re.findall(r"[A-Z]?[a-z]+", stem_of(path))
+    return _JOBS.get(words[-1].lower().removesuffix("s")) if words else None
