@@ -81,6 +81,13 @@ class Settings(BaseModel):
                 raise ValueError("give folders inside the vault, such as demos or label/demos, none hidden")
         return cleaned
 
+    @field_validator("keys")
+    @classmethod
+    def _one_value_a_key(cls, keys: dict[Key, str]) -> dict[Key, str]:
+        if len({each.casefold() for each in keys.values()}) < len(keys):
+            raise ValueError("two values cannot share one key")
+        return keys
+
     @field_validator("repo")
     @classmethod
     def _owner_and_name(cls, repo: str | None) -> str | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from kernel import Alias, tool
+from kernel import Alias, Choices, tool
 from kernel.kit.paging import Limit, Offset
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ MAX_NAME_CHARACTERS = 200
 MAX_NOTES_CHARACTERS = 20_000
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARACTERS)]
+DemoStage = Annotated[str, Choices(lambda settings: settings.demo_stages)]
+ReleaseStage = Annotated[str, Choices(lambda settings: settings.release_stages)]
 File = Annotated[str, "Show this record in full."]
 
 
@@ -28,7 +30,9 @@ def ping(vault: Vault) -> str:
 
 
 @tool(tier="read")
-def list_demos(vault: Vault, stage: str = "", limit: Limit = 50, offset: Offset = 0, file: File = "") -> str:
+def list_demos(
+    vault: Vault, stage: DemoStage = "", limit: Limit = 50, offset: Offset = 0, file: File = ""
+) -> str:
     """The label's demos, newest first. Stage Listening is those not yet decided on."""
     from kernel_berbotu import listing
 
@@ -40,7 +44,7 @@ def list_demos(vault: Vault, stage: str = "", limit: Limit = 50, offset: Offset 
 @tool(tier="read")
 def list_releases(
     vault: Vault,
-    stage: str = "",
+    stage: ReleaseStage = "",
     includeEps: Annotated[bool, Alias("include_eps")] = True,
     includeTracks: Annotated[bool, "Singles.", Alias("include_tracks")] = True,
     limit: Limit = 50,
@@ -61,7 +65,7 @@ def add_demo(
     vault: Vault,
     artist: Name,
     track: Annotated[Name, Alias("title")],
-    stage: str = "",
+    stage: DemoStage = "",
     receivedDate: Annotated[str, "YYYY-MM-DD. Default: today.", Alias("received_date")] = "",
     notes: Annotated[str, Field(max_length=MAX_NOTES_CHARACTERS)] = "",
 ) -> str:
