@@ -69,9 +69,10 @@ def _choose(
     mirrors: Mirrors, file: Path | None, ids: tuple[str, ...]
 ) -> tuple[list[Source], list[KernelError]]:
     catalog = mirrors.catalog(file)
-    if ids or not (catalog.sources or catalog.problems[1:]):
-        picked = {source.id: source for source in map(catalog.pick, ids or [""])}
-        return list(picked.values()), []
+    catalog.warn()
+    catalog.require_any()
+    if ids:
+        return list({source.id: source for source in map(catalog.pick, ids)}.values()), []
     return list(catalog.sources.values()), catalog.problems
 
 

@@ -14,6 +14,7 @@ from kernel_loader.tally import MAX_LISTED
 def problems(mirrors: Mirrors) -> Iterator[KernelError]:
     catalog = mirrors.catalog()
     yield from catalog.problems
+    yield from (NotConfigured(warning, suggestion="Correct that file.") for warning in catalog.warnings)
     for source in catalog.sources.values():
         for warning in source.warnings:
             yield NotConfigured(f"The source {source.id}: {warning}", suggestion=f"Correct {source.file}.")

@@ -15,6 +15,13 @@ def read(value: Any, path: str) -> Any:
     return _follow(value, steps(path))
 
 
+def has(value: Any, path: str) -> bool:
+    """Whether `path` ends at a key of an object, be its value null."""
+    route = steps(path)
+    holder = _follow(value, route[:-1])
+    return isinstance(holder, dict) and route[-1] in holder
+
+
 def place(holder: dict[str, Any], path: str, value: Any) -> None:
     """Put `value` at `path`, making the objects on the way. Raises `ValueError` if another value is in the way."""
     *parents, last = steps(path)

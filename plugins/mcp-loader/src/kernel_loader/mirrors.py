@@ -30,10 +30,9 @@ class Mirrors:
             trust = Trust("project" if cloned else "user", self.root, settings.allow)
             for file in dict.fromkeys(settings.sources):
                 catalog.read(file, trust)
-        call = current_call()
-        if call.caller.scopes:
+        if scopes := current_call().caller.scopes:
             # A mirror may also be served by another pack, under a name that the token keeps from its holder.
-            named = call.caller.scopes.get(SCOPE, frozenset())
+            named = scopes.get(SCOPE, frozenset())
             return Catalog({name: source for name, source in catalog.sources.items() if name in named})
         return catalog
 
@@ -51,9 +50,10 @@ class Mirrors:
                 resolve(source)
             except KernelError as error:
                 problems.append(error)
-        warnings = [f"{each.id}: {text}" for each in catalog.sources.values() for text in each.warnings]
+        warnings = [*catalog.warnings, *catalog.passed_over]
+        warnings += [f"{each.id}: {text}" for each in catalog.sources.values() for text in each.warnings]
         return {"sources": rows} | without_unset(
-            {"problems": [str(problem) for problem in problems], "warnings": catalog.warnings + warnings}
+            {"problems": [str(problem) for problem in problems], "warnings": warnings}
         )
 
     def read(self, source: Source, item_id: str, offset: int) -> dict[str, Any]:

@@ -29,6 +29,8 @@ class Page:
     """None on the last page."""
     hint: str | None = None
     """On a last page, a key of the reply that looks as if there were more."""
+    declared_last: bool = False
+    """Whether the cursor's key is there and empty, rather than missing."""
 
 
 def read_page(result: "CallToolResult", config: Config, clean: Callable[[str], str]) -> Page:
@@ -58,7 +60,7 @@ def read_page(result: "CallToolResult", config: Config, clean: Callable[[str], s
         )
     if cursor is False or cursor in (None, "", {}, []):
         hint = _sign_of_more(payload, 2)
-        return Page(items, None, hint and clean(hint)[:100])
+        return Page(items, None, hint and clean(hint)[:100], dotted.has(payload, paths.cursor))
     return Page(items, cursor)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed
+from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed, current_call
 from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document, as_text, load_yaml
 from kernel_loader.config import Config, squashed
@@ -36,14 +36,21 @@ class Catalog:
     sources: dict[str, Source] = field(default_factory=dict)
     problems: list[KernelError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+    """A sentence for each source of a manifest that another loader fills, or none."""
 
     def require_any(self) -> None:
         if not (self.sources or self.problems[1:]):
-            reason = " ".join(["No source is configured.", *self.warnings[:5]])
+            reason = " ".join(["No source is configured.", *self.passed_over[:5]])
             advice = (
                 "Give a YAML file of sources with --sources, or as sources under [mcp-loader] in kernel.toml."
             )
             raise self.problems[0] if self.problems else NotConfigured(reason, suggestion=advice)
+
+    def warn(self) -> None:
+        """Tell the running call what was odd about the files."""
+        for warning in (*self.warnings, *self.passed_over):
+            current_call().warn(warning)
 
     def pick(self, name: str) -> Source:
         """The source of that id, or with no name the only one."""
@@ -78,7 +85,7 @@ class Catalog:
             name = _name(entry) or f"number {number}"
             try:
                 if other := _other_kind(entry):
-                    self.warnings.append(f"{file}: the source {name} was passed over, as {other}.")
+                    self.passed_over.append(f"{file}: the source {name} was passed over, as {other}.")
                 else:
                     self._add(_source(name, entry, file, trust))
             except NotConfigured as error:

@@ -187,8 +187,8 @@ class _Run:
         while True:
             page = self._fetch(walk.since, cursor)
             new = stored = self._store(page)
-            if cursor in (0, "0") and walk.pages and walk.first == (anchor_of(stored[0]) if stored else None):
-                return "lost" if awaited else "complete"
+            if walk.has_come_round(cursor, stored):
+                break
             if awaited and awaited in (anchors := [anchor_of(item) for item in stored]):
                 new, awaited = stored[anchors.index(awaited) + 1 :], None
             if not awaited:
@@ -196,12 +196,14 @@ class _Run:
                 walk.anchor = anchor_of(stored[-1]) if stored else None
                 self._ledger.unfinished = walk if walk.pages > 1 or page.cursor is not None else None
             if page.cursor is None:
-                self._doubt_the_end(page, only_page=cursor is None)
-                return "lost" if awaited else "complete"
+                if cursor is None:
+                    self._doubt_the_only_page(page, walk)
+                break
             cursor = page.cursor
             self._check_advance(cursor, used)
             if self._pages_left <= 0:
                 return "lost" if awaited else "truncated"
+        return "lost" if awaited else "complete"
 
     def _check_advance(self, cursor: Any, used: set[str]) -> None:
         key = json.dumps(cursor, sort_keys=True)
@@ -214,10 +216,12 @@ class _Run:
             )
         used.add(key)
 
-    def _doubt_the_end(self, page: Page, *, only_page: bool) -> None:
+    def _doubt_the_only_page(self, page: Page, walk: Walk) -> None:
         full = self._config.arguments.limit and len(page.items) == self._config.limit
-        if only_page and (page.hint or full):
+        if page.hint or (full and not page.declared_last):
             self._doubtful = True
+            if page.hint or not walk.ascending:  # a mark could hide the pages that were never read
+                walk.newest = walk.newest_at_first = None
             sign = f"has a value at {page.hint!r}" if page.hint else "is full"
             self.tally.note(
                 "end",

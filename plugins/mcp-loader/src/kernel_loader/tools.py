@@ -35,4 +35,6 @@ def loader_sync(
     """Fetch what changed in a source into its folder. If truncated, call again to carry on."""
     from kernel_loader.sync import sync
 
-    return sync(mirrors.catalog().pick(source), full=full, prune=prune)
+    catalog = mirrors.catalog()
+    catalog.warn()
+    return sync(catalog.pick(source), full=full, prune=prune)

@@ -22,7 +22,7 @@ class Walk(BaseModel):
     anchor: str | None = None
     """The last item read. Meeting it again shows that the pages have not shifted past the cursor meanwhile."""
     first: str | None = None
-    """The first item read. Some servers end with the cursor 0, which leads back to it."""
+    """The first item read."""
     ascending: bool = True
     newest: Stamp | None = None
     newest_at_first: Stamp | None = None
@@ -32,6 +32,12 @@ class Walk(BaseModel):
     def earned(self) -> Stamp | None:
         """The mark. Unless the oldest came first, an early page may have changed while the walk was paused."""
         return self.newest if self.ascending else self.newest_at_first
+
+    def has_come_round(self, cursor: Any, items: list[Item]) -> bool:
+        """Whether the cursor 0 fetched the first page again. Some servers end with it, and others count from it."""
+        return (
+            cursor in (0, "0") and self.pages > 0 and self.first == (anchor_of(items[0]) if items else None)
+        )
 
     def advance(self, cursor: Any, items: list[Item], *, resumed: bool) -> None:
         """Take in the items of a page that were not read before."""
