@@ -46,6 +46,10 @@ def git(folder, *args):
     return done.stdout.strip()
 
 
+def shell_blocks(page):
+    return re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not (value := condition()):

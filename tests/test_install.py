@@ -1,0 +1,93 @@
+"""The documented ways to install, run as written, outside the checkout and with plain pip."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kernel_support import CHECKOUT, git, shell_blocks
+
+pytestmark = [
+    pytest.mark.xdist_group("install"),
+    pytest.mark.skipif(sys.platform == "win32", reason="needs bash"),
+]
+PACKS = sorted(path.name for path in (CHECKOUT / "plugins").iterdir() if path.is_dir())
+LIST_TOOLS = '{"kind":"tool","tool":"kb_list"}\n'
+
+
+class Machine:
+    """A clone, and the environment that the README's first command makes in it."""
+
+    def __init__(self, base):
+        self.clone, self.elsewhere = base / "clone", base / "elsewhere"
+        self.elsewhere.mkdir()
+        shutil.copytree(
+            CHECKOUT, self.clone, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "tests")
+        )
+        git(self.clone, "init")
+        git(self.clone, "add", ".")
+        git(self.clone, "commit", "-m", "A clone")
+        (base / "bin").mkdir()
+        (base / "bin" / "python3").symlink_to(Path(sys.executable).resolve())
+        path = os.pathsep.join([str(self.clone / ".venv" / "bin"), str(base / "bin"), os.environ["PATH"]])
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(("KERNEL_", "PYTHON", "CLAUDE_"))}
+        self.env |= {"PATH": path, "KERNEL_HOME": str(base / "home"), "URL": self.clone.as_uri()}
+        self.first_reply = self.run(shell_blocks(CHECKOUT / "README.md")[0], self.clone, LIST_TOOLS)
+
+    def run(self, script, folder=None, stdin=""):
+        done = subprocess.run(
+            ["bash", "-ec", script],
+            cwd=folder or self.elsewhere,
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return done.stdout
+
+    def install(self, script):
+        self.run(f"pip uninstall -qy mcp-kernel {' '.join(f'mcp-kernel-{name}' for name in PACKS)}")
+        self.run(script, self.clone)
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    return Machine(tmp_path_factory.mktemp("machine"))
+
+
+def test_the_readmes_first_command_runs_the_server(machine):
+    assert "knowledge_bases" in json.loads(machine.first_reply)["content"][0]["text"]
+
+
+def test_the_tutorial_works_as_written_from_installed_wheels(machine):
+    tutorial = (CHECKOUT / "docs" / "writing-a-pack.md").read_text("utf-8")
+    output = machine.run("".join(shell_blocks(CHECKOUT / "docs" / "writing-a-pack.md")))
+    machine.run("pip uninstall -qy mcp-kernel-glossary")
+    assert "4 passed" in output and all(
+        line in output for line in tutorial.split("```json\n")[1].splitlines()[:1]
+    )
+    assert list((machine.elsewhere / "dist").glob("mcp_kernel_glossary-*.whl"))
+
+
+@pytest.mark.parametrize(
+    ("block", "packs"),
+    [(0, ["pyrite-kb"]), (1, PACKS), (2, ["pyrite-kb", "software-kb"])],
+    ids=["clone", "wheels", "git URL"],
+)
+def test_each_way_to_install_serves_the_packs_chosen(machine, block, packs):
+    machine.install(shell_blocks(CHECKOUT / "docs" / "installing.md")[block])
+    listed = {each["name"]: each["status"] for each in json.loads(machine.run("kernel packs"))}
+    assert listed == dict.fromkeys(["builtin", *packs], "ok")
+    machine.run(f"kernel kb init kb-{block}")
+    reply = json.loads(machine.run(f"kernel mcp --tier read --kb kb-{block}", stdin=LIST_TOOLS))
+    assert f'"kb-{block}"' in reply["content"][0]["text"]
+    typed = machine.run("python -c 'import kernel; print(kernel.__path__[0])'").strip()
+    assert (
+        Path(typed, "py.typed").is_relative_to(machine.clone / ".venv") and Path(typed, "py.typed").exists()
+    )
