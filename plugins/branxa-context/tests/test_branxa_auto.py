@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 from branxa_support import SAMPLES, needs_samples
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 KEYS = ("task", "goal", "approaches", "decisions", "currentState", "nextSteps", "blockers")
 
@@ -79,3 +81,36 @@ def test_a_link_out_of_the_project_is_not_read_and_finding_nothing_is_said(repo,
     assert "not inside" in reply
     assert "auto found nothing" in reply
     assert repo.stored()[0]["task"] == "Context update"
+
+
+_PIECES = [
+    "task:",
+    "Decision: ",
+    "**",
+    "- ",
+    "1. ",
+    "x",
+    "\n",
+    "\r",
+    "{",
+    "}",
+    "[",
+    "]",
+    '"content":',
+    '"\\ud800"',
+    "null",
+]
+
+
+@settings(
+    derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+@given(
+    st.sampled_from([".claude/memory.json", ".claude/session.jsonl", "antigravity/implementation_plan.md"]),
+    st.lists(st.sampled_from(_PIECES)).map("".join) | st.binary(),
+)
+def test_whatever_an_editors_file_holds_the_save_is_made(repo, name, content):
+    path = repo.write(name, content)
+    assert repo.save("mine", auto=True).startswith("Saved context")
+    assert repo.stored()[-1]["task"] == "mine"
+    path.unlink()

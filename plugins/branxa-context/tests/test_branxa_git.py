@@ -145,6 +145,25 @@ def test_a_save_during_a_rebase_belongs_to_the_branch(repo):
     assert repo.save("mid-rebase") == "Saved context for branch 'feat'."
 
 
+def test_a_renamed_branch_keeps_its_history_until_the_old_name_is_used_again(repo):
+    repo.save("Begin", goal="kept")
+    repo.git("branch", "-m", "interim")
+    repo.git("branch", "-m", "trunk")
+    repo.save("Renamed")
+    assert (fields(repo.resume())["Goal"], fields(repo.resume())["History Entries"]) == ("kept", "2")
+    repo.git("branch", "main")
+    assert "kept" not in repo.resume()
+
+
+def test_started_in_a_subdirectory_it_finds_the_store_and_the_editors_files_there(repo):
+    repo.write("pkg/.branxa/branches/main.json", json.dumps([entry("old", goal="kept")]))
+    repo.write("pkg/.claude/memory.json", '{"Task": "From memory", "next_steps": ["ship"]}')
+    repo.at("pkg").cli("save", "--auto")
+    shown = fields(repo.at("pkg").cli("resume"))
+    assert (shown["Task"], shown["Goal"], shown["Next Steps"]) == ("From memory", "kept", "ship")
+    assert not (repo.path / ".branxa").exists()
+
+
 class TestANewBranch:
     @pytest.fixture(autouse=True)
     def family(self, repo):
@@ -161,7 +180,6 @@ class TestANewBranch:
             ("switch -c new", "On base"),
             ("switch -c new main", "On main"),
             ("switch -c new sibling", "On sibling"),
-            ("branch -m new", "On base"),
         ],
     )
     def test_offers_its_parents_context(self, repo, command, task):
@@ -169,6 +187,14 @@ class TestANewBranch:
         text = repo.resume()
         assert text.startswith("No saved context found for branch 'new'.\n\nIt was made from")
         assert fields(text)["Task"] == task
+
+    def test_offers_it_under_a_trunks_name_too(self, repo):
+        repo.git("switch", "-c", "develop", "main")
+        assert fields(repo.resume())["Task"] == "On main"
+
+    def test_is_not_made_up_from_a_revision(self, repo):
+        for name in ("base~1", "base@{0}"):
+            assert "It was made from" not in repo.resume(branch=name)
 
     def test_finds_its_parent_without_a_reflog(self, repo):
         repo.git("switch", "-c", "new")

@@ -57,6 +57,9 @@ def test_a_new_report_ends_old_blockers_and_keeps_old_decisions_in_sight(repo):
     shown = fields(repo.resume())
     assert (shown["Blockers"], shown["Decisions"]) == ("(none)", "refund tax too")
     assert shown["Earlier Decisions"] == "keep cents"
+    assert shown["Earlier Blockers"] == "tax unclear (not repeated in the last save)"
+    repo.save("Shipped")
+    assert "tax unclear" not in repo.resume()
 
 
 def test_a_compressed_summary_does_not_hide_the_latest_task(repo):

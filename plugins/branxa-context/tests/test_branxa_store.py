@@ -122,6 +122,14 @@ def test_a_damaged_history_is_named_and_never_overwritten(repo, content, cause):
     assert cause in listing
 
 
+def test_two_saves_that_a_careless_merge_ran_together_are_reported_and_kept(repo):
+    ours, theirs = json.dumps(entry("ours")), json.dumps(entry("theirs"))
+    path = repo.write(MAIN, f"[{ours[:-1]}, {theirs[1:]}]")
+    assert re.search("Entry 1 of .* a merge may have hidden a save", repo.resume())
+    repo.save("m")
+    assert '"task": "ours"' in path.read_text("utf-8")
+
+
 def test_a_history_emptied_by_a_crash_is_reported(repo):
     repo.write(MAIN, "")
     assert "was empty" in repo.save("m")
@@ -165,12 +173,15 @@ def test_a_save_is_the_newest_even_after_one_from_a_clock_that_ran_ahead(repo):
 
 
 def test_config_is_honoured_and_its_key_is_never_shown_staged_or_committed(repo):
-    config = '{"autoGitCapture": false, "defaultLogCount": "2", "aiApiKey": "sk-secret"}'
+    config = (
+        '{"autoGitCapture": false, "defaultLogCount": "2", "recentCommitCount": 5.0, "aiApiKey": "sk-secret"}'
+    )
     repo.write(".branxa/config.json", config)
     repo.write("staged.py")
     repo.git("add", "staged.py")
     replies = [repo.save(f"save {n}") for n in range(3)] + [repo.resume(), repo.call("branxa_log")]
     assert replies[-1].startswith("Showing 2 context entries.")
+    assert replies[0] == "Saved context for branch 'main'."
     assert "sk-secret" not in "".join(replies)
     assert repo.stored()[0]["filesStaged"] == repo.stored()[0]["recentCommits"] == []
     assert (repo.path / ".branxa/config.json").read_text() == config

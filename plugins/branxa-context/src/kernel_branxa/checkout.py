@@ -106,21 +106,28 @@ class Checkout:
         return Since(new, self._log(min(new, MAX_COMMITS_SHOWN), after, tip))
 
     def ancestors(self, name: str) -> Iterator[str]:
-        """The branch that `name` was made or renamed from, then the one that that was made from, and so on."""
+        """The branch that `name` was made from, then the one that that was made from, and so on."""
+        if not (name.startswith(DETACHED) or self._is_branch(name)):
+            return
         seen = [name]
-        while name not in _TRUNKS and len(seen) <= 5:
-            parent = self._recorded_parent(name) or self._nearest_branch(name, seen)
+        while len(seen) <= 5:
+            parent = self._recorded_parent(name)
+            if not parent and name not in _TRUNKS:  # a trunk contains the branches merged into it
+                parent = self._nearest_branch(name, seen)
             if not parent or parent in seen:
                 return
             yield (name := parent)
             seen.append(name)
 
+    def former_names(self, name: str) -> list[str]:
+        """What the branch was called before `git branch -m`, less the names that are in use again."""
+        renames = re.findall(r"(?im)^branch: renamed refs/heads/(\S+) to ", self._reflog(_revision(name)))
+        return [each for each in dict.fromkeys(renames) if not self._is_branch(each)]
+
     def _recorded_parent(self, name: str) -> str | None:
         if name.startswith(DETACHED):
             return None
         own, short = self._reflog(_revision(name)), re.escape(name)
-        if renamed := re.search(rf"(?im)^branch: renamed refs/heads/(\S+) to refs/heads/{short}$", own):
-            return renamed[1]
         created = re.search(r"(?m)^branch: Created from (?:refs/heads/)?(\S+)$", own)
         source = created[1] if created else None
         if source == "HEAD":  # `git switch -c` leaves the name in HEAD's log alone

@@ -31,14 +31,16 @@ class Notes:
 
     @classmethod
     def read(cls, record: Mapping[str, Any]) -> "Notes":
-        state = _text(record.get("currentState")) or _text(record.get("state"))
+        # A memory file is written by hand or by a model, where nextSteps may well be next_steps.
+        record = {key.lower().replace("_", "").replace(" ", ""): value for key, value in record.items()}
+        state = _text(record.get("currentstate")) or _text(record.get("state"))
         return cls(
             task=_text(record.get("task")),
             goal=_text(record.get("goal")),
             state="" if state == UNSPECIFIED else state,
             approaches=_items(record.get("approaches")),
             decisions=_items(record.get("decisions")),
-            next_steps=_items(record.get("nextSteps")),
+            next_steps=_items(record.get("nextsteps")),
             blockers=_items(record.get("blockers")),
         )
 

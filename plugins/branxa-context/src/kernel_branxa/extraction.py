@@ -15,12 +15,14 @@ _TRANSCRIPTS = (".claude/session.jsonl", ".claude/sessions/latest.jsonl")
 _BULLET = r"(?:[-*+]|\d+[.)])[ \t]+(?:\[[ xX/]\][ \t]+)?"
 
 
-def extract(root: Path) -> Notes:
-    """The notes of the first editor that has any."""
-    notes = _claude(root) or _antigravity(root, ".antigravity").joined(_antigravity(root, "antigravity"))
-    if not notes:
-        current_call().warn("auto found nothing in .claude/, .antigravity/ or antigravity/.")
-    return notes
+def extract(*folders: Path) -> Notes:
+    """The notes of the first editor that has any, in the first folder that has any."""
+    for root in dict.fromkeys(folders):
+        notes = _claude(root) or _antigravity(root, ".antigravity").joined(_antigravity(root, "antigravity"))
+        if notes:
+            return notes
+    current_call().warn("auto found nothing in .claude/, .antigravity/ or antigravity/.")
+    return Notes()
 
 
 def _claude(root: Path) -> Notes:
@@ -87,7 +89,9 @@ def _antigravity(root: Path, folder: str) -> Notes:
 
 def _read(root: Path, name: str) -> str:
     try:
-        return re.sub(r"\r\n?", "\n", read_text(root, root / name)) if (root / name).exists() else ""
+        return re.sub(r"\r\n?", "\n", read_text(root, root / name))
+    except FileNotFoundError:
+        return ""
     except Unreadable as error:
         current_call().warn(f"auto skipped a file. {error.message}")
         return ""

@@ -18,6 +18,8 @@ class Standing:
     carried: dict[str, Entry]
     """For each field that `save` lacks, the earlier entry that it comes from."""
     earlier_decisions: tuple[str, ...]
+    earlier_blockers: tuple[str, ...]
+    """Those that `save` ended by not repeating them, which it may not have meant to do."""
     handoff: Entry | None
     since: Since = field(default_factory=Since)
 
@@ -33,9 +35,10 @@ def summarise(branch: str, entries: Sequence[Entry]) -> Standing:
     ordered = sorted(entries, key=lambda entry: not entry.compressed)
     spoken = [entry for entry in ordered if entry.said or entry.handoff]
     sources: dict[str, Entry] = {}
+    ended: Entry | None = None
     for entry in spoken:
-        if entry.said.state or entry.said.next_steps:
-            sources.pop("blockers", None)  # a report of how things stand lists all that still block
+        # A report of how things stand lists all that still block.
+        ended = sources.pop("blockers", None) if entry.said.state or entry.said.next_steps else None
         sources |= dict.fromkeys(entry.said.given(), entry)
     save = (spoken or ordered)[-1]
     notes = Notes(**{name: getattr(entry.said, name) for name, entry in sources.items()})
@@ -48,5 +51,6 @@ def summarise(branch: str, entries: Sequence[Entry]) -> Standing:
         notes=replace(notes, task=notes.task or save.notes.task),
         carried={name: entry for name, entry in sources.items() if entry is not save},
         earlier_decisions=tuple(each for each in decided if each not in notes.decisions),
+        earlier_blockers=ended.notes.blockers if ended and not notes.blockers else (),
         handoff=next((entry for entry in reversed(spoken) if entry.handoff), None),
     )

@@ -79,8 +79,10 @@ class Store:
     def config(self) -> Config:
         path, values, warnings = self.folder / "config.json", {}, []
         try:
-            if path.exists() and not isinstance(values := parse_json(path, self._text(path)), dict):
+            if not isinstance(values := parse_json(path, self._text(path)), dict):
                 raise Unreadable(f"{path} is not a JSON object.")
+        except FileNotFoundError:
+            pass
         except Unreadable as error:
             values, warnings = {}, [f"{error.message} The defaults are used."]
 
@@ -88,6 +90,8 @@ class Store:
             value, default = values.get(key, _CONFIG[key]), _CONFIG[key]
             if isinstance(value, str) and re.fullmatch(r"(?i)true|false|0|[1-9][0-9]{0,8}", value):
                 value = json.loads(value.lower())
+            if isinstance(value, float) and value.is_integer():
+                value = int(value)
             if type(value) is type(default) and value >= 0:
                 return value
             warnings.append(f"{key} in {path} should be like {json.dumps(default)}, which is used instead.")
@@ -102,7 +106,7 @@ class Store:
         path = self.folder / name
         with transaction(inside(self._parent, FOLDER)) as files:
             self._prepare()
-            text = decode_at(path, files.read(name)) if path.exists() else "[]"
+            text = "[]" if (found := files.read(name)) is None else _decoded(path, found)
             history = _history(path, text)
             for warning in history.warnings:
                 current_call().warn(warning)
@@ -146,12 +150,12 @@ def read_text(folder: Path, path: Path) -> str:
         data = read_bytes(inside(folder, path))
     except (Unreadable, ValidationFailed) as error:
         raise _naming(path, error) from None
-    return decode_at(path, data)
+    return _decoded(path, data)
 
 
-def decode_at(path: Path, data: bytes | None) -> str:
+def _decoded(path: Path, data: bytes) -> str:
     try:
-        return decode(data or b"").text
+        return decode(data).text
     except Unreadable as error:
         raise _naming(path, error) from None
 
@@ -160,15 +164,24 @@ def _naming(path: Path, error: Unreadable | ValidationFailed) -> Unreadable:
     return Unreadable(f"{path}: {error.message}", suggestion=error.suggestion, **error.details)
 
 
+class _Repeating(dict[str, Any]):
+    """A JSON object that gives a key twice."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    return values if len(values) == len(pairs) else _Repeating(values)
+
+
 def parse_json(path: Path, text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
         if marker := re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE):
             line = text.count("\n", 0, marker.start()) + 1
             raise Unreadable(
                 f"{path} holds the markers of a merge conflict at line {line}.",
-                suggestion="Resolve the conflict, keeping the entries of both sides, and call again.",
+                suggestion="Resolve the conflict, keeping each side's entries as separate objects, and call again.",
                 line=line,
             ) from None
         raise Unreadable(
@@ -195,6 +208,10 @@ def _history(path: Path, text: str) -> History:
         if not isinstance(record, dict):
             odd.setdefault("is no JSON object and is skipped", []).append(number)
             continue
+        if isinstance(record, _Repeating):
+            # Deleting a conflict's markers alone leaves valid JSON, with two saves in one object.
+            fault = f"repeats its keys, so a merge may have hidden a save there (see {FOLDER}/sessions)"
+            odd.setdefault(fault, []).append(number)
         if not read_time(record.get("timestamp")):
             odd.setdefault("has no ISO timestamp and is placed after the one above it", []).append(number)
         entry = Entry.read(record, branch, entries[-1].at if entries else EPOCH)

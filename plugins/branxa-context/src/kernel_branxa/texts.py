@@ -43,6 +43,8 @@ def _additions(standing: Standing) -> Iterator[str]:
         yield f"Commits Since Save: {commits(standing.since)}"
     if earlier := standing.earlier_decisions:
         yield f"Earlier Decisions: {listed(earlier[::-1][:MAX_EARLIER_DECISIONS], len(earlier))}"
+    if standing.earlier_blockers:
+        yield f"Earlier Blockers: {listed(standing.earlier_blockers)} (not repeated in the last save)"
     by_time: dict[str, list[str]] = {}
     for name, label in _LABELS.items():
         if name in standing.carried:
@@ -97,10 +99,11 @@ def diff(now: Standing, before: Standing | None, changed: Sequence[str]) -> str:
         new, old = getattr(now.notes, name), getattr(before.notes, name) if before else ()
         return f"+{only(new, old)} | -{only(old, new)}"
 
+    still = set(saved).intersection(changed)
     lines = [
         f"Compared repository state with latest saved context for branch '{now.branch}'.",
         f"New files: {only(changed, saved)}",
-        f"Still changed: {only(changed, list(set(changed) - set(saved)))}",
+        f"Still changed: {listed([each for each in changed if each in still], separator=', ')}",
         f"Resolved since save: {only(saved, changed)}",
         f"Decision progression: {progression('decisions')}",
         f"Next-step progression: {progression('next_steps')}",

@@ -24,6 +24,7 @@ MAX_COMMITS_SAVED = 100
 class Workspace:
     def __init__(self, root: Path, local_user: str) -> None:
         self._root, self._local_user = root, local_user
+        self._start = _working_folder(root)
         self._checkout: Checkout | None = None
         self._stores: dict[Path, Store] = {}
 
@@ -53,7 +54,7 @@ class Workspace:
     def save(self, notes: Notes, *, auto: bool = False) -> str:
         branch = self.checkout("save").head()
         if auto:
-            notes = notes.over(extract(self._root))
+            notes = notes.over(extract(self._start, self._root))
         self._append(branch, replace(notes, task=notes.task or DEFAULT_TASK))
         return f"Saved context for branch '{branch}'."
 
@@ -126,7 +127,10 @@ class Workspace:
         """A branch's entries, oldest first. Raises `Unreadable` if its history is damaged."""
         if not name.startswith(DETACHED):
             # Branxa files a branch under heads/NAME while a tag has the same name.
-            return _in_order(self._read(file_name(f"heads/{name}")) + self._read(file_name(name)))
+            names = {file_name(name), file_name(f"heads/{name}")}
+            if set(self._files()) - names:
+                names |= set(map(file_name, self.checkout().former_names(name)))
+            return _in_order([entry for each in sorted(names) for entry in self._read(each)])
         line, files = self.checkout().detached_line(name), set(self._files())
         names = {file_name(DETACHED + commit[:12]) for commit in line} & files
         # Branxa keeps the saves of every detached commit together.
@@ -199,7 +203,7 @@ class Workspace:
     def _all_stores(self) -> list[Store]:
         """The store to write, then those that are only read: `branxa init` makes one wherever it is run."""
         checkout = self.checkout()
-        below = [each for each in (self._root, *self._root.parents) if checkout.top in each.parents]
+        below = [each for each in (self._start, *self._start.parents) if checkout.top in each.parents]
         places = [*(each for each in below if (each / FOLDER).is_dir()), checkout.main]
         own = checkout.top / FOLDER
         if own.is_dir() and own.resolve() != (checkout.main / FOLDER).resolve():
@@ -220,6 +224,16 @@ class Workspace:
         for warning in config.warnings:
             current_call().warn(warning)
         return config
+
+
+def _working_folder(root: Path) -> Path:
+    """Branxa works in the current folder. So do we, where that is in the project and in no repository of its own."""
+    try:
+        here = Path.cwd()
+    except OSError:
+        return root
+    between = [each for each in (here, *here.parents) if root in each.parents]
+    return here if between and not any(os.path.lexists(each / ".git") for each in between) else root
 
 
 def _in_order(entries: list[Entry]) -> list[Entry]:
