@@ -85,3 +85,12 @@ def test_writers_at_once_each_get_their_commit(local):
         list(pool.map(lambda number: local.add(track=f"Take {number}"), range(8)))
     assert local.git("rev-list", "--count", "HEAD") == "9"
     assert local.git("status", "--porcelain") == ""
+
+
+def test_a_demo_goes_to_the_folder_in_use_by_its_real_path(local):
+    local.git("rm", "-r", "demos")
+    local.record("archive/demos/a.md", received="2019-01-01")
+    local.record("label/Demos/b.md", received="2025-01-01")
+    assert "File: label/Demos/mira" in local.add()
+    (local.path / "demos").symlink_to("label/Demos")
+    assert "File: label/Demos/mira" in local.add(track="Second")

@@ -136,6 +136,8 @@ def test_a_spent_rate_limit_says_when_it_ends(clone, github):
         ({"VAULT_WRITE_PAT": f"{TOKEN}\nX: é"}, "no token has"),
         ({"VAULT_REPO": "label/other"}, "cannot find the repository label/other"),
         ({"VAULT_REPO": "label/.."}, "owner/name"),
+        ({"VAULT_REPO": f"https://me:{TOKEN}@example.invalid/label/vault"}, "owner/name"),
+        ({"GITHUB_API_URL": f"http://me:{TOKEN}@127.0.0.1:0"}, "GITHUB_API_URL"),
         ({"VAULT_BRANCH": "gone"}, "its branch gone"),
     ],
 )

@@ -181,6 +181,7 @@ def test_too_many_faulty_files_to_name_are_counted(label):
     for number in range(200):
         label.write(f"demos/{number}.md", "")
     reply = label.call("list_demos")
+    assert reply.startswith("No demos that can be read.")
     assert f"And {200 - reply.count('Skipped')} more notes" in reply
 
 

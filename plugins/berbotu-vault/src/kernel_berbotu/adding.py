@@ -1,8 +1,10 @@
 """Add a demo as one commit, on GitHub or in the local clone, and put the way back in the history."""
 
 import shlex
+from datetime import date
 
 from kernel import Conflict, KernelError, ReadOnly, StorageError, current_call
+from kernel.kit.files import inside
 from kernel.kit.git import GitError
 from kernel.kit.writes import record_remote, transaction
 from kernel_berbotu import clone
@@ -12,6 +14,7 @@ from kernel_berbotu.listing import line
 from kernel_berbotu.pending import Copy
 from kernel_berbotu.records import Record, read_record
 from kernel_berbotu.remote import Remote, find_remote
+from kernel_berbotu.shelves import Shelf
 from kernel_berbotu.vault import Vault
 
 
@@ -55,9 +58,9 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
                 suggestion="Restore the file with git, or commit its deletion first.",
             )
         files.create(record.path, demo.content)
-        written = files.commit()[0].relative_to(folder).as_posix()
+        files.commit()
         try:
-            commit = clone.commit_file(folder, written, _message(record))
+            commit = clone.commit_file(folder, record.path, _message(record))
         except GitError as error:
             files.delete(record.path)
             files.commit()
@@ -75,7 +78,7 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
 def _placed(vault: Vault, demo: Demo) -> Record:
     """The demo as a list will show it, in the vault's own demos folder. Refused if it is there under any name."""
     shelf = vault.shelf("demo")
-    path = f"{(shelf.folders or vault.settings.demo_folders)[0]}/{demo.file_name}"
+    path = f"{_home(vault, shelf)}/{demo.file_name}"
     record = read_record(vault.settings, "demo", path, demo.content)
     for other in shelf.records:
         # An awaited demo may have been reverted since, which only GitHub knows.
@@ -92,6 +95,18 @@ def _placed(vault: Vault, demo: Demo) -> Record:
             f"{len(shelf.skipped)} unreadable file(s) could not be checked for a repeat: {names}"
         )
     return record
+
+
+def _home(vault: Vault, shelf: Shelf) -> str:
+    """The shallowest folder of demos. Among equals it is the one with the newest, and so not an archive."""
+
+    def preference(folder: str) -> tuple[int, int]:
+        days = (each.day for each in shelf.records if each.day and each.path.startswith(f"{folder}/"))
+        return folder.count("/"), -max(days, default=date.min).toordinal()
+
+    chosen = min(shelf.folders, key=preference, default=vault.settings.demo_folders[0])
+    # git cannot commit through a symlink.
+    return inside(vault.folder, chosen).relative_to(vault.folder).as_posix()
 
 
 def _message(record: Record) -> str:

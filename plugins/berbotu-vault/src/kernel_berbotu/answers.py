@@ -1,5 +1,6 @@
 """What GitHub answered, and the refusal that each kind of no becomes."""
 
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class Answer:
 
     @property
     def name_is_taken(self) -> bool:
-        return self.status == 422 and '"sha" wasn' in self.text("message")
+        return self.status == 422 and bool(re.search(r"\bsha\b", self.text("message")))
 
     @property
     def branch_moved(self) -> bool:

@@ -20,7 +20,7 @@ from kernel_berbotu.settings import is_loopback
 MAX_ATTEMPTS = 8
 MAX_UNANSWERED = 3
 MAX_ANSWER_BYTES = 4 * 1024 * 1024
-RETRY_SECONDS = 25
+RETRY_SECONDS = 20
 
 
 class _NoAnswer(Unreachable):

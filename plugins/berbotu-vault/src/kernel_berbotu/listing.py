@@ -35,7 +35,7 @@ def many(vault: Vault, kind: Kind, stage: str, limit: int, offset: int, without:
     shown = _fitting(iter(notes), MAX_NOTE_CHARACTERS)
     if len(shown) < len(notes):
         shown.append(f"And {len(notes) - len(shown):,} more notes. `kernel doctor` names every faulty file.")
-    extent = _extent(kind, stage.strip(), len(lines), offset, len(chosen), len(shelf.records))
+    extent = _extent(kind, len(lines), offset, len(chosen)) if chosen else _none(kind, stage.strip(), shelf)
     return "\n\n".join(filter(None, ("\n".join(lines), "\n".join(filter(None, [extent, *shown])))))
 
 
@@ -96,10 +96,14 @@ def _fitting(lines: Iterator[str], room: int) -> list[str]:
     return kept
 
 
-def _extent(kind: Kind, stage: str, count: int, offset: int, matching: int, total: int) -> str:
-    if not matching:
-        others = f" The vault has {total:,} in all." if total else ""
-        return f"No {kind}s{f' at stage {stage}' if stage else ' match' if total else ''}.{others}"
+def _none(kind: Kind, stage: str, shelf: Shelf) -> str:
+    if not shelf.records:
+        return f"No {kind}s that can be read." if shelf.skipped else f"No {kind}s."
+    which = f"at stage {stage}" if stage else "match"
+    return f"No {kind}s {which}. The vault has {len(shelf.records):,} in all."
+
+
+def _extent(kind: Kind, count: int, offset: int, matching: int) -> str:
     if not count:
         return f"No {kind}s at offset {offset:,}: there are {matching:,}."
     if count == matching:

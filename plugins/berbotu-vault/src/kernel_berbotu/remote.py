@@ -49,4 +49,5 @@ def find_remote(settings: Settings, vault: Path) -> Remote | None:
             "VAULT_REPO is not set, and the vault has no git origin that names a repository.",
             suggestion="Set VAULT_REPO to owner/name.",
         )
-    return Remote(settings.api_url, SecretStr(token), repo, settings.branch, prefix or "", settings.timeout)
+    api_url = settings.api_url.rstrip("/")
+    return Remote(api_url, SecretStr(token), repo, settings.branch, prefix or "", settings.timeout)

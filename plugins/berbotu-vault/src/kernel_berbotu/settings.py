@@ -3,10 +3,10 @@
 import ipaddress
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, StringConstraints, field_validator
+from pydantic import BaseModel, Field, SecretStr, StringConstraints, field_validator, model_validator
 
 from kernel import Env, Flag, UserOnly
 
@@ -88,22 +88,26 @@ class Settings(BaseModel):
             raise ValueError("two values cannot share one key")
         return keys
 
-    @field_validator("repo")
-    @classmethod
-    def _owner_and_name(cls, repo: str | None) -> str | None:
-        if repo and not re.fullmatch(REPO_NAME, repo, re.ASCII):
-            raise ValueError("write it as owner/name")
-        return repo
+    # A field's own validator would have the value quoted in the refusal, and an address may hold the token.
+    @model_validator(mode="after")
+    def _safe_for_a_token(self) -> Self:
+        if self.repo and not re.fullmatch(REPO_NAME, self.repo, re.ASCII):
+            raise ValueError("VAULT_REPO (repo) must be owner/name")
+        if not _is_api_address(self.api_url):
+            raise ValueError(
+                "GITHUB_API_URL (api_url) must be an address alone, such as https://HOST/api/v3. "
+                "The token is sent there, so plain http is for this machine only"
+            )
+        return self
 
-    @field_validator("api_url")
-    @classmethod
-    def _safe_for_a_token(cls, url: str) -> str:
+
+def _is_api_address(url: str) -> bool:
+    try:
         parts = urlsplit(url)
-        if not parts.hostname or parts.port == 0 or re.search(r"[@?#]|[^!-~]", url):
-            raise ValueError("give an address alone, such as https://HOST/api/v3")
-        if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(url)):
-            raise ValueError("the token is sent there, so it must be https, or http on this machine")
-        return url.rstrip("/")
+        plain = bool(parts.hostname) and parts.port != 0 and not re.search(r"[@?#]|[^!-~]", url)
+    except ValueError:
+        return False
+    return plain and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url)))
 
 
 def is_loopback(url: str) -> bool:

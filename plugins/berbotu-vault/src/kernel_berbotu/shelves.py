@@ -26,7 +26,6 @@ class Shelf:
     """All that the vault holds of one kind. Paths are from the vault's folder."""
 
     folders: list[str] = field(default_factory=list)
-    """The shallowest first."""
     records: list[Record] = field(default_factory=list)
     skipped: dict[str, Unreadable] = field(default_factory=dict)
     awaited: list[Record] = field(default_factory=list)
