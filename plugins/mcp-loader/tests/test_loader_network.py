@@ -1,3 +1,5 @@
+import gzip
+import json
 import socket
 import threading
 
@@ -5,7 +7,7 @@ import anyio
 import pytest
 from loader_server import Tracker, running, text_result, tickets
 from loader_support import PACK
-from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from kernel.testing import serve
 
@@ -77,8 +79,32 @@ def test_redirect_to_another_server_is_not_followed(site, tracker):
 
 
 def test_reply_past_the_size_limit_is_refused(site, tracker, era, monkeypatch):
-    monkeypatch.setattr("kernel_loader.client.MAX_REPLY_BYTES", 100_000)
+    monkeypatch.setattr("kernel_loader.wire.MAX_REPLY_BYTES", 100_000)
     tracker.answer = lambda _: text_result("x" * 200_000)
+    assert site.failure().suggestion == "Lower limit in the source."
+
+
+def gzipped(payload):
+    """A stand-in for the tool's reply, spelled as only a JavaScript server would."""
+
+    async def respond(scope, receive, send):
+        request = json.loads((await receive())["body"])
+        result = {"resultType": "complete", "content": [], "structuredContent": payload}
+        body = gzip.compress(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).encode())
+        await Response(body, 200, {"Content-Encoding": "gzip"}, "application/json")(scope, receive, send)
+
+    return lambda request: respond if request.get("mcp-method") == "tools/call" else None
+
+
+def test_half_an_emoji_costs_one_character_not_the_page(site, tracker):
+    tracker.gate = gzipped({"items": [{"id": "a", "body": "😀 \\ud83d \ude00 \ud83d"}]})
+    site.sync()
+    assert site.documents()["a.md"].body == "😀 \\ud83d \ufffd \ufffd"
+
+
+def test_size_limit_counts_a_reply_as_decompressed(site, tracker, monkeypatch):
+    monkeypatch.setattr("kernel_loader.wire.MAX_REPLY_BYTES", 100_000)
+    tracker.gate = gzipped({"items": [], "filler": "x" * 200_000})
     assert site.failure().suggestion == "Lower limit in the source."
 
 

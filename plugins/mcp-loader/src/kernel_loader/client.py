@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -20,32 +20,16 @@ from kernel import KernelError, current_call
 from kernel_loader.config import Config
 from kernel_loader.endpoint import Endpoint
 from kernel_loader.pages import SourceFailed
+from kernel_loader.wire import MAX_REPLY_BYTES, Wire
 
-MAX_REPLY_BYTES = 64 * 1024 * 1024
 MAX_PAUSE_SECONDS = 60
 _FIRST_PAUSE_SECONDS = 0.5
-_TOO_LARGE = f"The reply is over {MAX_REPLY_BYTES:,} bytes."
 _ADVICE = {
     401: "Check the token in the source's headers.",
     403: "Check what the token in the source's headers may read.",
     404: "Check the path of the url.",
     405: "Check that the url is a Streamable HTTP endpoint; the older SSE transport is not spoken.",
 }
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream, self.size = stream, 0
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            self.size += len(chunk)
-            if self.size > MAX_REPLY_BYTES:
-                raise httpx2.ReadError(_TOO_LARGE)
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
 
 
 class Connection:
@@ -58,7 +42,7 @@ class Connection:
         # The SDK does not pass on the HTTP status, which is what tells a bad token from a busy server.
         self._status = 0
         self._retry_after = 0.0
-        self._reply: _Bounded | None = None
+        self._reply: Wire | None = None
 
     def call(self, arguments: dict[str, Any]) -> CallToolResult:
         """The tool's result, or `SourceFailed` when the tries are used up."""
@@ -108,8 +92,7 @@ class Connection:
         raise self._explain(error)
 
     async def _hold_open(self, ready: Future[Client]) -> None:
-        # Without compression, the bytes that are counted are the bytes that are held.
-        headers = httpx2.Headers({"Accept-Encoding": "identity"})
+        headers = httpx2.Headers({"Accept-Encoding": "gzip"})
         headers.update(self._endpoint.headers)
         hooks = {"response": [self._note]}
         me = Implementation(name="kernel-mcp-loader", version=version("mcp-kernel-mcp-loader"))
@@ -122,18 +105,21 @@ class Connection:
                 await anyio.sleep_forever()
 
     async def _note(self, response: httpx2.Response) -> None:
-        response.stream = bounded = _Bounded(response.stream)
+        wire = Wire(response)
         if response.request.method == "POST":
             asked = response.headers.get("retry-after", "")
             self._retry_after = int(asked[:9]) if asked.isdecimal() else 0
-            self._status, self._reply = response.status_code, bounded
+            self._status, self._reply = response.status_code, wire
 
     def _explain(self, error: BaseException | None) -> KernelError:
         status = self._status
         said = error.message if isinstance(error, MCPError) else type(error).__name__
+        said = said.partition(" [type=")[0]  # pydantic goes on to quote scraps, too short to be masked
         said = " ".join(self._endpoint.clean_message(said).split())[:500].rstrip(".")
-        if self._reply and self._reply.size > MAX_REPLY_BYTES:
-            return SourceFailed(_TOO_LARGE, suggestion="Lower limit in the source.")
+        if self._reply and self._reply.too_large:
+            return SourceFailed(
+                f"The reply is over {MAX_REPLY_BYTES:,} bytes.", suggestion="Lower limit in the source."
+            )
         if isinstance(error, ConnectionClosedError | SessionNotFoundError | httpx2.TransportError):
             cause = error.__cause__ or error
             # Only these two are sure not to quote a header.

@@ -167,7 +167,14 @@ def _masked(url: str, mask: Callable[[str], str]) -> str:
 
 
 def _spellings(value: str) -> set[str]:
-    return {value, unquote(value), quote(value, safe=""), quote(value, safe="%:")}
+    return {
+        value,
+        unquote(value),
+        quote(value, safe=""),
+        quote(value, safe="%:"),
+        quote(value),
+        value.replace("/", r"\/"),
+    }
 
 
 def _replaced(text: str, stand_ins: dict[str, str], shortest: int) -> str:

@@ -38,7 +38,7 @@ def read_page(result: "CallToolResult", config: Config, clean: Callable[[str], s
     text = next((block.text for block in result.content if block.type == "text"), None)
     if result.is_error:
         raise SourceFailed(
-            f"The tool {config.tool} failed: {clean(text or 'It gave no reason.')[:1000]}",
+            f"The tool {config.tool} failed: {clean(text or 'It gave no reason.')[:1000].strip().rstrip('.')}.",
             suggestion="Check the source's tool and arguments.",
         )
     payload, paths = _payload(result.structured_content, text, config, clean), config.response
