@@ -240,13 +240,15 @@ def test_the_repository_comes_from_the_origin_without_its_password(clone, origin
     assert f"commits to: {REPO}, its default branch" in reply and "hunter2" not in reply
 
 
-def test_a_folder_that_only_lies_in_another_checkout_does_not_commit_to_it(clone, github):
+def test_a_folder_that_git_does_not_track_is_part_of_the_checkout_only_if_vault_repo_says_so(clone, github):
     clone.record("untracked/demos/a.md")
     clone.env["BERBOTU_VAULT_PATH"] = str(clone.path / "untracked")
     assert "VAULT_REPO is not set" in clone.refused_add().message
     clone.env["VAULT_REPO"] = REPO
     clone.add()
-    assert github.text(DEMO_FILE)
+    clone.git("remote", "set-url", "origin", "git@example.invalid:some/app.git")
+    clone.add(track="Other")
+    assert github.text(f"untracked/{DEMO_FILE}") and github.text("demos/mira-vale--other.md")
 
 
 @pytest.mark.parametrize(

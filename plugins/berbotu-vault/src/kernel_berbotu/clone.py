@@ -11,11 +11,13 @@ from kernel_berbotu.settings import REPO_NAME
 _LOCK_WAITS = (0.1, 0.2, 0.4, 0.8, 1.5)
 
 
-def prefix_in_clone(vault: Path) -> str | None:
+def prefix_in_clone(vault: Path, repo: str | None = None) -> str | None:
     """The vault's place in its repository, such as "" or "label/". None if it is in none."""
     prefix = try_git(vault, "rev-parse", "--show-prefix")
+    if not prefix or (repo and repo.lower() == (origin_repo(vault) or "").lower()):
+        return prefix
     # A folder that merely lies inside some other project's checkout is no part of that repository.
-    return None if prefix and not try_git(vault, "ls-files", "--", ".") else prefix
+    return prefix if try_git(vault, "ls-files", "--", ".") else None
 
 
 def origin_repo(vault: Path) -> str | None:

@@ -42,7 +42,7 @@ def find_remote(settings: Settings, vault: Path) -> Remote | None:
             "VAULT_WRITE_PAT holds a space, a line break or a character that no token has.",
             suggestion="Copy the token again, alone.",
         )
-    prefix = prefix_in_clone(vault)
+    prefix = prefix_in_clone(vault, settings.repo)
     repo = settings.repo or (origin_repo(vault) if prefix is not None else None)
     if not repo:
         raise NotConfigured(
