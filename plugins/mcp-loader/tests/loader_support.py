@@ -1,7 +1,7 @@
 """A project with one source, and the pack served on it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -22,6 +22,7 @@ class Site:
     root: Path
     home: Path
     tracker: Tracker
+    settings: dict = field(default_factory=dict)
 
     @property
     def file(self):
@@ -42,7 +43,7 @@ class Site:
         self.declare(self.source(**config))
 
     def host(self, *packs, settings=None, **options):
-        settings = {PACK: {"sources": [self.file]}} if settings is None else settings
+        settings = {PACK: {"sources": [self.file], **self.settings}} if settings is None else settings
         return open_host(
             PACK, "builtin", *packs, root=self.root, home=self.home, settings=settings, **options
         )

@@ -90,7 +90,9 @@ def test_someone_elses_file_or_link_is_never_written_over(site, tmp_path):
     (site.folder / "T-1.md").write_text("My own notes")
     (outside := tmp_path / "outside.md").write_text("---\nid: T-2\n---\nPrivate")
     (site.folder / "T-2.md").symlink_to(outside)
-    assert site.mirror(*tickets(2))["added"] == 2
+    (site.folder / "T-3.md").write_text("---\nid: T-3\n---\nBy hand")
+    assert site.mirror(*tickets(3))["added"] == 3
+    assert (site.folder / "T-3.md").read_text().endswith("By hand")
     assert (site.folder / "T-1.md").read_text() == "My own notes"
     assert outside.read_text().endswith("Private")
     assert site.call("loader_read", id="T-2")["body"] == "Text"
@@ -138,6 +140,7 @@ def test_mirror_of_the_first_release_carries_on_where_it_stopped(site, tracker, 
     # The port differs from run to run, and a secret's value is no part of what a mirror remembers.
     monkeypatch.setenv("SECRET", tracker.url.split(":")[2].removesuffix("/mcp"))
     site.configure(url="http://127.0.0.1:${SECRET}/mcp", limit=1)
+    site.settings["allow"] = [f"SECRET={tracker.url}"]
     assert counts(site.sync()) == (1, 0, 1)
     assert tracker.calls[0] == {"limit": 1, "since": ticket(1)["updatedAt"]}
     assert site.mark() == ticket(3)["updatedAt"]

@@ -148,6 +148,13 @@ def test_command_reads_a_manifest_and_speaks_plainly_to_a_terminal(site, tracker
     assert "code was passed over" in shown
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are always Unicode")
+def test_path_that_the_locale_cannot_spell_is_named(site):
+    site.configure(path="tâches")
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "locale" in site.cli("loader", "sources", site.file, env=env, status=1).stderr
+
+
 def test_doctor_passes_a_sound_mirror_and_names_each_fault(site, tracker):
     site.mirror(*tickets(2))
     doctor = ("doctor", "--packs", PACK, "--sources", site.file)

@@ -16,6 +16,17 @@ def token(monkeypatch):
     monkeypatch.setenv("TRACKER_TOKEN", SECRET)
 
 
+@pytest.fixture
+def allowed(site, tracker):
+    site.settings["allow"] = [f"{name}={tracker.url}" for name in ("TRACKER_TOKEN", "SPACE")]
+
+
+def users_own(site, **source):
+    """Name a sources file that lies outside the project."""
+    site.configure(**source)
+    site.settings["sources"] = [site.file.rename(site.home / "sources.yaml")]
+
+
 def on_disk(site):
     return b"".join(data for folder in (site.root, site.home) for data, _ in snapshot(folder).values())
 
@@ -28,7 +39,7 @@ def cloned(site, user_settings=""):
         return host.call("loader_sync")
 
 
-def test_variables_reach_the_server_and_neither_the_disk_nor_a_reply(site, tracker):
+def test_variables_reach_the_server_and_neither_the_disk_nor_a_reply(site, tracker, allowed):
     link = ticket(1, body=f"See /file?key={SECRET}")
     replies = [site.mirror(link, url=tracker.url + "?key=${TRACKER_TOKEN}", headers=BEARER)]
     replies += [site.call("loader_sources"), site.call("search_all", query="file")]
@@ -58,7 +69,7 @@ def test_credential_typed_into_the_url_is_not_repeated(site, tracker):
     assert "abcd1234" not in written
 
 
-def test_rotated_secret_keeps_the_mark_and_another_target_does_not(site, tracker, monkeypatch):
+def test_rotated_secret_keeps_the_mark_and_another_target_does_not(site, tracker, allowed, monkeypatch):
     monkeypatch.setenv("SPACE", "a")
     site.mirror(ticket(1), url=tracker.url + "?key=${TRACKER_TOKEN}&space=${SPACE}", headers=BEARER)
     monkeypatch.setenv("TRACKER_TOKEN", "another-value")
@@ -67,20 +78,30 @@ def test_rotated_secret_keeps_the_mark_and_another_target_does_not(site, tracker
     assert site.sync()["metadata"]["since"] is None
 
 
-def test_secret_that_braid_left_in_the_mark_is_reported_and_removed(site, tracker, monkeypatch):
+def test_secret_that_braid_left_in_the_mark_is_reported_and_removed(site, tracker, allowed, monkeypatch):
     monkeypatch.setenv("TRACKER_TOKEN", "s3cr3t-value")
     site.configure(url=tracker.url + "?key=${TRACKER_TOKEN}")
     site.folder.mkdir()
     mark = {"url": tracker.url + "?key=s3cr3t-value", "tool": "list_items", "since": "2024-01-01T00:00:00Z"}
     (site.folder / MARK).write_text(json.dumps(mark))
     assert (
-        "holds a credential" in site.cli("doctor", "--packs", PACK, "--sources", site.file, status=1).stdout
+        "holds a credential"
+        in site.cli(
+            "doctor",
+            "--packs",
+            PACK,
+            "--sources",
+            site.file,
+            "--allow-secret",
+            site.settings["allow"][0],
+            status=1,
+        ).stdout
     )
     assert site.sync()["metadata"]["since"] == mark["since"]
     assert b"s3cr3t" not in on_disk(site)
 
 
-def test_unset_variable_is_named_and_an_empty_one_is_accepted(site, tracker, monkeypatch):
+def test_unset_variable_is_named_and_an_empty_one_is_accepted(site, tracker, allowed, monkeypatch):
     site.configure(headers=BEARER)
     monkeypatch.delenv("TRACKER_TOKEN")
     assert "TRACKER_TOKEN" in site.failure().message
@@ -89,7 +110,7 @@ def test_unset_variable_is_named_and_an_empty_one_is_accepted(site, tracker, mon
     assert site.sync()["added"] == 0
 
 
-def test_variable_cannot_add_a_header(site, tracker, monkeypatch):
+def test_variable_cannot_add_a_header(site, tracker, allowed, monkeypatch):
     monkeypatch.setenv("TRACKER_TOKEN", "a\r\nX-Admin: yes")
     site.configure(headers=BEARER)
     assert "line break" in site.failure().message
@@ -114,12 +135,13 @@ def test_project_cannot_send_a_variable_until_the_user_allows_that_address(site,
     )
     with pytest.raises(KernelError, match="has not allowed"):
         cloned(site)
+    assert "has not allowed" in site.failure().message
     assert tracker.requests == []
-    assert cloned(site, f'allow.TRACKER_TOKEN = "{tracker.url.removesuffix("/mcp")}"')["added"] == 0
+    assert cloned(site, f'allow = "TRACKER_TOKEN={tracker.url.removesuffix("/mcp")}"')["added"] == 0
 
 
 def test_allowed_variable_goes_to_no_other_address_whoever_names_the_file(site, tracker):
-    allowance = f'allow.TRACKER_TOKEN = ["{tracker.url}"]'
+    allowance = f'allow = ["TRACKER_TOKEN={tracker.url}"]'
     with running(Tracker()) as other:
         disguised = other.url.replace("//", f"//{tracker.url.split('/')[2]}@")
         for url in (other.url, disguised, tracker.url + "2", tracker.url + "/%2e%2e/b"):
@@ -127,14 +149,14 @@ def test_allowed_variable_goes_to_no_other_address_whoever_names_the_file(site, 
             with pytest.raises(KernelError, match="has not allowed"):
                 cloned(site, allowance)
             assert "has not allowed" in site.failure().message
-    site.configure(headers=BEARER | {"Host": "localhost"})
+    users_own(site, path=str(site.folder), headers=BEARER | {"Host": "localhost"})
     assert "has not allowed" in site.failure().message
     assert other.requests == tracker.requests == []
 
 
 def test_project_cannot_write_its_own_allowance(site, tracker):
     site.configure(headers=BEARER)
-    (site.root / "kernel.toml").write_text(f'[mcp-loader]\nallow.TRACKER_TOKEN = "{tracker.url}"\n')
+    (site.root / "kernel.toml").write_text(f'[mcp-loader]\nallow = "TRACKER_TOKEN={tracker.url}"\n')
     assert "may not be set by a project" in site.failure().message
 
 
@@ -145,6 +167,7 @@ def test_project_cannot_write_outside_its_files(site, tracker, tmp_path, path):
     site.configure(path=str(outside) if path == "absolute" else path)
     with pytest.raises(KernelError, match="not among the project's files"):
         cloned(site)
+    assert "not among the project's files" in site.failure().message
     assert (list(outside.iterdir()), tracker.requests) == ([], [])
 
 
@@ -154,13 +177,17 @@ def test_projects_link_cannot_redirect_a_source_that_the_user_named(site, tracke
     (site.root / link).parent.mkdir(exist_ok=True)
     (site.root / link).symlink_to(outside)
     tracker.items = tickets(1)
-    site.failure()
+    users_own(site, path=str(site.folder))
+    assert site.failure().code in ("NOT_CONFIGURED", "VALIDATION_FAILED")
     assert list(outside.iterdir()) == []
 
 
-def test_user_may_name_a_folder_outside_the_project(site, tmp_path):
-    site.mirror(ticket(1), path="../outside")
+def test_users_own_file_may_send_a_secret_and_fill_any_folder(site, tracker, tmp_path):
+    users_own(site, path="../outside", headers=BEARER)
+    tracker.items = tickets(1)
+    site.sync()
     assert (tmp_path / "outside/T-1.md").is_file()
+    assert tracker.requests[-1]["authorization"] == f"Bearer {SECRET}"
 
 
 def test_read_tier_cannot_sync(site):

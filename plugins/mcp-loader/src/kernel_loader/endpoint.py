@@ -87,7 +87,7 @@ def _variables(source: Source) -> dict[str, str]:
     texts = (source.config.url, *source.config.headers.values())
     names = list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
     # Asked before the environment is, so that a project cannot learn which variables are set.
-    if source.trust.named_by == "project":
+    if source.trust.owner == "project":
         _refuse(source, [name for name in names if name not in source.trust.allow])
     if unset := [name for name in names if name not in os.environ]:
         raise NotConfigured(
@@ -106,8 +106,8 @@ def _refuse(source: Source, variables: list[str]) -> None:
         raise NotConfigured(
             f"The source {source.id} would send ${{{variables[0]}}} to {shown_url(source)[:200]}, "
             "which the user has not allowed. A project's files may not choose where a secret goes.",
-            suggestion="If the user trusts that address, they can add it to their own kernel.toml, "
-            f'under [mcp-loader]: allow.{variables[0]} = "https://HOST"',
+            suggestion="If the user trusts that address, they can start kernel with "
+            f"--allow-secret {variables[0]}=https://HOST, or put that under allow in their own kernel.toml.",
         )
 
 

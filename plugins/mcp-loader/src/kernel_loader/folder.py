@@ -116,7 +116,10 @@ class Folder:
 
     def _belongs_to(self, item: Item, name: str, data: bytes) -> bool:
         try:
-            if holder := as_text(Document.parse(data).fields.get("id")):
+            fields = Document.parse(data).fields
+            if name not in self.owned and isinstance(item.stamp, str) and "updatedAt" not in fields:
+                return False  # no sync wrote it, so an equal id is chance
+            if holder := as_text(fields.get("id")):
                 return holder == item.id
         except Unreadable:  # as after a merge conflict
             if lines := _id_lines(data):

@@ -11,7 +11,7 @@ from kernel_loader.index import Index
 from kernel_loader.ledger import standing
 from kernel_loader.settings import SCOPE
 from kernel_loader.sources import Catalog, Source
-from kernel_loader.trust import Trust
+from kernel_loader.trust import Owner, Trust
 
 
 class Mirrors:
@@ -23,13 +23,15 @@ class Mirrors:
     def catalog(self, typed: Path | None = None) -> Catalog:
         """The sources of a file typed on the command line, or else the configured ones, read afresh."""
         settings, catalog = self._context.settings, Catalog()
+        allowed: dict[str, list[str]] = {}
+        for name, _, address in (each.partition("=") for each in settings.allow):
+            allowed.setdefault(name, []).append(address)
         if typed:
-            catalog.read(typed.absolute(), Trust("command", self.root, settings.allow))
+            catalog.read(typed.absolute(), Trust("command", self.root, allowed))
         else:
-            cloned = self._context.origins["sources"] == "project"
-            trust = Trust("project" if cloned else "user", self.root, settings.allow)
             for file in dict.fromkeys(settings.sources):
-                catalog.read(file, trust)
+                owner: Owner = "project" if file.is_relative_to(self.root) else "user"
+                catalog.read(file, Trust(owner, self.root, allowed))
         if scopes := current_call().caller.scopes:
             # A mirror may also be served by another pack, under a name that the token keeps from its holder.
             named = scopes.get(SCOPE, frozenset())

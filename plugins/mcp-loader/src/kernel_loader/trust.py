@@ -1,4 +1,4 @@
-"""How far a sources file is trusted. That depends on who named it, since a project's files come with a clone."""
+"""How far a sources file is trusted. One in the project comes with a clone, and any pull may change it."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -9,23 +9,29 @@ from urllib.parse import unquote, urlsplit
 
 from kernel import NotConfigured
 
+Owner = Literal["command", "user", "project"]
+"""A file typed on the command line of one sync; a configured file outside the project; one inside it."""
+
 
 @dataclass(frozen=True)
 class Trust:
-    named_by: Literal["command", "user", "project"]
-    """The command line of one sync; a flag, a variable or the user's kernel.toml; the project's kernel.toml."""
+    owner: Owner
     root: Path
     allow: Mapping[str, list[str]]
 
     def folder(self, written: Path) -> Path:
         """Where `written` really is. Raises `NotConfigured` if the project would have us write outside itself."""
-        real = Path(os.path.realpath(written))
-        confined = self.named_by == "project" or (self.named_by == "user" and self._has_link(written))
+        try:
+            real = Path(os.path.realpath(written))
+        except UnicodeEncodeError:
+            message = "Its path has letters that this system's locale cannot spell."
+            raise NotConfigured(message, suggestion="Set PYTHONUTF8=1, or use a UTF-8 locale.") from None
+        confined = self.owner == "project" or (self.owner == "user" and self._has_link(written))
         parts = real.relative_to(self.root).parts if real.is_relative_to(self.root) else None
         if confined and (parts is None or ".git" in map(str.lower, parts)):
             raise NotConfigured(
                 f"Its path leads to {real}, which is not among the project's files.",
-                suggestion="Change it, or write the real path in a file that you name yourself with --sources.",
+                suggestion="Change it, or give the real path in a sources file outside the project.",
             )
         return real
 
@@ -36,7 +42,7 @@ class Trust:
         return [
             name
             for name in variables
-            if (self.named_by == "project" or name in self.allow)
+            if (self.owner == "project" or name in self.allow)
             and (rerouted or not any(_covers(address, url) for address in self.allow.get(name, ())))
         ]
 
