@@ -1,1 +1,68 @@
-"""Knowledge bases and tasks, kept as markdown files."""
+"""Knowledge bases and tasks, kept as markdown files. `kernel_pyrite.api` is the one public module."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+import click
+
+from kernel import Context, Prompt, Resource, Tool, hookimpl
+from kernel_pyrite import commands
+from kernel_pyrite.hookspecs import Hooks
+from kernel_pyrite.settings import Settings
+from kernel_pyrite.tools import listing, overview, prompts, quality, reading, searching, task_reads
+
+if TYPE_CHECKING:
+    from kernel_pyrite.library import Library
+
+
+@hookimpl
+def kernel_tools() -> list[Tool]:
+    modules = (searching, reading, overview, listing, quality, task_reads)
+    return [tool for module in modules for tool in module.TOOLS]
+
+
+@hookimpl
+def kernel_prompts() -> list[Prompt]:
+    return prompts.PROMPTS
+
+
+@hookimpl
+def kernel_resources() -> list[Resource]:
+    return prompts.RESOURCES
+
+
+@hookimpl
+def kernel_instructions() -> str:
+    return (
+        "Knowledge bases: kb_orient first, kb_search before you write, kb_get to read. "
+        "Change long entries with kb_edit. Take work with task_next or task_claim, and record it with task_checkpoint."
+    )
+
+
+@hookimpl
+def kernel_settings() -> type[Settings]:
+    return Settings
+
+
+@hookimpl
+def kernel_commands() -> list[click.Command]:
+    return [commands.kb]
+
+
+@hookimpl
+def kernel_hookspecs() -> object:
+    return Hooks
+
+
+@hookimpl
+def kernel_scopes() -> dict[str, str]:
+    return {"kb": "A knowledge base that the token may see. Repeat it for several. Default: all."}
+
+
+@hookimpl
+def kernel_open(context: Context) -> AbstractContextManager[Library]:
+    from kernel_pyrite.library import Library
+
+    return Library(context).opened()

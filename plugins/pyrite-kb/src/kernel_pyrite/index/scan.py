@@ -1,0 +1,104 @@
+"""List a knowledge base's files, and read them."""
+
+import os
+import stat
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernel import Unreadable
+from kernel.kit.files import read_bytes
+from kernel_pyrite.parsing import COLLECTION_FILE
+
+_PASSED_OVER = ("_templates", "node_modules")
+
+
+def is_entry_path(path: str) -> bool:
+    """Whether a file at `path` would be read as an entry."""
+    *folders, name = path.split("/")
+    return _is_entry_name(name) and not any(
+        each[:1] == "." or each in _PASSED_OVER for each in (*folders, name)
+    )
+
+
+def _is_entry_name(name: str) -> bool:
+    return (name[-3:].lower() == ".md" and name.lower() != "readme.md") or name == COLLECTION_FILE
+
+
+def signature(status: os.stat_result) -> int:
+    """Differs after any change to the file. The hash of whole numbers is the same in every process."""
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)) or 1
+
+
+def storable(path: str) -> str:
+    return path if path.isascii() else path.encode(errors="backslashreplace").decode()
+
+
+def scan(folder: Path, others: Collection[str]) -> dict[str, int]:
+    """Each file's signature, and that of whatever may hide files. `others` are other knowledge bases' folders."""
+    found: dict[str, int] = {}
+    waiting = [(str(folder), "")]
+    while waiting:
+        directory, prefix = waiting.pop()
+        try:
+            with os.scandir(directory) as listing:
+                items = [item for item in listing if item.name[0] != "." and item.name not in _PASSED_OVER]
+        except OSError as error:
+            if prefix and not isinstance(error, FileNotFoundError):
+                found[storable(prefix[:-1])] = 1
+            continue
+        for item in items:
+            try:
+                if item.is_dir(follow_symlinks=False):
+                    if item.path not in others:
+                        waiting.append((item.path, f"{prefix}{item.name}/"))
+                elif _is_entry_name(item.name) or (item.is_symlink() and os.path.isdir(item.path)):  # noqa: PTH112
+                    # On Windows, a listing's own stat has no file number.
+                    status = os.lstat(item.path) if os.name == "nt" else item.stat(follow_symlinks=False)
+                    found[storable(prefix + item.name)] = signature(status)
+            except FileNotFoundError:
+                continue
+            except OSError:
+                found[storable(prefix + item.name)] = 1
+    return found
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file's content, or why there is none."""
+
+    path: str
+    signature: int = 1
+    saved: float = 0
+    data: bytes = b""
+    problem: Unreadable | None = None
+
+
+def read(folder: Path, path: str, listed: int = 1) -> Reading | None:
+    """None if the file is gone. `listed` is its signature in the listing."""
+    file, status = folder / path, None
+    try:
+        status = file.lstat()
+        if stat.S_ISLNK(status.st_mode):
+            raise Unreadable(
+                "It is a symbolic link, and those are not followed.",
+                suggestion="Move the target here, or serve it with a --kb of its own.",
+            )
+        if stat.S_ISDIR(status.st_mode):
+            return Reading(
+                path, problem=Unreadable("The folder cannot be listed.", suggestion="Check its mode.")
+            )
+        data = read_bytes(file)
+    except (FileNotFoundError, NotADirectoryError):
+        if "\\udc" not in path:
+            return None
+        return Reading(path, listed, problem=Unreadable("Its name is not UTF-8.", suggestion="Rename it."))
+    except OSError as error:
+        return Reading(path, problem=Unreadable(f"It cannot be read: {error.strerror}."))
+    except Unreadable as error:
+        return Reading(path, signature(status) if status else 1, problem=error)
+    # File times move in ticks, so a change right after this read could leave them as they are.
+    tick = 0.02 if status.st_ctime_ns % 10**9 else 2
+    settled = abs(time.time() - status.st_ctime) > tick
+    return Reading(path, signature(status) if settled else 0, status.st_mtime, data)

@@ -1,0 +1,1 @@
+"""Quality checks on entries. They are rules alone: no language model takes part."""

@@ -1,0 +1,197 @@
+"""Find what is wrong with files, entries and kb.yaml."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kernel import NotFound, ValidationFailed
+from kernel_pyrite import graph
+from kernel_pyrite.bases import KnowledgeBase, lowered
+from kernel_pyrite.drift import moved_code
+from kernel_pyrite.entry import Entry, Link, digest, mapping_of, name_key, text_of
+from kernel_pyrite.errors import InvalidFrontmatter
+from kernel_pyrite.index.catalog import AMONG, among
+from kernel_pyrite.references import declared_link, link_items
+from kernel_pyrite.validation import is_date, violations
+from kernel_pyrite.view import View, Where, is_missing
+
+SEVERITIES = ("error", "warning", "info")
+_FIRST = ("unreadable_file", "id_clash")
+_BOOKKEEPING = ("task", "qa_assessment", "collection")
+"""Types that are not knowledge, and so need no tags, links or body."""
+
+
+@dataclass(frozen=True)
+class Issue:
+    entry_id: str | None
+    kb_name: str
+    rule: str
+    severity: str
+    field: str | None
+    message: str
+    rubric_item: str | None = None
+    path: str | None = None
+    line: int | None = None
+
+
+def ordered(issues: Sequence[Issue]) -> list[Issue]:
+    def place(issue: Issue) -> tuple[int, int]:
+        return SEVERITIES.index(issue.severity), _FIRST.index(issue.rule) if issue.rule in _FIRST else len(
+            _FIRST
+        )
+
+    return sorted(dict.fromkeys(issues), key=place)
+
+
+def check_all(view: View, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
+    linked = {(link.target.kb_name, link.target.path) for link in view.links()}
+    issues = [issue for kb in kbs for issue in check_files(view, kb)]
+    for batch in view.batches(Where().add(f"e.kb {AMONG}", among(kb.name for kb in kbs))):
+        issues += check_entries(view, batch, linked)
+    return ordered(issues)
+
+
+def check_named(view: View, entry_id: str, kb_name: str | None) -> list[Issue]:
+    """That an entry is missing or unreadable is a finding here, and no refusal."""
+    try:
+        return check_one(view, view.get(entry_id, kb_name))
+    except (NotFound, InvalidFrontmatter) as error:
+        rule = "entry_not_found" if isinstance(error, NotFound) else "unreadable_file"
+        place = {key: error.details.get(key) for key in ("path", "line")}
+        return [Issue(entry_id, kb_name or "", rule, "error", None, error.message, None, **place)]
+
+
+def check_one(view: View, entry: Entry) -> list[Issue]:
+    linked = {(entry.kb_name, entry.path)} if view.backlinks(entry) else set()
+    rivals = [path for _, path, _ in view.rivals(entry)]
+    clash = [_clash(entry.kb_name, view.rivals(entry)[0][0], rivals)] if len(rivals) > 1 else []
+    return ordered([*clash, *check_entries(view, [entry], linked)])
+
+
+def check_files(view: View, kb: KnowledgeBase) -> Iterator[Issue]:
+    """What keeps a file from being served as its author meant."""
+    if is_missing(kb):
+        yield Issue(
+            None, kb.name, "config_error", "error", None, f"The folder {kb.path} is missing or unreadable."
+        )
+    if kb.problem:
+        yield Issue(None, kb.name, "unreadable_file", "error", None, kb.problem, path="kb.yaml")
+    for fault in view.schema(kb).faults():
+        yield Issue(None, kb.name, "config_error", "warning", None, f"kb.yaml: {fault}", path="kb.yaml")
+    claims: dict[str, list[str]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    sql = "SELECT path, claimed_id, problem, line FROM file WHERE kb = ? ORDER BY claim_rank, path"
+    for path, claimed, problem, line in view.rows(sql, kb.name):
+        if problem:
+            yield Issue(
+                claimed, kb.name, "unreadable_file", "error", None, f"{path}: {problem}", None, path, line
+            )
+        else:
+            claims[claimed].append(path)
+        for name in (path, path.rpartition("/")[0]):
+            if (other := spellings.setdefault(name_key(name), name)) != name:
+                message = f"{name} and {other} would be one name on macOS or Windows. Rename one."
+                yield Issue(None, kb.name, "case_clash", "warning", None, message, path=name)
+    yield from (_clash(kb.name, claimed, paths) for claimed, paths in claims.items() if len(paths) > 1)
+
+
+def _clash(kb_name: str, claimed: str, paths: list[str]) -> Issue:
+    each = ", ".join(f"{path} (reached as {claimed}~{digest(path)})" for path in paths[:10])
+    message = f"{len(paths)} files have the id {claimed!r}: {each}. Give them their own with kb_rename."
+    return Issue(claimed, kb_name, "id_clash", "error", "id", message, path=paths[1])
+
+
+def check_entries(view: View, entries: Sequence[Entry], linked: set[tuple[str, str]]) -> Iterator[Issue]:
+    """`linked` holds the knowledge base and path of each entry that a link leads to."""
+    outlinks: dict[tuple[str, str], list[Link]] = defaultdict(list)
+    for link in graph.outlinks(view, entries):
+        outlinks[link.source.kb_name, link.source.path].append(link)
+    sql = f"SELECT key, notes FROM file WHERE key {AMONG} AND notes IS NOT NULL"
+    notes = dict(view.rows(sql, among(entry.key for entry in entries)))
+    moved = moved_code(view, entries)
+    for entry in entries:
+        place = entry.kb_name, entry.path
+        found = [*_field_faults(view, entry), *_link_faults(entry, outlinks[place], place in linked)]
+        found += [("file_format", "warning", None, note) for note in json.loads(notes.get(entry.key, "[]"))]
+        if entry.key in moved:
+            found.append(("code_moved", "warning", None, f"Since it was written, {moved[entry.key]}."))
+        yield from (Issue(entry.id, entry.kb_name, *each) for each in found)
+        if (
+            entry.entry_type not in _BOOKKEEPING
+            or entry.entry_type in view.schema(view.kbs[place[0]]).declared
+        ):
+            yield from _rubric_faults(view, entry)
+
+
+_Fault = tuple[str, str, str | None, str]
+
+
+def _field_faults(view: View, entry: Entry) -> Iterator[_Fault]:
+    fields = entry.fields
+    if (
+        not entry.text("title")
+        and fields.keys() & {"id", "type", "title"}
+        and entry.entry_type != "collection"
+    ):
+        yield "missing_title", "error", "title", "It has no title."
+    if entry.entry_type == "event" and not entry.text("date"):
+        yield "event_missing_date", "error", "date", "An event needs a date."
+    for name in ("date", "due_date"):
+        if (text := entry.text(name)) and not is_date(text):
+            yield (
+                "invalid_date",
+                "error",
+                name,
+                f"{text[:100]!r} is not certainly one real date. Write YYYY-MM-DD.",
+            )
+    if not entry.body and entry.entry_type not in (*_BOOKKEEPING, "relationship"):
+        yield "empty_body", "warning", "body", "Its body is empty."
+    if entry.text("importance") and not 1 <= (entry.number("importance") or 0) <= 10:
+        yield (
+            "importance_range",
+            "warning",
+            "importance",
+            f"{entry.text('importance')[:100]!r} is not from 1 to 10.",
+        )
+    if not isinstance(fields.get("metadata") or {}, dict):
+        yield (
+            "file_format",
+            "warning",
+            "metadata",
+            "`metadata` is passed over: it must hold `key: value` lines.",
+        )
+    for each in violations(view.schema(view.kbs[entry.kb_name]), entry):
+        told = each.field == "date" and (each.rule == "type" or entry.entry_type == "event")
+        if not told:
+            yield "schema_violation", each.severity, each.field, str(each)
+
+
+def _link_faults(entry: Entry, links: list[Link], is_target: bool) -> Iterator[_Fault]:
+    for link in links:
+        if not link.resolved:
+            target = f"{link.target.id!r} in {link.target.kb_name!r}"
+            yield "broken_link", "warning", "links", f"Its {link.relation} link leads to no entry: {target}."
+    if not all(map(declared_link, link_items(entry.fields.get("links")))):
+        yield "broken_link", "warning", "links", "An item of `links` has no `target`."
+    if not links and not is_target and entry.entry_type not in _BOOKKEEPING:
+        yield "orphan_entry", "info", "links", "No link leads to it or from it."
+
+
+def _rubric_faults(view: View, entry: Entry) -> Iterator[Issue]:
+    done: list[Any] = []
+    for item in map(lowered, view.schema(view.kbs[entry.kb_name]).rubric(entry.entry_type)):
+        checker, params = text_of(item.get("checker")), mapping_of(item.get("params"))
+        if not checker or (checker, params) in done:
+            continue
+        done.append((checker, params))
+        try:
+            fault = view.check(checker, entry, params)
+        except ValidationFailed as error:
+            message = f"The rubric's check {checker!r} was not run. {error.message}"
+            yield Issue(None, entry.kb_name, "config_error", "warning", None, message, path="kb.yaml")
+            continue
+        if fault:
+            field, text = text_of(params.get("field")) or None, text_of(item.get("text")) or checker
+            yield Issue(entry.id, entry.kb_name, "rubric_violation", "warning", field, fault, text)

@@ -1,0 +1,1 @@
+"""Keyword search: text analysis, the query language, the tantivy index and snippets."""

@@ -1,0 +1,151 @@
+"""Rank entries for a parsed query, by BM25."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tantivy import FieldType, Occur, Query, Searcher
+
+from kernel_pyrite.search.analysis import stem
+from kernel_pyrite.search.fulltext import day_number, facet, schema
+from kernel_pyrite.search.query import Group, Node, Term
+
+TITLE_WEIGHT = 0.4
+_TIER = 1000.0
+"""Above any BM25 score. An entry gains it for holding every word, and again for being titled as the query."""
+_PREFIX_WORDS = 30
+
+
+@dataclass(frozen=True)
+class Filters:
+    """`kbs` must come from `View.chosen`, which is what keeps a search within the caller's scope."""
+
+    kbs: Sequence[str]
+    facets: Sequence[tuple[str, str]] = ()
+    """Pairs such as ("tag", "lean"), of type, tag, status, fips or state. All must hold."""
+    first_day: str = ""
+    last_day: str = ""
+    without: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Matches:
+    scores: dict[int, float] = field(default_factory=dict)
+    """Each entry's key and BM25 score, the best match first."""
+    total: int = 0
+    complete: int | None = None
+    """How many hold every word, where others hold only some."""
+
+
+def match(
+    searcher: Searcher,
+    node: Node | None,
+    filters: Filters,
+    limit: int,
+    *,
+    title: str = "",
+    fuzzy: bool = False,
+) -> Matches:
+    """The best `limit` matches. With no `node`, everything that passes the filters."""
+    allowed = _allowed(filters)
+    builder = _Builder(searcher, allowed, fuzzy)
+    clauses = [(Occur.Must, builder.build(node) if node else Query.all_query()), (Occur.Must, allowed)]
+    complete = None
+    if isinstance(node, Group) and node.operator == "WORDS" and len(node.parts) > 1:
+        every = builder.build(Group("AND", node.parts))
+        clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
+        complete = _search(searcher, _joined(Occur.Must, [every, allowed]), 1).total
+    if title:
+        clauses.append((Occur.Should, Query.const_score_query(_facet("title", title), _TIER)))
+    found = _search(searcher, Query.boolean_query(clauses), limit)
+    return Matches(found.scores, found.total, None if complete == found.total else complete)
+
+
+def _search(searcher: Searcher, query: Query, limit: int) -> Matches:
+    result = searcher.search(query, max(min(limit, searcher.num_docs), 1))
+    keys = searcher.fast_field_values("key", [address for _, address in result.hits])
+    scores = {int(key or 0): score % _TIER for key, (score, _) in zip(keys, result.hits, strict=True)}
+    return Matches(scores, result.count)  # type: ignore[attr-defined]
+
+
+def _joined(occur: Occur, queries: Sequence[Query]) -> Query:
+    return Query.boolean_query([(occur, query) for query in queries])
+
+
+def _facet(name: str, value: str) -> Query:
+    return Query.term_query(schema(), "facet", facet(name, value), "basic")
+
+
+def _allowed(filters: Filters) -> Query:
+    kbs = Query.term_set_query(schema(), "facet", [facet("kb", name) for name in filters.kbs])
+    clauses = [(Occur.Must, kbs), *((Occur.Must, _facet(*pair)) for pair in filters.facets)]
+    if filters.first_day or filters.last_day:
+        first, last = day_number(filters.first_day or "0"), day_number(filters.last_day or "9999-12-31")
+        days = Query.range_query(schema(), "day", FieldType.Integer, first, last)
+        clauses.append((Occur.Must, days if first <= last else Query.empty_query()))
+    if filters.without:
+        clauses.append((Occur.MustNot, Query.term_set_query(schema(), "key", list(filters.without))))
+    return Query.const_score_query(Query.boolean_query(clauses), 0)
+
+
+def may_be_misspelt(term: Term) -> bool:
+    """Short words and codes are one letter away from too much."""
+    word = term.words[0]
+    return len(term.words) == 1 and not (term.quoted or term.prefix) and len(word) > 4 and word.isalpha()
+
+
+@dataclass(frozen=True)
+class _Builder:
+    searcher: Searcher
+    allowed: Query
+    fuzzy: bool
+
+    def build(self, node: Node) -> Query:
+        if isinstance(node, Term):
+            return self._term(node)
+        if node.operator == "NOT":
+            return self.build(Group("AND", (node,)))
+        clauses = []
+        for part in node.parts:
+            if node.operator == "AND" and isinstance(part, Group) and part.operator == "NOT":
+                clauses.append((Occur.MustNot, self.build(part.parts[0])))
+            else:
+                quoted = node.operator == "WORDS" and isinstance(part, Term) and part.quoted
+                clauses.append(
+                    (Occur.Must if quoted or node.operator == "AND" else Occur.Should, self.build(part))
+                )
+        if all(occur == Occur.MustNot for occur, _ in clauses):
+            clauses.append((Occur.Must, Query.all_query()))
+        return Query.boolean_query(clauses)
+
+    def _term(self, term: Term) -> Query:
+        if term.prefix:
+            return self._prefix(term)
+        if self.fuzzy and may_be_misspelt(term):
+            distance = 1 if len(term.words[0]) < 9 else 2
+            anywhere = Query.fuzzy_term_query(schema(), "words", term.words[0], distance)
+            titled = Query.fuzzy_term_query(schema(), "title", stem(term.words[0]), distance)
+            return Query.boolean_query([(Occur.Must, anywhere), (Occur.Should, titled)])
+        return self._phrase([stem(word) for word in term.words])
+
+    def _phrase(self, stems: list[str]) -> Query:
+        text, title = (
+            Query.phrase_query(schema(), name, [*stems])
+            if len(stems) > 1
+            else Query.term_query(schema(), name, stems[0], "freq")
+            for name in ("text", "title")
+        )
+        return _joined(Occur.Should, [text, Query.boost_query(title, TITLE_WEIGHT)])
+
+    def _prefix(self, term: Term) -> Query:
+        """Any word with the prefix matches, and the commonest of them decide the rank."""
+        *before, typed = term.words
+        common = self.searcher.terms_with_prefix("words", typed, self.allowed, _PREFIX_WORDS)
+        stems = dict.fromkeys(stem(word) for word, _ in common)
+        ranked = Query.disjunction_max_query([self._phrase([*map(stem, before), last]) for last in stems])
+        if before:
+            begun = Query.phrase_prefix_query(schema(), "text", [*map(stem, before), typed])
+            return _joined(Occur.Should, [ranked, Query.const_score_query(begun, 0.1)])
+        begun = Query.fuzzy_term_query(schema(), "words", typed, distance=0, prefix=True)
+        return Query.boolean_query(
+            [(Occur.Must, Query.const_score_query(begun, 0.1)), (Occur.Should, ranked)]
+        )

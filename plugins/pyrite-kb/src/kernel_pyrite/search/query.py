@@ -1,0 +1,110 @@
+"""What people type into a search box. Nothing is a syntax error: what makes no sense is passed over."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernel.kit.text import STOP_WORDS
+from kernel_pyrite.search.analysis import UNSPACED, words
+
+MAX_NESTING = 20
+_OPERATORS = ("AND", "OR", "NOT")
+_TOKEN = re.compile(r'["“„][^"“”]*["“”]?|[()]|[^\s()"“”„]+')
+_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
+
+
+@dataclass(frozen=True)
+class Term:
+    """Words that must stand together: one word, a quoted phrase, or the parts of `F-16`."""
+
+    words: tuple[str, ...]
+    prefix: bool = False
+    quoted: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    """AND, OR or NOT of its parts. With WORDS, entries that hold every part come first and others follow."""
+
+    operator: str
+    parts: tuple["Term | Group", ...]
+
+
+Node = Term | Group
+
+
+def parse(query: str) -> Node | None:
+    """None if the query holds nothing to look for."""
+    tokens = _TOKEN.findall(query)
+    if any(token in _OPERATORS for token in tokens) and (tree := _Parser(tokens).whole()):
+        return tree
+    terms = list(dict.fromkeys(term for token in tokens for term in _plain_terms(token)))
+    telling = [t for t in terms if t.quoted or t.prefix or len(t.words) > 1 or t.words[0] not in STOP_WORDS]
+    return Group("WORDS", tuple(telling or terms)) if terms else None
+
+
+def wanted_terms(node: Node) -> Iterator[Term]:
+    """The terms that a match may hold."""
+    if isinstance(node, Term):
+        yield node
+    elif node.operator != "NOT":
+        for part in node.parts:
+            yield from wanted_terms(part)
+
+
+def _term(token: str) -> Term | None:
+    quoted = token[0] in '"“„'
+    found = words(token if quoted else re.sub(r"(?<=\w)['’]s\b", "", token))
+    return Term(tuple(found), not quoted and token.endswith("*"), quoted) if found else None
+
+
+def _plain_terms(token: str) -> Iterator[Term]:
+    """A run of CJK may be several words, so each pair of characters counts as one."""
+    pieces = [token]
+    if token[0] not in '"“„' and _UNSPACED_RUN.search(token):
+        pieces = []
+        for odd, piece in enumerate(_UNSPACED_RUN.split(token)):
+            pieces += [piece[n : n + 2] for n in range(len(piece) - 1 or 1)] if odd % 2 else [piece]
+    yield from (term for piece in pieces if piece and (term := _term(piece)))
+
+
+class _Parser:
+    def __init__(self, tokens: list[str]) -> None:
+        self._left = tokens[::-1]
+
+    def whole(self) -> Node | None:
+        parts = []
+        while self._left:
+            parts.append(self._either(0))
+            self._take(")")
+        return _group("AND", parts)
+
+    def _take(self, token: str) -> bool:
+        return self._left[-1:] == [token] and bool(self._left.pop())
+
+    def _either(self, depth: int) -> Node | None:
+        parts = [self._all(depth)]
+        while self._take("OR"):
+            parts.append(self._all(depth))
+        return _group("OR", parts)
+
+    def _all(self, depth: int) -> Node | None:
+        parts, negated = [], False
+        while self._left and self._left[-1] not in ("OR", ")"):
+            token = self._left.pop()
+            if token in ("AND", "NOT"):
+                negated ^= token == "NOT"
+                continue
+            part: Node | None = _term(token)
+            if token == "(" and depth < MAX_NESTING:
+                part = self._either(depth + 1)
+                self._take(")")
+            if part:
+                parts.append(Group("NOT", (part,)) if negated else part)
+                negated = False
+        return _group("AND", list(parts))
+
+
+def _group(operator: str, parts: list[Node | None]) -> Node | None:
+    kept = tuple(part for part in parts if part)
+    return Group(operator, kept) if len(kept) > 1 else next(iter(kept), None)

@@ -1,0 +1,161 @@
+"""Tools that describe whole knowledge bases."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from kernel import NotFound, current_call, tool
+from kernel.kit.paging import Offset, without_unset
+from kernel_pyrite.bases import flag
+from kernel_pyrite.tools.arguments import AnyKb, KbName, capped
+from kernel_pyrite.tools.listing import tag_counts
+
+if TYPE_CHECKING:
+    from kernel_pyrite.bases import KnowledgeBase
+    from kernel_pyrite.library import Library
+    from kernel_pyrite.view import View
+
+_USAGE = {
+    "search": "Plain words rank entries that hold them all first. Quotes, AND, OR, NOT and prefix* work.",
+    "long_bodies": "A cut body is marked body_truncated. Read on with kb_read_body; change it with kb_edit.",
+    "writes": "Ids are exact. Pass a read's version to be refused if the entry changed since.",
+    "indexing": "Writes are searchable at once, and edits by hand within two seconds.",
+}
+
+
+def described(view: View, kbs: list[KnowledgeBase]) -> list[dict[str, Any]]:
+    counts = dict(view.rows("SELECT kb, count(*) FROM entry GROUP BY kb"))
+    skipped = dict(view.rows("SELECT kb, count(*) FROM file WHERE problem > '' GROUP BY +kb"))
+    indexed = dict(view.rows("SELECT kb, indexed_at FROM folder"))
+    return [
+        without_unset(
+            {
+                "name": kb.name,
+                "type": kb.kb_type,
+                "path": str(kb.path),
+                "description": kb.description,
+                "shortname": kb.shortname,
+                "entry_count": counts.get(kb.name, 0),
+                "skipped": skipped.get(kb.name),
+                "read_only": kb.read_only,
+                "source": "user" if kb.source == "user" else "config",
+                "last_indexed": indexed.get(kb.name),
+            }
+        )
+        for kb in kbs
+    ]
+
+
+def _type_counts(view: View, kb_name: str | None) -> list[tuple[str, int]]:
+    sql = "SELECT type, count(*) FROM entry WHERE kb = coalesce(?, kb) GROUP BY type ORDER BY 2 DESC, 1"
+    return view.rows(sql, kb_name)
+
+
+@tool(tier="read")
+def kb_list(library: Library) -> dict[str, Any]:
+    """The knowledge bases, with their sizes."""
+    view = library.read()
+    return {"knowledge_bases": described(view, view.chosen()), **view.skipped()}
+
+
+@tool(tier="read")
+def kb_stats(library: Library) -> dict[str, Any]:
+    """Counts of entries, types, tags and links over all knowledge bases."""
+    view = library.read()
+    kbs = described(view, view.chosen())
+    return {
+        "kbs": {
+            kb["name"]: {"kb_type": kb.pop("type"), **kb, "actual_count": kb["entry_count"]} for kb in kbs
+        },
+        "total_entries": sum(kb["entry_count"] for kb in kbs),
+        "total_tags": view.rows("SELECT count(DISTINCT folded) FROM tag")[0][0],
+        "total_links": len(view.links()),
+        "type_counts": [{"entry_type": name, "count": count} for name, count in _type_counts(view, None)],
+        **view.skipped(),
+    }
+
+
+@tool(tier="read")
+def kb_schema(library: Library, kb_name: KbName) -> dict[str, Any]:
+    """A knowledge base's entry types, fields, rules and relations. Read it before creating entries."""
+    view = library.read()
+    kb = view.kb(kb_name)
+    return view.schema(kb).describe([name for name, _ in _type_counts(view, kb.name)])
+
+
+@tool(tier="read", common=True)
+def kb_orient(
+    library: Library,
+    kb_name: Annotated[AnyKb, "Leave out to list them."] = None,
+    recent_limit: Offset = 5,
+    detail: Literal["brief", "full"] = "full",
+) -> dict[str, Any]:
+    """Start here: a knowledge base's purpose, types, top tags, recent entries and schema."""
+    view = library.read()
+    if not kb_name:
+        kbs = described(view, view.chosen())
+        return {"knowledge_bases": kbs, "operational_contracts": _USAGE, **view.skipped()}
+    kb = view.kb(kb_name)
+    types, recent = (
+        _type_counts(view, kb.name),
+        view.select(view.where(kb.name), "e.updated DESC", capped(recent_limit)),
+    )
+    schema = view.schema(kb).describe([name for name, _ in types], brief=detail == "brief")
+    reply = {
+        "kb": kb.name,
+        **without_unset({"description": kb.description}),
+        "kb_type": kb.kb_type,
+        "read_only": kb.read_only,
+        **({"guidelines": schema.pop("guidelines", {})} if detail == "full" else {}),
+        "total_entries": sum(count for _, count in types),
+        **view.skipped(kb.name),
+        "types": [{"type": name, "count": count} for name, count in types],
+        "top_tags": [{"name": tag, "count": count} for tag, count in tag_counts(view, kb.name)[:10]],
+        "recent": [
+            {"id": each.id, "title": each.title, "entry_type": each.entry_type, "updated_at": each.updated_at}
+            for each in recent
+        ],
+        "schema": schema,
+        "operational_contracts": _USAGE,
+    }
+    for answer in library.context.ask("pyrite_orient", reader=view, kb=kb):
+        block = answer.value or {}
+        if answer.error or not isinstance(block, Mapping) or block.keys() & reply.keys():
+            reason = answer.error or "It must be a mapping whose keys the reply does not have yet."
+            current_call().warn(f"The block of the pack {answer.pack} is left out. {reason}")
+        else:
+            reply |= block
+    return reply
+
+
+@tool(tier="read")
+def list_edge_types(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
+    """The entry types that kb.yaml declares as edges between other entries."""
+    view = library.read()
+    found = []
+    for kb in view.chosen(kb_name):
+        counts = Counter(dict(_type_counts(view, kb.name)))
+        found += [
+            {"type": name, "kb_name": kb.name, "count": counts[name]}
+            | without_unset({key: stated.get(key) for key in ("description", "endpoints")})
+            for name, stated in view.schema(kb).declared.items()
+            if flag(stated.get("edge_type"))
+        ]
+    return {"edge_types": found, "total": len(found)}
+
+
+@tool(tier="read")
+def kb_index_job_status(library: Library, job_id: str | None = None) -> dict[str, Any]:
+    """A background index job of this server. With no id, those still running."""
+    reports = [without_unset(report) for report in library.jobs.reports(library.read().kbs)]
+    if not job_id:
+        return {"jobs": [report for report in reports if report["status"] == "running"]}
+    for report in reports:
+        if report["job_id"] == job_id:
+            return report
+    raise NotFound(f"This server has no job {job_id[:200]!r}.", suggestion="kb_index_sync starts one.")
+
+
+TOOLS = [kb_orient, kb_list, kb_stats, kb_schema, list_edge_types, kb_index_job_status]

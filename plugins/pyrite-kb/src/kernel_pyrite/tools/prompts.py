@@ -1,0 +1,119 @@
+"""The prompts and the pyrite:// resources."""
+
+from __future__ import annotations
+
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from kernel import Alias, Complete, KernelError, current_call, prompt, resource
+from kernel_pyrite import shapes
+from kernel_pyrite.times import today
+from kernel_pyrite.tools.arguments import MAX_PAGE
+from kernel_pyrite.tools.listing import kb_list_entries, kb_timeline
+from kernel_pyrite.tools.overview import described
+from kernel_pyrite.tools.reading import read_entry, with_cautions
+
+if TYPE_CHECKING:
+    from kernel_pyrite.library import Library
+
+
+def _kb_names(library: Library, typed: str) -> list[str]:
+    return [name for name in library.read().kbs if name.casefold().startswith(typed.casefold())]
+
+
+def _entry_ids(library: Library, typed: str) -> list[str]:
+    sql = "SELECT DISTINCT id FROM entry WHERE instr(lower(id), ?) ORDER BY instr(lower(id), ?) > 1, id LIMIT 101"
+    return [each for (each,) in library.read().rows(sql, typed.lower(), typed.lower())]
+
+
+EntryId = Annotated[str, "An entry's id.", Complete(_entry_ids)]
+
+
+def _attached(library: Library, entry_id: str, kb_name: str | None = None) -> str | dict[str, Any]:
+    """The entry, or in words why it cannot be had."""
+    view = library.read()
+    try:
+        entry = view.get(entry_id, kb_name)
+    except KernelError as error:
+        if error.retryable:
+            raise
+        return f"The entry {entry_id[:200]!r} was not found or cannot be attached. {error}"
+    return with_cautions(view, [entry], [shapes.whole(view, entry, view.outlinks(entry))])[0]
+
+
+@prompt()
+def research_topic(library: Library, topic: Annotated[str, "What to look into."]) -> str:
+    """Research a topic across the knowledge bases."""
+    return (
+        f"Research this topic: {topic}\n\n"
+        "Search all knowledge bases with kb_search, read the best entries with kb_get, and follow their links. "
+        "Report the findings with the id of each entry behind them, where entries disagree, and what gaps remain."
+    )
+
+
+@prompt()
+def summarize_entry(
+    library: Library,
+    entry_id: EntryId,
+    kb_name: Annotated[str | None, "Its knowledge base.", Alias("kb"), Complete(_kb_names)] = None,
+) -> tuple[Any, ...]:
+    """Summarize one entry."""
+    request = "Summarize this entry: its main points, and what it links to. If body_truncated, read on first."
+    return request, _attached(library, entry_id, kb_name)
+
+
+@prompt()
+def find_connections(library: Library, entry_a: EntryId, entry_b: EntryId) -> tuple[Any, ...]:
+    """Find how two entries relate."""
+    request = "How do these two entries relate? Consider shared people, events, ideas and links, and what is missing."
+    return request, _attached(library, entry_a), _attached(library, entry_b)
+
+
+@prompt()
+def daily_briefing(
+    library: Library, days: Annotated[int, Field(ge=0, le=700_000), "How many days back."] = 7
+) -> tuple[Any, ...]:
+    """Brief me on the latest events."""
+    first = (date.fromisoformat(today()) - timedelta(days)).isoformat()
+    total = kb_timeline.function(library, first, today(), limit=1)["total"]
+    request = (
+        f"Write a briefing on the last {days} days, since {first}: what happened, and what needs attention."
+    )
+    return request, kb_timeline.function(library, first, today(), offset=max(total - 50, 0))
+
+
+@resource("pyrite://kbs")
+def knowledge_bases(library: Library) -> list[dict[str, Any]]:
+    """The knowledge bases."""
+    view = library.read()
+    return [
+        {"entries": kb.pop("entry_count"), "indexed": True, **kb} for kb in described(view, view.chosen())
+    ]
+
+
+@resource("pyrite://kbs/{name}/entries")
+def knowledge_base_entries(
+    library: Library, name: Annotated[str, Complete(_kb_names)]
+) -> list[dict[str, Any]]:
+    """The 200 entries of a knowledge base that changed last, without their bodies."""
+    keys = ["entry_type", "title", "date", "status", "importance", "tags", "updated_at"]
+    listed = kb_list_entries.function(library, name, limit=MAX_PAGE, fields=keys)
+    if listed["has_more"]:
+        current_call().warn(
+            f"These are {MAX_PAGE} of {listed['total']} entries. kb_list_entries has the rest."
+        )
+    return list(listed["entries"])
+
+
+@resource("pyrite://entries/{id}")
+def entry(library: Library, id: EntryId) -> dict[str, Any]:
+    """One entry, by its id or by kb:id."""
+    view = library.read()
+    kb_name, _, inner = id.partition(":")
+    return read_entry(view, view.get(inner, kb_name) if inner and view.by_any_name(kb_name) else view.get(id))
+
+
+PROMPTS = [research_topic, summarize_entry, find_connections, daily_briefing]
+RESOURCES = [knowledge_bases, knowledge_base_entries, entry]

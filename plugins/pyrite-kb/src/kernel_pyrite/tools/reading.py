@@ -1,0 +1,121 @@
+"""Tools that read entries by id."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from kernel import Body, KernelError, current_call, tool
+from kernel.kit.paging import Limit, Offset, page, without_unset
+from kernel_pyrite import shapes
+from kernel_pyrite.tools.arguments import AnyKb, BodyLimit, Fields, KbName, capped
+
+if TYPE_CHECKING:
+    from kernel_pyrite.entry import Entry
+    from kernel_pyrite.library import Library
+    from kernel_pyrite.view import View
+
+MAX_BATCH = 50
+MAX_BACKLINKS = 100
+
+
+class Wanted(TypedDict):
+    entry_id: str
+    kb_name: str
+
+
+def with_cautions(view: View, entries: list[Entry], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add what a reader must know before relying on these entries."""
+    from kernel_pyrite.drift import moved_code
+
+    moved = moved_code(view, entries)
+    for entry, row in zip(entries, rows, strict=True):
+        if entry.key in moved:
+            row["code_moved"] = without_unset(vars(moved[entry.key]))
+        if len(rivals := view.rivals(entry)) > 1:
+            paths = ", ".join(path for _, path, _ in rivals[:5])
+            current_call().warn(
+                f"{paths} share the id {rivals[0][0]!r}. This is {entry.path}; see kb_qa_validate."
+            )
+        if entry.status and (now := view.standing([entry])[0]).worktree:
+            row["worktree"] = without_unset(
+                {"path": now.worktree, "status": now.status, "assignee": now.text("assignee")}
+            )
+    return rows
+
+
+def read_entry(view: View, entry: Entry, offset: int = 0, limit: int | None = None) -> dict[str, Any]:
+    outlinks, backlinks = view.outlinks(entry), view.backlinks(entry)
+    row = shapes.whole(view, entry, outlinks, offset, limit)
+    row["outlinks"] = [shapes.outlink(link) for link in outlinks]
+    row["backlinks"] = [shapes.backlink(view, link) for link in backlinks[:MAX_BACKLINKS]]
+    if len(backlinks) > MAX_BACKLINKS:
+        row["backlink_count"] = len(backlinks)
+        current_call().warn(
+            f"{MAX_BACKLINKS} of {len(backlinks)} backlinks are shown. kb_backlinks has the rest."
+        )
+    return with_cautions(view, [entry], [row])[0]
+
+
+@tool(tier="read", common=True)
+def kb_get(
+    library: Library,
+    entry_id: str,
+    kb_name: AnyKb = None,
+    fields: Fields = None,
+    body_offset: int = 0,
+    body_limit: BodyLimit = None,
+) -> dict[str, Any]:
+    """Read one entry with its links and version. If body_truncated, kb_read_body has the rest."""
+    view = library.read()
+    entry = read_entry(view, view.get(entry_id, kb_name), body_offset, body_limit)
+    return {"entry": shapes.project([entry], fields)[0]}
+
+
+@tool(tier="read")
+def kb_read_body(
+    library: Library, entry_id: str, kb_name: AnyKb = None, body_offset: int = 0, body_limit: BodyLimit = None
+) -> dict[str, Any]:
+    """Read part of a long entry's body."""
+    entry = library.read().get(entry_id, kb_name)
+    return {"body": Body(entry.body, body_offset, body_limit, paged=True), "version": entry.version}
+
+
+@tool(tier="read")
+def kb_batch_read(
+    library: Library,
+    entries: Annotated[list[Wanted], Field(min_length=1, max_length=MAX_BATCH)],
+    fields: Fields = None,
+    body_offset: int = 0,
+    body_limit: BodyLimit = None,
+) -> dict[str, Any]:
+    """Read several entries. Bodies share {body_response_budget} characters; later ones come back empty and marked."""
+    view = library.read()
+    found, missing = [], []
+    for wanted in entries:
+        try:
+            found.append(view.get(wanted["entry_id"], wanted["kb_name"]))
+        except KernelError as error:
+            if error.retryable:
+                raise
+            cause = {} if error.code == "NOT_FOUND" else {"error_code": error.code, "error": error.message}
+            missing.append({**wanted, **cause})
+    rows = [shapes.whole(view, entry, view.outlinks(entry), body_offset, body_limit) for entry in found]
+    shown = shapes.project(with_cautions(view, found, rows), fields)
+    return {"entries": shown, "found": len(found), "not_found": missing}
+
+
+@tool(tier="read")
+def kb_backlinks(
+    library: Library, entry_id: str, kb_name: KbName, limit: Limit = 100, offset: Offset = 0
+) -> dict[str, Any]:
+    """The entries that link to this one."""
+    view = library.read()
+    links = [shapes.backlink(view, link) for link in view.backlinks(view.get(entry_id, kb_name))]
+    paged = page("backlinks", links, capped(limit), offset)
+    return {"entry_id": entry_id, "backlink_count": paged["count"], **paged, **view.skipped()}
+
+
+TOOLS = [kb_get, kb_read_body, kb_batch_read, kb_backlinks]

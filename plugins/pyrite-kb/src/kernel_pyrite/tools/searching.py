@@ -1,0 +1,145 @@
+"""Tools that search."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from kernel import current_call, tool
+from kernel.kit.paging import Limit, Offset, page, page_of, without_unset
+from kernel_pyrite import shapes
+from kernel_pyrite.times import asked_day
+from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode, capped
+from kernel_pyrite.tools.listing import warn_of_unread_dates
+
+if TYPE_CHECKING:
+    from kernel_pyrite.library import Library
+    from kernel_pyrite.search.service import Hit
+    from kernel_pyrite.view import View
+
+
+@tool(tier="read", common=True)
+def kb_search(
+    library: Library,
+    query: Annotated[str, 'Words, "a phrase", prefix*, AND, OR, NOT.'],
+    kb_name: AnyKb = None,
+    entry_type: str | None = None,
+    tags: Annotated[list[str] | None, "All must match."] = None,
+    date_from: str | None = None,
+    date_to: str | None = None,
+    status: str | None = None,
+    fips: str | None = None,
+    state: str | None = None,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    mode: Mode | None = None,
+    expand: Annotated[bool, "No effect."] = False,
+    include_body: bool = False,
+    fields: Annotated[Fields, "Any keys of an entry."] = None,
+) -> dict[str, Any]:
+    """Search the knowledge bases. Hits have a snippet; read one with kb_get."""
+    from kernel_pyrite.search.keyword import Filters
+    from kernel_pyrite.search.service import note_mode, search
+
+    view, limit = library.read(), capped(limit)
+    facets = [("type", entry_type), ("status", status), ("fips", fips), ("state", state)]
+    facets += [("tag", tag.removeprefix("#")) for tag in tags or ()]
+    filters = Filters(
+        kbs=[kb.name for kb in view.chosen(kb_name)],
+        facets=[(name, value) for name, value in facets if value],
+        first_day=asked_day(date_from, "date_from") if date_from else "",
+        last_day=asked_day(date_to, "date_to", last=True) if date_to else "",
+    )
+    found = search(view, query, filters, limit, offset)
+    note_mode(mode or library.context.settings.search_mode)
+    if expand:
+        current_call().warn("expand did nothing: this server calls no language model.")
+    if date_from or date_to:
+        warn_of_unread_dates(view, kb_name, "day")
+    results = _results(view, found.hits, offset, fields, include_body)
+    counts = without_unset({"full_matches": found.complete}) | view.skipped(kb_name)
+    return {"query": query, **page_of("results", results, found.total, limit, offset), **counts}
+
+
+def _results(
+    view: View, hits: list[Hit], offset: int, fields: list[str] | None, include_body: bool
+) -> list[dict[str, Any]]:
+    rows = []
+    for rank, hit in enumerate(hits, offset + 1):
+        entry = hit.entry
+        if fields:
+            row = shapes.row(view, entry)
+        else:
+            row = shapes.ref(entry) | without_unset(
+                {"date": entry.text("date"), "status": entry.written_status}
+            )
+            row |= {"body": shapes.row(view, entry)["body"]} if include_body else {}
+        rows.append(row | {"rank": rank, "snippet": hit.snippet})
+    return shapes.project(rows, fields and [*fields, *(["body"] if include_body else [])])
+
+
+@tool(tier="read")
+def kb_discover_neighbors(
+    library: Library,
+    entry_id: str,
+    kb_name: KbName,
+    target_kb: str | None = None,
+    limit: Limit = 10,
+    offset: Offset = 0,
+    mode: Mode = "hybrid",
+    exclude_linked: bool = True,
+) -> dict[str, Any]:
+    """Entries like this one that it could link to, the best first."""
+    from kernel_pyrite.search.keyword import Filters
+    from kernel_pyrite.search.service import neighbors, note_mode
+
+    view, limit = library.read(), capped(limit)
+    entry, filters = view.get(entry_id, kb_name), Filters([kb.name for kb in view.chosen(target_kb)])
+    found = neighbors(view, entry, filters, offset + limit, exclude_linked=exclude_linked)
+    note_mode(mode)
+    rows = [
+        shapes.ref(hit.entry) | {"score": round(hit.score, 3), "snippet": hit.snippet} for hit in found.hits
+    ]
+    return {"entry_id": entry.id, "kb_name": entry.kb_name} | page_of(
+        "discoveries", rows[offset:], found.total, limit, offset
+    )
+
+
+@tool(tier="read")
+def kb_batch_suggest(
+    library: Library,
+    source_kb: str,
+    target_kb: str,
+    limit_per_entry: Limit = 3,
+    mode: Mode = "keyword",
+    exclude_linked: bool = True,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    """Pairs of entries that could be linked between two knowledge bases, the best first."""
+    from kernel_pyrite.search.keyword import Filters
+    from kernel_pyrite.search.service import neighbors, note_mode
+
+    view = library.read()
+    sources, filters = view.entries(view.kb(source_kb).name), Filters([view.kb(target_kb).name])
+    note_mode(mode)
+    pairs: dict[frozenset[int], dict[str, Any]] = {}
+    for done, source in enumerate(sources):
+        current_call().progress(done, len(sources))
+        for hit in neighbors(
+            view, source, filters, capped(limit_per_entry), exclude_linked=exclude_linked
+        ).hits:
+            both = frozenset((source.key, hit.entry.key))
+            pair: dict[str, str] = {}
+            for side, entry in (("source", source), ("target", hit.entry)):
+                pair |= {
+                    f"{side}_id": entry.id,
+                    f"{side}_title": entry.title,
+                    f"{side}_type": entry.entry_type,
+                }
+            if both not in pairs or pairs[both]["score"] < hit.score:
+                pairs[both] = {**pair, "score": round(hit.score, 3), "snippet": hit.snippet}
+    best = sorted(pairs.values(), key=lambda pair: -pair["score"])
+    return {"source_kb": source_kb, "target_kb": target_kb, **page("pairs", best, capped(limit), offset)}
+
+
+TOOLS = [kb_search, kb_discover_neighbors, kb_batch_suggest]

@@ -1,0 +1,98 @@
+"""Tools that read tasks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from kernel import Alias, ValidationFailed, tool
+from kernel.kit.paging import Limit, Offset, page, without_unset
+from kernel_pyrite import tasks
+from kernel_pyrite.entry import name_key, normal
+from kernel_pyrite.tasks import Graph
+from kernel_pyrite.tools.arguments import AnyKb, capped
+
+if TYPE_CHECKING:
+    from kernel_pyrite.library import Library
+
+
+@tool(tier="read")
+def task_list(
+    library: Library,
+    kb_name: AnyKb = None,
+    status: str | None = None,
+    assignee: str | None = None,
+    parent: Annotated[str | None, Alias("parent_task")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    """Tasks and who holds them, newest first."""
+    view = library.read()
+    every = view.standing(view.entries(kb_name, entry_type="task"))[::-1]
+    known = list(dict.fromkeys([*tasks.MOVES, *(task.status for task in every)]))
+    if status and normal(status) not in known:
+        raise ValidationFailed(
+            f"No task can have the status {status[:100]!r}.", field="status", choices=known
+        )
+    rows = [
+        tasks.summary(task)
+        | without_unset({"parked_awaiting": task.text("parked_awaiting"), "updated_at": task.updated_at})
+        for task in every
+        if (not status or task.status == normal(status))
+        and (not assignee or name_key(task.text("assignee")) == name_key(assignee))
+        and (not parent or tasks.parent(task) == parent)
+    ]
+    return page("tasks", rows, capped(limit), offset) | view.skipped(kb_name)
+
+
+@tool(tier="read")
+def task_status(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+    """One task: its holder, dependencies, evidence, last checkpoint and children."""
+    graph, task = Graph.around(library.read(), task_id, kb_name)
+    children = graph.children.get(task.id, [])
+    more = {name: task.fields.get(name) for name in ("due_date", "status_reason", "agent_context")}
+    return {
+        **tasks.summary(task),
+        "dependencies": tasks.dependencies(task),
+        "evidence": task.texts("evidence"),
+        **without_unset(more),
+        "children": [{"id": child.id, "title": child.title, "status": child.status} for child in children],
+        **({"children_complete": all(map(graph.is_resolved, children))} if children else {}),
+        "version": task.version,
+    }
+
+
+@tool(tier="read")
+def task_subtree(
+    library: Library, task_id: str, kb_name: AnyKb = None, limit: Limit = 200, offset: Offset = 0
+) -> dict[str, Any]:
+    """All the tasks below one, depth first."""
+    graph, task = Graph.around(library.read(), task_id, kb_name)
+    rows = [tasks.brief(each) | tasks.summary(each) for each in graph.subtree(task)]
+    return {"task_id": task.id, **page("subtree", rows, capped(limit), offset)}
+
+
+@tool(tier="read")
+def task_ancestors(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+    """A task's parents, the nearest first."""
+    graph, task = Graph.around(library.read(), task_id, kb_name)
+    rows = [tasks.brief(each) for each in graph.ancestors(task)]
+    return {"task_id": task.id, "count": len(rows), "ancestors": rows}
+
+
+@tool(tier="read")
+def task_blocked_by(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+    """The unfinished tasks that one waits for, directly or not."""
+    graph, task = Graph.around(library.read(), task_id, kb_name)
+    rows = [tasks.brief(each) for each in graph.blockers(task)]
+    return {"task_id": task.id, "count": len(rows), "blocked_by": rows}
+
+
+@tool(tier="read")
+def task_critical_path(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+    """The longest chain of unfinished tasks that one waits for, the nearest first."""
+    graph, task = Graph.around(library.read(), task_id, kb_name)
+    rows = [tasks.brief(each) for each in graph.critical_path(task)]
+    return {"task_id": task.id, "chain_length": len(rows), "critical_path": rows}
+
+
+TOOLS = [task_list, task_status, task_subtree, task_ancestors, task_blocked_by, task_critical_path]

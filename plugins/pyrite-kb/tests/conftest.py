@@ -1,0 +1,3 @@
+from pyrite_support import host, project
+
+__all__ = ["host", "project"]
