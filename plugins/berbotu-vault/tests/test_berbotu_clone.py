@@ -59,6 +59,7 @@ def test_a_commit_that_git_refuses_leaves_nothing_behind(local, name, content, c
     local.write(name, content).chmod(0o755)
     assert cause in local.refused_add().message
     assert local.git("status", "--porcelain", "--ignored") == ""
+    assert "removed again" in local.call("history")["calls"][0]["summary"]
 
 
 def test_an_unreadable_file_of_that_name_is_not_overwritten(local):

@@ -64,6 +64,7 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
         except GitError as error:
             files.delete(record.path)
             files.commit()
+            record_remote("git refused the commit, so the file was removed again.", "Nothing to revert.")
             raise KernelError(
                 f"The demo was not added. {error.message}",
                 suggestion=f"Mend that in {folder}, then call again.",
