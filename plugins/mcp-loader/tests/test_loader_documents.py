@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from loader_server import ticket, tickets
 from loader_support import FIXTURES, MARK, counts, snapshot, warned
@@ -157,8 +157,10 @@ def test_scalars_and_keys_are_spelled_as_by_braids_library():
 
 @seeded
 @given(st.dictionaries(awkward, awkward, max_size=4), awkward.filter(bool))
+@example({"\ufeff": "", "<<": "a", "---": "a"}, "a")
 def test_any_text_reads_back_as_it_came(fields, item_id):
-    raw = {f"a{key}": value for key, value in fields.items()} | {"id": item_id}
+    # Braid trims the end of the frontmatter, so the last field is one that has nothing to lose.
+    raw = fields | {"id": item_id, "\U0010fffd": 1}
     assert Document.parse(items.render(raw, ItemPaths()).content).fields == raw
 
 

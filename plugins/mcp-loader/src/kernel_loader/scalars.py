@@ -62,7 +62,7 @@ def _order(name: str) -> tuple[Any, ...]:
 
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
-    if "\n" in name:
+    if "\n" in name or name.startswith("\ufeff"):  # at the start of a line, it would be a byte-order mark
         text = _double_quoted(name, wrap=False)
     else:
         text = _quoted(name) if name.startswith(("---", "...")) else _string(name)
