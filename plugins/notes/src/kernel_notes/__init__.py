@@ -1,1 +1,68 @@
 """Notes on source files, and what a change to one would reach."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from kernel import Context, KernelError, Tool, hookimpl
+from kernel_notes import commands, tools
+from kernel_notes.settings import Settings
+
+if TYPE_CHECKING:
+    from kernel.kit.findings import Finding, Focus
+    from kernel_notes.repos import Repos
+
+
+@hookimpl
+def kernel_tools() -> list[Tool]:
+    return tools.TOOLS
+
+
+@hookimpl
+def kernel_settings() -> type[Settings]:
+    return Settings
+
+
+@hookimpl
+def kernel_instructions() -> str:
+    return (
+        "Before changing a source file, call get_impact for its dependents and the tests to run, and "
+        "get_file_note for what must stay true. Store what you learn about it with notes_annotate."
+    )
+
+
+@hookimpl
+def kernel_commands() -> list[click.Command]:
+    return [commands.notes]
+
+
+@hookimpl
+def kernel_open(context: Context) -> Iterator[Repos]:
+    from kernel_notes.repos import Repos
+
+    with Repos(context).following() as repos:
+        yield repos
+
+
+@hookimpl
+def kernel_doctor(state: Repos) -> Iterable[KernelError]:
+    from kernel_notes.reports import problems
+
+    return [problem for repo in state.all.values() for problem in problems(repo)]
+
+
+@hookimpl
+def kernel_search(state: Repos, query: str, limit: int) -> Iterable[Finding]:
+    from kernel_notes import findings
+
+    return findings.search(state, query, limit)
+
+
+@hookimpl
+def kernel_brief(state: Repos, focus: Focus) -> Iterable[Finding]:
+    from kernel_notes import findings
+
+    return findings.brief(state, focus)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Literal
 
 from kernel import ValidationFailed
 from kernel_notes.config import FILE_NAMES, Config
 from kernel_notes.roles import COMPONENTS, is_source, is_test
-from kernel_notes.tree import Tree
+from kernel_notes.tree import Tree, stamp
 
 Role = Literal["noted", "test", "linked"]
 """A linked file is in the graph, since it imports or is imported, but has no note."""
@@ -62,8 +63,12 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
     return role
 
 
-def select(tree: Tree, config: Config) -> dict[str, Role]:
-    built = [f"{name}/" for name in _BUILT if f"{name}/__init__.py" not in tree.files]
+def role_of(root: Path, config: Config) -> Callable[[str], Role | None]:
+    built = [f"{name}/" for name in _BUILT if not stamp(root / name / "__init__.py")]
     include, exclude = (None if each is None else tuple(each) for each in (config.include, config.exclude))
-    role = _judge(_Rules(include, exclude, tuple(built) if exclude is None else ()))
+    return _judge(_Rules(include, exclude, tuple(built) if exclude is None else ()))
+
+
+def select(tree: Tree, config: Config) -> dict[str, Role]:
+    role = role_of(tree.root, config)
     return {path: found for path in sorted(tree.files) if (found := role(path))}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -44,6 +45,39 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
+class Source(NamedTuple):
+    hash: str
+    problem: str = ""
+
+
+def read_source(path: Path) -> tuple[str, Source]:
+    """As much of a source file as can be read. Its imports are ASCII, whichever encoding its comments have."""
+    data, problem = b"", ""
+    try:
+        data = read_bytes(path, MAX_TEXT_BYTES)
+        text = decode(data).text
+    except FileNotFoundError:
+        return "", Source("", "It has gone.")
+    except Unreadable as error:
+        text, problem = "" if b"\0" in data else data.decode(errors="replace"), str(error)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text, Source(digest(text), problem)
+
+
+class Hashes:
+    """The hash of each source file, which is read again only when its stamp has changed."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._known: dict[str, tuple[Stamp, Source]] = {}
+
+    def __call__(self, path: str) -> Source:
+        now, known = stamp(f"{self._root}/{path}"), self._known.get(path)
+        if known is None or known[0] != now:
+            known = self._known[path] = now, read_source(self._root / path)[1]
+        return known[1]
+
+
 def join(*parts: str) -> str:
     """A normal path from the root, which itself is ""."""
     path = posixpath.normpath(posixpath.join(*parts))
@@ -70,7 +104,7 @@ class _Ignore:
     """One ignore file. It remembers its verdicts, because a server asks again every second."""
 
     def __init__(self, text: str) -> None:
-        patterns = []
+        patterns: list[Any] = []
         for line in text.split("\n"):
             # git passes over a malformed pattern too. Many stars would make the match exponential.
             with suppress(ValueError):
@@ -117,7 +151,8 @@ class Tree:
 
     def named(self, name: str) -> list[str]:
         """The files of that name, the shallowest first."""
-        found = (path for path in self.files if path == name or path.endswith(f"/{name}"))
+        ending = f"/{name}"
+        found = (path for path in self.files if path.endswith(ending) or path == name)
         return sorted(found, key=lambda path: (path.count("/"), path))
 
     def text(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:

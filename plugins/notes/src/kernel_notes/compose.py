@@ -1,0 +1,260 @@
+"""One file's note, from what its source, the graph, git and the documents say."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kernel_notes.governance import Rulings
+from kernel_notes.history import Past
+from kernel_notes.languages.base import Facts, Links
+from kernel_notes.roles import job_of
+
+SCHEMA_VERSION = "1.0.0"
+MAX_LINES = 30
+Note = dict[str, Any]
+# A section's confidence when it has something to say, and when it has not.
+CONFIDENCE = {
+    "purpose": (0.6, 0.2),
+    "invariants": (0.75, 0),
+    "sensitiveDependencies": (0.85, 0),
+    "importantDecisions": (0.7, 0),
+    "knownPitfalls": (0.9, 0),
+    "impactValidation": (0.8, 0.1),
+}
+_DECISIVE = re.compile(
+    r"^(?:refactor|revert|perf)|\b(?:because|instead of|rather than|in favou?r of|migrated?|switched|decided)\b",
+    re.IGNORECASE,
+)
+_LIBRARIES = {
+    "Validates data at run time with": "zod yup joi ajv valibot superstruct class-validator pydantic marshmallow"
+    " jsonschema validator garde javax.validation jakarta.validation",
+    "Reads or writes a database with": "prisma @prisma/client typeorm sequelize mongoose knex drizzle-orm pg mysql2"
+    " sqlalchemy sqlmodel sqlite3 psycopg psycopg2 pymongo database/sql gorm sqlx diesel rusqlite java.sql"
+    " javax.persistence jakarta.persistence",
+    "Uses a queue or a cache through": "redis ioredis bullmq kafkajs amqplib celery kafka pika sarama rdkafka",
+    "Handles credentials with": "jsonwebtoken jose passport bcrypt argon2 jwt passlib",
+    "Sends data to another service with": "stripe @sentry/node @sentry/react sentry_sdk nodemailer boto3 aws-sdk",
+}
+_KINDS = {name: kind for kind, names in _LIBRARIES.items() for name in names.split()}
+
+
+@dataclass
+class Subject:
+    """All that is known of one file."""
+
+    path: str
+    facts: Facts
+    links: Links
+    dependents: list[str]
+    tests: list[str]
+    cycle: set[str]
+    past: Past
+    rulings: Rulings
+    divergences: list[dict[str, str]]
+    coverage: float | None
+    side_effect_packages: Sequence[str]
+    problem: str
+
+    @cached_property
+    def partners(self) -> list[tuple[str, int]]:
+        return sorted(self.past.partners.items(), key=lambda each: (-each[1], each[0]))[:10]
+
+    def remarks(self, section: str) -> list[str]:
+        return [text for kind, text in self.facts.remarks if kind == section]
+
+
+class _Section:
+    """Evidence that is not from the graph or from git repeats a part of its line, which `carry_over` relies on."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._observed: dict[str, None] = {}
+        self._evidence: dict[tuple[str, str], None] = {}
+
+    def add(
+        self, kind: str, details: Sequence[str], line: str = "{}", proof: str = "{}", most: int = MAX_LINES
+    ) -> None:
+        for detail in details[:most]:
+            self._observed[line.format(detail)] = None
+            self._evidence[kind, proof.format(detail)] = None
+        if len(details) > most:
+            self._observed[line.format(f"… and {len(details) - most} more")] = None
+
+    def done(self) -> dict[str, Any]:
+        return {
+            "observed": list(self._observed),
+            "inferred": [],
+            "confidence": CONFIDENCE[self._name][not self._observed],
+            "evidence": [{"type": kind, "detail": detail} for kind, detail in self._evidence],
+        }
+
+
+def compose(subject: Subject) -> Note:
+    """The note, with `filePath` and `generatedAt` left empty."""
+    note: Note = {"schemaVersion": SCHEMA_VERSION, "filePath": ""}
+    for name, fill in zip(
+        CONFIDENCE, (_purpose, _invariants, _sensitive, _decisions, _pitfalls, _impact), strict=True
+    ):
+        section = _Section(name)
+        fill(section, subject)
+        note[name] = section.done()
+    signals = _signals(subject)
+    return note | {
+        "recentChanges": [
+            {"hash": each.hash, "date": each.date, "message": each.message, "author": each.author}
+            for each in subject.past.commits[:10]
+        ],
+        "criticalityScore": criticality(signals),
+        "debugSignals": signals,
+        "generatedAt": "",
+        "model": "static",
+    }
+
+
+def _signals(subject: Subject) -> dict[str, Any]:
+    return {
+        "reverseDepCount": len(subject.dependents),
+        "directDepCount": len(subject.links.files),
+        "hasHooks": any(each.kind == "Hook" for each in subject.facts.exports),
+        "hasExternalImports": bool(subject.links.external),
+        "hasEnvVars": bool(subject.facts.env),
+        "hasApiCalls": bool(subject.facts.calls),
+        "hasTodoComments": bool(subject.remarks("knownPitfalls")),
+        "hasTests": bool(subject.tests),
+        "coveragePct": subject.coverage,
+        "churnScore": len(subject.past.commits),
+        "authorCount": len({each.author for each in subject.past.commits}),
+        "coChangedFiles": [{"path": path, "count": count} for path, count in subject.partners],
+    }
+
+
+def criticality(signals: dict[str, Any]) -> float:
+    importers, commits = signals["reverseDepCount"], signals["churnScore"]
+    together = max((each["count"] for each in signals["coChangedFiles"]), default=0)
+    share = together / max(commits, 1)
+    hundredths: int = (
+        min(10 * importers, 40)
+        + 20 * signals["hasHooks"]
+        + 10 * (signals["hasExternalImports"] + signals["hasEnvVars"] + signals["hasApiCalls"])
+        + 5 * signals["hasTodoComments"]
+        + (0 if signals["hasTests"] else 15 if importers else 5)
+        + min(commits, 15)
+        + 5 * (signals["authorCount"] > 3)
+        + (15 if share >= 0.6 and together >= 3 else 10 if share >= 0.4 and together >= 2 else 0)
+    )
+    return min(hundredths, 100) / 100
+
+
+def _purpose(section: _Section, subject: Subject) -> None:
+    facts = subject.facts
+    section.add("comment", [facts.summary] if facts.summary else [])
+    section.add("code", [job] if (job := job_of(subject.path)) and not facts.summary else [])
+    # In Java the class says what a file is for. Elsewhere a function does.
+    order = ("Type", "Export") if subject.path.endswith(".java") else ("Hook", "Export", "Type")
+    others = [each.name for each in facts.exports if each.kind == "Value"]
+    for kind in order:
+        exports = [each for each in facts.exports if each.kind == kind]
+        for each in exports[:12]:
+            doc = f" — {each.doc}".replace("{", "{{").replace("}", "}}") if each.doc else ""
+            section.add("code", [each.signature], f"{kind}: {{}}{doc}")
+        others += [each.name for each in exports[12:]]
+    if others:
+        section.add("graph", [listed(list(dict.fromkeys(others)), 200)], "Names: {}", "Exports more names")
+    section.add("doc", subject.rulings.documents, "Governed by: {}")
+
+
+def _invariants(section: _Section, subject: Subject) -> None:
+    section.add("comment", subject.remarks("invariants"))
+    for name in sorted(subject.links.external):
+        spellings = (name, name.rpartition("/")[2], ".".join(name.split(".")[:2]))
+        kind = next((_KINDS[each] for each in spellings if each in _KINDS), None)
+        if not kind and any(each in name for each in subject.side_effect_packages):
+            kind = "Has side effects through"
+        if kind:
+            section.add("code", [name], f"{kind} '{{}}'")
+    if subject.facts.env:
+        section.add("code", [listed(subject.facts.env, MAX_LINES)], "Reads environment variables: {}")
+    section.add("doc", subject.rulings.constraints, "Doc constraint: {}")
+
+
+def _sensitive(section: _Section, subject: Subject) -> None:
+    section.add("code", sorted(subject.links.external))
+    section.add("code", subject.facts.calls, "Calls {}")
+    section.add("graph", subject.dependents[:5], proof="Reverse dep: {}")
+
+
+def _decisions(section: _Section, subject: Subject) -> None:
+    section.add("comment", subject.remarks("importantDecisions"))
+    messages = [each.message for each in subject.past.commits[:10] if _DECISIVE.search(each.message)]
+    section.add("git", messages, 'Commit: "{}"')
+    section.add("doc", subject.rulings.decisions, "Doc decision: {}")
+
+
+def _pitfalls(section: _Section, subject: Subject) -> None:
+    section.add("code", [subject.problem] if subject.problem else [], "This note may be incomplete. {}")
+    section.add("comment", subject.remarks("knownPitfalls"))
+    partners = [f"{path} ({count} times)" for path, count in subject.partners if count >= 2]
+    section.add("git", partners[:5], "Often changes with {}")
+    if subject.cycle:
+        through = listed(sorted(subject.links.files & subject.cycle), 3)
+        section.add("graph", [through], "Part of an import cycle, through {}")
+    for severity in ("error", "warn", "info"):
+        messages = [each["message"] for each in subject.divergences if each["severity"] == severity]
+        section.add("doc", messages, f"Divergence ({severity}): {{}}", most=5)
+    section.add("graph", [each.spec for each in subject.links.unresolved], "Unresolved import: {}", most=5)
+    if (count := len(subject.dependents)) and not subject.tests:
+        section.add("graph", [f"Imported by {count} file{'s' * (count > 1)}, but has no tests of its own"])
+
+
+def _impact(section: _Section, subject: Subject) -> None:
+    section.add("graph", subject.dependents, proof="Consumer: {}", most=10)
+    section.add("test", subject.tests, most=10)
+    for path, count in subject.partners[:5]:
+        section.add("git", [path], proof=f"Co-changed {count}x: {{}}")
+    if subject.coverage is not None:
+        section.add("test", [f"Line coverage: {subject.coverage:.0%}"])
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def has_inferred(note: Note) -> bool:
+    return any(note.get(name, {}).get("inferred") for name in CONFIDENCE)
+
+
+def carry_over(note: Note, old: Note) -> None:
+    """Keep what a model or an agent wrote in `old`, with its evidence, and any field that is not ours."""
+    for name in CONFIDENCE:
+        if inferred := (before := old.get(name, {})).get("inferred"):
+            section = note[name]
+            section["inferred"] = inferred
+            section["confidence"] = before.get("confidence") or section["confidence"]
+            kept = (each for each in before.get("evidence", ()) if _supports_inferred(each, before))
+            section["evidence"] += [each for each in kept if each not in section["evidence"]]
+    if has_inferred(old):
+        note["model"] = old.get("model", "static")
+    note |= {key: value for key, value in old.items() if key not in note}
+
+
+def _supports_inferred(evidence: dict[str, Any], section: dict[str, Any]) -> bool:
+    detail = evidence["detail"]
+    if "sourceHash" in evidence:
+        return detail in section["inferred"]
+    observed: Iterable[str] = section.get("observed", ())
+    recomputed = evidence["type"] in ("graph", "git") or any(
+        detail in line or line in detail for line in observed
+    )
+    return not recomputed
+
+
+def purpose_of(note: Note) -> str:
+    section = note.get("purpose", {})
+    return str(next(iter([*section.get("inferred", ()), *section.get("observed", ())]), ""))
+
+
+def lines_of(note: Note, name: str) -> list[str]:
+    section = note.get(name, {})
+    return [*section.get("observed", ()), *section.get("inferred", ())]

@@ -1,0 +1,65 @@
+"""What a change to a file would reach, and how far that answer can be trusted."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from kernel_notes.roles import SCRIPTS, domain_of, stem_of
+from kernel_notes.store import Snapshot
+from kernel_notes.tree import base, parent
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Impact:
+    dependents: list[dict[str, Any]]
+    """By level, then the most critical first. Tests are not among them."""
+    tests: list[str]
+    beyond: int
+    """How many more depend on the file, past the depth that was asked for."""
+
+
+def impact_of(snapshot: Snapshot, paths: list[str], depth: int, count_beyond: bool = True) -> Impact:
+    graph = snapshot.graph
+    levels = graph.reach(paths, len(graph.roles) if count_beyond else depth)
+    code = {path: level for path, level in levels.items() if level and graph.roles[path] != "test"}
+    dependents: list[dict[str, Any]] = [
+        {
+            "relativePath": path,
+            "criticalityScore": snapshot.entries.get(path, {}).get("criticalityScore", 0),
+            "domain": domain_of(path),
+            "level": level,
+        }
+        for path, level in code.items()
+        if level <= depth
+    ]
+    dependents.sort(key=lambda each: (each["level"], -each["criticalityScore"]))
+    tests = graph.tests_for([*paths, *(each["relativePath"] for each in dependents)])
+    return Impact(dependents, tests, len(code) - len(dependents))
+
+
+def blind_spots(snapshot: Snapshot, path: str) -> dict[str, Any]:
+    """The imports and files that could hide a dependent. Those that seem to mean `path` come first."""
+    records, stem = snapshot.records.values(), stem_of(path)
+    name = base(parent(path)) if stem in ("index", "__init__", "mod") or path.endswith(".go") else stem
+    unresolved = [(each["path"], spec) for each in records for spec in each.get("unresolved", ())]
+    alike = sorted(
+        ((importer, spec) for importer, spec in unresolved if _same_language(importer, path)),
+        key=lambda each: (name not in re.split(r"[/.:]", each[1]), each[0] != path, each[1].startswith("<")),
+    )
+    unread = sorted(
+        (each for each in records if "problem" in each),
+        key=lambda each: (each["path"] != path, "role" in each, not _same_language(each["path"], path)),
+    )
+    return {
+        "unresolvedImports": len(unresolved),
+        "unresolved": [{"from": importer, "import": spec} for importer, spec in alike[:SHOWN]],
+        "unparsedFiles": len(unread) or None,
+        "unparsed": [{"path": each["path"], "problem": each["problem"]} for each in unread[:SHOWN]],
+    }
+
+
+def _same_language(first: str, second: str) -> bool:
+    scripts = first.endswith(SCRIPTS) and second.endswith(SCRIPTS)
+    return scripts or first.rpartition(".")[2] == second.rpartition(".")[2]

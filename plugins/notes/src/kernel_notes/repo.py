@@ -1,0 +1,253 @@
+"""One repository: its notes, how far they lag behind the source, and keeping them up."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kernel import Busy, KernelError, NotConfigured, NotFound, ValidationFailed, current_call, near
+from kernel.kit.files import inside
+from kernel.kit.git import try_git
+from kernel_notes.config import FILE_NAMES, Config, load_config
+from kernel_notes.roles import is_source
+from kernel_notes.selection import select
+from kernel_notes.store import INDEX, REGENERATE, SOURCES, Snapshot, Store
+from kernel_notes.tree import Hashes, Stamp, Tree, base, stamp
+
+if TYPE_CHECKING:
+    from kernel_notes.generate import Outcome
+    from kernel_notes.search import Index
+    from kernel_notes.sources import Parser, Progress
+    from kernel_notes.survey import Survey
+
+PATIENCE_SECONDS = 45
+_CHECKOUT_SECONDS = 2
+
+
+class Repo:
+    """With `follows`, the notes are regenerated whenever the source has changed."""
+
+    def __init__(self, alias: str, root: Path, cache_dir: Path, follows: bool) -> None:
+        self.alias, self.root, self.follows = alias, root, follows
+        self.hashes = Hashes(root)
+        self.scan_seconds = 0.0
+        self.failure: KernelError | None = None
+        """Why the notes could not follow the source at the last try."""
+        self._cache_dir = cache_dir
+        self._lock = threading.RLock()
+        self._settled: tuple[list[Stamp], Config, Store] | None = None
+        self._tree: tuple[float, Config, Tree] | None = None
+        self._lag: tuple[Tree, Snapshot, list[str]] | None = None
+        self._generated: tuple[Tree, list[Stamp]] | None = None
+        self._first_seen: dict[str, str] = {}
+
+    def _settings(self) -> tuple[Config, Store]:
+        stamps, known = [stamp(self.root / name) for name in FILE_NAMES], self._settled
+        if not self.root.is_dir():
+            raise NotConfigured(f"{self.root} is not a folder.", suggestion="Mend --root or --roots.")
+        if known is None or known[0] != stamps:
+            config = load_config(self.root)
+            known = self._settled = stamps, config, Store(self.root, config.output)
+        return known[1:]
+
+    @property
+    def config(self) -> Config:
+        return self._settings()[0]
+
+    @property
+    def store(self) -> Store:
+        return self._settings()[1]
+
+    @cached_property
+    def search_index(self) -> Index:
+        from kernel_notes.search import Index
+
+        return Index()
+
+    @cached_property
+    def _parser(self) -> Parser:
+        from kernel_notes.sources import Parser
+
+        return Parser(self.root, self._cache_dir)
+
+    def tree(self) -> Tree:
+        """The files, listed so often that it takes a tenth of the time at most, and at least once a second."""
+        config, known = self.config, self._tree
+        if known is None or known[1] is not config or time.monotonic() > known[0]:
+            began = time.thread_time()
+            tree = Tree(self.root, config.output)
+            self.scan_seconds = time.thread_time() - began
+            known = self._tree = time.monotonic() + min(self.scan_seconds * 10, 1), config, tree
+        return known[2]
+
+    def notes(self) -> Snapshot:
+        """What a call answers from. It is warned of whatever is wrong with them."""
+        call = current_call()
+        if self.follows:
+            with self._turn(call.progress):
+                self.follow(call.progress)
+        if (snapshot := self.store.snapshot()) is None:
+            raise self.failure or NotFound(f"{self.root} has no notes yet.", suggestion=REGENERATE)
+        if self.failure:
+            call.warn(f"The notes are not following the source. {self.failure}")
+        for error in snapshot.damage:
+            call.warn(str(error))
+        return snapshot
+
+    def generate(
+        self,
+        progress: Progress,
+        *,
+        only: Callable[[str], bool] | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> tuple[Survey, Outcome]:
+        from kernel_notes.generate import Writer
+        from kernel_notes.survey import Survey
+
+        with self._turn(progress):
+            config, store = self._settings()
+            marks, tree = self._marks(), Tree(self.root, config.output)
+            if force:
+                self._parser.forget()
+            try:
+                survey = Survey(tree, config, self._parser, self.hashes, progress)
+                outcome = Writer(self.root, store, survey, only, dry_run).write(progress)
+            finally:
+                self._parser.save()
+            self._tree = None
+            if not (only or dry_run):
+                self._generated, self.failure = (tree, marks), None
+            return survey, outcome
+
+    def follow(self, progress: Progress) -> Outcome | None:
+        """Regenerate if anything that the notes come from has changed. A failure is kept in `failure`."""
+        with self._lock:
+            try:
+                return None if self._is_current() else self.generate(progress)[1]
+            except KernelError as error:
+                if error.code == "CANCELLED":
+                    raise
+                self.failure = error
+                return None
+
+    def _is_current(self) -> bool:
+        if self._generated is None or self.failure:
+            return False
+        (then, marks), snapshot = self._generated, self._sound_snapshot()
+        return (
+            snapshot is not None
+            and marks == self._marks()
+            and then.files == self.tree().files
+            and all(stamp(self.root / path) == old for path, old in then.inputs.items())
+            and not self.lag(snapshot)
+        )
+
+    def _sound_snapshot(self) -> Snapshot | None:
+        damage: list[KernelError] = []
+        if self.store.read_or_report(INDEX, damage) is None or not stamp(self.store.folder / SOURCES):
+            return None
+        snapshot = self.store.snapshot()
+        return snapshot if snapshot and snapshot.stored_graph is not None and not snapshot.damage else None
+
+    def _marks(self) -> list[Stamp]:
+        """What moves with the configuration, and with a commit or a checkout."""
+        return [stamp(path) for path in (*(self.root / name for name in FILE_NAMES), *self._git_files)]
+
+    @cached_property
+    def _git_files(self) -> list[Path]:
+        folder = self.root / (try_git(self.root, "rev-parse", "--git-dir") or ".git")
+        return [folder / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list")]
+
+    @contextmanager
+    def _turn(self, progress: Progress) -> Iterator[None]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self._lock.acquire(timeout=0.2):
+            progress(0, None, "Waiting for the notes")
+            if time.monotonic() > deadline:
+                raise Busy(f"The notes of {self.alias} are being generated.", suggestion="Call again.")
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def lag(self, snapshot: Snapshot) -> list[str]:
+        """The files that were changed, added or removed since the notes were generated."""
+        tree, known = self.tree(), self._lag
+        if known is None or known[0] is not tree or known[1] is not snapshot:
+            records = snapshot.records
+            hashed = [path for path in records if "hash" in records[path]] if records else snapshot.entries
+            changed = {path for path in hashed if path not in tree.files or self.is_stale(snapshot, path)}
+            if records or not snapshot.entries:
+                present = {path for path, record in records.items() if "role" in record}
+                changed |= present ^ select(tree, self.config).keys()
+            known = self._lag = tree, snapshot, sorted(changed)
+        return known[2]
+
+    def is_stale(self, snapshot: Snapshot, path: str) -> bool:
+        """Whether the source differs from what its note was made from."""
+        if path in snapshot.records:
+            return snapshot.records[path].get("hash") != self.hashes(path).hash
+        # braito keeps no hash with a note, so file times must do. A checkout gives all files nearly the same.
+        source, note = stamp(self.root / path), stamp(self.store.folder / f"{path}.json")
+        if (
+            source is None
+            or self._first_seen.setdefault(path, self.hashes(path).hash) != self.hashes(path).hash
+        ):
+            return True
+        written = max(
+            (note[0] / 1e9 if note else 0), _seconds(snapshot.entries.get(path, {}).get("generatedAt"))
+        )
+        return source[0] / 1e9 > written + _CHECKOUT_SECONDS
+
+    def relative(self, given: str) -> str:
+        """A caller's path from the root, with `/`. Refused if it leads out."""
+        if not given.strip():
+            raise ValidationFailed("The path is empty. Give a file's path from the root.", field="path")
+        return inside(self.root, given.strip().replace("\\", "/")).relative_to(self.root).as_posix()
+
+    def locate(self, snapshot: Snapshot, given: str) -> str:
+        """The node of the graph that a caller means."""
+        if (path := self.relative(given)) in snapshot.graph.roles:
+            return path
+        if os.path.isdir(self.root / path):  # noqa: PTH112 (pathlib raises on a name that is too long)
+            within = [each for each in snapshot.entries if each.startswith(f"{path}/") or path == "."]
+            raise NotFound(
+                f"{path} is a folder.", suggestion="Give a file, or call get_domain.", did_you_mean=within[:3]
+            )
+        if not stamp(self.root / path):
+            raise self.no_such_file(path, list(snapshot.graph.roles))
+        if not is_source(path):
+            why, fix = "is not Python, TypeScript, JavaScript, Go, Rust or Java", None
+        elif path in select(self.tree(), self.config):
+            why, fix = "is not in the notes yet", REGENERATE
+        else:
+            why, fix = "is left out of the notes", "Check .gitignore, and exclude in ai-notes.config.ts."
+        raise NotFound(f"{path} {why}.", suggestion=fix)
+
+    def no_such_file(self, path: str, known: list[str]) -> NotFound:
+        stem = base(path).partition(".")[0].casefold()
+        alike = [each for each in known if base(each).partition(".")[0].casefold() == stem]
+        # Comparing with every path of a large repository would take seconds.
+        names = set(near(base(path), {base(each) for each in known}))
+        shortlist = known if len(known) < 500 else [each for each in known if base(each) in names][:500]
+        guesses = list(dict.fromkeys([*near(path, alike[:500]), *alike[:3], *near(path, shortlist)]))
+        return NotFound(
+            f"There is no file {path[:200]!r} in {self.alias}.",
+            suggestion=f"Paths start from {self.root}.",
+            did_you_mean=guesses[:3],
+        )
+
+
+def _seconds(time: Any) -> float:
+    try:
+        return datetime.fromisoformat(time).timestamp()
+    except (TypeError, ValueError):
+        return 0

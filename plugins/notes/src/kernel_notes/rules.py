@@ -1,0 +1,110 @@
+"""Business rules in a source file: limits, guards, validation, named constants and checks that throw."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from kernel_notes.facts import first_error, without_comments
+from kernel_notes.languages import code_of, language_of
+from kernel_notes.languages.base import line_of, one_line, part, text
+
+_TYPES = ("numeric_limit", "permission_guard", "schema_validation", "business_constant", "conditional_throw")
+_STRINGS = re.compile(r""""(?:[^"\\]|\\.)*+"|`[^`]*+`|(?<![&<])'(?:[^'\\]|\\.)*+\'""")
+_NUMBER = r"-?\d[\w.]*+"
+_COMPARISON = re.compile(
+    rf"(?<![<>=-])(?:[<>]=?)(?![<>])\s*+{_NUMBER}|(?<![\w.\[;] )(?<![\w.<]){_NUMBER}\s++[<>]=?\s"
+)
+_EQUALITY = re.compile(rf"[=!]==?\s*+{_NUMBER}")
+_COUNTING = re.compile(r"^\s*for\b")
+_ASSIGNMENT = re.compile(
+    r"(?<![\w.])(?:self\.|this\.)?(\w++)(?:\s*+:\s*+[^=(),]{1,60}?| [\w.]++)??\s*+:?=(?![=>])\s*+(\S.*)"
+)
+_LITERAL = re.compile(r"""-?\d|["'`]|[\w.:]++\(\s*+(?:\w++=)?["']?\d|(?:true|false)\b""", re.IGNORECASE)
+_LIMIT = re.compile(r"(?:^|_)(?:max|min|maximum|minimum|limits?|threshold)(?:_|$)")
+_BUSINESS = re.compile(
+    r"(?:^|_)(?:price|fee|tax|vat|rate|discount|cost|commission|interest|penalty|timeout|retry|retries|quota|ttl|expiry)s?(?:_|$)"
+)
+_PERMISSION = re.compile(
+    r"\b(?:is_?(?:admin|staff|superuser|owner|authenticated|authori[sz]ed)"
+    r"|(?:has|check|requires?)_?(?:any_?)?(?:role|perm|permission|scope|access|authority)s?"
+    r"|can_?(?:access|edit|delete|read|write|view)|login_required|permission_required)\b"
+    r"|\b(?:roles?|permissions?|scopes)(?:\(\))?\s*+(?:[=!]==?|\.(?:includes|contains|has|equals)\()"
+    r"|\bnot in [\w.]*\b(?:roles|permissions)\b|@(?:PreAuthorize|RolesAllowed|Secured|Roles|UseGuards)\b"
+    r"|\b(?:throw|raise|return|Err)\b.{0,60}?(?:Forbidden|Unauthori[sz]ed|Permission(?:Denied|Error)|AccessDenied)\w*",
+    re.IGNORECASE,
+)
+_VALIDATION = re.compile(
+    r"(?<!Math)(?<!math)(?<!np)\.(?:min|max|email|regex|uuid|url|positive|nonnegative|nonempty|required|minLength|maxLength)\("
+    r"|@(?:Is[A-Z]\w*|Min|Max|(?:Min|Max)?Length|Matches|Size|Not(?:Null|Blank|Empty)|Email|Pattern|Positive\w*"
+    r"|Decimal(?:Min|Max)|Valid|(?:field_|model_)?validator|validates)\b"
+    r"|\b(?:Field|\w+Field|con(?:int|str|float|list))\(.{0,200}?\b(?:[gl][te]|(?:min|max)_\w+|pattern|regex)\s*="
+    r"|\b(?:Min|Max)(?:Value|Length)Validator\(|\b(?:validate|binding):\"[^\"]*\"|#\[(?:validate|garde)\b"
+)
+_ARITHMETIC = re.compile(r"\.(?:min|max)\($")
+_THROW = re.compile(
+    r"(?:throw|raise)\b|(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
+    r"|return\b.{0,200}?(?:\berrors\.New\(|\.Errorf?\(|\b[eE]rr[A-Z]\w*)"
+)
+_Found = tuple[str, int, str]
+
+
+def find_rules(path: str, source: str) -> tuple[list[dict[str, str]], int]:
+    """The rules, by type and then by line, and the line where parsing failed, or 0."""
+    language, code = language_of(path), code_of(path, source)
+    root = language.parse(code)
+    lines = [
+        line[:500] for line in without_comments(code, language.capture(root).get("comment", [])).split("\n")
+    ]
+    found = [each for number, line in enumerate(lines, 1) for each in _on_line(path, number, line)]
+    guards = {number for kind, number, _ in found if kind == "permission_guard"}
+    query = "(if_expression) @if" if path.endswith(".rs") else "(if_statement) @if"
+    for node in language.capture(
+        root, "[(if_statement) (elif_clause)] @if" if path.endswith(".py") else query
+    ).get("if", ()):
+        if _throws(node) and line_of(node) not in guards:
+            found.append(
+                ("conditional_throw", line_of(node), f"Refuses when {one_line(part(node, 'condition'), 120)}")
+            )
+    rules = [
+        {
+            "type": kind,
+            "description": said,
+            "location": f"line {n}",
+            "evidence": one_line(" ".join(lines[n - 1 : n + 1])),
+        }
+        for kind, n, said in sorted(found, key=lambda each: (_TYPES.index(each[0]), each[1]))
+    ]
+    return rules, first_error(root)
+
+
+def _on_line(path: str, number: int, line: str) -> Iterator[_Found]:
+    bare = _STRINGS.sub('""', line)
+    kind = None
+    if (assigned := _ASSIGNMENT.search(bare)) and (kind := _constant(assigned[1], assigned[2])):
+        yield kind, number, f"{'Limit' if kind == 'numeric_limit' else 'Constant'}: {one_line(line, 120)}"
+    compared = _COMPARISON.search(bare) or _EQUALITY.search(bare)
+    if compared and kind != "numeric_limit" and not _COUNTING.match(bare):
+        yield "numeric_limit", number, f"Compares with a number: {compared[0].strip()}"
+    if (guard := _PERMISSION.search(bare)) and not re.match(r"\s*(?:import|from|use)\b", bare):
+        yield "permission_guard", number, f"Permission check: {guard[0].strip()}"
+    check = _VALIDATION.search(line if path.endswith(".go") else bare)
+    if check and not (path.endswith((".rs", ".java", ".py")) and _ARITHMETIC.search(check[0])):
+        yield "schema_validation", number, f"Validation: {check[0]}"
+
+
+def _constant(name: str, value: str) -> str | None:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    shouted, literal = len(name) > 1 and name.isupper(), _LITERAL.match(value)
+    if _LIMIT.search(words) and (shouted or value[:1].isdigit()):
+        return "numeric_limit"
+    return "business_constant" if literal and (shouted or _BUSINESS.search(words)) else None
+
+
+def _throws(condition: Node) -> bool:
+    node = condition.child_by_field_name("consequence")
+    while node and node.type in ("block", "statement_block", "statement_list"):
+        node = next((each for each in node.named_children if not each.type.endswith("comment")), None)
+    # Go's `if err != nil` hands a failure on, and is no rule.
+    passes_on = re.fullmatch(r"\w*[eE]rr != nil", part(condition, "condition")[:100])
+    return bool(node and _THROW.match(text(node)[:400]) and not passes_on)

@@ -1,0 +1,229 @@
+"""The folder of notes as it is on disk. It may come from braito, a merge or a stranger, so all of it is checked."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
+from typing_extensions import TypedDict
+
+from kernel import KernelError, Unreadable
+from kernel.kit.files import decode, inside, read_bytes
+from kernel_notes.compose import Note
+from kernel_notes.graph import Graph
+from kernel_notes.roles import is_test
+from kernel_notes.tree import Stamp, parent, stamp
+
+INDEX, GRAPH, DIVERGENCES = "index.json", "graph.json", "divergences.json"
+SOURCES = "sources.jsonl"
+"""What braito's format has no place for. braito would take any other .json file for a note."""
+MAX_BYTES = 256 * 1024 * 1024
+REGENERATE = "Run `kernel notes generate`, or call notes_generate."
+_Score = Annotated[float, Field(allow_inf_nan=False)]
+_Path = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+
+class _Evidence(TypedDict):
+    type: str
+    detail: str
+
+
+class _Section(TypedDict, total=False):
+    observed: list[str]
+    inferred: list[str]
+    evidence: list[_Evidence]
+
+
+class _Change(TypedDict):
+    hash: str
+    date: str
+    message: str
+    author: str
+
+
+class _Note(TypedDict, total=False):
+    purpose: _Section
+    invariants: _Section
+    sensitiveDependencies: _Section
+    importantDecisions: _Section
+    knownPitfalls: _Section
+    impactValidation: _Section
+    recentChanges: list[_Change]
+    criticalityScore: _Score
+
+
+class _Entry(TypedDict):
+    relativePath: _Path
+    domain: str
+    criticalityScore: _Score
+    purpose: NotRequired[str]
+    dependents: NotRequired[list[_Path]]
+
+
+class _Index(TypedDict):
+    entries: list[_Entry]
+
+
+class _Node(TypedDict):
+    path: _Path
+
+
+_Edge = TypedDict("_Edge", {"from": _Path, "to": _Path})
+
+
+class _Graph(TypedDict):
+    nodes: list[_Node]
+    edges: list[_Edge]
+
+
+class _Divergences(TypedDict):
+    divergences: list[dict[str, Any]]
+
+
+class Record(TypedDict):
+    """A line of sources.jsonl. One with no `role` is a file that steers the imports, such as tsconfig.json."""
+
+    path: _Path
+    role: NotRequired[str]
+    hash: NotRequired[str]
+    ownTests: NotRequired[bool]
+    unresolved: NotRequired[list[str]]
+    problem: NotRequired[str]
+
+
+_SHAPES = {INDEX: _Index, GRAPH: _Graph, DIVERGENCES: _Divergences, SOURCES: list[Record], "note": _Note}
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_SHAPES[kind])
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def dump(data: Any) -> bytes:
+    return to_json(data, indent=2)
+
+
+def dump_records(records: list[Record]) -> bytes:
+    return b"".join(to_json(record) + b"\n" for record in records)
+
+
+def parse(name: str, data: bytes) -> Any:
+    """One of the folder's files as plain data, or `Unreadable`."""
+    try:
+        text = decode(data).text
+        if name == SOURCES:
+            value = [from_json(line) for line in text.replace("\r", "\n").split("\n") if line.strip()]
+        else:
+            value = from_json(text, allow_inf_nan=False)
+        _adapter(name if name in _SHAPES else "note").validate_python(value, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = f"at {json.dumps(first['loc'])}: {first['msg']}"
+    except (ValueError, Unreadable) as error:
+        reason = "it holds a merge conflict" if b"\n<<<<<<< " in b"\n" + data else str(error).rstrip(".")
+    else:
+        return value
+    raise Unreadable(f"The notes' {name} cannot be read ({reason}).", suggestion=REGENERATE)
+
+
+@dataclass
+class Snapshot:
+    """The index and the graph at one moment. `records` is empty for a folder that braito wrote."""
+
+    index: dict[str, Any]
+    stored_graph: dict[str, Any] | None
+    records: dict[str, Record]
+    damage: list[KernelError] = field(default_factory=list)
+
+    @cached_property
+    def entries(self) -> dict[str, dict[str, Any]]:
+        """By path, the most critical first."""
+        ranked = sorted(self.index["entries"], key=lambda entry: -entry["criticalityScore"])
+        return {portable(entry["relativePath"]): entry for entry in ranked}
+
+    @cached_property
+    def graph(self) -> Graph:
+        imports = defaultdict(set)
+        if self.stored_graph is None:
+            edges = [
+                (each, path) for path, entry in self.entries.items() for each in entry.get("dependents", ())
+            ]
+        else:
+            edges = [(edge["from"], edge["to"]) for edge in self.stored_graph["edges"]]
+        for importer, target in edges:
+            imports[portable(importer)].add(portable(target))
+        nodes = {portable(node["path"]) for node in (self.stored_graph or {}).get("nodes", ())}
+        paths = sorted(nodes.union(self.entries, imports, *imports.values()))
+        roles = {
+            path: "noted" if path in self.entries else "test" if is_test(path) else "linked" for path in paths
+        }
+        return Graph(
+            roles, dict(imports), {path for path, each in self.records.items() if each.get("ownTests")}
+        )
+
+
+def portable(path: str) -> str:
+    return path.replace("\\", "/")  # as braito writes paths on Windows
+
+
+class Store:
+    """Reads are remembered until the file changes. What they return is shared, and must not be changed."""
+
+    def __init__(self, root: Path, output: str) -> None:
+        self.output = output
+        self.folder = inside(root, output)
+        self._read: dict[str, tuple[Stamp, Any]] = {}
+        self._snapshot: tuple[list[Stamp], Snapshot] | None = None
+        self._folders: dict[str, tuple[Stamp, Path]] = {}
+
+    def place(self, name: str) -> Path:
+        """Where a file of the folder is. Refused if `..` or a symlink would lead out."""
+        folder, known = stamp(f"{self.folder}/{parent(name)}"), self._folders.get(parent(name))
+        if known is None or known[0] != folder or folder is None:
+            known = self._folders[parent(name)] = folder, inside(self.folder, parent(name))
+        path = known[1] / name.rpartition("/")[2]
+        return inside(self.folder, path) if path.is_symlink() else path
+
+    def read(self, name: str) -> Any:
+        """A file's data, or None if it is not there."""
+        current, known = stamp(f"{self.folder}/{name}"), self._read.get(name)
+        if current is None:
+            return None
+        if known is None or known[0] != current:
+            try:
+                known = self._read[name] = current, parse(name, read_bytes(self.place(name), MAX_BYTES))
+            except FileNotFoundError:
+                return None
+        return known[1]
+
+    def note(self, path: str) -> Note | None:
+        note: Note | None = self.read(f"{path}.json")
+        return note
+
+    def snapshot(self) -> Snapshot | None:
+        stamps = [stamp(self.folder / name) for name in (INDEX, GRAPH, SOURCES)]
+        known = self._snapshot
+        if known is None or known[0] != stamps:
+            if (index := self.read(INDEX)) is None:
+                return None
+            damage: list[KernelError] = []
+            graph, records = (self.read_or_report(name, damage) for name in (GRAPH, SOURCES))
+            by_path = {record["path"]: record for record in records or ()}
+            known = self._snapshot = stamps, Snapshot(index, graph, by_path, damage)
+        return known[1]
+
+    def read_or_report(self, name: str, damage: list[KernelError]) -> Any:
+        try:
+            return self.read(name)
+        except KernelError as error:
+            damage.append(error)
+            return None

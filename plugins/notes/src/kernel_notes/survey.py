@@ -1,0 +1,90 @@
+"""All that the source, git and the documents say about a repository, with nothing written yet."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from kernel.kit.git import GitError
+from kernel_notes.compose import Note, Subject, compose
+from kernel_notes.config import Config
+from kernel_notes.coverage import read_coverage
+from kernel_notes.divergences import find_divergences
+from kernel_notes.governance import Governance
+from kernel_notes.graph import Graph
+from kernel_notes.history import MAX_COMMITS, Past, pasts
+from kernel_notes.selection import select
+from kernel_notes.sources import Parser, Progress, link
+from kernel_notes.store import Record
+from kernel_notes.tree import Source, Tree
+
+
+class Survey:
+    def __init__(
+        self, tree: Tree, config: Config, parser: Parser, hashes: Callable[[str], Source], progress: Progress
+    ) -> None:
+        self._config = config
+        self.warnings = [*config.unread, *config.unused]
+        self.roles = select(tree, config)
+        self.sources = {path: hashes(path) for path in self.roles}
+        self.facts = parser.facts(self.sources, config.call_texts, progress)
+        self.links = link(tree, self.facts, config.tsconfig)
+        self._steering = {path: hashes(path).hash for path in tree.inputs if path in tree.files}
+        imports = {path: links.files for path, links in self.links.items()}
+        self.graph = Graph(
+            self.roles, imports, {path for path, facts in self.facts.items() if facts.own_tests}
+        )
+        progress(len(self.roles), len(self.roles) * 2, "Reading history")
+        self.pasts = self._history(tree, parser)
+        self._governance = Governance(tree)
+        self._coverage = read_coverage(tree, self.roles.keys())
+        self.divergences = find_divergences(tree, self._governance, self.graph)
+        self._diverging = defaultdict(list)
+        for each in self.divergences:
+            self._diverging[each.get("filePath")].append(each)
+        self.problems = tree.problems | {path: found for path in self.roles if (found := self._problem(path))}
+
+    def note(self, path: str) -> Note:
+        subject = Subject(
+            path=path,
+            facts=self.facts[path],
+            links=self.links[path],
+            dependents=self.graph.dependents(path),
+            tests=self.graph.tests_of(path),
+            cycle=self.graph.cycles.get(path, set()),
+            past=self.pasts.get(path) or Past(),
+            rulings=self._governance.rulings(path),
+            divergences=self._diverging.get(path, []),
+            coverage=self._coverage.get(path),
+            side_effect_packages=self._config.side_effect_packages,
+            problem=self.problems.get(path, ""),
+        )
+        return compose(subject)
+
+    def records(self) -> dict[str, Record]:
+        records = {path: Record(path=path) for path in sorted({*self.roles, *self._steering, *self.problems})}
+        for path, found in self._steering.items():
+            records[path]["hash"] = found
+        for path, role in self.roles.items():
+            records[path] |= Record(path=path, role=role, hash=self.sources[path].hash)
+            if self.facts[path].own_tests:
+                records[path]["ownTests"] = True
+            if unresolved := self.links[path].unresolved:
+                records[path]["unresolved"] = list(dict.fromkeys(each.spec for each in unresolved))
+        for path, problem in self.problems.items():
+            records[path]["problem"] = problem
+        return records
+
+    def _problem(self, path: str) -> str:
+        line = self.facts[path].error_line
+        return self.sources[path].problem or (
+            f"Line {line} cannot be parsed. The rest was read." if line else ""
+        )
+
+    def _history(self, tree: Tree, parser: Parser) -> dict[str, Past]:
+        try:
+            commits = parser.commits()
+        except GitError as error:
+            self.warnings.append(f"The notes have no history. {error.message}")
+            return {}
+        if len(commits) == MAX_COMMITS:
+            self.warnings.append(f"Only the newest {MAX_COMMITS:,} commits were read.")
+        return pasts(commits, tree.files)
