@@ -206,7 +206,8 @@ def _explain(
         ways.append(f"{name} under [{table}] in kernel.toml")
         return NotConfigured(f"The setting {name} is missing.", suggestion=f"Give {' or '.join(ways)}.")
     inner = ".".join(str(step) for step in first["loc"][1:])
-    secret = holds(info, SecretStr) or isinstance(first["input"], dict | list)
+    # An address may hold a password, before its host or in its query.
+    secret = holds(info, SecretStr) or isinstance(first["input"], dict | list) or "://" in str(first["input"])
     shown = "" if secret else f" as {first['input']!r:.200}"
     where = f"{given[name].where} (at {inner})" if inner else given[name].where
     return NotConfigured(f"{where} is wrong{shown}: {reason}.", suggestion="Correct it, or take it out.")

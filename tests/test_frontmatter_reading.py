@@ -65,6 +65,8 @@ def test_one_tag_is_a_list_of_one(value, items):
         (b"---\ntitle: Plan: phase two\n---\n", 2, "quotes"),
         (b"---\na:\n\t- b\n---\n", 3, "tab"),
         (b"---\na: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2\n>>>>>>> x\n---\n", 3, "merge conflict"),
+        ("---\na:\xa01\nb: 2\n---\n".encode(), 3, "no-break space"),
+        (b"---\n```yaml\na: 1\n```\n---\n", 2, "code fence"),
         (b"---\na: 1\nno end", 1, "never closed"),
         (b"---\n- a list\n---\n", 2, "key: value"),
         (b"---\na: \x1b\n---\n", 2, "U+001B"),

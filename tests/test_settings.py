@@ -80,3 +80,8 @@ def test_settings_for_no_pack_and_filters_that_match_nothing_are_reported(place)
     stderr = place.cli("tools", "--exclude-tools", "putt").stderr
     assert "'sampel', which is not an installed pack" in stderr
     assert "'putt' matches no tool" in stderr
+
+
+def test_a_wrong_address_is_not_quoted_since_it_may_hold_a_password(place):
+    done = place.cli("tools", env={"KERNEL_JWKS_URL": "https://ada:hunter2@127.0.0.1/keys"})
+    assert "KERNEL_JWKS_URL is wrong" in done.stderr and "hunter2" not in done.stderr + done.stdout

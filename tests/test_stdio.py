@@ -175,3 +175,11 @@ def test_on_a_terminal_it_says_what_it_serves(place):
     )
     assert "tools at the read tier (builtin, sample)" in done.stderr
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_typed_line_is_not_answered_for_another_checkout(place):
+    (place.root / "worktree" / ".git").mkdir(parents=True)
+    with place.serve(handshake=False) as server:
+        for cwd, served in [("pages", True), ("worktree/src", False), ("..", False)]:
+            server.send({"kind": "tool", "tool": "echo", "cwd": cwd})
+            assert ("content" in server.receive()) == served

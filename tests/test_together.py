@@ -99,3 +99,11 @@ def test_the_brief_is_also_a_prompt_and_a_command(place):
         )
     assert place.json("brief", "--topic", "refunds")["focus"] == {"topic": "refunds"}
     assert place.json("search", "two", "words")["query"] == "two words"
+
+
+def test_hundreds_of_new_files_in_one_folder_do_not_crowd_out_the_work(place):
+    git(place.root, "init")
+    for name in [*(f"mirror/{number}.md" for number in range(300)), "src/pay.py"]:
+        (place.root / name).parent.mkdir(exist_ok=True)
+        (place.root / name).touch()
+    assert "src/pay.py" in focus_of(place, budget=40_000)

@@ -1,6 +1,7 @@
 """Which files a brief is about."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 from kernel import current_call
@@ -9,6 +10,7 @@ from kernel.kit.git import try_git
 
 _TRUNKS = ("main", "master", "trunk")
 _MAX_COMMITS = 500
+_FROM_A_FOLDER = 10
 
 
 def named_paths(root: Path, paths: list[str]) -> list[str]:
@@ -46,7 +48,19 @@ def changed_paths(root: Path) -> tuple[list[str], str]:
             [*paths, *_logged(root, "-1", "HEAD")],
             "changed in the last commit, since nothing else has",
         )
-    return sorted(dict.fromkeys(paths), key=lambda path: not _visible(path)), basis
+    return _fairly(list(dict.fromkeys(paths))), basis
+
+
+def _fairly(paths: list[str]) -> list[str]:
+    """A few from each folder at a time, so that an import of hundreds of files does not crowd out the work."""
+    seen: Counter[str] = Counter()
+
+    def turn(path: str) -> tuple[bool, int]:
+        folder = path.rpartition("/")[0]
+        seen[folder] += 1
+        return not _visible(path), seen[folder] // _FROM_A_FOLDER
+
+    return sorted(paths, key=turn)
 
 
 def _visible(path: str) -> bool:

@@ -82,6 +82,10 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[str, str]:
         return "it holds the markers of a merge conflict", "Resolve the conflict."
     if "nesting depth" in (error.problem or ""):  # the scanner looks ahead, and may meet its own limit first
         return _TOO_DEEP
+    if re.search(r"^[ \w-]*[:-]\xa0|^ *\xa0", text, re.MULTILINE):
+        return "it has a no-break space (U+00A0) where a space is needed", "Type a plain space there."
+    if re.search(r"^```", text, re.MULTILINE):
+        return "it holds a code fence (```)", "Remove the fence's lines."
     at = error.problem_mark.index if error.problem_mark else 0
     if re.match(r" *\t", text[text.rfind("\n", 0, at) + 1 :]) or "tab" in (error.problem or ""):
         return "it is indented with a tab", "Indent YAML with spaces."

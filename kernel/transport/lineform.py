@@ -1,5 +1,7 @@
 """The short line that a person can type on stdin with no handshake, as Branxa's users know it."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from kernel.budget import to_json
@@ -40,9 +42,7 @@ def _run(message: dict[str, Any], host: Host, channel: Channel) -> Reply:
     kind, arguments = _kind(message), message.get("args") or message.get("arguments") or {}
     root, cwd = host.sources.project.root, message.get("cwd")
     problem = 'Send {"kind":"tool","tool":NAME,"args":{...}} or {"kind":"resource","uri":URI}.'
-    if cwd is not None and not (
-        isinstance(cwd, str) and "\0" not in cwd and (root / cwd).resolve().is_relative_to(root)
-    ):
+    if cwd is not None and not _in_same_checkout(root, cwd):
         problem = f"This server serves {root}. Start another with --root for any other cwd."
     elif message.keys() <= _KEYS:
         if kind == "tool" and isinstance(message.get("tool"), str) and isinstance(arguments, dict):
@@ -50,3 +50,12 @@ def _run(message: dict[str, Any], host: Host, channel: Channel) -> Reply:
         if kind == "resource" and isinstance(message.get("uri"), str):
             return host.read_resource(message["uri"], channel)
     return refusal(ValidationFailed(problem), host.budget())
+
+
+def _in_same_checkout(root: Path, cwd: object) -> bool:
+    if not isinstance(cwd, str) or not cwd.isprintable():
+        return False
+    real = Path(os.path.realpath(root / cwd))
+    # A worktree or submodule below the root is on a branch of its own.
+    between = [folder for folder in (real, *real.parents) if folder.is_relative_to(root) and folder != root]
+    return real.is_relative_to(root) and not any(os.path.lexists(folder / ".git") for folder in between)
