@@ -50,6 +50,8 @@ def test_an_entry_reads_as_in_pyrite(replay, number):
         if key in ("links", "outlinks", "backlinks"):
             name = "target_id" if key == "links" else "id"
             assert sorted(link[name] for link in ours[key]) == sorted(link[name] for link in value)
+        elif key == "tags":
+            assert sorted(ours[key]) == sorted(value)
         elif key == "metadata":
             assert ours[key] == {name: item for name, item in value.items() if name not in ours}
         elif value not in (None, "") and not key.endswith("_at"):

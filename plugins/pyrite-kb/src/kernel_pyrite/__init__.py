@@ -2,24 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 import click
 
-from kernel import Context, Prompt, Resource, Tool, hookimpl
+from kernel import Context, KernelError, Prompt, Resource, Tool, hookimpl
 from kernel_pyrite import commands
 from kernel_pyrite.hookspecs import Hooks
 from kernel_pyrite.settings import Settings
-from kernel_pyrite.tools import listing, overview, prompts, quality, reading, searching, task_reads
+from kernel_pyrite.tools import (
+    admin,
+    entry_writes,
+    listing,
+    overview,
+    prompts,
+    quality,
+    reading,
+    searching,
+    task_reads,
+    task_writes,
+)
 
 if TYPE_CHECKING:
+    from kernel.kit.findings import Finding, Focus
+    from kernel_pyrite import api
     from kernel_pyrite.library import Library
 
 
 @hookimpl
 def kernel_tools() -> list[Tool]:
-    modules = (searching, reading, overview, listing, quality, task_reads)
+    modules = (searching, reading, overview, listing, quality, entry_writes, task_reads, task_writes, admin)
     return [tool for module in modules for tool in module.TOOLS]
 
 
@@ -62,7 +76,28 @@ def kernel_scopes() -> dict[str, str]:
 
 
 @hookimpl
-def kernel_open(context: Context) -> AbstractContextManager[Library]:
+def kernel_open(context: Context) -> AbstractContextManager[api.Library]:
     from kernel_pyrite.library import Library
 
     return Library(context).opened()
+
+
+@hookimpl
+def kernel_doctor(state: Library) -> Iterable[KernelError]:
+    from kernel_pyrite import findings
+
+    return findings.problems(state.read())
+
+
+@hookimpl
+def kernel_search(state: Library, query: str, limit: int) -> Iterable[Finding]:
+    from kernel_pyrite import findings
+
+    return findings.search(state.read(), query, limit)
+
+
+@hookimpl
+def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
+    from kernel_pyrite import findings
+
+    return findings.brief(state.read(), focus)

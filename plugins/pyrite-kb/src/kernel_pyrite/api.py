@@ -145,7 +145,7 @@ class Edit(Protocol):
     ) -> Entry:
         """Move an entry from a `free` status to `held[0]`, for exactly one caller over all processes and worktrees.
 
-        One in a `held` status is free once its lease has run out, and its holder may claim it again.
+        One in a `held` status is free once its lease has run out.
         Anything else is CONFLICT, with `current_status` and `assignee`.
         """
 

@@ -47,7 +47,7 @@ class View:
     ) -> None:
         self.keeper, self.vocabulary, self.kbs, self.root = keeper, vocabulary, kbs, root
         self._schemas: dict[str, Schema] = {}
-        self._began = time.monotonic()
+        self.began = time.monotonic()
         # Each table is shadowed by its visible rows. The + keeps this test from steering the query plan.
         shadows = [f"{t} AS NOT MATERIALIZED (SELECT * FROM main.{t} WHERE +kb IN visible)" for t in _TABLES]
         self._scope = f"WITH visible AS (SELECT value FROM json_each(?)), {', '.join(shadows)} "
@@ -166,7 +166,7 @@ class View:
         if entry and self._differs(entry) and self.keeper.sync(entry.kb_name, [entry.path]):
             entry = self.find(entry_id, kb_name)
         if not entry:
-            self.keeper.refresh(unless_since=self._began)
+            self.keeper.refresh(unless_since=self.began)
             entry = self.find(entry_id, kb_name)
         if not entry:
             raise self._absence(entry_id, [kb.name for kb in kbs])

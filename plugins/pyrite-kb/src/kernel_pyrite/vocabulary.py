@@ -23,7 +23,6 @@ COLUMNS = (
 )
 """The fields that stand at the top of a reply. The others go under `metadata`."""
 KNOWN_KEYS = BASE_KEYS | {*COLUMNS, "parent", "dependencies", "references", "path", "kind", "effort", "rank"}
-TASK_STATUSES = ("open", "claimed", "in_progress", "blocked", "review", "done", "failed", "cancelled")
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,10 @@ class EntryType:
     description: str
     subdirectory: str = ""
     fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """As in kb.yaml: for each field its `type`, `options`, `default` and so on."""
+    """As in kb.yaml: for each field its `type`, `options`, `default` and so on.
+
+    kb_rename rewrites the ids in a field of the type `object-ref`.
+    """
     required: Sequence[str] = ()
     managed: Sequence[str] = ()
     """Fields that only the pack's own tools set. kb_update ignores them."""

@@ -108,7 +108,7 @@ class Change:
         for (claimed, _), group in groupby(rivals, key=lambda row: (row[0], row[1])):
             for place, row in enumerate(group):
                 path, key, current = row[2], row[3], row[4]
-                if current != (wanted := f"{claimed}~{digest(path)}" if place else claimed):
+                if current != (wanted := f"{claimed}~{digest(str(path))}" if place else claimed):
                     renaming = update(tables.Entry).where(col(tables.Entry.key) == key)
                     self._connection.execute(renaming, {"id": wanted})
         self._connection.execute(_INDEXED, {"name": self._kb, "indexed_at": iso(time.time())})

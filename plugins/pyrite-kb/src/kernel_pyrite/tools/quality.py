@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from pydantic import Field
+
 from kernel import tool
 from kernel.kit.paging import Limit, Offset, page
-from kernel_pyrite.tools.arguments import AnyKb, capped
+from kernel_pyrite.tools.arguments import MAX_PAGE, AnyKb, KbName, capped
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
@@ -52,4 +54,35 @@ def kb_qa_status(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     }
 
 
-TOOLS = [kb_qa_validate, kb_qa_status]
+@tool(tier="write", destructive=False, idempotent=False)
+def kb_qa_assess(
+    library: Library,
+    kb_name: KbName,
+    entry_id: Annotated[str | None, "Default: all, 200 a call."] = None,
+    tier: Annotated[int, Field(ge=1, le=2), "2 does the same as 1."] = 1,
+    max_age_hours: Annotated[float, Field(ge=0), "Skip entries assessed since."] = 24,
+    create_tasks: Annotated[bool, "For failures."] = False,
+) -> dict[str, Any]:
+    """Run the QA rules, with no language model, and save each result as an entry."""
+    from kernel_pyrite.qa.assessments import assess, is_recent, latest
+
+    note = {"llm_available": False, "note": "Rules only: no language model took part, at either tier."}
+    with library.edit(kb_name) as edit:
+        view, name = edit.reader, edit.kb.name
+        if entry_id:
+            return {"kb_name": name, **assess(edit, view.get(entry_id, name), create_tasks), **note}
+        earlier = latest(view, name)
+        entries = [entry for entry in view.entries(name) if entry.entry_type != "qa_assessment"]
+        due = [entry for entry in entries if not is_recent(earlier.get(entry.id), entry, max_age_hours)]
+        due.sort(key=lambda entry: earlier[entry.id].created_at if entry.id in earlier else "")
+        results = [assess(edit, entry, create_tasks) for entry in due[:MAX_PAGE]]
+    counts = {
+        "assessed": len(results),
+        "skipped": len(entries) - len(due),
+        "remaining": len(due) - len(results),
+    }
+    brief = [{key: value for key, value in result.items() if key != "issues"} for result in results]
+    return {"kb_name": name, **counts, "results": brief, **note}
+
+
+TOOLS = [kb_qa_validate, kb_qa_status, kb_qa_assess]

@@ -1,0 +1,315 @@
+"""Tools that write entries."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from kernel import Bulk, KernelError, NotFound, ValidationFailed, current_call, tool
+from kernel.kit.paging import without_unset
+from kernel_pyrite import shapes
+from kernel_pyrite.tools.arguments import Filled, KbName
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from kernel_pyrite.library import Library
+    from kernel_pyrite.writing.edit import Edit
+    from kernel_pyrite.writing.updating import Outcome
+
+MAX_BULK = 50
+_LISTED = 100
+Importance = Annotated[int | None, Field(ge=1, le=10)]
+Version = Annotated[str | None, "From a read. CONFLICT if stale."]
+DryRun = Annotated[bool, "Only show the diff."]
+Validate = Annotated[bool, "Run QA after."]
+
+
+@with_config(ConfigDict(extra="allow"))
+class NewEntry(TypedDict):
+    title: str
+    entry_type: NotRequired[str | None]
+    body: NotRequired[str | None]
+    date: NotRequired[str | None]
+    importance: NotRequired[int | None]
+    tags: NotRequired[list[str] | None]
+    metadata: NotRequired[dict[str, Any] | None]
+
+
+def _written(edit: Edit, outcome: Outcome, dry_run: bool) -> dict[str, Any]:
+    entry = outcome.entry
+    reply = {"entry_id": entry.id, "file_path": str(edit.kb.path / entry.path)}
+    notes = {"warnings": edit.take_warnings(), "ignored": outcome.ignored, "unchanged": outcome.unchanged}
+    return reply | without_unset(notes) | (edit.rehearse() if dry_run else {"version": entry.version})
+
+
+def _with_qa(edit: Edit, reply: dict[str, Any], asked: bool) -> dict[str, Any]:
+    if "dry_run" in reply or not (asked or edit.schema.qa_on_write):
+        return reply
+    from kernel_pyrite.qa.rules import check_named
+
+    try:
+        issues = check_named(edit.reader, reply["entry_id"], edit.kb.name)
+    except KernelError as error:
+        current_call().warn(f"The entry is saved, but QA could not run. {error}")
+        return reply
+    return reply | without_unset(
+        {"qa_issues": [issue for issue in issues if issue.severity != "info"][:_LISTED]}
+    )
+
+
+def each_alone(edit: Edit, items: Sequence[Any], create: Callable[[Any], str]) -> list[dict[str, Any]]:
+    """One result for each item, in order. An item that is refused does not stop the rest."""
+    results: list[dict[str, Any]] = []
+    for item in items:
+        try:
+            if isinstance(item, KernelError):
+                raise item
+            results.append(
+                {"created": True, "entry_id": create(item)}
+                | without_unset({"warnings": edit.take_warnings()})
+            )
+        except KernelError as error:
+            results.append({"created": False, **error.to_dict()})
+    return results
+
+
+@tool(tier="write", destructive=False, idempotent=False)
+def kb_create(
+    library: Library,
+    /,
+    kb_name: KbName,
+    entry_type: str,
+    title: str,
+    body: str = "",
+    date: str | None = None,
+    importance: Importance = None,
+    tags: list[str] | None = None,
+    participants: list[str] | None = None,
+    role: str | None = None,
+    metadata: dict[str, Any] | None = None,
+    validate: Validate = False,
+    allow_undeclared: Annotated[bool, "Allow a type that kb.yaml lacks."] = False,
+    dry_run: DryRun = False,
+    **fields: Any,
+) -> dict[str, Any]:
+    """Create an entry; never overwrites. Other arguments become its fields. Link to entries as [[id]]."""
+    from kernel_pyrite.writing.updating import create
+
+    named = {"date": date, "importance": importance, "tags": tags, "participants": participants, "role": role}
+    given = without_unset(named | {"metadata": metadata}) | fields
+    with library.edit(kb_name) as edit:
+        reply = _written(edit, create(edit, entry_type, title, body, given, allow_undeclared), dry_run)
+    return {"created": not dry_run} | _with_qa(edit, reply, validate)
+
+
+@tool(tier="write", destructive=False, idempotent=False)
+def kb_bulk_create(
+    library: Library,
+    kb_name: KbName,
+    entries: Annotated[Bulk[NewEntry], Field(min_length=1, max_length=MAX_BULK)],
+    allow_undeclared: bool = False,
+    dry_run: DryRun = False,
+) -> dict[str, Any]:
+    """Create several entries. One that fails does not stop the rest; results are in order."""
+    from kernel_pyrite.writing.updating import create
+
+    def one(item: dict[str, Any]) -> str:
+        kind, title, body = (
+            item.pop("entry_type", None) or "note",
+            item.pop("title"),
+            item.pop("body", None) or "",
+        )
+        outcome = create(edit, kind, title, body, item, allow_undeclared)
+        if outcome.ignored:
+            current_call().warn(f"These keys cannot be set, and were ignored: {', '.join(outcome.ignored)}.")
+        return outcome.entry.id
+
+    with library.edit(kb_name) as edit:
+        results = each_alone(edit, entries, one)
+        rehearsal = edit.rehearse() if dry_run else {}
+    good = sum(result["created"] for result in results)
+    results = [result | {"created": False} for result in results] if dry_run else results
+    counts = {"total": len(results), "created": 0 if dry_run else good, "failed": len(results) - good}
+    return {**counts, "results": results, **rehearsal}
+
+
+@tool(tier="write", destructive=True, idempotent=True)
+def kb_update(
+    library: Library,
+    /,
+    entry_id: str,
+    kb_name: KbName,
+    title: str | None = None,
+    body: Annotated[str | None, "The whole body. For part of it, use kb_edit."] = None,
+    importance: int | None = None,
+    tags: Annotated[list[str] | None, "Replaces them all."] = None,
+    participants: list[str] | None = None,
+    metadata: dict[str, Any] | None = None,
+    status: str | None = None,
+    date: str | None = None,
+    location: str | None = None,
+    summary: str | None = None,
+    unset: Annotated[list[str] | None, "Fields to remove."] = None,
+    version: Version = None,
+    allow_shrink: Annotated[bool, "Let a long body get shorter."] = False,
+    validate: Validate = False,
+    dry_run: DryRun = False,
+    **fields: Any,
+) -> dict[str, Any]:
+    """Set an entry's fields, these or any other. The rest of the file stays as it is."""
+    from kernel_pyrite.writing.passages import refuse_shrinking
+    from kernel_pyrite.writing.updating import flattened, update
+
+    named = {"title": title, "importance": importance, "tags": tags, "participants": participants}
+    named |= {"status": status, "date": date, "location": location, "summary": summary}
+    given = flattened({key: value for key, value in named.items() if value is not None} | fields, metadata)
+    with library.edit(kb_name) as edit:
+        entry = edit.load(entry_id, version).entry
+        if body is not None and not allow_shrink:
+            refuse_shrinking(entry.body, body, library.context.body_chunk)
+        outcome = update(edit, entry, given, body, unset or ())
+        reply = _written(edit, outcome, dry_run) | {"changed": outcome.entry.version != entry.version}
+    return {"updated": not dry_run} | _with_qa(edit, reply, validate)
+
+
+@tool(tier="write", destructive=True, idempotent=False)
+def kb_edit(
+    library: Library,
+    entry_id: str,
+    kb_name: KbName,
+    action: Literal["replace", "append", "replace_section"],
+    text: Annotated[str, "The new text."],
+    old_text: Annotated[str | None, "For replace: an exact passage that occurs once."] = None,
+    section: Annotated[str | None, "A heading. Also confines replace or append."] = None,
+    version: Version = None,
+    dry_run: DryRun = False,
+) -> dict[str, Any]:
+    """Change part of an entry's body without sending all of it."""
+    from kernel_pyrite.writing import passages
+    from kernel_pyrite.writing.updating import Outcome
+
+    if bool(old_text) != (action == "replace"):
+        raise ValidationFailed("old_text goes with replace, and only with it.", field="old_text")
+    if action == "replace_section" and not section:
+        raise ValidationFailed("replace_section needs section.", field="section")
+    if action == "append" and not text.strip():
+        raise ValidationFailed("There is no text to append.", field="text")
+    with library.edit(kb_name) as edit:
+        entry = edit.load(entry_id, version).entry
+        if old_text:
+            body = passages.replace(entry.body, old_text, text, section)
+        elif section and action == "replace_section":
+            body = passages.replace_section(entry.body, text, section)
+        else:
+            body = passages.append(entry.body, text, section)
+        edited = edit.update(entry.id, {}, body=body)
+        reply = _written(edit, Outcome(edited), dry_run) | {"changed": edited.version != entry.version}
+    return {"edited": not dry_run} | _with_qa(edit, reply, False)
+
+
+@tool(tier="write", destructive=True, idempotent=True)
+def kb_delete(
+    library: Library, entry_id: str, kb_name: KbName, version: Version = None, dry_run: DryRun = False
+) -> dict[str, Any]:
+    """Delete an entry's file, and list the links that this leaves dangling."""
+    from kernel_pyrite.writing.renaming import id_fields, naming
+
+    with library.edit(kb_name) as edit:
+        view, entry = edit.reader, edit.load(entry_id, version).entry
+        dangling = [shapes.ref(link.source) | {"relation": link.relation} for link in view.backlinks(entry)]
+        dangling += [
+            shapes.ref(other) | {"field": name}
+            for other, name in naming(view, entry)
+            if name in id_fields(view, other) and other.id != entry.id
+        ]
+        edit.files.delete(entry.path)
+        rehearsal = edit.rehearse() if dry_run else {}
+    links = {"dangling_count": len(dangling), "dangling_links": dangling[:_LISTED]}
+    return {"deleted": not dry_run, "entry_id": entry.id, **links, **rehearsal}
+
+
+@tool(tier="write", destructive=False, idempotent=True)
+def kb_link(
+    library: Library,
+    source_id: str,
+    source_kb: str,
+    target_id: Filled,
+    relation: Filled = "related_to",
+    target_kb: Annotated[str | None, "Default: source_kb."] = None,
+    note: str = "",
+    allow_dangling: Annotated[bool, "Allow a target that does not exist."] = False,
+    version: Version = None,
+    dry_run: DryRun = False,
+) -> dict[str, Any]:
+    """Add a typed link to the source entry."""
+    if not target_id.strip() or not relation.strip():
+        raise ValidationFailed("target_id and relation cannot be blank.")
+    with library.edit(source_kb) as edit:
+        view, source = edit.reader, edit.load(source_id, version).entry
+        there = view.by_any_name(target_kb or source_kb)
+        try:
+            target = view.get(target_id, target_kb or source_kb) if there or not allow_dangling else None
+        except NotFound:
+            if not allow_dangling:
+                raise
+            target = None
+        if target and target.key == source.key:
+            raise ValidationFailed("An entry cannot link to itself.", field="target_id")
+        # A file that lost its id to another is linked to by its path.
+        name = (
+            target.path[:-3]
+            if target and len(view.rivals(target)) > 1 and "~" in target_id
+            else target_id.strip()
+        )
+        added = edit.link(
+            source.id, name, relation.strip(), target_kb=there.name if there else target_kb, note=note
+        )
+        if note and not added:
+            current_call().warn("That link is there already, and its note was left as it is.")
+        ending = edit.rehearse() if dry_run else {"version": edit.load(source.id).entry.version}
+    link = {"source_id": source.id, "target_id": target_id, "relation": relation, "resolved": bool(target)}
+    return {"linked": not dry_run, **link, "created": added and not dry_run, **ending}
+
+
+@tool(tier="write", destructive=True, idempotent=False)
+def kb_rename(
+    library: Library,
+    entry_id: str,
+    kb_name: KbName,
+    new_id: str | None = None,
+    folder: Annotated[str | None, 'Inside the knowledge base; "" is its top.'] = None,
+    version: Version = None,
+    dry_run: DryRun = False,
+) -> dict[str, Any]:
+    """Give an entry a new id or folder, and rewrite every link to it."""
+    from kernel_pyrite.writing.renaming import destination, rename
+
+    if new_id is None and folder is None:
+        raise ValidationFailed("Give new_id, folder or both.", field="new_id")
+    view = library.read()
+    kb = view.kb(kb_name)
+    linking = {view.kbs[link.source.kb_name].name for link in view.backlinks(view.get(entry_id, kb.name))}
+    others = [
+        name for name in linking - {kb.name} if not (view.kbs[name].read_only or view.kbs[name].problem)
+    ]
+    with library.edit_several([kb.name, *others]) as edits:
+        for edit in edits:  # a link that was typed a moment ago must not be missed
+            view.keeper.sync(edit.kb.name)
+        old = edits[0].load(entry_id, version).entry
+        new = destination(edits[0], old, new_id, folder)
+        report = rename({edit.kb.name: edit for edit in edits}, old, new)
+        if dry_run:
+            report |= {"dry_run": True, "diff": "".join(edit.rehearse()["diff"] for edit in edits)}
+    return {
+        "renamed": not dry_run,
+        "entry_id": new.id,
+        "old_id": old.id,
+        "file_path": str(kb.path / new.path),
+        **report,
+    }
+
+
+TOOLS = [kb_create, kb_bulk_create, kb_update, kb_edit, kb_rename, kb_delete, kb_link]

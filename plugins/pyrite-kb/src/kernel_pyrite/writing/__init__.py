@@ -1,0 +1,1 @@
+"""Changes to entries. All go through `Edit`, on the kit's transaction."""

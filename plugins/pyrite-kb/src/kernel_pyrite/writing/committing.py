@@ -1,0 +1,102 @@
+"""Commit and push a knowledge base with real git."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kernel import KernelError, ValidationFailed
+from kernel.kit.files import inside
+from kernel.kit.git import GitError, changed_paths, current_branch, git, top_level, try_git
+from kernel.kit.writes import record_remote
+from kernel_pyrite.bases import KnowledgeBase
+from kernel_pyrite.view import View
+
+_LISTED = 100
+_FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+def _repository(kb: KnowledgeBase) -> Path:
+    if top := top_level(kb.path):
+        return top.resolve()
+    raise KernelError(
+        f"{kb.path} is not in a git repository.", suggestion="Run `git init` there.", success=False
+    )
+
+
+def _joined(paths: Sequence[str]) -> bytes:
+    return "\0".join(paths).encode(errors="surrogateescape")
+
+
+def commit(
+    view: View, kb: KnowledgeBase, message: str, paths: Sequence[str], sign_off: bool
+) -> dict[str, Any]:
+    if not message.strip():
+        raise ValidationFailed("message is blank.", suggestion="Say what changed.", field="message")
+    top, named = _repository(kb), [inside(kb.path, path) for path in paths]
+    nested = [other.path for other in view.keeper.kbs.values() if kb.path in other.path.parents]
+
+    def wanted(file: Path) -> bool:
+        hidden = any(part.startswith(".") for part in file.relative_to(kb.path).parts)
+        chosen = file in named or (not hidden and any(map(file.is_relative_to, named or [kb.path])))
+        return chosen and not any(map(file.is_relative_to, nested))
+
+    files = [path for path in changed_paths(kb.path) if wanted(top / path)]
+    for given, place in zip(paths, named, strict=True):
+        if not place.exists() and not any((top / path).is_relative_to(place) for path in files):
+            raise ValidationFailed(f"There is no {given[:200]!r} in {kb.path}.", field="paths")
+    if not files:
+        return {"success": False, "error": "There are no changes to commit.", "files_changed": 0}
+    tracked = set(git(kb.path, "ls-files", "-z", "--full-name").split("\0"))
+    new = [path for path in files if path not in tracked and (top / path).exists()]
+    if new:
+        git(top, "add", "--intent-to-add", *_FROM_STDIN, stdin=_joined(new))
+    try:
+        # --only commits these paths alone, and leaves whatever else is staged as it is.
+        options = ["--only", *(["--signoff"] if sign_off else []), f"--message={message}"]
+        git(top, "commit", *options, *_FROM_STDIN, stdin=_joined(files), timeout=300)
+    except GitError:
+        if new:
+            git(
+                top,
+                "rm",
+                "--cached",
+                "--quiet",
+                "--force",
+                "--ignore-unmatch",
+                *_FROM_STDIN,
+                stdin=_joined(new),
+            )
+        raise
+    commit_hash = git(top, "rev-parse", "HEAD")
+    record_remote(
+        f"Committed {len(files)} files of {kb.name} as {commit_hash[:12]}.", f"git revert {commit_hash}"
+    )
+    shown = [(top / path).relative_to(kb.path).as_posix() for path in files[:_LISTED]]
+    return {
+        "success": True,
+        "commit_hash": commit_hash,
+        "files_changed": len(files),
+        "files": shown,
+        "message": message,
+    }
+
+
+def push(kb: KnowledgeBase, remote: str, branch: str | None) -> dict[str, Any]:
+    top = _repository(kb)
+    if remote not in (remotes := git(top, "remote").split("\n")) or not remote:
+        raise ValidationFailed(
+            "remote is not the name of one of the repository's remotes.",
+            suggestion="Add it with `git remote add`. A URL is not accepted here.",
+            field="remote",
+            choices=[each for each in remotes if each],
+        )
+    ref = f"refs/heads/{branch or current_branch(top) or ''}"
+    if try_git(top, "show-ref", "--verify", ref) is None:
+        message = (
+            f"There is no branch {branch[:200]!r}." if branch else "No branch with a commit is checked out."
+        )
+        raise ValidationFailed(message, suggestion="Name a local branch.", field="branch")
+    git(top, "push", "--", remote, f"{ref}:{ref}", timeout=300)
+    message = f"Pushed {ref.removeprefix('refs/heads/')} to {remote}."
+    record_remote(message, "Revert the commits with `git revert`, and push again.")
+    return {"success": True, "message": message}

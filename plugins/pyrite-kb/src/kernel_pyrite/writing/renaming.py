@@ -1,0 +1,222 @@
+"""Give an entry a new id or folder, and rewrite what points to it."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import quote, unquote
+
+from kernel import ValidationFailed
+from kernel.kit.frontmatter import Document
+from kernel.kit.paging import without_unset
+from kernel_pyrite import references
+from kernel_pyrite.entry import Entry, mapping_of, text_of
+from kernel_pyrite.errors import EntryExists
+from kernel_pyrite.graph import Resolver
+from kernel_pyrite.references import Written
+from kernel_pyrite.view import View, Where
+from kernel_pyrite.writing import placing
+from kernel_pyrite.writing.edit import Edit, with_values
+
+ID_FIELDS = (
+    *("parent", "parent_task", "dependencies", "evidence", "target_entry", "source_entity", "target_entity"),
+    *("participants", "actors"),
+)
+_NEVER_IDS = ("id", "title", "type", "tags", "aliases", "status", "links", "references", "metadata")
+_DESTINATION = re.compile(r"\]\((?:<([^<>\n#]{1,500})|([^()<>\s#]{1,500}))")
+
+
+def id_fields(view: View, entry: Entry) -> set[str]:
+    """The fields of this entry that hold ids of its own knowledge base."""
+    stated = view.schema(view.kbs[entry.kb_name]).type(entry.entry_type)
+    specs = stated["fields"].items()
+    named = {
+        n
+        for n, spec in specs
+        if "object-ref" in (spec.get("type"), mapping_of(spec.get("items")).get("type"))
+    }
+    ends = {text_of(mapping_of(end).get("field")) for end in mapping_of(stated.get("endpoints")).values()}
+    return {*ID_FIELDS, *named, *ends}
+
+
+def naming(view: View, entry: Entry) -> list[tuple[Entry, str]]:
+    """The entries of its knowledge base that hold its id in a field other than `links`, each with that field."""
+    where = Where().add(
+        "e.kb = ? AND instr(e.fields, ?)", entry.kb_name, json.dumps(entry.id, ensure_ascii=False)[1:-1]
+    )
+    return [
+        (other, name)
+        for other in view.select(where)
+        for name in other.fields
+        if name not in _NEVER_IDS and {entry.id, f"[[{entry.id}]]"} & set(other.texts(name))
+    ]
+
+
+def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) -> Entry:
+    if old.path.endswith(".yaml"):
+        raise ValidationFailed(
+            "A collection is its folder.", suggestion="Rename the folder.", field="entry_id"
+        )
+    entry_id = placing.checked_id(new_id, "new_id") if new_id is not None else old.id
+    if entry_id != old.id and (holder := edit.holder_of(entry_id)):
+        raise EntryExists(
+            f"{edit.kb.name} already has an entry {entry_id!r}, in {holder}.", entry_id=entry_id
+        )
+    place, name = posixpath.split(old.path)
+    claimed = old.id.partition("~")[0]
+    if entry_id != old.id:
+        numbered = re.fullmatch(rf"([\d-]+-){re.escape(claimed)}", name[:-3])
+        name = placing.file_named((numbered[1] if numbered else "") + entry_id)
+    place = place if folder is None else folder.replace("\\", "/")
+    path = placing.checked_path(edit.reader, edit.kb, posixpath.join(place, name))
+    if path.casefold() == old.path.casefold():
+        path = old.path  # on macOS and Windows the two are one file
+    elif edit.is_taken(path):
+        raise EntryExists(f"There is a file {path} already.", suggestion="Choose another id or folder.")
+    return replace(old, id=entry_id, path=path)
+
+
+def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
+    """`edits` has the entry's knowledge base, and each other one that links to it and can be written."""
+    own = edits[old.kb_name]
+    view, move = own.reader, _Move(own.reader, old, new)
+    holders = naming(view, old) if new.id != old.id else []
+    sources = {(link.source.kb_name, link.source.id) for link in view.backlinks(old)}
+    sources |= {(other.kb_name, other.id) for other, _ in holders}
+    rewritten, left = [], []
+    for kb_name, entry_id in sorted(sources - {(old.kb_name, old.id)}):
+        if kb_name not in edits:
+            left.append({"id": entry_id, "kb_name": kb_name, "why": "Its knowledge base cannot be written."})
+            continue
+        entry, document = edits[kb_name].read(view.get(entry_id, kb_name))
+        if (edited := move.rewrite(entry, document)) is not document:
+            edits[kb_name].files.write(entry.path, edited.to_bytes())
+            rewritten.append({"id": entry_id, "kb_name": kb_name})
+    left += [
+        {
+            "id": other.id,
+            "kb_name": other.kb_name,
+            "why": f"Its {name} may hold the old id, or just the same word.",
+        }
+        for other, name in holders
+        if name not in id_fields(view, other) and old.id in other.texts(name)
+    ]
+    document = move.rewrite(*own.read(old))
+    if new.id != old.id:
+        document = with_values(document, {"id": new.id} | ({} if old.text("title") else {"title": old.title}))
+    if new.path != old.path:
+        own.files.move(old.path, new.path)
+        document = _rebased(own, document, old.path, new.path)
+    own.files.write(new.path, document.to_bytes())
+    return {
+        "rewritten_count": len(rewritten),
+        "rewritten": rewritten,
+        **without_unset({"not_rewritten": left}),
+    }
+
+
+@dataclass(frozen=True)
+class _Move:
+    view: View
+    old: Entry
+    new: Entry
+
+    def rewrite(self, source: Entry, document: Document) -> Document:
+        body, links = source.body, list(references.body_links(source.body, source.path))
+        resolver = Resolver(self.view, [link.name for link in (*links, *references.links_of(source))])
+
+        def target(link: Written) -> str | None:
+            ref = resolver.resolve(link.kb or source.kb_name, link.target, link.name)
+            return (
+                self._spelling(link, source)
+                if (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
+                else None
+            )
+
+        for link in sorted(links, key=lambda each: each.span, reverse=True):
+            if spelled := target(link):
+                body = body[: link.span[0]] + spelled + body[link.span[1] :]
+
+        def relinked(item: Any) -> Any:
+            link = references.declared_link(item)
+            if not link or not (spelled := target(link)):
+                return item
+            if not isinstance(item, dict):
+                return _last_replaced(text_of(item), link.target, spelled)
+            key = "target" if "target" in item else "to"
+            return item | {key: _last_replaced(text_of(item[key]), link.target, spelled)}
+
+        values = {
+            name: _each(source.fields[name], relinked)
+            for name in ("links", "references")
+            if name in source.fields
+        }
+        if source.kb_name == self.old.kb_name and self.new.id != self.old.id:
+            values |= self._renamed_fields(source)
+        edited = with_values(document, {k: v for k, v in values.items() if v != source.fields[k]})
+        return edited if body == source.body or source.path.endswith(".yaml") else edited.with_body(body)
+
+    def _renamed_fields(self, source: Entry) -> dict[str, Any]:
+        bracketed = {f"[[{self.old.id}]]": f"[[{self.new.id}]]"}
+        certain = id_fields(self.view, source)
+
+        def renamed(name: str) -> Any:
+            spellings = bracketed | ({self.old.id: self.new.id} if name in certain else {})
+            return _each(source.fields[name], lambda item: spellings.get(text_of(item), item))
+
+        return {name: renamed(name) for name in source.fields if name not in _NEVER_IDS}
+
+    def _spelling(self, link: Written, source: Entry) -> str | None:
+        """What the link must say now. None where it still leads to the entry by its title or an alias."""
+        if link.relation == "markdown_link":
+            moved = self.new.path != self.old.path
+            return (
+                quote(posixpath.relpath(self.new.path, posixpath.dirname(source.path) or "."))
+                if moved
+                else None
+            )
+        rank, was = (
+            references.names_of(self.new).get(link.name),
+            references.names_of(self.old).get(link.name, 0),
+        )
+        by_id = link.target == self.old.id != self.new.id
+        if by_id or rank is None or (rank > was and link.target != self.old.title):
+            return self.new.id if "~" not in self.new.id else self.new.path[:-3]
+        return None
+
+
+def _each(value: Any, change: Any) -> Any:
+    """`value` with each of its items changed, whether it is a list, one item, or texts between commas."""
+    if isinstance(value, list):
+        return [change(item) for item in value]
+    if isinstance(value, str) and "," in value:
+        return re.sub(r"[^,\s](?:[^,]*[^,\s])?", lambda item: text_of(change(item[0])), value)
+    return change(value)
+
+
+def _last_replaced(text: str, old: str, new: str) -> str:
+    """In `kb:id` or `[[id|label]]`, the id."""
+    head, bar, label = text.partition("|")
+    return new.join(head.rsplit(old, 1)) + bar + label
+
+
+def _rebased(edit: Edit, document: Document, old_path: str, new_path: str) -> Document:
+    """Keep the moved file's own relative links and images pointing where they did."""
+    before, after, body = posixpath.dirname(old_path), posixpath.dirname(new_path), document.body
+    for found in (
+        reversed(list(_DESTINATION.finditer(references.without_code(body)))) if before != after else ()
+    ):
+        group = found.lastindex or 1
+        written = unquote(found[group])
+        target = posixpath.normpath(posixpath.join(before, written))
+        if not re.match(r"/|[\w+.-]+:", written) and (
+            target == new_path or os.path.lexists(edit.kb.path / target)
+        ):
+            relative = posixpath.relpath(
+                edit.kb.path.as_posix() + "/" + target, f"{edit.kb.path.as_posix()}/{after}"
+            )
+            body = body[: found.start(group)] + quote(relative) + body[found.end(group) :]
+    return document.with_body(body)
