@@ -1,6 +1,7 @@
 """A project with one source, and the pack served on it."""
 
 import json
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -89,6 +90,13 @@ def counts(report):
 
 def warned(reply, text):
     return any(text in warning for warning in reply.get("warnings", ()))
+
+
+def eventually(check):
+    deadline = time.monotonic() + 20
+    while not check():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def snapshot(folder):

@@ -1,20 +1,12 @@
 import shutil
-import time
 
 import pytest
 from loader_server import ticket, tickets
-from loader_support import snapshot, warned
+from loader_support import eventually, snapshot, warned
 
 
 def found(host, query):
     return [each["id"] for each in host.call("search_all", query=query)["results"]]
-
-
-def eventually(check):
-    deadline = time.monotonic() + 20
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_hit_has_the_passage_and_the_call_that_reads_it(site):
