@@ -125,7 +125,8 @@ def last_modules(lines, modules):
     """The modules after which a path goes on to an item, or ends."""
     names = [(n, m.start(), m[0]) for n, line in enumerate(lines) for m in re.finditer(r"\w+|::|\S", line)]
     for place, (n, column, _) in enumerate(names):
-        if column not in modules[n] or lines[n].lstrip().startswith("//") or names[place - 2][2] == "pub":
+        in_visibility = [each[2] for each in names[max(place - 2, 0) : place]] == ["pub", "("]
+        if column not in modules[n] or lines[n].lstrip().startswith("//") or in_visibility:
             continue
         following, depth = [], 0
         if [each[2] for each in names[place + 1 : place + 3]] == ["::", "{"]:

@@ -4,9 +4,9 @@ from typing import Any
 
 from kernel import KernelError, NotFound, ValidationFailed, current_call, near
 from kernel.kit.paging import page, without_unset
-from kernel_notes.compose import Note, lines_of, listed
 from kernel_notes.impact import blind_spots, impact_of
 from kernel_notes.inferred import outdated
+from kernel_notes.note import Note, lines_of, listed
 from kernel_notes.render import average, by_domain
 from kernel_notes.repo import Repo
 from kernel_notes.store import DIVERGENCES, REGENERATE

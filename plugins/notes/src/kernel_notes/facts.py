@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
+from kernel import Unreadable
 from kernel_notes.languages import code_of, language_of
 from kernel_notes.languages.base import Facts, comment_lines, line_of, one_line, text
 
@@ -30,9 +31,12 @@ _CALLER = re.compile(
 
 def read_facts(path: str, source: str, call_texts: Sequence[str] = ()) -> Facts:
     language, code = language_of(path), code_of(path, source)
-    root = language.parse(code)
-    found = language.capture(root)
-    facts = language.extract(root, found)
+    try:
+        root = language.parse(code)
+        found = language.capture(root)
+        facts = language.extract(root, found)
+    except Unreadable as error:
+        return Facts(problem=str(error))
     comments = found.get("comment", [])
     facts.remarks = list(dict.fromkeys(_remarks(comments)))
     bare = without_comments(code, comments)
@@ -43,7 +47,8 @@ def read_facts(path: str, source: str, call_texts: Sequence[str] = ()) -> Facts:
     # A URL's password and query are often secrets, and notes get committed.
     facts.calls = sorted({one_line(re.sub(r"(?<=//)[^/]*@|\?.*", "", url[1]), 120) for url in urls})
     facts.calls += [each for each in call_texts if each in bare]
-    facts.error_line = first_error(root)
+    if line := first_error(root):
+        facts.problem = f"Line {line} cannot be parsed. The rest was read."
     return facts
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from kernel import KernelError, current_call
 from kernel.kit.findings import Finding, Focus
 from kernel.kit.text import coverage, excerpt, split_identifiers
-from kernel_notes.compose import CONFIDENCE, Note, lines_of, listed
 from kernel_notes.impact import impact_of
 from kernel_notes.inferred import outdated
+from kernel_notes.note import CONFIDENCE, Note, lines_of, listed
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.roles import is_source
@@ -19,6 +19,7 @@ from kernel_notes.store import Snapshot
 from kernel_notes.tree import stamp
 
 MAX_FILES = 20
+MAX_FROM_FOLDERS = 5
 _DEPTH = 2
 
 
@@ -113,13 +114,15 @@ def _about_files(repos: Repos, served: _Served, paths: list[str]) -> Iterator[Fi
     named = sorted(
         (path for path in paths if roles.get(path, "test") != "test"), key=lambda p: rank.get(p, len(rank))
     )
-    chosen = list(dict.fromkeys([*named, *(path for path in snapshot.entries if path.startswith(folders))]))
-    for path in chosen[:MAX_FILES]:
-        yield from _about_file(served, path, 0.9 if path in named else 0.6)
-    if rest := chosen[MAX_FILES:]:
+    below = [path for path in snapshot.entries if path.startswith(folders) and path not in named]
+    for path in named[:MAX_FILES]:
+        yield from _about_file(served, path, 0.9)
+    for path in below[:MAX_FROM_FOLDERS]:
+        yield from _about_file(served, path, 0.6)
+    if rest := named[MAX_FILES:] + below[MAX_FROM_FOLDERS:]:
         text = f"{len(rest)} less critical files are also in focus: {listed(rest, 3)}."
         yield served.finding(
-            rest[0], "notice", "get_impact", text=text, why="in focus", section="impact", weight=0.9
+            rest[0], "notice", "get_impact", text=text, why="in focus", section="impact", weight=0.6
         )
     unknown = [path for path in paths if path not in roles and is_source(path) and stamp(repo.root / path)]
     if new := [path for path in unknown if role_of(repo.root, repo.config)(path) == "noted"]:

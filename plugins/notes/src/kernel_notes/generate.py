@@ -11,7 +11,8 @@ from typing import Any
 from kernel import Conflict, KernelError, StorageError, Unreadable, ValidationFailed
 from kernel.kit.files import replace_file, storage_errors
 from kernel.kit.writes import folder_lock
-from kernel_notes.compose import (
+from kernel_notes.config import DEFAULT_OUTPUT
+from kernel_notes.note import (
     CONFIDENCE,
     SCHEMA_VERSION,
     Note,
@@ -20,7 +21,6 @@ from kernel_notes.compose import (
     lines_of,
     purpose_of,
 )
-from kernel_notes.config import DEFAULT_OUTPUT
 from kernel_notes.render import index_markdown, note_markdown
 from kernel_notes.roles import domain_of, is_source
 from kernel_notes.sources import Progress
@@ -95,7 +95,7 @@ class Writer:
                     notes[path] = note
                 if passed_over:
                     records[path]["hash"] = before[path].get("hash", "") if path in before else ""
-            for path in sorted(filter(is_source, gone)):
+            for path in sorted(filter(is_source, gone.union(heirs.values()))):
                 self._retire(
                     path, moved=any(heirs[new] == path and new in self._outcome.written for new in heirs)
                 )

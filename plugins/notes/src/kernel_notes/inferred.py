@@ -6,7 +6,7 @@ from typing import Any
 from kernel import NotFound, ValidationFailed, near
 from kernel.kit.files import MAX_FILE_BYTES
 from kernel.kit.writes import Transaction, transaction
-from kernel_notes.compose import CONFIDENCE, Note, purpose_of
+from kernel_notes.note import CONFIDENCE, Note, purpose_of
 from kernel_notes.render import index_markdown, note_markdown
 from kernel_notes.store import INDEX, REGENERATE, Store, dump, parse, portable
 

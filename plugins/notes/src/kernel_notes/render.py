@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from kernel_notes.compose import CONFIDENCE, Note
 from kernel_notes.graph import Graph
+from kernel_notes.note import CONFIDENCE, Note
 from kernel_notes.roles import domain_of
 from kernel_notes.tree import parent
 

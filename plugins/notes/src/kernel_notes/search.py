@@ -13,7 +13,7 @@ from tantivy import Occur, Query
 
 from kernel import KernelError
 from kernel.kit.text import STOP_WORDS, split_identifiers, words
-from kernel_notes.compose import CONFIDENCE, Note, lines_of
+from kernel_notes.note import CONFIDENCE, Note, lines_of
 from kernel_notes.store import Snapshot, Store
 from kernel_notes.tree import Stamp, stamp
 

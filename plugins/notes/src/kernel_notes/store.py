@@ -1,6 +1,8 @@
 """The folder of notes as it is on disk. It may come from braito, a merge or a stranger, so all of it is checked."""
 
 import json
+import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,8 +16,8 @@ from typing_extensions import TypedDict
 
 from kernel import KernelError, Unreadable
 from kernel.kit.files import decode, inside, read_bytes
-from kernel_notes.compose import Note
 from kernel_notes.graph import Graph
+from kernel_notes.note import Note
 from kernel_notes.roles import is_test
 from kernel_notes.tree import Stamp, parent, stamp
 
@@ -24,6 +26,7 @@ SOURCES = "sources.jsonl"
 """What braito's format has no place for. braito would take any other .json file for a note."""
 MAX_BYTES = 256 * 1024 * 1024
 REGENERATE = "Run `kernel notes generate`, or call notes_generate."
+_HALF_PAIR = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _Score = Annotated[float, Field(allow_inf_nan=False)]
 _Path = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
@@ -120,6 +123,8 @@ def parse(name: str, data: bytes) -> Any:
     """One of the folder's files as plain data, or `Unreadable`."""
     try:
         text = decode(data).text
+        if "\\ud" in text:  # JavaScript cuts text in the middle of an emoji, and writes the half
+            text = _HALF_PAIR.sub(lambda found: found[1] or "\ufffd", text)
         if name == SOURCES:
             value = [from_json(line) for line in text.replace("\r", "\n").split("\n") if line.strip()]
         else:
@@ -191,7 +196,7 @@ class Store:
         if known is None or known[0] != folder or folder is None:
             known = self._folders[parent(name)] = folder, inside(self.folder, parent(name))
         path = known[1] / name.rpartition("/")[2]
-        return inside(self.folder, path) if path.is_symlink() else path
+        return inside(self.folder, path) if os.path.islink(path) else path  # noqa: PTH114 (pathlib raises on a long name)
 
     def read(self, name: str) -> Any:
         """A file's data, or None if it is not there."""

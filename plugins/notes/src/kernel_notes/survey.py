@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from kernel.kit.git import GitError
-from kernel_notes.compose import Note, Subject, compose
+from kernel_notes.compose import Subject, compose
 from kernel_notes.config import Config
 from kernel_notes.coverage import read_coverage
 from kernel_notes.divergences import find_divergences
 from kernel_notes.governance import Governance
 from kernel_notes.graph import Graph
 from kernel_notes.history import MAX_COMMITS, Past, pasts
+from kernel_notes.note import Note
 from kernel_notes.selection import select
 from kernel_notes.sources import Parser, Progress, link
 from kernel_notes.store import Record
@@ -40,7 +41,11 @@ class Survey:
         self._diverging = defaultdict(list)
         for each in self.divergences:
             self._diverging[each.get("filePath")].append(each)
-        self.problems = tree.problems | {path: found for path in self.roles if (found := self._problem(path))}
+        self.problems = tree.problems | {
+            path: found
+            for path in self.roles
+            if (found := self.sources[path].problem or self.facts[path].problem)
+        }
 
     def note(self, path: str) -> Note:
         subject = Subject(
@@ -72,12 +77,6 @@ class Survey:
         for path, problem in self.problems.items():
             records[path]["problem"] = problem
         return records
-
-    def _problem(self, path: str) -> str:
-        line = self.facts[path].error_line
-        return self.sources[path].problem or (
-            f"Line {line} cannot be parsed. The rest was read." if line else ""
-        )
 
     def _history(self, tree: Tree, parser: Parser) -> dict[str, Past]:
         try:

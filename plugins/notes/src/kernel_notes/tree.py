@@ -133,6 +133,7 @@ class Tree:
 
     def __init__(self, root: Path, skip: str = "") -> None:
         self.root = root
+        self._top = next((each for each in (root, *root.parents) if os.path.lexists(each / ".git")), None)
         self.files: set[str] = set()
         self.problems: dict[str, str] = {}
         self.inputs: dict[str, Stamp] = {}
@@ -155,13 +156,19 @@ class Tree:
         found = (path for path in self.files if path.endswith(ending) or path == name)
         return sorted(found, key=lambda path: (path.count("/"), path))
 
+    def within(self, place: str) -> str:
+        """`place` from the root, where it goes up and comes back in, as a shared tsconfig's paths do."""
+        if not place.startswith("../"):
+            return place
+        return join(self.root.as_posix(), place).removeprefix(f"{self.root.as_posix()}/")
+
     def text(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:
         """A file's text, even an ignored one's. None if it is absent, or unreadable and so among `problems`."""
         self.inputs[path] = stamp(self.root / path)
         if self.inputs[path] is None:
             return None
         try:
-            return read_text(inside(self.root, path), limit)
+            return read_text(inside(self._top or self.root, self.root / path), limit)
         except FileNotFoundError:
             return None
         except KernelError as error:
@@ -170,13 +177,10 @@ class Tree:
 
     def _outer_rules(self) -> list[_Rule]:
         """The ignore files between the top of the work tree and the root."""
-        above = [self.root, *self.root.parents]
-        top = next((n for n, folder in enumerate(above) if os.path.lexists(folder / ".git")), None)
-        if top is None:
+        if self._top is None:
             return []
-        places = [(folder, ".gitignore") for folder in above[1 : top + 1]] + [
-            (above[top], ".git/info/exclude")
-        ]
+        places = [(each, ".gitignore") for each in self.root.parents if each.is_relative_to(self._top)]
+        places.append((self._top, ".git/info/exclude"))
         rules = []
         for folder, name in places:
             with suppress(FileNotFoundError, Unreadable):

@@ -1,6 +1,7 @@
 """What each language gives: the facts of one file, and where its imports lead."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,9 +10,12 @@ from typing import NamedTuple
 import tree_sitter
 from tree_sitter import Node
 
+from kernel import Unreadable
 from kernel_notes.tree import Tree
 
 MAX_LINE = 300
+MAX_SECONDS = 3
+_DEEP_GENERICS = re.compile(rb"<(?:[\w\s.,?]{0,40}+<){200}")
 Captures = Mapping[str, list[Node]]
 
 
@@ -45,7 +49,7 @@ class Facts:
     env: list[str] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)
     own_tests: bool = False
-    error_line: int = 0
+    problem: str = ""
 
 
 @dataclass
@@ -75,15 +79,50 @@ class Language:
     extract: Callable[[Node, Captures], Facts]
     resolver: Callable[[Sources], Callable[[str], Links]]
     env: str
+    repair: Callable[[bytes], bytes] | None = None
+    """Rewrites valid syntax that the grammar does not know, leaving every line where it is."""
 
     def parse(self, source: bytes) -> Node:
-        return tree_sitter.Parser(_grammar(self.grammar)).parse(source).root_node
+        """Raises `Unreadable` for a text that would keep the parser busy, as does `capture`."""
+        root = self._parse(source)
+        if root.has_error and self.repair and (repaired := self.repair(source)) != source:
+            return min(root, self._parse(repaired), key=lambda each: each.has_error)
+        return root
+
+    def _parse(self, source: bytes) -> Node:
+        parser, clock = tree_sitter.Parser(_grammar(self.grammar)), _Clock()
+        if _DEEP_GENERICS.search(source):  # resolved in one step, which no clock can stop
+            raise _too_slow()
+        if len(source) < 65_536:  # only a parser that is fed in pieces can be stopped, and that is slower
+            return parser.parse(source).root_node
+        try:
+            return parser.parse(lambda at, _: source[at : at + 1024], progress_callback=clock).root_node
+        except ValueError:
+            raise _too_slow() from None
 
     def capture(self, root: Node, query: str = "") -> Captures:
-        cursor = tree_sitter.QueryCursor(_query(self.grammar, query or self.query))
-        return {
-            name: sorted(nodes, key=lambda n: n.start_byte) for name, nodes in cursor.captures(root).items()
-        }
+        cursor, clock = tree_sitter.QueryCursor(_query(self.grammar, query or self.query)), _Clock()
+        found = cursor.captures(root, progress_callback=clock)
+        if clock.ran_out:
+            raise _too_slow()
+        return {name: sorted(nodes, key=lambda node: node.start_byte) for name, nodes in found.items()}
+
+
+class _Clock:
+    def __init__(self) -> None:
+        self._deadline = time.thread_time() + MAX_SECONDS
+        self.ran_out = False
+
+    def __call__(self, *_: object) -> bool:
+        self.ran_out = time.thread_time() > self._deadline
+        return self.ran_out
+
+
+def _too_slow() -> Unreadable:
+    return Unreadable(
+        f"It is too deeply nested or too broken to parse within {MAX_SECONDS} s.",
+        suggestion="Mend it, or exclude it in ai-notes.config.ts.",
+    )
 
 
 @cache

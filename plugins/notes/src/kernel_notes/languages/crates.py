@@ -76,7 +76,9 @@ class Resolver:
             if kind == MOD:
                 files = self._declared.get((path, each), [])
             else:
-                reached, rest = self._follow(module, each.spec, 0)
+                # A path in code ends in an item, even where a module has the same name.
+                spec = each.spec.rpartition("::")[0] if kind == PATH else each.spec
+                reached, rest = self._follow(module, spec, 0)
                 # Only a type has members, so a lower-case name with more after it is a module that is missing.
                 missing = len(rest) > 1 and rest[0].islower() and not any(m.uses for m in reached)
                 files = [] if missing else [found.file for found in reached]

@@ -26,7 +26,7 @@ def extract(root: Node, found: Captures) -> Facts:
             facts.summary = doc if (doc := b.doc_of(above)).startswith(("Package", "Command")) else ""
         facts.exports += [each for each in _declared(node, b.doc_of(above)) if each.name[:1].isupper()]
     if any(re.fullmatch(r"//(?:go:| \+)build ignore\s*", b.text(node)) for node in found.get("comment", ())):
-        facts.package = "main"
+        facts.package = ""  # never built, like the generators that sit among a package's files
     return facts
 
 
@@ -51,8 +51,11 @@ class Resolver:
         self._facts, tree = sources.facts, sources.tree
         self._packages: dict[str, set[str]] = defaultdict(set)
         for path, facts in self._facts.items():
-            # A program cannot be imported, and that is how generators sit among a package's files.
-            if not path.endswith("_test.go") and base(path)[0] not in "_." and facts.package != "main":
+            if (
+                not path.endswith("_test.go")
+                and base(path)[0] not in "_."
+                and (facts.package or facts.problem)
+            ):
                 self._packages[parent(path)].add(path)
         self._modules: dict[str, str] = {}
         self._own: dict[str, dict[str, str]] = {}

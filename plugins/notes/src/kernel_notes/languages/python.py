@@ -36,8 +36,10 @@ def extract(root: Node, found: Captures) -> Facts:
         else:
             facts.imports.append(Import("".join(b.part(node, "module_name").split()), b.line_of(node), names))
     for node in found.get("dynamic", ()):
-        literal = re.match(r"""\(\s*["']([\w.]+)["']\s*[,)]""", b.part(node, "arguments"))
-        facts.imports.append(Import(literal[1], b.line_of(node)) if literal else b.computed(node))
+        literal = re.match(r"""\(\s*["'](\w[\w.]*)["']\s*[,)]""", b.part(node, "arguments"))
+        own = re.match(r"""\(\s*["'](\.[\w.]+)["'],\s*(?:package=)?__package__""", b.part(node, "arguments"))
+        named = literal or own
+        facts.imports.append(Import(named[1], b.line_of(node)) if named else b.computed(node))
     if root.has_error:  # an open bracket hides all that follows it from the parser
         facts.imports += _by_pattern(b.text(root), root.start_point[0], {each.line for each in facts.imports})
     facts.exports = list(_exports(root))

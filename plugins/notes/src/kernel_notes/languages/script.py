@@ -32,6 +32,10 @@ _IN_COMMENT = re.compile(
     r"""^///\s*<reference\s+path\s*=\s*["']([^"'\n]+)"""
     r"""|(?:\{(?:typeof )?import\(|@import [^"'\n]{1,200} from )["']([^"'\n]+)"""
 )
+_UNKNOWN_WORDS = re.compile(
+    rb"([<,]\s*+|^[ \t]++|\bexport )((?:in out|in|out)(?= _?[A-Z])|type(?= \*))", re.M
+)
+_SIGNATURE = re.compile(rb"([\w>\])}]\n(?:[ \t]*+(?:/\*(?s:.{0,9999}?)\*/|//.*+)\n)*+[ \t]*) (<[A-Z\nc])")
 _BY_PATTERN = re.compile(
     r"""(?:^[ \t]*import\s*|^[ \t]*(?:import|export|\})[^"'\n]{0,500}\bfrom\s*|\b(?:require|import)\(\s*)"""
     r"""["']([^"'\n]+)["']""",
@@ -135,6 +139,12 @@ def scripts_of(component: str) -> str:
     return "".join(kept)
 
 
+def _repair(source: bytes) -> bytes:
+    """Blank `in` and `out` on type parameters and `type` before a star, and part call signatures with `;`."""
+    source = _UNKNOWN_WORDS.sub(lambda found: found[1] + b" " * len(found[2]), source)
+    return _SIGNATURE.sub(rb"\1;\2", source)
+
+
 JAVASCRIPT = Language(
     tree_sitter_javascript.language,
     _QUERY,
@@ -145,6 +155,7 @@ JAVASCRIPT = Language(
 TYPESCRIPT = replace(
     JAVASCRIPT,
     grammar=tree_sitter_typescript.language_typescript,
+    repair=_repair,
     query=f"{_QUERY} (import_require_clause source: (string) @source)",
 )
 TSX = replace(TYPESCRIPT, grammar=tree_sitter_typescript.language_tsx)

@@ -118,7 +118,7 @@ class Configs:
                     return file
         # A published base that is not installed holds no aliases into this project.
         if name.startswith("."):
-            self._tree.problems[path] = f"It extends {name!r}, which cannot be read inside the root."
+            self._tree.problems[path] = f"It extends {name!r}, which is not there or cannot be read."
         return None
 
 

@@ -1,0 +1,3 @@
+from notes_support import library, project
+
+__all__ = ["library", "project"]
