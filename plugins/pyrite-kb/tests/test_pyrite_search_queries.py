@@ -1,0 +1,81 @@
+"""Queries that broke other search engines."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pyrite_support import Project, found, refused
+
+BODIES = {
+    "ticket": "Closed OPS-0042 in src/app today; we can't reopen it.",
+    "other-ticket": "OPS has 0042 reasons.",
+    "chinese": "今天更新数据库配置",
+    "french": "Une crème brûlée, et план работы.",
+    "cpp": "Written in C++ and C# for .NET, see example.net.",
+    "vitamin": "Take vitamin C for a net gain.",
+    "kanban": "Kanban limits production. A foo and a bar-baz.",
+    "lean": "Products flow. Lean limits waste, and waste, and waste. A foo.",
+}
+
+
+@pytest.fixture(scope="module")
+def shelf(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("queries"))
+    for number, (name, body) in enumerate(BODIES.items()):
+        project.note(
+            name, body, title=f"Entry number{number}", date=f"202{number}-01-01", tags=f"[t{number % 2}, all]"
+        )
+    project.note("archived", "Kanban", lifecycle="archived")
+    with project.host(kbs=[project.kb]) as session:
+        yield session
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        *((query, ["ticket"]) for query in ("OPS-0042", '"OPS-0042"', "src/app", "can't", "closing")),
+        *((query, ["chinese"]) for query in ("数据库", "配置", "库")),
+        *((query, ["french"]) for query in ("creme", "CRÈME", "План", "brûl*")),
+        *((query, ["cpp"]) for query in ("C++", "c#", ".NET")),
+        *(
+            (query, ["kanban"])
+            for query in ("foo AND bar-baz", "producti*", "limits NOT lean", "kanbna", '"limits production')
+        ),
+        ("(kanban OR vitamin) AND NOT gain", ["kanban"]),
+        ("kanban limits foo", ["kanban", "lean"]),
+        ('"production limits"', []),
+        ("zzzznothing", []),
+    ],
+)
+def test_a_query_finds_what_its_writer_meant(shelf, query, expected):
+    assert found(shelf, query) == expected
+
+
+def test_filters_apply_before_paging(shelf):
+    assert sorted(found(shelf, "entry", tags=["all", "T1"], date_from="2022", date_to="2025")) == [
+        "french",
+        "vitamin",
+    ]
+    pages = [found(shelf, "entry", limit=3, offset=offset) for offset in (0, 3, 6, 9)]
+    assert sorted(each for page in pages for each in page) == sorted(BODIES)
+
+
+def test_a_hit_is_small_marks_its_words_and_says_what_was_not_done(shelf):
+    reply = shelf.call("kb_search", query="creme", mode="keyword", expand=True)
+    (hit,) = reply["results"]
+    assert hit.keys() == {"id", "kb_name", "entry_type", "title", "date", "rank", "snippet"}
+    assert "<mark>crème</mark>" in hit["snippet"] and "expand did nothing" in reply["warnings"][0]
+    assert "spelt nearly" in shelf.call("kb_search", query="kanbna", mode="keyword")["warnings"][0]
+    with refused("QUERY_TOO_LONG"):
+        found(shelf, "a " * 501)
+
+
+PIECES = st.sampled_from(
+    [*'()"*-:+#\\^~ \0', " AND ", " OR ", " NOT ", "foo", "kanban", "库", "é", "ß", "İ", "(" * 40]
+)
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@given(st.lists(PIECES | st.text(max_size=3), max_size=20).map("".join).filter(str.strip))
+def test_no_typed_query_is_an_error(shelf, query):
+    assert set(found(shelf, query)) <= BODIES.keys()
