@@ -361,3 +361,12 @@ def test_an_assessment_is_an_entry_and_says_that_no_model_took_part(host, projec
     everything = host.call("kb_qa_assess", kb_name="main")
     assert (everything["assessed"], everything["skipped"]) == (2, 1)
     assert host.call("kb_qa_status", kb_name="main")["coverage"]["by_status"] == {"fail": 1, "pass": 2}
+
+
+def test_a_misspelt_argument_does_not_become_a_field(host, project):
+    before = project.note("a").read_text()
+    with refused("VALIDATION_FAILED", "dry_run"):
+        change(host, "kb_update", "a", status="x", dryRun=True)
+    with refused("VALIDATION_FAILED", "body"):
+        create(host, "B", content="text")
+    assert project.text("a.md") == before and create(host, "B", metadata={"content": "text"})["created"]

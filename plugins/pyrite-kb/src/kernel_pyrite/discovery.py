@@ -1,7 +1,7 @@
 """Find the knowledge bases to serve: by flag, in Pyrite's config.yaml, in the project, and in the registry."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,13 @@ Found = tuple[dict[str, KnowledgeBase], list[str]]
 """The knowledge bases by name, and what was left out and why."""
 
 
-def discover(context: Context) -> Found:
+def discover(context: Context, served: Mapping[str, KnowledgeBase]) -> Found:
     settings: Settings = context.settings
     notes: list[str] = []
     found = [kb for source in settings.kbs for kb in _named(source)]
+    # A folder that is away for a moment keeps the name that its kb.yaml gave it.
+    earlier = {kb.path: kb for kb in served.values()}
+    found = [kb if kb.config or os.path.isdir(kb.path) else earlier.get(kb.path, kb) for kb in found]  # noqa: PTH112
     _refuse_clashes(found)
     if settings.config_dir:
         # A project's kernel.toml may name a config.yaml that came with the same clone.

@@ -21,6 +21,7 @@ from kernel_pyrite.schema import Schema
 from kernel_pyrite.vocabulary import Vocabulary
 
 _TABLES = ("folder", "file", "entry", "tag", "name", "link", "mention")
+_NOT_ENTRIES = "A README.md, a dot-file or a file under _templates/ is not an entry."
 _SKIPPED_NAMED = 5
 _NEAR_CANDIDATES = 2000
 
@@ -159,7 +160,7 @@ class View:
             )
         return found[0] if found else None
 
-    def get(self, entry_id: str, kb_name: str | None = None) -> Entry:
+    def get(self, entry_id: str, kb_name: str | None = None, *, suggest: bool = True) -> Entry:
         """The entry as its file is now, even if that was saved a moment ago."""
         kbs = [self.kb(kb_name)] if kb_name else list(self.kbs.values())
         entry = self.find(entry_id, kb_name)
@@ -169,7 +170,7 @@ class View:
             self.keeper.refresh(unless_since=self.began)
             entry = self.find(entry_id, kb_name)
         if not entry:
-            raise self._absence(entry_id, [kb.name for kb in kbs])
+            raise self._absence(entry_id, [kb.name for kb in kbs], suggest)
         return entry
 
     def rivals(self, entry: Entry) -> list[tuple[str, str, int]]:
@@ -216,10 +217,18 @@ class View:
             current_call().warn("kb_qa_validate names every file that was skipped.")
         return {"skipped": len(rows), "skipped_files": named} if rows else {}
 
+    def not_entries(self, kbs: Sequence[KnowledgeBase]) -> dict[str, Any]:
+        """With the entries and the skipped files, these account for every markdown file."""
+        others = {str(kb.path) for kb in self.keeper.kbs.values()}
+        paths = [f"{kb.name}:{path}" for kb in kbs for path in scan.passed_over(kb.path, others)]
+        return (
+            {"not_entries": {"count": len(paths), "paths": paths[:50], "why": _NOT_ENTRIES}} if paths else {}
+        )
+
     def _noted(self, kb: KnowledgeBase) -> KnowledgeBase:
         if kb.problem:
             current_call().warn(f"The kb.yaml of {kb.name} is not in force. {kb.problem}")
-        elif not kb.config and is_missing(kb):
+        elif is_missing(kb):
             current_call().warn(_missing(kb))
         return kb
 
@@ -245,12 +254,15 @@ class View:
             return str(body)
         raise Conflict("An entry was removed during this call.", suggestion="Call again.", retryable=True)
 
-    def _absence(self, entry_id: str, kb_names: list[str]) -> InvalidFrontmatter | NotFound:
+    def _absence(self, entry_id: str, kb_names: list[str], suggest: bool) -> InvalidFrontmatter | NotFound:
         sql = "SELECT kb, path, line, problem FROM file WHERE claimed_id = ? AND +problem IS NOT NULL"
         for kb, path, line, problem in self.rows(sql, entry_id):
             if kb in kb_names:
                 message = f"{path} in {kb} cannot be read. {problem}"
                 return InvalidFrontmatter(message, suggestion="Mend the file by hand.", path=path, line=line)
+        message = f"There is no entry {entry_id[:200]!r}{f' in {kb_names[0]}' if len(kb_names) == 1 else ''}."
+        if not suggest or entry_id.lower() in ("readme", "readme.md"):
+            return NotFound(message, suggestion=_NOT_ENTRIES if suggest else None)
         inside = among(kb_names)
         sql = f"SELECT e.id FROM name n JOIN entry e USING (key) WHERE n.name = ? AND +n.kb {AMONG} LIMIT 3"
         named = [each for (each,) in self.rows(sql, name_key(entry_id), inside)]
@@ -258,7 +270,7 @@ class View:
         ids = self.rows(sql, inside, entry_id[:4].lower(), entry_id[-4:].lower(), _NEAR_CANDIDATES)
         elsewhere = sorted(entry.kb_name for entry in self._holders(entry_id, None))
         return NotFound(
-            f"There is no entry {entry_id[:200]!r}{f' in {kb_names[0]}' if len(kb_names) == 1 else ''}.",
+            message,
             suggestion=f"There is one in {', '.join(elsewhere)}."
             if elsewhere
             else "Find its id with kb_search.",

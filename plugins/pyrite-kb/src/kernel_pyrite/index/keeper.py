@@ -83,7 +83,7 @@ class Keeper:
             if self._scanned >= unless_since:
                 return
             began = time.monotonic()
-            kbs, self.notes = discover(self._context)
+            kbs, self.notes = discover(self._context, self.kbs)
             if self._store and self._store.folders == {name: kb.path for name, kb in kbs.items()}:
                 self.kbs = kbs
                 for name in kbs:

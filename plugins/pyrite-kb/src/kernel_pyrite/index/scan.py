@@ -64,6 +64,19 @@ def scan(folder: Path, others: Collection[str]) -> dict[str, int]:
     return found
 
 
+def passed_over(folder: Path, others: Collection[str]) -> list[str]:
+    """The READMEs and templates, which are markdown but no entries. Tools' own folders are not looked into."""
+    found = []
+    for directory, folders, files in os.walk(folder):
+        here = Path(directory)
+        folders[:] = [
+            n for n in folders if n[0] != "." and n != "node_modules" and str(here / n) not in others
+        ]
+        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
+        found += [prefix + n for n in files if n[-3:].lower() == ".md" and not is_entry_path(prefix + n)]
+    return sorted(map(storable, found))
+
+
 @dataclass(frozen=True)
 class Reading:
     """A file's content, or why there is none."""

@@ -169,7 +169,7 @@ def kb_registry_health(library: Library, name: str) -> dict[str, Any]:
     errors = [issue for issue in check_files(view, kb) if issue.severity == "error"]
     files = about["entry_count"] + about.get("skipped", 0)
     health = {"healthy": not errors, "path_exists": kb.path.is_dir(), "file_count": files}
-    return about | health | ({"issues": errors[:20]} if errors else {})
+    return about | health | view.not_entries([kb]) | ({"issues": errors[:20]} if errors else {})
 
 
 TOOLS = [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from kernel import Bulk, KernelError, NotFound, ValidationFailed, current_call, tool
+from kernel import Alias, Bulk, KernelError, NotFound, ValidationFailed, current_call, tool
 from kernel.kit.paging import without_unset
 from kernel_pyrite import shapes
 from kernel_pyrite.tools.arguments import Filled, KbName
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_BULK = 50
 _LISTED = 100
 Importance = Annotated[int | None, Field(ge=1, le=10)]
-Version = Annotated[str | None, "From a read. CONFLICT if stale."]
+Version = Annotated[str | None, "From a read. CONFLICT if stale.", Alias("expected_version")]
 DryRun = Annotated[bool, "Only show the diff."]
 Validate = Annotated[bool, "Run QA after."]
 
@@ -161,8 +161,9 @@ def kb_update(
 ) -> dict[str, Any]:
     """Set an entry's fields, these or any other. The rest of the file stays as it is."""
     from kernel_pyrite.writing.passages import refuse_shrinking
-    from kernel_pyrite.writing.updating import flattened, update
+    from kernel_pyrite.writing.updating import flattened, refuse_slips, update
 
+    refuse_slips(fields)
     named = {"title": title, "importance": importance, "tags": tags, "participants": participants}
     named |= {"status": status, "date": date, "location": location, "summary": summary}
     given = flattened({key: value for key, value in named.items() if value is not None} | fields, metadata)

@@ -74,6 +74,7 @@ def kb_stats(library: Library) -> dict[str, Any]:
         "total_links": len(view.links()),
         "type_counts": [{"entry_type": name, "count": count} for name, count in _type_counts(view, None)],
         **view.skipped(),
+        **view.not_entries(view.chosen()),
     }
 
 

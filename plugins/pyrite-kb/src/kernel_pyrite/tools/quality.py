@@ -35,7 +35,9 @@ def kb_qa_validate(
     )
     wanted = rules.SEVERITIES[: rules.SEVERITIES.index(severity) + 1]
     paged = page("issues", [issue for issue in issues if issue.severity in wanted], capped(limit), offset)
-    return paged | {"truncated": paged["has_more"]}
+    return (
+        paged | {"truncated": paged["has_more"]} | view.not_entries([] if entry_id else view.chosen(kb_name))
+    )
 
 
 @tool(tier="read")

@@ -96,7 +96,7 @@ def kb_batch_read(
     found, missing = [], []
     for wanted in entries:
         try:
-            found.append(view.get(wanted["entry_id"], wanted["kb_name"]))
+            found.append(view.get(wanted["entry_id"], wanted["kb_name"], suggest=False))
         except KernelError as error:
             if error.retryable:
                 raise

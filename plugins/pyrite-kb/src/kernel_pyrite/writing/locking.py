@@ -45,8 +45,15 @@ def editing(view: View, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
                 view.keeper.sync(kb.name)
         edits = [Edit(view, kb, files[kb.path]) for kb in kbs]
         yield edits
-        for edit in edits:
-            _save(view, edit.kb, edit.files)
+        for position, edit in enumerate(edits):
+            try:
+                _save(view, edit.kb, edit.files)
+            except KernelError as error:
+                if position:
+                    error.message += (
+                        f" The changes to {', '.join(kb_names[:position])} were saved; undo takes them back."
+                    )
+                raise
             for violation in edit.take_warnings():
                 current_call().warn(str(violation))
 

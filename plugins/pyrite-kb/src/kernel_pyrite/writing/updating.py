@@ -6,6 +6,7 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel_pyrite import shapes
+from kernel_pyrite.bases import flag
 from kernel_pyrite.entry import Entry, text_of
 from kernel_pyrite.vocabulary import BASE_KEYS, KNOWN_KEYS
 from kernel_pyrite.writing import task_changes
@@ -16,6 +17,17 @@ _DERIVED = (
     *("code_moved", "worktree", "updated_at", "_schema_version"),
 )
 _NOT_UPDATED = (*_DERIVED, "id", "links", "sources", "provenance", "created_at")
+
+
+_SLIPS = {
+    "dryrun": "dry_run",
+    "allowshrink": "allow_shrink",
+    "allowundeclared": "allow_undeclared",
+    "content": "body",
+    "body": "body",
+    "tag": "tags",
+    "entrytype": "entry_type",
+}
 
 
 @dataclass
@@ -35,12 +47,25 @@ def flattened(given: Mapping[str, Any], metadata: Mapping[str, Any] | None) -> d
     return fields | ({"metadata": reserved} if reserved else {})
 
 
+def refuse_slips(extra: Mapping[str, Any]) -> None:
+    """Any unknown argument becomes a field, so a misspelt dry_run would write, and a misnamed body be misplaced."""
+    for name in extra.keys() - {*_NOT_UPDATED, *KNOWN_KEYS}:
+        meant = _SLIPS.get(name.lower().replace("_", "").replace("-", ""))
+        if meant and meant != name:
+            raise ValidationFailed(
+                f"There is no argument {name!r}.",
+                suggestion=f"Did you mean {meant!r}? To keep a field of that name, put it in metadata.",
+                field=name,
+            )
+
+
 def create(
     edit: Edit, entry_type: str, title: str, body: str, given: Mapping[str, Any], allow_undeclared: bool
 ) -> Outcome:
     fields = flattened(
         {key: value for key, value in given.items() if key != "metadata"}, given.get("metadata")
     )
+    refuse_slips(given)
     wanted = fields.pop("entry_id", None) or fields.pop("id", None)
     ignored = [key for key in fields if key in (*_DERIVED, "id", "title", "type") and key in given]
     entry = edit.create(
@@ -60,6 +85,7 @@ def update(
     outcome, managed = Outcome(entry), edit.schema.managed(entry.entry_type)
     if kept := [name for name in unset if name in ("id", "title", *managed) or fields.get(name) is not None]:
         raise ValidationFailed(f"{kept[0]} cannot be unset.", field="unset", value=kept[0])
+    allow_undeclared = flag(fields.pop("allow_undeclared", None))
     if "entry_type" in fields:
         fields["type"] = fields.pop("entry_type")
     shown = shapes.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
@@ -71,7 +97,7 @@ def update(
         elif same or (value == "" and name not in (*entry.fields, "title")):
             outcome.unchanged.append(name)
         else:
-            changes[name] = edit.allowed_type(text_of(value)) if name == "type" else value
+            changes[name] = edit.allowed_type(text_of(value), allow_undeclared) if name == "type" else value
     if body is not None and body.strip() == entry.body.strip():
         outcome.unchanged.append("body")
     outcome.unchanged += [name for name in unset if name not in entry.fields]
