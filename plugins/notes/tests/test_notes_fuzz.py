@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
@@ -73,8 +74,7 @@ def attempt(host, tool, **arguments):
 def test_comments_and_trailing_commas_never_change_what_json_means(data, comment):
     lines = json.dumps([data], indent=1).split("\n")
     commas = [
-        line + "," * (after.strip()[0] in "]}" and line[-1] not in "[{")
-        for line, after in zip(lines, lines[1:], strict=False)
+        line + "," * (after.strip()[0] in "]}" and line[-1] not in "[{") for line, after in pairwise(lines)
     ]
     assert loads_jsonc(f"{comment}\n".join([*commas, lines[-1]])) == [data]
 

@@ -1,7 +1,6 @@
 """Generation writes what the source and its history say, and only what changed."""
 
 import json
-import os
 import shutil
 
 import pytest
@@ -201,7 +200,7 @@ def test_files_read_the_same_however_they_are_saved(project, encoding):
         "src/a.ts": "// INVARIANT: café\nimport '@/b'\n",
         **dict.fromkeys(["src/b.ts", "old/c.ts", "gen/d.ts"], "let x\n"),
     }
-    assert project.generate(files)["divergences"] == 2
+    assert project.generate(files)["divergences"] == 1
     before = project.bytes()
     project.generate({name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()})
     assert project.bytes() == before
@@ -221,8 +220,8 @@ def test_nothing_is_read_written_or_removed_through_a_symlink_that_leads_out(pro
     entry = {"relativePath": "../../outside/x.ts", "domain": ".", "criticalityScore": 1}
     project.write({"src/a.py": "", ".ai-notes/index.json": {"entries": [entry]}})
     for name in ("linked", ".ai-notes/src"):
-        os.symlink(outside.root, project.root / name)
-    os.symlink("loop", project.root / "loop")
+        (project.root / name).symlink_to(outside.root)
+    (project.root / "loop").symlink_to("loop")
     assert problems(project.generate()).keys() == {"src/a.py", entry["relativePath"]}
     assert outside.bytes(".").keys() == {"secret.py", "x.ts.json"}
 

@@ -91,9 +91,11 @@ for (let i = 0; i < 9; i++) Math.max(i, 1 << 2)
 RULES = {
     "a.ts": SCRIPT,
     "a.js": SCRIPT,
-    "a.py": "MAX_ITEMS: int = 5\nlate_fee = 20\nname = Field(min_length=1)\nuser.has_perm('x')\nif closed:\n    raise E",
+    "a.py": "MAX_ITEMS: int = 5\nlate_fee = 20\nname = Field(min_length=1)\n"
+    "user.has_perm('x')\nif closed:\n    raise E",
     "a.go": 'package a; const MaxItems = 5\nvar lateFee = 20\ntype T struct { N int `validate:"min=1"` }\n'
-    'func f() error { u.HasRole("x")\nif closed { return errors.New("x") }\nif err != nil { return fmt.Errorf("") }\n}\n',
+    'func f() error { u.HasRole("x")\nif closed { return errors.New("x") }\n'
+    'if err != nil { return fmt.Errorf("") }\n}\n',
     "a.rs": "const MAX_ITEMS: u32 = 5;\nconst LATE_FEE: u32 = 20;\n#[validate(email)] struct T;\n"
     "fn f() { user.has_role(x);\nif closed { return Err(E); }\na.max(b); }",
     "A.java": "class A { static final int MAX_ITEMS = 5;\nint lateFee = 20;\n@NotNull String name;\n"

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from kernel_notes.languages.base import one_line
 
@@ -42,7 +43,7 @@ def read_document(text: str, is_record: bool) -> Content:
     content = Content(retired=is_record and bool(_RETIRED.search(text)), paths=named_paths(text))
     tokens = MarkdownIt("commonmark").disable("inline").parse(_FRONTMATTER.sub("", text))
     headings: dict[int, str] = {}
-    for opener, token in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+    for opener, token in pairwise(tokens):
         if token.type != "inline":
             continue
         line = one_line(token.content, 400)

@@ -18,8 +18,9 @@ _COMPARISON = re.compile(
 _EQUALITY = re.compile(rf"[=!]==?\s*+{_NUMBER}")
 _COUNTING = re.compile(r"^\s*for\b")
 _ASSIGNMENT = re.compile(
-    r"(?<![\w.])(?:self\.|this\.)?(\w++)(?:\s*+:\s*+[^=(),]{1,60}?| [\w.]++)??\s*+:?=(?![=>])\s*+(\S.*)"
+    r"(?<![\w.])(?:self\.|this\.)?(\w++)(?:\s*+:\s*+[^=(),]{1,60}?)??\s*+:?=(?![=>])\s*+(\S.*)"
 )
+_GO_TYPE = re.compile(r"^\s*+(?:const |var )?+(\w++) ++[\w.]++ ++=(?!=)")
 _LITERAL = re.compile(r"""-?\d|["'`]|[\w.:]++\(\s*+(?:\w++=)?["']?\d|(?:true|false)\b""", re.IGNORECASE)
 _LIMIT = re.compile(r"(?:^|_)(?:max|min|maximum|minimum|limits?|threshold)(?:_|$)")
 _BUSINESS = re.compile(
@@ -80,6 +81,8 @@ def find_rules(path: str, source: str) -> tuple[list[dict[str, str]], int]:
 
 def _on_line(path: str, number: int, line: str) -> Iterator[_Found]:
     bare = _STRINGS.sub('""', line)
+    if path.endswith(".go"):
+        bare = _GO_TYPE.sub(r"\1 =", bare)
     kind = None
     if (assigned := _ASSIGNMENT.search(bare)) and (kind := _constant(assigned[1], assigned[2])):
         yield kind, number, f"{'Limit' if kind == 'numeric_limit' else 'Constant'}: {one_line(line, 120)}"

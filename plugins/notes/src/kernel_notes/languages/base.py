@@ -191,7 +191,8 @@ def with_docs(parent: Node) -> Iterator[tuple[Node, list[Node]]]:
 
 
 def doc_of(above: Iterable[Node]) -> str:
-    comments = (text(node) for node in above if node.type.endswith("comment"))
+    comments = [text(node) for node in above if node.type.endswith("comment")]
+    comments = [each for each in comments if each.startswith(("/**", "///"))] or comments
     return first_sentence(line for comment in comments for line in comment_lines(comment))
 
 
