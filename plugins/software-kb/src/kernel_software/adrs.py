@@ -1,0 +1,84 @@
+"""Number, write and supersede architecture decision records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kernel import Conflict, NotFound, ValidationFailed
+from kernel_pyrite.api import Edit, Entry, Reader, slug
+from kernel_software.entries import adr_number, key, number_in, text, type_of
+from kernel_software.ties import ties
+
+
+def successors(reader: Reader, adr: Entry) -> list[Entry]:
+    """The ADRs that supersede this one, whichever of the two says so."""
+    return [tie.entry for tie in ties(reader, adr, "superseded_by") if tie.entry]
+
+
+def in_force(reader: Reader, adr: Entry) -> list[Entry]:
+    """The ADRs at the end of the line that begins with this one's successors."""
+    seen, waiting, last = {(adr.kb_name, adr.id)}, successors(reader, adr), []
+    while waiting:
+        each = waiting.pop()
+        if (each.kb_name, each.id) not in seen:
+            seen.add((each.kb_name, each.id))
+            waiting += (newer := successors(reader, each))
+            if not newer:
+                last.append(each)
+    return last
+
+
+def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any], supersedes: Sequence[str]) -> Entry:
+    adrs = edit.entries("adr")
+    replaced = list({old.id: old for old in (_replaceable(edit, adrs, each) for each in supersedes)}.values())
+    number = _next_number(edit, adrs)
+    links = [{"target": old.id, "relation": "supersedes"} for old in replaced]
+    adr = edit.create(
+        "adr",
+        title,
+        body=body,
+        fields={"adr_number": number, **fields, "links": links},
+        entry_id=f"adr-{number:04}",
+        file_name=f"{number:04}-{slug(title)}.md",
+        allow_undeclared=True,
+    )
+    for old in replaced:
+        edit.update(old.id, {"status": "superseded", key(old, "superseded_by"): adr.id})
+    return adr
+
+
+def _next_number(edit: Edit, adrs: Sequence[Entry]) -> int:
+    """Past every number in use, also by a file that cannot be read or that another worktree has yet to merge."""
+    names = [
+        name for name in edit.file_names("adr") if name[:1] == "0" or name[:4].isdigit() or _is_adr(name)
+    ]
+    names += filter(_is_adr, edit.unreadable().values())
+    taken = [*map(adr_number, adrs), *(number_in([name]) for name in names)]
+    number = max(filter(None, taken), default=0) + 1
+    while edit.reader.find(f"adr-{number:04}", edit.kb.name):
+        number += 1
+    return number
+
+
+def _is_adr(name: str) -> bool:
+    return name.lower().startswith("adr")
+
+
+def _replaceable(edit: Edit, adrs: Sequence[Entry], name: str) -> Entry:
+    """The ADR with this id or number."""
+    try:
+        old = edit.get(name)
+    except NotFound:
+        digits = name.lower().removeprefix("adr").lstrip("-# ")
+        numbered = [adr for adr in adrs if digits.isdecimal() and adr_number(adr) == number_in([digits])]
+        if len(numbered) != 1:
+            raise
+        old = edit.get(numbered[0].id)
+    if type_of(old) != "adr":
+        raise ValidationFailed(f"{old.id} has the type {old.entry_type}, and is no ADR.", field="supersedes")
+    if successor := text(old, "superseded_by"):
+        raise Conflict(
+            f"{old.id} is already superseded by {successor}.",
+            suggestion="Supersede that one instead.",
+            superseded_by=successor,
+        )
+    return old

@@ -1,0 +1,75 @@
+"""What `kernel doctor` should say of a team's files."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from kernel import KernelError, ValidationFailed
+from kernel_pyrite.api import Entry, KnowledgeBase, Reader
+from kernel_software.board import board_of
+from kernel_software.entries import ITEM, adr_number, backlog, ids_in, of_type
+from kernel_software.ties import open_blockers, ties
+from kernel_software.workflow import is_settled
+
+
+def problems(reader: Reader) -> Iterator[KernelError]:
+    for kb in reader.chosen():
+        if kb.path.is_dir() and (kb.kb_type == "software" or of_type(reader, kb.name, ITEM, "adr")):
+            for check in (_board, _adr_numbers, _blockers):
+                yield from check(reader, kb)
+
+
+def _board(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
+    try:
+        board = board_of(kb)
+    except ValidationFailed as error:
+        yield error
+        return
+    blank = Entry("", kb.name, ITEM, "", "", "", "", "", {})
+    for status, gate in board.gates.items():
+        for criterion in (each for each in gate.criteria if each.checker):
+            try:
+                reader.check(criterion.checker, blank, criterion.params)
+            except ValidationFailed as error:
+                choices = ", ".join(error.details.get("choices", ()))
+                yield KernelError(
+                    f"{kb.name}: the check {criterion.checker!r} of the gate {status} cannot run. {error.message}",
+                    suggestion=f"Mend board.yaml.{choices and f' The checkers are {choices}.'}",
+                )
+
+
+def _adr_numbers(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
+    files = defaultdict(list)
+    for adr in of_type(reader, kb.name, "adr"):
+        files[adr_number(adr)].append(adr.path)
+    for number, paths in files.items():
+        if number and len(paths) > 1:
+            yield KernelError(
+                f"{kb.name}: {' and '.join(sorted(paths))} are each ADR {number}.",
+                suggestion="Give the later one a new adr_number, id and file name.",
+            )
+
+
+def _blockers(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
+    waits: dict[str, list[str]] = {}
+    for item in (each for each in backlog(reader, kb.name) if not is_settled(each)):
+        blockers = open_blockers(reader, item)
+        waits[item.id] = [tie.id for tie in blockers if tie.entry and tie.entry.kb_name == kb.name]
+        for tie in (each for each in blockers if not each.entry):
+            yield KernelError(
+                f"{kb.name}: {item.id} cannot be claimed, since its blocker {tie.id!r} is missing.",
+                suggestion=f"Correct or remove that link in {item.path}.",
+            )
+        stated = ids_in(item, "blocks")
+        if stated and set(stated) - {tie.id for tie in ties(reader, item, "blocks")}:
+            yield KernelError(
+                f"{kb.name}: the field `blocks` of {item.id} blocks nothing.",
+                suggestion="Make it a link with kb_link, or give the other item a `blocked_by`.",
+            )
+    try:
+        TopologicalSorter(waits).prepare()
+    except CycleError as error:
+        yield KernelError(
+            f"{kb.name}: these block each other, so none can be claimed: {' > '.join(error.args[1])}.",
+            suggestion="Remove one of the links.",
+        )

@@ -1,0 +1,117 @@
+"""Find this pack's entries, and read their fields however a person spelled them."""
+
+import re
+from collections.abc import Iterable
+
+from kernel import KernelError, ValidationFailed, current_call
+from kernel.kit.dates import parse_date
+from kernel_pyrite.api import Entry, KnowledgeBase, Reader, normal
+
+ITEM = "backlog_item"
+STANDARDS = ("standard", "programmatic_validation", "development_convention")
+
+
+class Ambiguous(KernelError):
+    code = "AMBIGUOUS"
+
+
+def spellings(*types: str) -> list[str]:
+    return sorted({name.replace("_", joint) for name in types for joint in "_- "})
+
+
+def type_of(entry: Entry) -> str:
+    return normal(entry.entry_type)
+
+
+def of_type(reader: Reader, kb_name: str | None, *types: str) -> list[Entry]:
+    return reader.entries(kb_name, entry_type=spellings(*types))
+
+
+def backlog(reader: Reader, kb_name: str | None) -> list[Entry]:
+    """The backlog items, oldest first, as they stand over all worktrees."""
+    return reader.standing(of_type(reader, kb_name, ITEM))
+
+
+def require_item(entry: Entry) -> Entry:
+    if type_of(entry) != ITEM:
+        raise ValidationFailed(
+            f"{entry.id} has the type {entry.entry_type}, and is no backlog item.",
+            suggestion="Use the task tools." if entry.entry_type == "task" else "Change it with kb_update.",
+        )
+    return entry
+
+
+def get_item(reader: Reader, item_id: str, kb_name: str | None) -> Entry:
+    return reader.standing([require_item(reader.get(item_id, kb_name))])[0]
+
+
+def team_kbs(reader: Reader, kb_name: str | None) -> list[KnowledgeBase]:
+    """The named knowledge base, else those that a team's work can be in."""
+    kbs = reader.chosen(kb_name)
+    if len(kbs) > 1:
+        in_use = {entry.kb_name for entry in of_type(reader, None, ITEM, "adr")}
+        kbs = [kb for kb in kbs if kb.kb_type == "software" or kb.name in in_use] or kbs
+    return kbs
+
+
+def one_kb(reader: Reader, kb_name: str | None) -> KnowledgeBase:
+    kbs = team_kbs(reader, kb_name)
+    if len(kbs) != 1:
+        raise Ambiguous(
+            "Several knowledge bases could be meant." if kbs else "There is no knowledge base.",
+            suggestion="Give kb_name." if kbs else "Run `kernel kb init --template software`.",
+            candidate_kbs=[kb.name for kb in kbs],
+        )
+    return kbs[0]
+
+
+def key(entry: Entry, name: str) -> str:
+    """The file's own spelling of a field, such as `Blocked-By`."""
+    if name in entry.fields:
+        return name
+    return next((each for each in entry.fields if normal(each) == name), name)
+
+
+def text(entry: Entry, name: str) -> str:
+    return entry.text(key(entry, name))
+
+
+def texts(entry: Entry, name: str) -> list[str]:
+    return entry.texts(key(entry, name))
+
+
+def word(entry: Entry, name: str) -> str:
+    return normal(text(entry, name))
+
+
+def ids_in(entry: Entry, name: str) -> list[str]:
+    """The ids in a field, bare or as wikilinks."""
+    return [bare for each in texts(entry, name) if (bare := each.strip("[]\"' ").partition("|")[0])]
+
+
+def is_enforced(entry: Entry) -> bool:
+    return word(entry, "enforced") in ("true", "yes", "y", "on", "1")
+
+
+def day(entry: Entry, name: str) -> str:
+    """YYYY-MM-DD. What is not certainly one date is shown as written, with a warning."""
+    written = text(entry, name)
+    try:
+        return written and parse_date(written).isoformat()
+    except ValidationFailed as error:
+        current_call().warn(f"The {name} of {entry.id}: {error}")
+        return written
+
+
+def number_in(names: Iterable[str]) -> int | None:
+    """The first ADR number among texts such as `7`, `ADR-0007` and `0007-use-queues.md`. A date is none."""
+    pattern = r"(?!\d{4}-\d\d-\d\d)(?:adr[-_ ]?|#)?([0-9]{1,6})(?![^\W_])"
+    return next((int(found[1]) for name in names if (found := re.match(pattern, name, re.IGNORECASE))), None)
+
+
+def adr_number(adr: Entry) -> int | None:
+    named = [adr.id] if adr.id.lower().startswith("adr") else []
+    file_name = adr.path.rpartition("/")[2]
+    # A title such as "12 factors" gives a file name that begins with a number too.
+    numbered = [file_name] if re.match(r"adr|[0-9]{4}|0", file_name, re.IGNORECASE) else []
+    return number_in([text(adr, "adr_number"), *named, *numbered])
