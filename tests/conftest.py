@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from kernel_support import Place
@@ -12,3 +14,9 @@ def place(tmp_path):
 def host(place):
     with place.host() as session:
         yield session
+
+
+@pytest.fixture
+def examples():
+    """How many examples to try on each tool. For a long run, set FUZZ_EXAMPLES."""
+    return int(os.environ.get("FUZZ_EXAMPLES", "30"))
