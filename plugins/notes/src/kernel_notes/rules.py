@@ -27,9 +27,10 @@ _BUSINESS = re.compile(
     r"(?:^|_)(?:price|fee|tax|vat|rate|discount|cost|commission|interest|penalty|timeout|retry|retries|quota|ttl|expiry)s?(?:_|$)"
 )
 _PERMISSION = re.compile(
-    r"\b(?:is_?(?:admin|staff|superuser|owner|authenticated|authori[sz]ed)"
+    r"(?<!def )(?<!function )(?<!boolean )\b(?:is_?(?:admin|staff|superuser|owner|authenticated|authori[sz]ed)"
     r"|(?:has|check|requires?)_?(?:any_?)?(?:role|perm|permission|scope|access|authority)s?"
     r"|can_?(?:access|edit|delete|read|write|view)|login_required|permission_required)\b"
+    r"(?!\??:\s*bool| bool)"
     r"|\b(?:roles?|permissions?|scopes)(?:\(\))?\s*+(?:[=!]==?|\.(?:includes|contains|has|equals)\()"
     r"|\bnot in [\w.]*\b(?:roles|permissions)\b|@(?:PreAuthorize|RolesAllowed|Secured|Roles|UseGuards)\b"
     r"|\b(?:throw|raise|return|Err)\b.{0,60}?(?:Forbidden|Unauthori[sz]ed|Permission(?:Denied|Error)|AccessDenied)\w*",
