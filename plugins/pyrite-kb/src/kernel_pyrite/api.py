@@ -13,6 +13,8 @@ from typing import Any, Protocol
 from kernel_pyrite.bases import KnowledgeBase
 from kernel_pyrite.entry import Entry, Link, Ref, normal, slug
 from kernel_pyrite.hookspecs import Hooks
+from kernel_pyrite.tasks import lease_has_run_out
+from kernel_pyrite.times import instant_of
 from kernel_pyrite.vocabulary import Checker, EntryType, Relation, Template
 
 __all__ = [
@@ -28,6 +30,8 @@ __all__ = [
     "Ref",
     "Relation",
     "Template",
+    "instant_of",
+    "lease_has_run_out",
     "normal",
     "slug",
 ]
@@ -105,6 +109,12 @@ class Edit(Protocol):
 
     def unreadable(self) -> dict[str, str]:
         """The path and presumed id of each file that cannot be read, so that their numbers are not reused."""
+
+    def file_names(self, entry_type: str) -> set[str]:
+        """The markdown files' names under a type's folder, here and in the repository's other worktrees.
+
+        Those are locked too, so a number that none of these names bears will not clash at a merge.
+        """
 
     def create(
         self,

@@ -1,5 +1,6 @@
 """Changes to one locked knowledge base. `api.Edit` documents the part that other packs use."""
 
+import os
 import posixpath
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from kernel import Conflict, Unreadable, ValidationFailed
+from kernel.kit.files import inside
 from kernel.kit.frontmatter import Document
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
@@ -20,7 +22,7 @@ from kernel_pyrite.times import day_of, iso
 from kernel_pyrite.validation import Violation, is_date, violations
 from kernel_pyrite.view import View
 from kernel_pyrite.vocabulary import BASE_KEYS
-from kernel_pyrite.worktrees import standing
+from kernel_pyrite.worktrees import checkout_of, standing
 from kernel_pyrite.writing import claims, placing
 
 
@@ -73,6 +75,17 @@ class Edit:
         return dict(
             self.reader.rows("SELECT path, claimed_id FROM file WHERE problem > '' AND +kb = ?", self.kb.name)
         )
+
+    def file_names(self, entry_type: str) -> set[str]:
+        stated = text_of(self.schema.type(entry_type).get("subdirectory")).replace("\\", "/")
+        fixed = posixpath.dirname(f"{stated}/".partition("{")[0]).strip("/")
+        folder = inside(self.kb.path, fixed) if fixed else self.kb.path
+        copies = [folder]
+        if checkout := checkout_of(self.kb.path):
+            copies += [top / folder.relative_to(checkout.top) for top in checkout.others()]
+        return {
+            name for copy in copies for _, _, names in os.walk(copy) for name in names if name.endswith(".md")
+        }
 
     def holder_of(self, entry_id: str) -> str | None:
         """The path of a file that has this id, readable or not."""
