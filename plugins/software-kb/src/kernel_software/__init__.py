@@ -1,1 +1,76 @@
-"""A team's ADRs, backlog and standards, kept in a knowledge base."""
+"""A team's ADRs, backlog and standards. Built on `kernel_pyrite.api`, as any other pack could be."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from kernel import Context, KernelError, Tool, hookimpl
+from kernel.kit.findings import Finding, Focus
+from kernel_pyrite.api import Checker, EntryType, KnowledgeBase, Library, Reader, Relation, Template
+from kernel_software import brief, commands, doctor, orient, vocabulary
+from kernel_software.board import TEMPLATE
+from kernel_software.tools import picking, planning, records, shaping, working
+
+
+@hookimpl
+def kernel_requires() -> list[str]:
+    return ["pyrite-kb"]
+
+
+@hookimpl
+def kernel_open(context: Context) -> Iterator[Library]:
+    yield context.require("pyrite-kb")
+
+
+@hookimpl
+def kernel_tools() -> list[Tool]:
+    return [tool for module in (records, planning, picking, shaping, working) for tool in module.TOOLS]
+
+
+@hookimpl
+def kernel_instructions() -> str:
+    return (
+        "Team backlog: sw_pull_next, sw_context_for_item, sw_claim, then sw_log and sw_submit; "
+        "another agent calls sw_review. Record decisions with sw_new_adr."
+    )
+
+
+@hookimpl
+def kernel_commands() -> list[click.Command]:
+    return [commands.sw]
+
+
+@hookimpl
+def kernel_doctor(state: Library) -> Iterable[KernelError]:
+    return doctor.problems(state.read())
+
+
+@hookimpl
+def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
+    return brief.findings(state.read(), focus.paths)
+
+
+@hookimpl
+def pyrite_entry_types() -> list[EntryType]:
+    return vocabulary.TYPES
+
+
+@hookimpl
+def pyrite_relations() -> list[Relation]:
+    return vocabulary.RELATIONS
+
+
+@hookimpl
+def pyrite_checkers() -> list[Checker]:
+    return vocabulary.CHECKERS
+
+
+@hookimpl
+def pyrite_templates() -> list[Template]:
+    return [Template("software", TEMPLATE)]
+
+
+@hookimpl
+def pyrite_orient(reader: Reader, kb: KnowledgeBase) -> dict[str, Any] | None:
+    return {"software": orient.software_block(reader, kb)} if kb.kb_type == "software" else None

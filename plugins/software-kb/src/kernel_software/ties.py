@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kernel import current_call
 from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Entry, Reader, Ref, normal
 from kernel_software.entries import ITEM, ids_in, texts, type_of
@@ -65,6 +66,10 @@ def members(reader: Reader, whole: Entry, items: Sequence[Entry]) -> list[Entry]
     else:
         linked = ties(reader, whole, "has_subtask")
         naming = [item for item in items if whole.id in ids_in(item, "epic")]
+    if missing := [tie.id for tie in linked if not tie.entry]:
+        current_call().warn(
+            f"{whole.id} has subtasks that are missing, and not counted: {', '.join(missing[:10])}."
+        )
     found = [tie.entry for tie in linked if tie.entry]
     found += [item for item in naming if item.kb_name == whole.kb_name]
     return list({(each.kb_name, each.id): each for each in found}.values())

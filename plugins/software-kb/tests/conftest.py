@@ -1,0 +1,3 @@
+from software_support import team
+
+__all__ = ["team"]
