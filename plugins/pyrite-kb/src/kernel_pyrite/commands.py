@@ -56,6 +56,19 @@ def search(console: Console, query: tuple[str, ...], tags: tuple[str, ...], **op
 
 
 @kb.command()
+@pass_console
+def embed(console: Console) -> None:
+    """Prepare search by meaning now, and not in the background. It goes on from where it was stopped."""
+
+    def work(library: Any) -> Any:
+        view = library.read()
+        view.chosen()  # which warns of a folder that is missing
+        return library.meaning.embed_all() | view.skipped()
+
+    console.show(console.run(work, name="kb embed"))
+
+
+@kb.command()
 @click.argument("entry_id")
 @_IN
 @pass_console

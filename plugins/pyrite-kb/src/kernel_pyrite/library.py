@@ -10,6 +10,7 @@ from kernel import Context, current_call
 from kernel_pyrite.extensions import gather_vocabulary
 from kernel_pyrite.index.keeper import Keeper
 from kernel_pyrite.jobs import Jobs
+from kernel_pyrite.semantic.meaning import Meaning
 from kernel_pyrite.view import View
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Library:
         self.vocabulary = gather_vocabulary(context)
         self.jobs = Jobs()
         self._keeper = Keeper(context)
+        self.meaning = Meaning(context, self._keeper)
 
     @contextmanager
     def opened(self) -> Iterator[Library]:
@@ -29,6 +31,7 @@ class Library:
             self._keeper.start()
             yield self
         finally:
+            self.meaning.close()
             self.jobs.wait()
             self._keeper.close()
 

@@ -1,4 +1,4 @@
-"""Which folders to serve."""
+"""Which folders to serve, and how to search them."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from kernel import Env, Flag
+from kernel import Env, Flag, UserOnly
 
 
 class Source(BaseModel, defer_build=True, extra="forbid"):
@@ -37,4 +37,11 @@ class Settings(BaseModel, defer_build=True):
     )
     search_mode: Annotated[str, Env("PYRITE_SEARCH_MODE")] = Field(
         default="hybrid", pattern="^(keyword|semantic|hybrid)$", description="kb_search's default mode."
+    )
+    embedding_model: Annotated[
+        str, Flag("--embedding-model", metavar="NAME|DIR"), Env("KERNEL_EMBEDDING_MODEL"), UserOnly()
+    ] = Field(
+        default="Xenova/all-MiniLM-L6-v2",
+        min_length=1,
+        description="The ONNX model for search by meaning: its Hugging Face name, or its folder.",
     )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kernel_pyrite.view import View
 
 _NOT_METADATA = BASE_KEYS | set(COLUMNS)
-_OPTIONAL = (*COLUMNS, "aliases", "sources", "provenance", "code_moved", "worktree")
+_OPTIONAL = (*COLUMNS, "aliases", "sources", "provenance", "code_moved", "worktree", "passage")
 
 
 def row(

@@ -64,6 +64,10 @@ class Store:
         self._opened = True
         return stamps
 
+    def generation(self) -> object:
+        """Differs after any change to an entry, by any process."""
+        return self.folder, self.catalog.rows("SELECT seq FROM sqlite_sequence WHERE name = 'pending'")
+
     def sync(self, kb: str) -> Counter[str]:
         """Bring the catalog up to date with a folder, and count the entries added, updated and removed."""
         folder, recorded = self.folders[kb], self.stamps().get(kb)
@@ -94,7 +98,7 @@ class Store:
         with self._locked(self.fulltext.folder):
             if pending := self.catalog.rows("SELECT number, key FROM pending ORDER BY number"):
                 keys = list(dict.fromkeys(key for _, key in pending))
-                self.fulltext.replace(keys, self._entries(keys))
+                self.fulltext.replace(keys, self.entries(keys))
                 with self._locked(self.folder):
                     self.catalog.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
 
@@ -145,7 +149,7 @@ class Store:
             )
         return +changes
 
-    def _entries(self, keys: Sequence[int]) -> Iterator[Entry]:
+    def entries(self, keys: Sequence[int]) -> Iterator[Entry]:
         sql = f"SELECT {ENTRY_COLUMNS}, body FROM entry e JOIN text USING (key) WHERE e.key {AMONG}"
         for start in range(0, len(keys), 50):
             if start:

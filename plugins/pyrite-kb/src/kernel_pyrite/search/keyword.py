@@ -1,4 +1,4 @@
-"""Rank entries for a parsed query, by BM25."""
+"""Parsed queries and filters as tantivy queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,8 +10,6 @@ from kernel_pyrite.search.fulltext import day_number, facet, schema
 from kernel_pyrite.search.query import Group, Node, Term
 
 TITLE_WEIGHT = 0.4
-_TIER = 1000.0
-"""Above any BM25 score. An entry gains it for holding every word, and again for being titled as the query."""
 _PREFIX_WORDS = 30
 
 
@@ -34,50 +32,21 @@ class Matches:
     total: int = 0
     complete: int | None = None
     """How many hold every word, where others hold only some."""
+    tiers: dict[int, int] = field(default_factory=dict)
+    """1 for an entry that holds every word, and 2 if the query is its title too. A higher tier comes first."""
 
 
-def match(
-    searcher: Searcher,
-    node: Node | None,
-    filters: Filters,
-    limit: int,
-    *,
-    title: str = "",
-    fuzzy: bool = False,
-) -> Matches:
-    """The best `limit` matches. With no `node`, everything that passes the filters."""
-    allowed = _allowed(filters)
-    builder = _Builder(searcher, allowed, fuzzy)
-    clauses = [(Occur.Must, builder.build(node) if node else Query.all_query()), (Occur.Must, allowed)]
-    complete = None
-    if isinstance(node, Group) and node.operator == "WORDS" and len(node.parts) > 1:
-        every = builder.build(Group("AND", node.parts))
-        clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
-        complete = _search(searcher, _joined(Occur.Must, [every, allowed]), 1).total
-    if title:
-        clauses.append((Occur.Should, Query.const_score_query(_facet("title", title), _TIER)))
-    found = _search(searcher, Query.boolean_query(clauses), limit)
-    return Matches(found.scores, found.total, None if complete == found.total else complete)
-
-
-def _search(searcher: Searcher, query: Query, limit: int) -> Matches:
-    result = searcher.search(query, max(min(limit, searcher.num_docs), 1))
-    keys = searcher.fast_field_values("key", [address for _, address in result.hits])
-    scores = {int(key or 0): score % _TIER for key, (score, _) in zip(keys, result.hits, strict=True)}
-    return Matches(scores, result.count)  # type: ignore[attr-defined]
-
-
-def _joined(occur: Occur, queries: Sequence[Query]) -> Query:
+def joined(occur: Occur, queries: Sequence[Query]) -> Query:
     return Query.boolean_query([(occur, query) for query in queries])
 
 
-def _facet(name: str, value: str) -> Query:
+def facet_query(name: str, value: str) -> Query:
     return Query.term_query(schema(), "facet", facet(name, value), "basic")
 
 
-def _allowed(filters: Filters) -> Query:
+def filter_query(filters: Filters) -> Query:
     kbs = Query.term_set_query(schema(), "facet", [facet("kb", name) for name in filters.kbs])
-    clauses = [(Occur.Must, kbs), *((Occur.Must, _facet(*pair)) for pair in filters.facets)]
+    clauses = [(Occur.Must, kbs), *((Occur.Must, facet_query(*pair)) for pair in filters.facets)]
     if filters.first_day or filters.last_day:
         first, last = day_number(filters.first_day or "0"), day_number(filters.last_day or "9999-12-31")
         days = Query.range_query(schema(), "day", FieldType.Integer, first, last)
@@ -94,7 +63,7 @@ def may_be_misspelt(term: Term) -> bool:
 
 
 @dataclass(frozen=True)
-class _Builder:
+class Builder:
     searcher: Searcher
     allowed: Query
     fuzzy: bool
@@ -134,7 +103,7 @@ class _Builder:
             else Query.term_query(schema(), name, stems[0], "freq")
             for name in ("text", "title")
         )
-        return _joined(Occur.Should, [text, Query.boost_query(title, TITLE_WEIGHT)])
+        return joined(Occur.Should, [text, Query.boost_query(title, TITLE_WEIGHT)])
 
     def _prefix(self, term: Term) -> Query:
         """Any word with the prefix matches, and the commonest of them decide the rank."""
@@ -144,7 +113,7 @@ class _Builder:
         ranked = Query.disjunction_max_query([self._phrase([*map(stem, before), last]) for last in stems])
         if before:
             begun = Query.phrase_prefix_query(schema(), "text", [*map(stem, before), typed])
-            return _joined(Occur.Should, [ranked, Query.const_score_query(begun, 0.1)])
+            return joined(Occur.Should, [ranked, Query.const_score_query(begun, 0.1)])
         begun = Query.fuzzy_term_query(schema(), "words", typed, distance=0, prefix=True)
         return Query.boolean_query(
             [(Occur.Must, Query.const_score_query(begun, 0.1)), (Occur.Should, ranked)]

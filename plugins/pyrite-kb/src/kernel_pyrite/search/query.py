@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from kernel.kit.text import STOP_WORDS
 from kernel_pyrite.search.analysis import UNSPACED, words
@@ -24,7 +25,10 @@ class Term:
 
 @dataclass(frozen=True)
 class Group:
-    """AND, OR or NOT of its parts. With WORDS, entries that hold every part come first and others follow."""
+    """AND, OR or NOT of its parts. With WORDS, entries that hold every part come first and others follow.
+
+    ANY is an OR that nobody typed, so a search by meaning may go beyond it.
+    """
 
     operator: str
     parts: tuple["Term | Group", ...]
@@ -41,6 +45,26 @@ def parse(query: str) -> Node | None:
     terms = list(dict.fromkeys(term for token in tokens for term in _plain_terms(token)))
     telling = [t for t in terms if t.quoted or t.prefix or len(t.words) > 1 or t.words[0] not in STOP_WORDS]
     return Group("WORDS", tuple(telling or terms)) if terms else None
+
+
+def is_plain(node: Node | None) -> TypeGuard[Group]:
+    return isinstance(node, Group) and node.operator == "WORDS"
+
+
+def required(node: Node | None) -> Node | None:
+    """What a result must match even in a search by meaning: operators, quoted words and prefixes."""
+    if not isinstance(node, Group) or node.operator not in ("WORDS", "ANY"):
+        return node
+    if any(isinstance(part, Term) and part.prefix for part in node.parts):
+        return node
+    return _group("AND", [part for part in node.parts if isinstance(part, Term) and part.quoted])
+
+
+def meant(query: str, node: Node | None) -> str:
+    """The query as a model should read it, without operators and what they exclude."""
+    if is_plain(node):
+        return " ".join(re.sub(r'["“”„*]', " ", query).split())
+    return " ".join(word for term in wanted_terms(node) for word in term.words) if node else ""
 
 
 def wanted_terms(node: Node) -> Iterator[Term]:

@@ -1,6 +1,12 @@
 """Searches as the tools ask for them: by typed words, and by likeness to an entry."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
+
+from tantivy import Searcher
 
 from kernel import ValidationFailed, current_call
 from kernel.kit.text import STOP_WORDS
@@ -8,12 +14,18 @@ from kernel_pyrite.entry import Entry, key_of
 from kernel_pyrite.errors import QueryTooLong
 from kernel_pyrite.index.store import Store
 from kernel_pyrite.search.analysis import words
-from kernel_pyrite.search.keyword import Filters, Matches, match, may_be_misspelt
-from kernel_pyrite.search.query import Group, Node, Term, parse, wanted_terms
+from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt
+from kernel_pyrite.search.lookup import Lookup
+from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, wanted_terms
 from kernel_pyrite.search.snippets import Highlighter
 from kernel_pyrite.view import View
 
+if TYPE_CHECKING:
+    from kernel_pyrite.semantic.ranking import Ranker
+
 MAX_QUERY = 1000
+_OPENING = 1500
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,8 @@ class Hit:
     entry: Entry
     score: float
     snippet: str
+    passage: tuple[int, int] | None = None
+    """Where the passage that matched starts and ends in the body, in a search by meaning."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +44,7 @@ class Results:
     complete: int | None = None
 
 
-def note_mode(mode: str) -> None:
-    if mode != "keyword":
-        current_call().warn(f"These are keyword results: {mode} search needs embeddings, and there are none.")
-
-
-def search(
-    view: View, query: str, filters: Filters, limit: int, offset: int = 0, *, fuzzy: bool = True
-) -> Results:
+def check(query: str) -> None:
     if len(query) > MAX_QUERY:
         raise QueryTooLong(
             f"The query has {len(query):,} characters; the limit is {MAX_QUERY:,}.",
@@ -47,48 +54,104 @@ def search(
         raise ValidationFailed(
             "query is blank.", suggestion="Give words, or * for everything.", field="query"
         )
+
+
+def search(
+    view: View,
+    query: str,
+    filters: Filters,
+    limit: int,
+    offset: int = 0,
+    *,
+    fuzzy: bool = True,
+    ranker: Ranker | None = None,
+) -> Results:
+    """By keywords alone, unless there is a `ranker`."""
+    check(query)
     node = parse(query)
     if node is None and query.strip() != "*":
         current_call().warn("The query holds no letters or digits, so nothing can match it.")
         return Results([], 0)
-    plain = isinstance(node, Group) and node.operator == "WORDS"
-    terms = list(wanted_terms(node)) if node else []
-    found = _match(view, node, filters, offset + limit, title=query if plain else "")
-    if fuzzy and not found.total and plain and any(map(may_be_misspelt, terms)):
-        # Words that are spelt right, and only filtered out, must not turn into other words.
-        if not _match(view, node, Filters(filters.kbs), 1).total:
-            found = _match(view, node, filters, offset + limit, fuzzy=True)
-        if found.total:
-            current_call().warn("Nothing holds these words. The results hold words that are spelt nearly so.")
-    return Results(_hits(view, found, terms, offset), found.total, found.complete)
+    terms, sense = list(wanted_terms(node)) if node else [], meant(query, node)
+    by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.snapshot.places else None
+
+    def openings(keys: Sequence[int]) -> list[str]:
+        return [f"{entry.title} {entry.body[:_OPENING]}" for entry in view.by_keys(keys, bodies=True)]
+
+    def rank(searcher: Searcher) -> Matches:
+        lookup = Lookup(searcher, node, filters, query)
+        if by_meaning and by_meaning[0].mode == "semantic":
+            return by_meaning[0].by_meaning(lookup, by_meaning[1], offset + limit)
+        depth = max(offset + limit, by_meaning[0].pool if by_meaning else 0)
+        found = lookup.best(depth)
+        if fuzzy and not found.total and is_plain(node) and any(map(may_be_misspelt, terms)):
+            lookup, found = _spelt_nearly(lookup, depth)
+        if by_meaning:
+            return by_meaning[0].by_both(lookup, found, by_meaning[1], openings)
+        return found
+
+    found, highlighter, hits = _searching(view, rank), Highlighter(terms), []
+    for entry in view.by_keys(list(found.scores)[offset : offset + limit], bodies=True):
+        passages = by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
+        hits.append(_hit(entry, found, highlighter, passages))
+    return Results(hits, found.total, found.complete)
 
 
-def neighbors(view: View, entry: Entry, filters: Filters, limit: int, *, exclude_linked: bool) -> Results:
-    """Entries that share words with this one's title and tags."""
+def neighbors(
+    view: View,
+    entry: Entry,
+    filters: Filters,
+    limit: int,
+    *,
+    exclude_linked: bool,
+    ranker: Ranker | None = None,
+) -> Results:
+    """Entries that share words with this one's title and tags, or with a `ranker`, its meaning."""
     linked = [link.target for link in view.outlinks(entry)] + [link.source for link in view.backlinks(entry)]
     without = [entry.key, *(key_of(ref.kb_name, ref.path) for ref in linked if exclude_linked)]
     telling = dict.fromkeys(words(" ".join([entry.title, *entry.tags])))
     terms = [Term((word,)) for word in telling if word not in STOP_WORDS and word != "s"][:40]
-    if not terms:
-        return Results([], 0)
-    found = _match(view, Group("OR", tuple(terms)), replace(filters, without=without), limit)
-    return Results(_hits(view, found, terms, 0), found.total)
+    by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.snapshot.places else None
+
+    def rank(searcher: Searcher) -> Matches:
+        lookup = Lookup(searcher, Group("ANY", tuple(terms)), replace(filters, without=without))
+        return by_meaning[0].neighbors(lookup, by_meaning[1], limit) if by_meaning else lookup.best(limit)
+
+    found, highlighter, hits = _searching(view, rank), Highlighter(terms), []
+    for other in view.by_keys(list(found.scores)[:limit], bodies=True):
+        passages = by_meaning[0].passages(other, by_meaning[1]) if by_meaning else []
+        hits.append(_hit(other, found, highlighter, passages))
+    return Results(hits, found.total)
 
 
-def _match(
-    view: View, node: Node | None, filters: Filters, limit: int, *, title: str = "", fuzzy: bool = False
-) -> Matches:
-    def work(store: Store) -> Matches:
+def _searching(view: View, work: Callable[[Searcher], _Result]) -> _Result:
+    def flushed(store: Store) -> _Result:
         store.flush()
         with store.fulltext.searching() as searcher:
-            return match(searcher, node, filters, limit, title=title, fuzzy=fuzzy)
+            return work(searcher)
 
-    return view.keeper.use(work)
+    return view.keeper.use(flushed)
 
 
-def _hits(view: View, found: Matches, terms: list[Term], offset: int) -> list[Hit]:
-    highlighter = Highlighter(terms)
-    return [
-        Hit(entry, found.scores[entry.key], highlighter.snippet(entry.body or entry.text("summary")))
-        for entry in view.by_keys(list(found.scores)[offset:], bodies=True)
-    ]
+def _spelt_nearly(lookup: Lookup, depth: int) -> tuple[Lookup, Matches]:
+    # Words that are spelt right, and only filtered out, must not turn into other words.
+    if replace(lookup, filters=Filters(lookup.filters.kbs)).best(1).total:
+        return lookup, Matches()
+    lookup = replace(lookup, fuzzy=True)
+    if (found := lookup.best(depth)).total:
+        current_call().warn("Nothing holds these words, so words that are spelt nearly so were looked for.")
+    return lookup, found
+
+
+def _hit(entry: Entry, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]) -> Hit:
+    """`passages` are in order of nearness. The nearest is shown, unless the words asked for stand elsewhere."""
+    body, score = entry.body, found.scores[entry.key]
+    if not passages or not body:
+        return Hit(entry, score, highlighter.snippet(body or entry.text("summary")))
+    start, end = passages[0]
+    place, held = highlighter.best_place(body, start, end)
+    if found.tiers.get(entry.key) and (anywhere := highlighter.best_place(body))[1] > held:
+        place = anywhere[0]
+        holding = next((each for each in passages if each[0] <= place < each[1]), None)
+        return Hit(entry, score, highlighter.snippet(body, place), holding)
+    return Hit(entry, score, highlighter.snippet(body, place, start), (start, end))

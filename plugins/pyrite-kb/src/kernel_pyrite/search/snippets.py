@@ -25,10 +25,11 @@ class Highlighter:
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
         self._beginnings = tuple(dict.fromkeys(map(_beginning, telling)))[:12]
 
-    def snippet(self, body: str) -> str:
-        first = self._best_place(body)
-        start = max(first - _LEAD, 0)
-        if start and (space := body.find(" ", start, first)) >= 0:
+    def snippet(self, body: str, first: int | None = None, earliest: int = 0) -> str:
+        """The text around the place `first`, from `earliest` on."""
+        first = self.best_place(body)[0] if first is None else first
+        start = max(first - _LEAD, earliest)
+        if start > earliest and (space := body.find(" ", start, first)) >= 0:
             start = space + 1
         end = start + LENGTH
         if end < len(body) and (space := body.rfind(" ", end - 25, end)) > 0:
@@ -51,19 +52,22 @@ class Highlighter:
 
         return _WORD.sub(mark, passage).replace("</mark><mark>", "")
 
-    def _best_place(self, body: str) -> int:
-        """Where most of the words stand together. A long body is searched piece by piece, up to the first find."""
-        for start in range(0, len(body), 20_000):
-            piece = body[start : start + 20_100]
+    def best_place(self, body: str, start: int = 0, end: int | None = None) -> tuple[int, int]:
+        """Where most of the words stand together, and how many. A long body is searched up to the first find."""
+        end = len(body) if end is None else end
+        for begin in range(start, end, 20_000):
+            piece = body[begin : min(begin + 20_100, end)]
             places = self._places(piece, piece.replace("İ", "i").lower())
             if not places and not piece.isascii():
                 places = self._places(piece, re.sub(r"[^\x00-\x7f]", lambda c: _bare(c[0]), piece).lower())
             if places:
                 reach = LENGTH - _LEAD
-                return start + max(
-                    sorted(places), key=lambda at: len({b for p, b in places.items() if 0 <= p - at < reach})
-                )
-        return 0
+                held = {
+                    at: len({b for p, b in places.items() if 0 <= p - at < reach}) for at in sorted(places)
+                }
+                best = max(held, key=held.__getitem__)
+                return begin + best, held[best]
+        return start, 0
 
     def _places(self, text: str, folded: str) -> dict[int, str]:
         places = {}

@@ -14,6 +14,7 @@ from kernel_pyrite.tools.listing import warn_of_unread_dates
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
     from kernel_pyrite.search.service import Hit
+    from kernel_pyrite.semantic.ranking import Ranker
     from kernel_pyrite.view import View
 
 
@@ -38,7 +39,7 @@ def kb_search(
 ) -> dict[str, Any]:
     """Search the knowledge bases. Hits have a snippet; read one with kb_get."""
     from kernel_pyrite.search.keyword import Filters
-    from kernel_pyrite.search.service import note_mode, search
+    from kernel_pyrite.search.service import check, search
 
     view, limit = library.read(), capped(limit)
     facets = [("type", entry_type), ("status", status), ("fips", fips), ("state", state)]
@@ -49,15 +50,28 @@ def kb_search(
         first_day=asked_day(date_from, "date_from") if date_from else "",
         last_day=asked_day(date_to, "date_to", last=True) if date_to else "",
     )
-    found = search(view, query, filters, limit, offset)
-    note_mode(mode or library.context.settings.search_mode)
+    check(query)
+    ranker = library.meaning.ranker(mode or library.context.settings.search_mode, filters.kbs)
+    found = search(view, query, filters, limit, offset, ranker=ranker)
     if expand:
         current_call().warn("expand did nothing: this server calls no language model.")
     if date_from or date_to:
         warn_of_unread_dates(view, kb_name, "day")
     results = _results(view, found.hits, offset, fields, include_body)
-    counts = without_unset({"full_matches": found.complete}) | view.skipped(kb_name)
+    counts = without_unset({"full_matches": found.complete}) | _coverage(ranker) | view.skipped(kb_name)
     return {"query": query, **page_of("results", results, found.total, limit, offset), **counts}
+
+
+def _coverage(ranker: Ranker | None) -> dict[str, Any]:
+    incomplete = ranker and ranker.coverage["complete"] < ranker.coverage["entries"]
+    return {"coverage": ranker.coverage} if ranker and incomplete else {}
+
+
+def _shown(hit: Hit) -> dict[str, Any]:
+    if not hit.passage:
+        return {"snippet": hit.snippet}
+    start, end = hit.passage
+    return {"snippet": hit.snippet, "passage": {"offset": start, "length": end - start}}
 
 
 def _results(
@@ -73,7 +87,7 @@ def _results(
                 {"date": entry.text("date"), "status": entry.written_status}
             )
             row |= {"body": shapes.row(view, entry)["body"]} if include_body else {}
-        rows.append(row | {"rank": rank, "snippet": hit.snippet})
+        rows.append(row | {"rank": rank} | _shown(hit))
     return shapes.project(rows, fields and [*fields, *(["body"] if include_body else [])])
 
 
@@ -90,18 +104,17 @@ def kb_discover_neighbors(
 ) -> dict[str, Any]:
     """Entries like this one that it could link to, the best first."""
     from kernel_pyrite.search.keyword import Filters
-    from kernel_pyrite.search.service import neighbors, note_mode
+    from kernel_pyrite.search.service import neighbors
 
     view, limit = library.read(), capped(limit)
     entry, filters = view.get(entry_id, kb_name), Filters([kb.name for kb in view.chosen(target_kb)])
-    found = neighbors(view, entry, filters, offset + limit, exclude_linked=exclude_linked)
-    note_mode(mode)
+    ranker = library.meaning.ranker(mode, filters.kbs)
+    found = neighbors(view, entry, filters, offset + limit, exclude_linked=exclude_linked, ranker=ranker)
     rows = [
-        shapes.ref(hit.entry) | {"score": round(hit.score, 3), "snippet": hit.snippet} for hit in found.hits
+        shapes.ref(hit.entry) | {"score": round(hit.score, 3)} | _shown(hit) for hit in found.hits[offset:]
     ]
-    return {"entry_id": entry.id, "kb_name": entry.kb_name} | page_of(
-        "discoveries", rows[offset:], found.total, limit, offset
-    )
+    paged = page_of("discoveries", rows, found.total, limit, offset)
+    return {"entry_id": entry.id, "kb_name": entry.kb_name} | paged | _coverage(ranker)
 
 
 @tool(tier="read")
@@ -117,16 +130,16 @@ def kb_batch_suggest(
 ) -> dict[str, Any]:
     """Pairs of entries that could be linked between two knowledge bases, the best first."""
     from kernel_pyrite.search.keyword import Filters
-    from kernel_pyrite.search.service import neighbors, note_mode
+    from kernel_pyrite.search.service import neighbors
 
     view = library.read()
     sources, filters = view.entries(view.kb(source_kb).name), Filters([view.kb(target_kb).name])
-    note_mode(mode)
+    ranker = library.meaning.ranker(mode, {view.kb(source_kb).name, *filters.kbs})
     pairs: dict[frozenset[int], dict[str, Any]] = {}
     for done, source in enumerate(sources):
         current_call().progress(done, len(sources))
         for hit in neighbors(
-            view, source, filters, capped(limit_per_entry), exclude_linked=exclude_linked
+            view, source, filters, capped(limit_per_entry), exclude_linked=exclude_linked, ranker=ranker
         ).hits:
             both = frozenset((source.key, hit.entry.key))
             pair: dict[str, str] = {}
@@ -139,7 +152,12 @@ def kb_batch_suggest(
             if both not in pairs or pairs[both]["score"] < hit.score:
                 pairs[both] = {**pair, "score": round(hit.score, 3), "snippet": hit.snippet}
     best = sorted(pairs.values(), key=lambda pair: -pair["score"])
-    return {"source_kb": source_kb, "target_kb": target_kb, **page("pairs", best, capped(limit), offset)}
+    return {
+        "source_kb": source_kb,
+        "target_kb": target_kb,
+        **page("pairs", best, capped(limit), offset),
+        **_coverage(ranker),
+    }
 
 
 TOOLS = [kb_search, kb_discover_neighbors, kb_batch_suggest]

@@ -1,0 +1,113 @@
+"""One query put to the full text, and the further questions that ranking by meaning asks about it."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tantivy import Occur, Query, Searcher
+
+from kernel.kit.text import STOP_WORDS
+from kernel_pyrite.search.analysis import stem, words
+from kernel_pyrite.search.fulltext import schema
+from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query, joined
+from kernel_pyrite.search.query import Group, Node, is_plain, required
+
+_TIER = 4096.0
+"""Above any BM25 score. An entry gains it for holding every word, and again for being titled as the query."""
+_TELLING_WORDS = 30
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """With no `node`, everything that passes the filters matches."""
+
+    searcher: Searcher
+    node: Node | None
+    filters: Filters
+    title: str = ""
+    fuzzy: bool = False
+
+    def best(self, limit: int, among: Sequence[int] | None = None) -> Matches:
+        if among is not None and not among:
+            return Matches()
+        within = [self._allowed, *([] if among is None else [_keyed(among)])]
+        clauses = [(Occur.Must, query) for query in (self._wanted, *within)]
+        several, complete = self.node.parts if is_plain(self.node) and self.node.parts[1:] else (), None
+        if several:
+            every = self._builder.build(Group("AND", several))
+            clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
+            complete = self._search(joined(Occur.Must, [every, *within]), 1)[1]
+        if self.title:
+            clauses.append((Occur.Should, Query.const_score_query(facet_query("title", self.title), _TIER)))
+        scores, total = self._search(Query.boolean_query(clauses), limit)
+        # A word that is only spelt nearly so is too weak a sign to outrank an entry's meaning.
+        tiers = (
+            {} if self.fuzzy else {key: int(score // _TIER) + (not several) for key, score in scores.items()}
+        )
+        bare = {key: score % _TIER for key, score in scores.items()}
+        return Matches(bare, total, None if complete == total else complete, tiers)
+
+    def titled(self) -> list[int]:
+        """The entries whose title, alias or id is the query."""
+        query = joined(Occur.Must, [facet_query("title", self.title), self._allowed, self._required])
+        return list(self._search(query, self.searcher.num_docs)[0])
+
+    @property
+    def restriction(self) -> Hashable:
+        """Equal for two lookups whose `allowed_keys` are."""
+        return repr((replace(self.filters, without=()), required(self.node)))
+
+    def allowed_keys(self) -> list[int]:
+        """Every entry that the filters, quotes and operators let through. `filters.without` is not applied."""
+        query = joined(Occur.Must, [filter_query(replace(self.filters, without=())), self._required])
+        return list(self._search(query, self.searcher.num_docs)[0])
+
+    def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
+        """BM25 for the words that are most telling of `texts`. The first text counts most."""
+        weights: dict[str, float] = {}
+        for rank, text in enumerate(texts, 1):
+            counts = Counter(stem(word) for word in words(text) if word not in STOP_WORDS)
+            worth = {term: count * self._rarity(term) for term, count in counts.items()}
+            telling = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_TELLING_WORDS]
+            share = 1 / (rank * sum(counts[term] for term in telling) or 1)
+            for term in telling:
+                weights[term] = weights.get(term, 0) + counts[term] * share
+        terms = [
+            Query.boost_query(Query.term_query(schema(), "text", t, "freq"), w) for t, w in weights.items()
+        ]
+        return self._search(joined(Occur.Must, [joined(Occur.Should, terms), _keyed(among)]), len(among))[0]
+
+    def _rarity(self, term: str) -> float:
+        """0 for a word of one entry alone, which leads to no other."""
+        holders = self.searcher.doc_freq("text", term)
+        return math.log(1 + self.searcher.num_docs / holders) if holders > 1 else 0
+
+    @cached_property
+    def _allowed(self) -> Query:
+        return filter_query(self.filters)
+
+    @cached_property
+    def _builder(self) -> Builder:
+        return Builder(self.searcher, self._allowed, self.fuzzy)
+
+    @cached_property
+    def _wanted(self) -> Query:
+        return self._builder.build(self.node) if self.node else Query.all_query()
+
+    @property
+    def _required(self) -> Query:
+        node = required(self.node)
+        return self._builder.build(node) if node else Query.all_query()
+
+    def _search(self, query: Query, limit: int) -> tuple[dict[int, float], int]:
+        result = self.searcher.search(query, max(min(limit, self.searcher.num_docs), 1))
+        hits = result.hits
+        keys = self.searcher.fast_field_values("key", [address for _, address in hits])
+        scores = {int(key or 0): score for key, (score, _) in zip(keys, hits, strict=True)}
+        return scores, result.count  # type: ignore[attr-defined]
+
+
+def _keyed(keys: Sequence[int]) -> Query:
+    return Query.const_score_query(Query.term_set_query(schema(), "key", list(keys)), 0)
