@@ -10,9 +10,9 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
+from software_support import DATA, ids, refused
 
 from kernel import KernelError
-from software_support import DATA, ids, refused
 
 BOARD = "lanes:\n  - name: Café\n    statuses: [in_progress, review]\n    wip_limit: 1\nwip_policy: enforce\n"
 REAL = DATA / "software-kb" / "pyrite"

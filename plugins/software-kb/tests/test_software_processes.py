@@ -4,8 +4,9 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from kernel import KernelError
 from software_support import ids, refused
+
+from kernel import KernelError
 
 
 def at_once(*calls):

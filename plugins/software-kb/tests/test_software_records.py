@@ -3,10 +3,10 @@
 import json
 
 import pytest
+from software_support import ids, link, refused
 
 from kernel import Caller, KernelError
 from kernel.testing import check_pack
-from software_support import ids, link, refused
 
 
 def test_the_pack_keeps_the_rules_and_lists_the_manuals_names(team):

@@ -4,7 +4,6 @@ import random
 import time
 
 import pytest
-
 from software_support import ids, link, refused
 
 LEGAL = {

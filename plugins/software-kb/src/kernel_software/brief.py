@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from kernel.kit.findings import Finding
 from kernel_pyrite.api import Entry, Reader
 from kernel_software.adrs import in_force
-from kernel_software.entries import ITEM, of_type, type_of, word
+from kernel_software.entries import ITEM, of_type, spellings, type_of, word
 from kernel_software.surroundings import GOVERNING, gist
 from kernel_software.ties import covering, declared_paths, is_pattern, ties
-from kernel_software.workflow import is_settled
+from kernel_software.workflow import OPEN, is_settled
 
 
 def findings(reader: Reader, paths: Sequence[str]) -> list[Finding]:
@@ -25,7 +25,9 @@ def findings(reader: Reader, paths: Sequence[str]) -> list[Finding]:
 
 
 def _ties(reader: Reader, paths: Sequence[str]) -> Iterator[tuple[Entry, float, str]]:
-    for entry in of_type(reader, None, ITEM, *GOVERNING):
+    # Most of an old backlog is settled, and reading it all would slow every brief.
+    work = reader.entries(entry_type=spellings(ITEM), status=OPEN)
+    for entry in (*of_type(reader, None, *GOVERNING), *work):
         declared = declared_paths(entry)
         if type_of(entry) == "adr" and entry.status == "superseded":
             if why := _bearing(reader, entry, paths):

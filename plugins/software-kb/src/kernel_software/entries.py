@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from kernel import KernelError, ValidationFailed, current_call
 from kernel.kit.dates import parse_date
@@ -67,9 +68,12 @@ def one_kb(reader: Reader, kb_name: str | None) -> KnowledgeBase:
 
 def key(entry: Entry, name: str) -> str:
     """The file's own spelling of a field, such as `Blocked-By`."""
-    if name in entry.fields:
-        return name
-    return next((each for each in entry.fields if normal(each) == name), name)
+    return name if name in entry.fields else _by_usual_name(tuple(entry.fields)).get(name, name)
+
+
+@lru_cache(maxsize=1024)
+def _by_usual_name(keys: tuple[str, ...]) -> dict[str, str]:
+    return {normal(each): each for each in keys}
 
 
 def text(entry: Entry, name: str) -> str:
@@ -77,7 +81,7 @@ def text(entry: Entry, name: str) -> str:
 
 
 def texts(entry: Entry, name: str) -> list[str]:
-    return entry.texts(key(entry, name))
+    return entry.texts(spelled) if (spelled := key(entry, name)) in entry.fields else []
 
 
 def word(entry: Entry, name: str) -> str:

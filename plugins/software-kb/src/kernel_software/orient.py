@@ -5,7 +5,7 @@ from kernel_pyrite.api import KnowledgeBase, Reader
 from kernel_software.board import board_of
 from kernel_software.entries import adr_number, backlog, of_type
 from kernel_software.shapes import Row, progress, row
-from kernel_software.ties import members
+from kernel_software.ties import Members
 from kernel_software.tools.picking import next_item
 from kernel_software.tools.planning import epics_among
 from kernel_software.workflow import is_settled, moved_at, rank_order, stage
@@ -25,7 +25,8 @@ def software_block(reader: Reader, kb: KnowledgeBase) -> Row:
         "top_components": sorted(components, key=lambda c: (c.text("path").strip("/").count("/"), c.id)),
     }
     top = {name: entries[:_SHOWN] for name, entries in lists.items()}
-    epics = [(epic, progress(members(reader, epic, items))) for epic in top["active_epics"]]
+    members = Members(reader, items)
+    epics = [(epic, progress(members.of(epic))) for epic in top["active_epics"]]
     chosen, _ = next_item(reader, kb, items)
     return {
         "board_summary": [

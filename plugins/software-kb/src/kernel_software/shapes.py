@@ -24,7 +24,7 @@ _READERS: dict[str, Callable[[Entry], Any]] = {
     "priority": priority,
     "rank": rank,
     "rework_count": lambda entry: sum(each["result"] != "approved" for each in reviews_of(entry)),
-    "status": lambda entry: entry.status,
+    "status": lambda entry: entry.status or ("open" if type_of(entry) == "milestone" else ""),
     "type": type_of,
     "updated_at": lambda entry: entry.updated_at,
 }

@@ -2,6 +2,7 @@
 
 import fnmatch
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,22 +58,29 @@ def open_blockers(reader: Reader, item: Entry) -> list[Tie]:
     return [tie for tie in ties(reader, item, "blocked_by") if not is_resolved(tie.entry)]
 
 
-def members(reader: Reader, whole: Entry, items: Sequence[Entry]) -> list[Entry]:
-    """The backlog items of an epic or a milestone: those linked to it, and those of `items` that name it."""
-    if type_of(whole) == "milestone":
-        linked = [tie for tie in ties(reader, whole) if tie.entry and type_of(tie.entry) == ITEM]
-        names = {normal(whole.id), normal(whole.title)}
-        naming = [item for item in items if names & set(map(normal, ids_in(item, "milestone")))]
-    else:
-        linked = ties(reader, whole, "has_subtask")
-        naming = [item for item in items if whole.id in ids_in(item, "epic")]
-    if missing := [tie.id for tie in linked if not tie.entry]:
-        current_call().warn(
-            f"{whole.id} has subtasks that are missing, and not counted: {', '.join(missing[:10])}."
-        )
-    found = [tie.entry for tie in linked if tie.entry]
-    found += [item for item in naming if item.kb_name == whole.kb_name]
-    return list({(each.kb_name, each.id): each for each in found}.values())
+class Members:
+    """The backlog items of epics and milestones: those linked to one, and those of `items` whose field names it."""
+
+    def __init__(self, reader: Reader, items: Sequence[Entry]) -> None:
+        self._reader = reader
+        self._naming: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+        for item in items:
+            for field in ("epic", "milestone"):
+                for name in ids_in(item, field):
+                    self._naming[item.kb_name, field, normal(name)].append(item)
+
+    def of(self, whole: Entry) -> list[Entry]:
+        if type_of(whole) == "milestone":
+            field = "milestone"
+            linked = [tie for tie in ties(self._reader, whole) if tie.entry and type_of(tie.entry) == ITEM]
+        else:
+            field, linked = "epic", ties(self._reader, whole, "has_subtask")
+        if missing := ", ".join([tie.id for tie in linked if not tie.entry][:10]):
+            current_call().warn(f"{whole.id} has subtasks that are missing, and not counted: {missing}.")
+        found = [tie.entry for tie in linked if tie.entry]
+        for name in (whole.id, whole.title):
+            found += self._naming.get((whole.kb_name, field, normal(name)), [])
+        return list({(each.kb_name, each.id): each for each in found}.values())
 
 
 def declared_paths(entry: Entry) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation
 from kernel_software.adrs import successors
 from kernel_software.entries import ITEM, of_type, word
-from kernel_software.ties import members, open_blockers, ties
+from kernel_software.ties import Members, open_blockers, ties
 from kernel_software.workflow import MOVES, PRIORITIES
 
 ADR_STATUSES = ("proposed", "accepted", "rejected", "deprecated", "superseded")
@@ -105,9 +105,9 @@ RELATIONS = [
 
 
 def not_oversized(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
-    if word(entry, "effort") not in ("xl", "xxl") or members(reader, entry, []):
+    if word(entry, "effort") not in ("xl", "xxl") or Members(reader, []).of(entry):
         return None
-    if members(reader, entry, of_type(reader, entry.kb_name, ITEM)):
+    if Members(reader, of_type(reader, entry.kb_name, ITEM)).of(entry):
         return None
     return f"Its effort is {entry.text('effort')} and it has no subtasks."
 

@@ -33,6 +33,7 @@ _SYNONYMS = {
     **dict.fromkeys(("superseded", "cancelled", "canceled", "rejected", "won't_do"), "wont_do"),
     "in_review": "review",
 }
+OPEN = tuple(word for word in (*MOVES, *_SYNONYMS) if _SYNONYMS.get(word, word) not in SETTLED)
 _WAYS_IN = ("proposed", "planned", "accepted", "deferred", "wont_do")
 """Where an item may go from a status of the team's own, so that none is stuck."""
 

@@ -130,7 +130,8 @@ def sw_log(
         if item.status == "in_progress" and not item.worktree:
             item = edit.renew(item.id)
     about = {"filename": log.path, "link": link, "lease_expires_at": item.text("lease_expires_at")}
-    return {"created": True, **row(log, "item_id", "date", "kb_name"), **without_unset(about)}
+    saved = {"frontmatter": dict(log.fields), "body": body}
+    return {"created": True, **row(log, "item_id", "date", "kb_name"), **without_unset(about), **saved}
 
 
 def _log_id(edit: Edit, item: Entry, now: datetime) -> str:
