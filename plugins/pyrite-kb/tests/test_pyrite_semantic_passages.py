@@ -1,0 +1,42 @@
+"""How entries are cut into passages."""
+
+import random
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kernel_pyrite.parsing import parse
+from kernel_pyrite.semantic.passages import LONGEST, passages
+
+
+def entry_of(body):
+    return parse("kb", "a.md", f"---\ntitle: Title\n---\n{body}".encode(), 0).entry
+
+
+PIECES = st.sampled_from(
+    ["\n", "\n\n", "## Head\n", "```\n", "word " * 90, "库" * 300, "x" * 1500, ". ", "[a](b"]
+)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(PIECES, max_size=25).map("".join))
+def test_passages_cover_the_body_without_gaps_and_none_is_too_long(body):
+    entry = entry_of(body)
+    pieces = [entry.body[each.start : each.end] for each in passages(entry)]
+    assert pieces and "".join(pieces) == entry.body
+    assert max(len(piece.encode()) for piece in pieces) <= LONGEST
+
+
+def test_a_passage_begins_at_a_heading_but_not_at_a_comment_in_code_and_knows_where_it_stands():
+    code = f"{'Some words. ' * 40}\n```\n# comment\n```\n"
+    first, second, third = passages(entry_of(f"{code}## Setup\n\n{'Steps follow. ' * 70}\n\n{'More. ' * 60}"))
+    assert first.end == len(code) and second.text.startswith("Title: Setup Steps")
+    assert third.text.startswith("Title: Setup More.")
+
+
+def test_an_insertion_in_a_long_text_without_headings_changes_few_passages():
+    chance = random.Random(0)
+    sentences = [f"Sentence {n} {'goes on ' * chance.randint(2, 12)}and ends." for n in range(2000)]
+    before = {each.digest for each in passages(entry_of(" ".join(sentences)))}
+    sentences.insert(10, "A new thought. " * 20)
+    assert len(before) > 150 and len({e.digest for e in passages(entry_of(" ".join(sentences)))} - before) < 8
