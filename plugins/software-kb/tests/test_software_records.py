@@ -50,6 +50,7 @@ def test_a_new_adr_supersedes_an_old_one_and_both_files_say_so(team):
         ("adrs/0007-by-hand.md", "# No frontmatter\n", 8),
         ("moved/x.md", "---\nid: adr-0007\ntitle: [\n---\n", 8),
         ("adrs/2024-01-31-dated.md", "---\ntype: adr\n---\n", 1),
+        ("adrs/2025-plans.md", "# Plans\n", 1),
         ("adrs/12-factors.md", "---\ntype: adr\n---\n", 1),
         ("note.md", "---\nid: adr-0001\n---\n", 2),
     ],
@@ -232,3 +233,25 @@ def test_a_knowledge_base_outside_the_token_shows_in_no_tool(team):
             assert named == answer(host, tool, kb_name="unheard").replace("unheard", "secret")
         assert "secret" not in json.dumps(host.call("project_brief", paths=["src/a.py"]))
         assert "secret" not in json.dumps(host.call("kb_orient", kb_name="main"))
+
+
+def test_a_rename_keeps_blockers_epics_and_logs_attached(team):
+    team.item("base", kind="epic")
+    team.item("job", blocked_by="[base]", epic="base")
+    with team.host() as host:
+        log = host.call("sw_log", item_id="base", summary="Begun.")
+        host.call("kb_rename", kb_name="main", entry_id="base", new_id="ground")
+        seen = host.call("sw_context_for_item", item_id="job")
+        assert ids(seen["dependencies"]["blocked_by"]) == ["ground"]
+        assert host.call("sw_epics")["epics"][0]["total"] == 1
+    assert "item_id: ground" in (team.kb / log["filename"]).read_text()
+
+
+def test_the_first_adr_needs_no_set_up_and_a_read_only_base_takes_none(team, tmp_path):
+    (tmp_path / "bare").mkdir()
+    with team.host(root=tmp_path / "bare") as host:
+        assert host.call("sw_board")["total"] == 0
+        assert (tmp_path / "bare/kb" / host.call("sw_new_adr", title="First")["filename"]).is_file()
+    team.write("kb.yaml", "read_only: true\n")
+    with team.host() as host, refused("READ_ONLY"):
+        host.call("sw_new_adr", title="First")

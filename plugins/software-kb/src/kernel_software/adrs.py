@@ -5,7 +5,7 @@ from typing import Any
 
 from kernel import Conflict, NotFound, ValidationFailed
 from kernel_pyrite.api import Edit, Entry, Reader, slug
-from kernel_software.entries import adr_number, key, number_in, text, type_of
+from kernel_software.entries import adr_number, key, number_in, number_in_name, text, type_of
 from kernel_software.ties import ties
 
 
@@ -48,19 +48,12 @@ def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any], superse
 
 def _next_number(edit: Edit, adrs: Sequence[Entry]) -> int:
     """Past every number in use, also by a file that cannot be read or that another worktree has yet to merge."""
-    names = [
-        name for name in edit.file_names("adr") if name[:1] == "0" or name[:4].isdigit() or _is_adr(name)
-    ]
-    names += filter(_is_adr, edit.unreadable().values())
-    taken = [*map(adr_number, adrs), *(number_in([name]) for name in names)]
+    unreadable = [each for each in edit.unreadable().values() if each.lower().startswith("adr")]
+    taken = [*map(adr_number, adrs), *map(number_in_name, (*edit.file_names("adr"), *unreadable))]
     number = max(filter(None, taken), default=0) + 1
     while edit.reader.find(f"adr-{number:04}", edit.kb.name):
         number += 1
     return number
-
-
-def _is_adr(name: str) -> bool:
-    return name.lower().startswith("adr")
 
 
 def _replaceable(edit: Edit, adrs: Sequence[Entry], name: str) -> Entry:
@@ -69,7 +62,7 @@ def _replaceable(edit: Edit, adrs: Sequence[Entry], name: str) -> Entry:
         old = edit.get(name)
     except NotFound:
         digits = name.lower().removeprefix("adr").lstrip("-# ")
-        numbered = [adr for adr in adrs if digits.isdecimal() and adr_number(adr) == number_in([digits])]
+        numbered = [adr for adr in adrs if digits.isdecimal() and (adr_number(adr) or 0) == number_in(digits)]
         if len(numbered) != 1:
             raise
         old = edit.get(numbered[0].id)

@@ -1,7 +1,6 @@
 """Find this pack's entries, and read their fields however a person spelled them."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 from kernel import KernelError, ValidationFailed, current_call
@@ -107,15 +106,18 @@ def day(entry: Entry, name: str) -> str:
         return written
 
 
-def number_in(names: Iterable[str]) -> int | None:
-    """The first ADR number among texts such as `7`, `ADR-0007` and `0007-use-queues.md`. A date is none."""
-    pattern = r"(?!\d{4}-\d\d-\d\d)(?:adr[-_ ]?|#)?([0-9]{1,6})(?![^\W_])"
-    return next((int(found[1]) for name in names if (found := re.match(pattern, name, re.IGNORECASE))), None)
+def number_in(name: str) -> int | None:
+    """The ADR number that a text such as `7`, `#7` or `ADR-0007` begins with."""
+    found = re.match(r"(?:adr[-_ ]?|#)?([0-9]{1,9})(?![^\W_])", name, re.IGNORECASE)
+    return int(found[1]) if found else None
+
+
+def number_in_name(name: str) -> int | None:
+    """The number in an id or a file's name. `12-factors.md` and `2025-plans.md` only begin with one."""
+    return number_in(name) if re.match(r"adr|0|(?!19|20)[0-9]{4}\D", name, re.IGNORECASE) else None
 
 
 def adr_number(adr: Entry) -> int | None:
-    named = [adr.id] if adr.id.lower().startswith("adr") else []
-    file_name = adr.path.rpartition("/")[2]
-    # A title such as "12 factors" gives a file name that begins with a number too.
-    numbered = [file_name] if re.match(r"adr|[0-9]{4}|0", file_name, re.IGNORECASE) else []
-    return number_in([text(adr, "adr_number"), *named, *numbered])
+    names = (adr.id, adr.path.rpartition("/")[2])
+    numbers = (number_in(text(adr, "adr_number")), *map(number_in_name, names))
+    return next((number for number in numbers if number is not None), None)
