@@ -62,6 +62,12 @@ def test_tests_are_found_by_name_and_through_helpers(project):
     assert tests == ["tests/test_core.py", "tests/db/test_db.py", "tests/test_helped.py"]
 
 
+def test_a_packages_init_file_warns_that_its_modules_importers_are_not_listed(project):
+    project.generate({"app/__init__.py": "", "app/db.py": "", "main.py": "import app.db"})
+    reply = project.call("get_impact", path="app/__init__.py")
+    assert (reply["totalAffected"], "also runs it" in reply["warnings"][0]) == (0, True)
+
+
 def test_an_unresolved_import_that_may_mean_the_file_is_shown_first(library):
     library.generate(
         {f"src/a{n}.ts": "import './gone'" for n in range(6)} | {"src/z.ts": "import '@/core/fees'"}

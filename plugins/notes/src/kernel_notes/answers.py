@@ -106,6 +106,10 @@ class Answers:
             current_call().warn(
                 f"This graph is braito's, which misses many imports and all tests. {REGENERATE}"
             )
+        if path.endswith("/__init__.py"):
+            current_call().warn(
+                "Importing any module below this file also runs it. Those importers are not listed."
+            )
         tests = found.tests[tests_offset : tests_offset + max(limit, 50)]
         following = tests_offset + len(tests)
         return {

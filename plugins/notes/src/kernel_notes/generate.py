@@ -89,7 +89,7 @@ class Writer:
             )
             heirs, notes, records = self._heirs(noted, gone, before), {}, self._survey.records()
             for done, path in enumerate(noted):
-                progress(len(noted) + done, len(noted) * 2, "Writing notes")
+                progress(75 + 25 * done / len(noted), 100, f"Writing {len(noted):,} notes")
                 passed_over = self._only is not None and not self._only(path)
                 if note := self._stored(f"{path}.json") if passed_over else self._note(path, heirs.get(path)):
                     notes[path] = note

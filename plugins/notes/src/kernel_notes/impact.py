@@ -48,14 +48,15 @@ def blind_spots(snapshot: Snapshot, path: str) -> dict[str, Any]:
         ((importer, spec) for importer, spec in unresolved if _same_language(importer, path)),
         key=lambda each: (name not in re.split(r"[/.:]", each[1]), each[0] != path, each[1].startswith("<")),
     )
+    broken = [each for each in records if "problem" in each]
     unread = sorted(
-        (each for each in records if "problem" in each),
-        key=lambda each: (each["path"] != path, "role" in each, not _same_language(each["path"], path)),
+        (each for each in broken if "role" not in each or _same_language(each["path"], path)),
+        key=lambda each: (each["path"] != path, "role" in each),
     )
     return {
         "unresolvedImports": len(unresolved),
         "unresolved": [{"from": importer, "import": spec} for importer, spec in alike[:SHOWN]],
-        "unparsedFiles": len(unread) or None,
+        "unparsedFiles": len(broken) or None,
         "unparsed": [{"path": each["path"], "problem": each["problem"]} for each in unread[:SHOWN]],
     }
 

@@ -37,7 +37,6 @@ class Repo:
     def __init__(self, alias: str, root: Path, cache_dir: Path, follows: bool) -> None:
         self.alias, self.root, self.follows = alias, root, follows
         self.hashes = Hashes(root)
-        self.scan_seconds = 0.0
         self.failure: KernelError | None = None
         """Why the notes could not follow the source at the last try."""
         self._cache_dir = cache_dir
@@ -83,8 +82,8 @@ class Repo:
         if known is None or known[1] is not config or time.monotonic() > known[0]:
             began = time.thread_time()
             tree = Tree(self.root, config.output)
-            self.scan_seconds = time.thread_time() - began
-            known = self._tree = time.monotonic() + min(self.scan_seconds * 10, 1), config, tree
+            spent = time.thread_time() - began
+            known = self._tree = time.monotonic() + min(spent * 10, 1), config, tree
         return known[2]
 
     def notes(self) -> Snapshot:

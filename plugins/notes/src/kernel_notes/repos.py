@@ -64,8 +64,8 @@ class Repos:
         with suppress(_Stopping):
             while not self._stop.wait(pause):
                 began = time.thread_time()
-                if repo.follow(check) is None:
-                    # An idle server spends a tenth of a core at most, however large the repository.
-                    pause = max(
-                        RETRY_SECONDS if repo.failure else POLL_SECONDS, (time.thread_time() - began) * 10
-                    )
+                # However large the repository, looking takes a tenth of a core at most, and writing a half.
+                rest = 10 if repo.follow(check) is None else 1
+                pause = max(
+                    RETRY_SECONDS if repo.failure else POLL_SECONDS, (time.thread_time() - began) * rest
+                )

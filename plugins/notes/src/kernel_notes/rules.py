@@ -89,7 +89,9 @@ def _on_line(path: str, number: int, line: str) -> Iterator[_Found]:
         yield kind, number, f"{'Limit' if kind == 'numeric_limit' else 'Constant'}: {one_line(line, 120)}"
     compared = _COMPARISON.search(bare) or _EQUALITY.search(bare)
     if compared and kind != "numeric_limit" and not _COUNTING.match(bare):
-        yield "numeric_limit", number, f"Compares with a number: {compared[0].strip()}"
+        before = re.search(r"[\w.()\[\]]*\s*$", bare[max(compared.start() - 40, 0) : compared.start()])
+        operand = before[0].lstrip("(") if before else ""
+        yield "numeric_limit", number, f"Compares with a number: {one_line(operand + compared[0])}"
     if (guard := _PERMISSION.search(bare)) and not re.match(r"\s*(?:import|from|use)\b", bare):
         yield "permission_guard", number, f"Permission check: {guard[0].strip()}"
     check = _VALIDATION.search(line if path.endswith(".go") else bare)

@@ -53,7 +53,7 @@ class Parser:
 
         for done, path in enumerate(sources):
             if (facts := self._facts.get(key(path))) is None:
-                progress(done, len(sources) * 2, "Reading sources")
+                progress(70 * done / len(sources), 100, f"Reading {len(sources):,} source files")
                 text, sources[path] = read_source(self._root / path)
                 facts = self._facts[key(path)] = read_facts(path, text, call_texts)
                 self._changed = True

@@ -33,7 +33,7 @@ class Survey:
         self.graph = Graph(
             self.roles, imports, {path for path, facts in self.facts.items() if facts.own_tests}
         )
-        progress(len(self.roles), len(self.roles) * 2, "Reading history")
+        progress(70, 100, "Reading history")
         self.pasts = self._history(tree, parser)
         self._governance = Governance(tree)
         self._coverage = read_coverage(tree, self.roles.keys())

@@ -15,6 +15,7 @@ from kernel import KernelError, NotConfigured, Unreadable
 from kernel.kit.files import decode, inside, read_bytes
 
 MAX_FILES = 200_000
+MAX_STARS = 8
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 Stamp = tuple[int, int, int] | None
 _NEVER = frozenset({"node_modules", "__pycache__", "site-packages"})
@@ -105,10 +106,12 @@ class _Ignore:
 
     def __init__(self, text: str) -> None:
         patterns: list[Any] = []
-        for line in text.split("\n"):
-            # git passes over a malformed pattern too. Many stars would make the match exponential.
-            with suppress(ValueError):
-                if line.count("*") <= 8:
+        lines = [line for line in text.split("\n") if not line.startswith("#")]
+        # Many stars would make the match exponential.
+        self.crowded = [line for line in lines if line.count("*") > MAX_STARS]
+        for line in lines:
+            with suppress(ValueError):  # git passes over a malformed pattern too
+                if line not in self.crowded:
                     patterns += GitIgnoreSpec.from_lines([line]).patterns
         self._spec = GitIgnoreSpec(patterns)
         self._verdicts: dict[str, bool | None] = {}
@@ -202,6 +205,10 @@ class Tree:
             file = self.root / prefix / ".gitignore"
             try:
                 rules = [(_ignore_file(file, stamp(file)), "", len(prefix)), *rules]
+                for line in rules[0][0].crowded:
+                    self.problems[f"{prefix}.gitignore"] = (
+                        f"{line[:80]!r} has over {MAX_STARS} stars, and is not used."
+                    )
             except (FileNotFoundError, Unreadable) as error:
                 self.problems[f"{prefix}.gitignore"] = str(error)
         deeper = []
