@@ -185,7 +185,8 @@ def test_a_vanished_or_read_only_folder_is_named_and_comes_back_by_itself(projec
     with project.host(kbs=[project.kb]) as host:
         assert found(host, "wombat") == ["a"]
         project.kb.rename(tmp_path / "away")
-        assert "is missing" in host.call("kb_list_entries")["warnings"][0]
+        with refused("STORAGE_ERROR", "is missing"):
+            host.call("kb_list_entries")
         with refused("STORAGE_ERROR", "is missing"):
             host.call("kb_create", **MAIN, entry_type="note", title="B")
         assert not project.kb.exists()

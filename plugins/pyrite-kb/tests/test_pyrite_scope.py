@@ -53,7 +53,7 @@ def sweep(host):
     """What each read tool, prompt, resource and completion answers, for every combination of telling arguments."""
     inner, answers = host._host, {}
 
-    def ask(method, name, **arguments):
+    def ask(method, name, /, **arguments):
         try:
             reply = method(name, **{key: value for key, value in arguments.items() if value is not None})
         except KernelError as error:

@@ -258,3 +258,19 @@ def test_an_edit_through_the_api_saves_all_its_changes_or_none(host, project):
         ("first", 1, "superseded"),
         ("second", 2, ""),
     ]
+
+
+def test_files_as_the_first_release_wrote_them_still_open(project):
+    from kernel_pyrite.discovery import registry_file
+
+    fixtures = Path(__file__).parent / "fixtures"
+    with project.host(kbs=[fixtures / "kb"]) as host:
+        task = host.call("task_status", task_id="add-retries")
+        assert (task["assignee"], task["agent_context"]["confidence"]) == ("agent-1", 0.6)
+        assert task["lease_expires_at"] and task["evidence"] == ["retry-policy"]
+        assert host.call("kb_get", entry_id="retry-policy")["entry"]["links"][0]["note"] == "The work"
+        assert host.call("kb_qa_status", kb_name="sample")["coverage"]["by_status"] == {"pass": 1}
+        registry = host.run(lambda library: registry_file(library.context))
+        registry.parent.mkdir(parents=True)
+        shutil.copyfile(fixtures / "registry.yaml", registry)
+        assert host.call("kb_registry_health", name="extra")["description"] == "More notes"

@@ -370,3 +370,27 @@ def test_a_misspelt_argument_does_not_become_a_field(host, project):
     with refused("VALIDATION_FAILED", "body"):
         create(host, "B", content="text")
     assert project.text("a.md") == before and create(host, "B", metadata={"content": "text"})["created"]
+
+
+def test_text_that_would_not_read_back_is_refused(host, project):
+    before = project.write("a.md", "Crème".encode("cp1252")).read_bytes()
+    with refused("VALIDATION_FAILED", "read back"):
+        change(host, "kb_edit", "a", action="append", text="ÄÖÜß")
+    with refused("VALIDATION_FAILED", "read back"):
+        create(host, "B", body="x\0" * 300)
+    assert (project.kb / "a.md").read_bytes() == before
+
+
+def test_no_key_under_metadata_changes_what_an_entry_is(host):
+    create(host, "A", metadata={"ID": "b", "type": "task"})
+    assert (get(host, "a")["entry_type"], get(host, "a")["metadata"]) == ("note", {"ID": "b", "type": "task"})
+
+
+def test_moving_a_note_keeps_a_vaults_links_in_the_form_that_its_editor_follows(host, project):
+    project.write("in/Big Idea.md", "Text")
+    project.write("Home.md", "[[Big Idea]] [[in/Big Idea|it]]")
+    change(host, "kb_rename", "big-idea", folder="out")
+    assert (project.text("out/Big Idea.md"), project.text("Home.md")) == (
+        "Text",
+        "[[Big Idea]] [[out/Big Idea|it]]",
+    )

@@ -103,7 +103,7 @@ def _name_despite_errors(path: Path) -> str:
     from kernel.kit.files import read_bytes
 
     try:
-        found = re.search(rb"^name:[ \t]*[\"']?([\w .-]+)", read_bytes(path), re.MULTILINE)
+        found = re.search(rb"^name:[ \t\xc2\xa0]*[\"']?([\w .-]+)", read_bytes(path), re.MULTILINE)
     except (OSError, Unreadable):
         return ""
     return found[1].decode().strip() if found else ""

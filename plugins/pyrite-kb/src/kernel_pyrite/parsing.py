@@ -52,8 +52,10 @@ def lifted(frontmatter: Mapping[str, Any]) -> dict[str, Any]:
     """The fields under their usual names. Keys under `metadata` win, except the base keys, which stay there."""
     fields = {usual_name(key, frontmatter): value for key, value in frontmatter.items()}
     if nested := mapping_of(fields.get("metadata")):
-        fields |= {usual_name(key, nested): value for key, value in nested.items() if key not in BASE_KEYS}
-        fields["metadata"] = {key: value for key, value in nested.items() if key in BASE_KEYS}
+        fields |= {
+            usual_name(key, nested): value for key, value in nested.items() if key.lower() not in BASE_KEYS
+        }
+        fields["metadata"] = {key: value for key, value in nested.items() if key.lower() in BASE_KEYS}
     return fields
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from kernel.kit.paging import without_unset
 from kernel_pyrite.bases import KnowledgeBase, flag, lowered
-from kernel_pyrite.entry import items_of, mapping_of, texts_of
+from kernel_pyrite.entry import items_of, mapping_of, text_of, texts_of
 from kernel_pyrite.vocabulary import CORE_TYPES, EntryType, Vocabulary
 
 ALWAYS_ALLOWED = ("task", "qa_assessment")
@@ -83,6 +83,20 @@ class Schema:
         for key in ("validation", "policies"):
             if not isinstance(self._config.get(key) or {}, dict):
                 yield f"`{key}` must be a set of `key: value` lines."
+        switches = {"read_only": self._config.get("read_only"), **self.policies, **self.validation}
+        for key in ("read_only", "enforce", "enforce_enums", "qa_on_write"):
+            if text_of(switches.get(key)).lower() not in (
+                "",
+                "true",
+                "false",
+                "yes",
+                "no",
+                "on",
+                "off",
+                "1",
+                "0",
+            ):
+                yield f"`{key}` must be true or false, and is taken as false."
         types = self._config.get("types") or {}
         if not isinstance(types, dict | list):
             yield "`types` must hold a block for each type."

@@ -35,6 +35,7 @@ def start(library: Library, folder: Path, name: str | None, template: str) -> di
         )
     folder, source = Path(os.path.realpath(folder)), templates[template].folder
     name = checked_name(name or slug(folder.parent.name if folder.name == "kb" else folder.name)[:64])
+    before = library.read().kbs.values()
     with transaction(folder) as files:
         if files.read(CONFIG_FILE) is not None:
             raise Conflict(f"{folder} is a knowledge base already.", suggestion="Edit its kb.yaml instead.")
@@ -47,4 +48,11 @@ def start(library: Library, folder: Path, name: str | None, template: str) -> di
         written = [path.relative_to(folder).as_posix() for path in files.commit()]
     if root not in (folder, folder.parent):
         current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
+    library.read().keeper.refresh()
+    view = library.read()
+    for kb in before:
+        if kb.source == "default" and kb.name not in view.kbs and any(kb.path.rglob("*.md")):
+            current_call().warn(
+                f"The entries in {kb.path} are no longer served here. Move them, or add it with --kb."
+            )
     return {"created": True, "name": name, "path": str(folder), "template": template, "files": written}

@@ -48,6 +48,7 @@ class View:
     ) -> None:
         self.keeper, self.vocabulary, self.kbs, self.root = keeper, vocabulary, kbs, root
         self._schemas: dict[str, Schema] = {}
+        self._rescanned: set[str] = set()
         self.began = time.monotonic()
         # Each table is shadowed by its visible rows. The + keeps this test from steering the query plan.
         shadows = [f"{t} AS NOT MATERIALIZED (SELECT * FROM main.{t} WHERE +kb IN visible)" for t in _TABLES]
@@ -64,7 +65,10 @@ class View:
     def kb(self, name: str) -> KnowledgeBase:
         kb = self.known(name)
         if is_missing(kb):
-            raise StorageError(_missing(kb), suggestion="Restore it, or make it with `kernel kb init`.")
+            raise StorageError(
+                _missing(kb),
+                suggestion="Restore it, correct --kb (which takes a folder), or run `kernel kb init DIR`.",
+            )
         return self._noted(kb)
 
     def known(self, name: str) -> KnowledgeBase:
@@ -83,6 +87,8 @@ class View:
         )
 
     def chosen(self, name: str | None = None) -> list[KnowledgeBase]:
+        if not name and self.kbs and all(map(is_missing, self.kbs.values())):
+            name = next(iter(self.kbs))  # an empty answer would pass for "nothing found"
         return [self.kb(name)] if name else [self._noted(kb) for kb in self.kbs.values()]
 
     def schema(self, kb: KnowledgeBase) -> Schema:
@@ -167,7 +173,9 @@ class View:
         if entry and self._differs(entry) and self.keeper.sync(entry.kb_name, [entry.path]):
             entry = self.find(entry_id, kb_name)
         if not entry:
-            self.keeper.refresh(unless_since=self.began)
+            for name in {kb.name for kb in kbs} - self._rescanned:
+                self.keeper.sync(name)
+                self._rescanned.add(name)
             entry = self.find(entry_id, kb_name)
         if not entry:
             raise self._absence(entry_id, [kb.name for kb in kbs], suggest)

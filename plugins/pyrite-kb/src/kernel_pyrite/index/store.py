@@ -47,14 +47,13 @@ class Store:
             os.utime(self._home)
             self.folder = self._existing() or self._create()
         self.catalog = Catalog(self.folder / "catalog.db")
+        self._shared_memory = self.folder / "catalog.db-shm"
         self.fulltext = FullText(self.folder / "text")
 
     def intact(self) -> bool:
         """SQLite maps its -shm file into memory, where a shortened one would kill the process."""
         try:
-            shortened = (
-                self._opened and Path(f"{self.catalog.path}-shm").stat().st_size < _SHARED_MEMORY_BYTES
-            )
+            shortened = self._opened and self._shared_memory.stat().st_size < _SHARED_MEMORY_BYTES
             return self.catalog.path.stat().st_size > 0 and not shortened
         except OSError:
             return False

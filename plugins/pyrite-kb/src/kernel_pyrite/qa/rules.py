@@ -1,6 +1,7 @@
 """Find what is wrong with files, entries and kb.yaml."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -78,6 +79,8 @@ def check_files(view: View, kb: KnowledgeBase) -> Iterator[Issue]:
         )
     if kb.problem:
         yield Issue(None, kb.name, "unreadable_file", "error", None, kb.problem, path="kb.yaml")
+    if not kb.config and os.path.lexists(kb.path / "kb.yml"):
+        yield Issue(None, kb.name, "config_error", "error", None, "kb.yml is not read. Rename it to kb.yaml.")
     for fault in view.schema(kb).faults():
         yield Issue(None, kb.name, "config_error", "warning", None, f"kb.yaml: {fault}", path="kb.yaml")
     claims: dict[str, list[str]] = defaultdict(list)

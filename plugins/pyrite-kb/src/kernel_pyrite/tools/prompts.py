@@ -98,7 +98,7 @@ def knowledge_base_entries(
     library: Library, name: Annotated[str, Complete(_kb_names)]
 ) -> list[dict[str, Any]]:
     """The 200 entries of a knowledge base that changed last, without their bodies."""
-    keys = ["entry_type", "title", "date", "status", "importance", "tags", "updated_at"]
+    keys = ["entry_type", "title", "date", "status", "importance", "tags", "file_path", "updated_at"]
     listed = kb_list_entries.function(library, name, limit=MAX_PAGE, fields=keys)
     if listed["has_more"]:
         current_call().warn(

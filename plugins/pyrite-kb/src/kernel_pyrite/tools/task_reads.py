@@ -72,27 +72,37 @@ def task_subtree(
 
 
 @tool(tier="read")
-def task_ancestors(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+def task_ancestors(
+    library: Library, task_id: str, kb_name: AnyKb = None, limit: Limit = 200, offset: Offset = 0
+) -> dict[str, Any]:
     """A task's parents, the nearest first."""
     graph, task = Graph.around(library.read(), task_id, kb_name)
     rows = [tasks.brief(each) for each in graph.ancestors(task)]
-    return {"task_id": task.id, "count": len(rows), "ancestors": rows}
+    return {"task_id": task.id, **page("ancestors", rows, capped(limit), offset)}
 
 
 @tool(tier="read")
-def task_blocked_by(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+def task_blocked_by(
+    library: Library, task_id: str, kb_name: AnyKb = None, limit: Limit = 200, offset: Offset = 0
+) -> dict[str, Any]:
     """The unfinished tasks that one waits for, directly or not."""
     graph, task = Graph.around(library.read(), task_id, kb_name)
     rows = [tasks.brief(each) for each in graph.blockers(task)]
-    return {"task_id": task.id, "count": len(rows), "blocked_by": rows}
+    return {"task_id": task.id, **page("blocked_by", rows, capped(limit), offset)}
 
 
 @tool(tier="read")
-def task_critical_path(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[str, Any]:
+def task_critical_path(
+    library: Library, task_id: str, kb_name: AnyKb = None, limit: Limit = 200, offset: Offset = 0
+) -> dict[str, Any]:
     """The longest chain of unfinished tasks that one waits for, the nearest first."""
     graph, task = Graph.around(library.read(), task_id, kb_name)
     rows = [tasks.brief(each) for each in graph.critical_path(task)]
-    return {"task_id": task.id, "chain_length": len(rows), "critical_path": rows}
+    return {
+        "task_id": task.id,
+        "chain_length": len(rows),
+        **page("critical_path", rows, capped(limit), offset),
+    }
 
 
 TOOLS = [task_list, task_status, task_subtree, task_ancestors, task_blocked_by, task_critical_path]

@@ -33,6 +33,7 @@ def claimed(
         raise ValidationFailed("assignee is blank.", suggestion="Say who takes the work.", field="assignee")
     if minutes is not None and not 0 < minutes <= MAX_LEASE_MINUTES:
         raise ValidationFailed("A lease must be over 0 minutes and at most a year.", field="lease_minutes")
+    minutes = int(minutes) if minutes and minutes == int(minutes) else minutes
     lapsed = now.status in held and lease_has_run_out(now)
     if now.status not in free and not lapsed:
         raise taken(now, claimed=False)

@@ -4,6 +4,7 @@ import os
 import posixpath
 import time
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -249,7 +250,7 @@ class Edit:
 
     def _stage(self, old: Entry | None, path: str, document: Document) -> Entry:
         data = document.to_bytes()
-        entry = parse(self.kb.name, path, data, time.time()).entry
+        entry = _read_back(self.kb.name, path, data, document)
         if old:
             entry = replace(entry, id=old.id, created_at=old.created_at)
         warnings = self._checked(old, entry)
@@ -303,7 +304,7 @@ def with_values(document: Document, values: Mapping[str, Any], remove: Collectio
     """Set each field where the file keeps it, at the top or under `metadata`, and as the file spells it."""
     top = {usual_name(key, document.fields): key for key in document.fields}
     nested = dict(mapping_of(document.fields.get(top.get("metadata", ""))))
-    inner = {usual_name(key, nested): key for key in nested if key not in BASE_KEYS}
+    inner = {usual_name(key, nested): key for key in nested if key.lower() not in BASE_KEYS}
     before, changes = dict(nested), {}
     for name, value in values.items():
         if name == "metadata":
@@ -320,6 +321,18 @@ def with_values(document: Document, values: Mapping[str, Any], remove: Collectio
             )
         changes[top.get("metadata", "metadata")] = nested
     return document.with_fields(changes, remove=[top[name] for name in remove if name in top])
+
+
+def _read_back(kb_name: str, path: str, data: bytes, document: Document) -> Entry:
+    """A file's encoding is guessed from its bytes, so some text would make it read as something else."""
+    with suppress(Unreadable):
+        entry, again = parse(kb_name, path, data, time.time())
+        if (again.fields, again.body) == (document.fields, document.body):
+            return entry
+    raise ValidationFailed(
+        f"With this text, {path} would not read back as it was written, so nothing was changed.",
+        suggestion="Remove any NUL characters from the text. If the file is not UTF-8, save it as that first.",
+    )
 
 
 def _checked_title(title: str) -> str:

@@ -60,6 +60,10 @@ def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) 
         raise ValidationFailed(
             "A collection is its folder.", suggestion="Rename the folder.", field="entry_id"
         )
+    if new_id is None and len(edit.reader.rivals(old)) > 1:
+        raise ValidationFailed(
+            "Another file has this id too.", suggestion="Give a new_id as well.", field="new_id"
+        )
     entry_id = placing.checked_id(new_id, "new_id") if new_id is not None else old.id
     if entry_id != old.id and (holder := edit.holder_of(entry_id)):
         raise EntryExists(
@@ -182,9 +186,11 @@ class _Move:
             references.names_of(self.new).get(link.name),
             references.names_of(self.old).get(link.name, 0),
         )
-        by_id = link.target == self.old.id != self.new.id
-        if by_id or rank is None or (rank > was and link.target != self.old.title):
-            return self.new.id if "~" not in self.new.id else self.new.path[:-3]
+        if link.target == self.old.id != self.new.id:
+            return self.new.id
+        if rank is None or (rank > was and link.target != self.old.title):
+            # A link by path stays one, which editors that know nothing of ids can follow too.
+            return self.new.path[:-3] if "/" in link.target else self.new.id
         return None
 
 
