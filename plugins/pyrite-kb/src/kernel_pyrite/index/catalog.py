@@ -1,4 +1,4 @@
-"""Plain connections to the catalog. Reading needs nothing else, which spares it SQLAlchemy's slow import."""
+"""Plain connections to the catalog. Only making one needs SQLModel, which is slow to import."""
 
 import json
 import sqlite3

@@ -130,6 +130,7 @@ class Keeper:
         )
 
         def filled(store: Store) -> Store:
+            store.fill()
             for name in kbs:
                 store.sync(name)
             return store

@@ -8,8 +8,8 @@ import secrets
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,6 +67,19 @@ class Store:
         """Differs after any change to an entry, by any process."""
         return self.folder, self.catalog.rows("SELECT seq FROM sqlite_sequence WHERE name = 'pending'")
 
+    def fill(self) -> None:
+        """The first index. The full text takes each file in, on its own threads, while the next ones are read."""
+        used = "SELECT 1 FROM file UNION ALL SELECT 1 FROM pending LIMIT 1"
+        if self.catalog.rows(used):
+            return
+        with self._locked(self.fulltext.folder), self._locked(self.folder):
+            others = {str(path) for path in self.folders.values()}
+            listings = {kb: scan.scan(folder, others) for kb, folder in self.folders.items()}
+            if (count := sum(map(len, listings.values()))) and not self.catalog.rows(used):
+                with closing(self._first_entries(listings, count)) as entries:
+                    self.fulltext.replace([], entries, count)
+                self.catalog.rows("DELETE FROM pending")
+
     def sync(self, kb: str) -> Counter[str]:
         """Bring the catalog up to date with a folder, and count the entries added, updated and removed."""
         folder, recorded = self.folders[kb], self.stamps().get(kb)
@@ -97,7 +110,7 @@ class Store:
         with self._locked(self.fulltext.folder):
             if pending := self.catalog.rows("SELECT number, key FROM pending ORDER BY number"):
                 keys = list(dict.fromkeys(key for _, key in pending))
-                self.fulltext.replace(keys, self.entries(keys))
+                self.fulltext.replace(keys, self.entries(keys), len(keys))
                 with self._locked(self.folder):
                     self.catalog.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
 
@@ -113,6 +126,15 @@ class Store:
 
     def _signatures(self, kb: str) -> dict[str, int]:
         return dict(self.catalog.rows("SELECT path, signature FROM file WHERE kb = ?", kb))
+
+    def _first_entries(self, listings: Mapping[str, Mapping[str, int]], count: int) -> Generator[Entry]:
+        done = 0
+        for kb, listed in listings.items():
+            files = ((path, scan.read(self.folders[kb], path, listed[path])) for path in sorted(listed))
+            with self._writing().changing(kb) as change:
+                for batch in _batched(files):
+                    yield from change.add([reading for reading in batch.values() if reading])
+                    self._progress(done := done + len(batch), count, f"Reading {kb}")
 
     def _index(self, kb: str, paths: Sequence[str], listed: Mapping[str, int]) -> Counter[str]:
         """Files are read under the catalog's lock, so an older content never replaces a newer."""
@@ -181,7 +203,7 @@ class Store:
         return min(self._home.glob("g-*"), default=None)
 
     def _create(self) -> Path:
-        from kernel_pyrite.index.writer import create
+        from kernel_pyrite.index.tables import create
 
         with self._locked(self._home):
             if existing := self._existing():

@@ -1,4 +1,4 @@
-"""Put files into the catalog. Only a change imports this module, and SQLModel with it."""
+"""Put files into the catalog, in plain SQL: loading SQLModel would cost a write 0.4 s and a server 25 MB."""
 
 import json
 import posixpath
@@ -6,56 +6,25 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import groupby
-from pathlib import Path
 from typing import Any
-
-from sqlalchemy import Connection, Insert, StaticPool, bindparam, delete, func, insert, select, update
-from sqlalchemy.exc import DBAPIError
-from sqlmodel import col, create_engine
 
 from kernel import Unreadable
 from kernel.kit.files import version_of
 from kernel_pyrite import references
 from kernel_pyrite.entry import Entry, digest, key_of, name_key
-from kernel_pyrite.index import tables
-from kernel_pyrite.index.catalog import Catalog, among
+from kernel_pyrite.index.catalog import AMONG, Catalog, among
 from kernel_pyrite.index.scan import Reading
 from kernel_pyrite.parsing import guess_id, parse
 from kernel_pyrite.times import day_of, instant_of, iso
 
-_Rows = dict[type[tables.Table], list[dict[str, Any]]]
-_BY_FILE = (tables.File, tables.Entry, tables.Text, tables.Tag, tables.Name, tables.Link, tables.Mention)
-_GIVEN = select(func.json_each(bindparam("values")).table_valued("value").c.value)
-_REMOVALS = [delete(table).where(col(table.key).in_(_GIVEN)) for table in _BY_FILE]
-_INSERTS: dict[type[tables.Table], Insert] = {table: insert(table) for table in (*_BY_FILE, tables.Pending)}
-_CLAIMS = select(col(tables.File.claimed_id)).where(col(tables.File.key).in_(_GIVEN))
+_Rows = dict[str, list[dict[str, Any]]]
+_BY_FILE = ("file", "entry", "text", "tag", "name", "link", "mention")
 _RIVALS = (
-    select(
-        *map(
-            col, (tables.File.claimed_id, tables.File.kb, tables.File.path, tables.File.key, tables.Entry.id)
-        )
-    )
-    .join(tables.Entry, col(tables.Entry.key) == tables.File.key)
-    .where(col(tables.File.claimed_id).in_(_GIVEN))
-    .order_by(*map(col, (tables.File.claimed_id, tables.File.kb, tables.File.claim_rank, tables.File.path)))
+    "SELECT f.claimed_id, f.kb, f.path, f.key, e.id FROM file f JOIN entry e USING (key) "
+    f"WHERE f.claimed_id {AMONG} ORDER BY f.claimed_id, f.kb, f.claim_rank, f.path"
 )
-_INDEXED = update(tables.Folder).where(col(tables.Folder.kb) == bindparam("name"))
-
-
-def create(path: Path, kb_names: Sequence[str]) -> None:
-    with closing(sqlite3.connect(path)) as plain:
-        plain.execute("PRAGMA synchronous = OFF")
-        engine = create_engine("sqlite://", creator=lambda: plain, poolclass=StaticPool)
-        try:
-            with engine.begin() as connection:
-                tables.Table.metadata.create_all(connection)
-                rows = [{"kb": name, "stamp": -1, "indexed_at": iso(time.time())} for name in kb_names]
-                connection.execute(insert(tables.Folder), rows)
-        except DBAPIError as error:
-            raise error.orig or error from None
-        plain.execute("PRAGMA journal_mode = WAL")
 
 
 class Writer:
@@ -63,58 +32,59 @@ class Writer:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._engine = create_engine("sqlite://", creator=catalog.connect, poolclass=StaticPool)
+        self._connection: sqlite3.Connection | None = None
 
     @contextmanager
     def changing(self, kb_name: str) -> Iterator["Change"]:
         """One transaction, so that no reader sees half of a change."""
-        try:
-            with self._catalog.errors(), self._engine.begin() as connection:
-                change = Change(connection, kb_name)
+        with self._catalog.errors():
+            self._connection = self._connection or self._catalog.connect()
+            with self._connection:
+                change = Change(self._connection, kb_name)
                 yield change
                 change.finish()
-        except DBAPIError as error:
-            raise self._catalog.explain(error.orig or error) from None
 
     def close(self) -> None:
-        self._engine.dispose()
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
 
 class Change:
-    def __init__(self, connection: Connection, kb_name: str) -> None:
-        self._connection, self._kb = connection, kb_name
+    def __init__(self, connection: sqlite3.Connection, kb_name: str) -> None:
+        self._db, self._kb = connection, kb_name
         self._claims: set[str] = set()
 
     def remove(self, paths: Sequence[str]) -> None:
-        if keys := [key_of(self._kb, path) for path in paths]:
-            given = {"values": among(keys)}
-            self._claims.update(self._connection.scalars(_CLAIMS, given))
-            for removal in _REMOVALS:
-                self._connection.execute(removal, given)
-            self._connection.execute(_INSERTS[tables.Pending], [{"key": key} for key in keys])
+        if keys := [(key_of(self._kb, path),) for path in paths]:
+            for key in keys:
+                self._claims.update(*self._db.execute("SELECT claimed_id FROM file WHERE key = ?", key))
+            for table in _BY_FILE:
+                self._db.executemany(f"DELETE FROM {table} WHERE key = ?", keys)
+            self._db.executemany("INSERT INTO pending (key) VALUES (?)", keys)
 
-    def add(self, readings: Sequence[Reading]) -> None:
+    def add(self, readings: Sequence[Reading]) -> list[Entry]:
+        """Returns the entries among the files."""
         rows: _Rows = defaultdict(list)
-        for reading in readings:
-            _file_rows(self._kb, reading, rows)
-        self._claims.update(row["claimed_id"] for row in rows[tables.File])
+        entries = [entry for reading in readings if (entry := _file_rows(self._kb, reading, rows))]
+        self._claims.update(row["claimed_id"] for row in rows["file"])
         for table, values in rows.items():
             if values:
-                self._connection.execute(_INSERTS[table], values)
+                columns, places = '", "'.join(values[0]), ", :".join(values[0])
+                self._db.executemany(f'INSERT INTO {table} ("{columns}") VALUES (:{places})', values)
+        return entries
 
     def finish(self) -> None:
         """Of files that claim one id, one keeps it and the others get a suffix, so that each can be reached."""
-        rivals = self._connection.execute(_RIVALS, {"values": among(self._claims)}).all()
-        for (claimed, _), group in groupby(rivals, key=lambda row: (row[0], row[1])):
-            for place, row in enumerate(group):
-                path, key, current = row[2], row[3], row[4]
-                if current != (wanted := f"{claimed}~{digest(str(path))}" if place else claimed):
-                    renaming = update(tables.Entry).where(col(tables.Entry.key) == key)
-                    self._connection.execute(renaming, {"id": wanted})
-        self._connection.execute(_INDEXED, {"name": self._kb, "indexed_at": iso(time.time())})
+        rivals = self._db.execute(_RIVALS, [among(self._claims)]).fetchall()
+        for (claimed, _), group in groupby(rivals, key=lambda row: row[:2]):
+            for place, (_, _, path, key, current) in enumerate(group):
+                if current != (wanted := f"{claimed}~{digest(path)}" if place else claimed):
+                    self._db.execute("UPDATE entry SET id = ? WHERE key = ?", (wanted, key))
+        self._db.execute("UPDATE folder SET indexed_at = ? WHERE kb = ?", (iso(time.time()), self._kb))
 
 
-def _file_rows(kb: str, reading: Reading, rows: _Rows) -> None:
+def _file_rows(kb: str, reading: Reading, rows: _Rows) -> Entry | None:
     own = {"key": key_of(kb, reading.path), "kb": kb}
     file = own | {"path": reading.path, "signature": reading.signature, "saved": reading.saved}
     file |= {
@@ -130,26 +100,25 @@ def _file_rows(kb: str, reading: Reading, rows: _Rows) -> None:
         entry, document = parse(kb, reading.path, reading.data, reading.saved)
     except Unreadable as error:
         claimed = guess_id(reading.path, reading.data)
-        rows[tables.File].append(file | {"claimed_id": claimed, "problem": str(error), "line": error.line})
-        return
+        rows["file"].append(file | {"claimed_id": claimed, "problem": str(error), "line": error.line})
+        return None
     named_so = posixpath.basename(entry.path) == f"{entry.id}.md"
     file |= {"claimed_id": entry.id, "claim_rank": (0 if entry.text("id") else 2) + (not named_so)}
-    rows[tables.File].append(file | {"notes": json.dumps(document.warnings) if document.warnings else None})
-    rows[tables.Entry].append(own | _entry_row(entry, reading.saved))
-    rows[tables.Text].append({"key": own["key"], "body": entry.body})
-    rows[tables.Pending].append({"key": own["key"]})
+    rows["file"].append(file | {"notes": json.dumps(document.warnings) if document.warnings else None})
+    rows["entry"].append(own | _entry_row(entry, reading.saved))
+    rows["text"].append({"key": own["key"], "body": entry.body})
+    rows["pending"].append({"key": own["key"]})
     tags = {name_key(tag): tag for tag in entry.tags}
-    rows[tables.Tag] += [own | {"folded": folded, "tag": tag} for folded, tag in tags.items()]
-    rows[tables.Name] += [own | {"name": name, "rank": n} for name, n in references.names_of(entry).items()]
-    rows[tables.Mention] += [
-        own | {"path": p, "declared": d} for p, d in references.mentions_of(entry).items()
-    ]
-    rows[tables.Link] += [
+    rows["tag"] += [own | {"folded": folded, "tag": tag} for folded, tag in tags.items()]
+    rows["name"] += [own | {"name": name, "rank": n} for name, n in references.names_of(entry).items()]
+    rows["mention"] += [own | {"path": p, "declared": d} for p, d in references.mentions_of(entry).items()]
+    rows["link"] += [
         own
         | {"position": position, "target_kb": link.kb or kb, "target": link.target, "name": link.name}
         | {"relation": link.relation, "note": link.note, "optional": link.optional}
         for position, link in enumerate(references.links_of(entry))
     ]
+    return entry
 
 
 def _entry_row(entry: Entry, saved: float) -> dict[str, Any]:
