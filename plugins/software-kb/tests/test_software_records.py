@@ -1,6 +1,7 @@
 """ADRs, components, standards, and what governs an item or a file."""
 
 import json
+from pathlib import Path
 
 import pytest
 from software_support import ids, link, refused
@@ -251,7 +252,9 @@ def test_the_first_adr_needs_no_set_up_and_a_read_only_base_takes_none(team, tmp
     (tmp_path / "bare").mkdir()
     with team.host(root=tmp_path / "bare") as host:
         assert host.call("sw_board")["total"] == 0
-        assert (tmp_path / "bare/kb" / host.call("sw_new_adr", title="First")["filename"]).is_file()
+        made = host.call("sw_new_adr", title="First", deciders="ana, bo")
+    assert "outside git" in made["warnings"][0]
+    assert "deciders:\n- ana\n- bo\n" in Path(made["file_path"]).read_text()
     team.write("kb.yaml", "read_only: true\n")
     with team.host() as host, refused("READ_ONLY"):
         host.call("sw_new_adr", title="First")

@@ -158,7 +158,8 @@ def test_a_misspelt_checker_keeps_its_gate_shut(team):
 
 
 def test_refine_puts_the_unready_first_and_a_split_item_is_ready(team):
-    team.item("fine", priority="high")
+    team.item("fine", priority="high", effort="XL")
+    team.item("piece", "done", epic="fine")
     team.item("huge", "proposed", effort="xl")
     with team.host() as host:
         refined = host.call("sw_refine")

@@ -5,7 +5,7 @@ from typing import Any
 
 from kernel import current_call
 from kernel.kit.paging import page_of, without_unset
-from kernel_pyrite.api import Entry, lease_has_run_out, normal
+from kernel_pyrite.api import Entry, KnowledgeBase, lease_has_run_out, normal
 from kernel_software.entries import adr_number, day, is_enforced, text, type_of, word
 from kernel_software.workflow import is_settled, priority, rank, reviews_of, stage
 
@@ -39,6 +39,16 @@ def row(entry: Entry, *names: str) -> Row:
     if "assignee" in names:
         shown |= {"worktree": entry.worktree, "lease_expired": lease_has_run_out(entry) or None}
     return without_unset(shown)
+
+
+def whereabouts(kb: KnowledgeBase, entry: Entry) -> Row:
+    """The full path tells an agent which worktree it wrote to."""
+    if kb.source == "default":
+        current_call().warn(
+            "This went to the user's own knowledge base, outside git, since the project has none. "
+            "`kernel kb init --template software` starts one."
+        )
+    return {"kb_name": kb.name, "filename": entry.path, "file_path": str(kb.path / entry.path)}
 
 
 def matching(entries: list[Entry], **wanted: str | None) -> list[Entry]:

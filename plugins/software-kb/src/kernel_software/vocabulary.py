@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation
+from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation, normal
 from kernel_software.adrs import successors
-from kernel_software.entries import ITEM, of_type, word
+from kernel_software.entries import ITEM, ids_in, of_type, word
 from kernel_software.ties import Members, open_blockers, ties
 from kernel_software.workflow import MOVES, PRIORITIES
 
@@ -104,10 +105,17 @@ RELATIONS = [
 ]
 
 
+_NAMED_EPICS: WeakKeyDictionary[Reader, set[tuple[str, str]]] = WeakKeyDictionary()
+"""Kept for as long as one call's reader, since sw_refine and QA check thousands of items with it."""
+
+
 def not_oversized(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
     if word(entry, "effort") not in ("xl", "xxl") or Members(reader, []).of(entry):
         return None
-    if Members(reader, of_type(reader, entry.kb_name, ITEM)).of(entry):
+    if reader not in _NAMED_EPICS:
+        items = of_type(reader, None, ITEM)
+        _NAMED_EPICS[reader] = {(i.kb_name, normal(name)) for i in items for name in ids_in(i, "epic")}
+    if {(entry.kb_name, normal(name)) for name in (entry.id, entry.title)} & _NAMED_EPICS[reader]:
         return None
     return f"Its effort is {entry.text('effort')} and it has no subtasks."
 

@@ -10,7 +10,10 @@ MAX_NOTE = 20_000
 
 
 def _wrapped(value: Any) -> Any:
-    return [str(value)] if isinstance(value, str | int) else value
+    """One text reads as it would in a file: `a, b` is two items."""
+    if isinstance(value, str | int):
+        return [each.strip() for each in str(value).split(",") if each.strip()]
+    return value
 
 
 def _filled(value: str) -> str:

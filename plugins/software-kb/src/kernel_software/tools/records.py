@@ -9,7 +9,7 @@ from kernel.kit.text import fold
 from kernel_pyrite.api import Entry, Library
 from kernel_software import adrs
 from kernel_software.entries import STANDARDS, adr_number, of_type, one_kb
-from kernel_software.shapes import Row, matching, paged, row
+from kernel_software.shapes import Row, matching, paged, row, whereabouts
 from kernel_software.ties import covering, declared_paths, ties
 from kernel_software.tools.arguments import Filled, Kb, Paths, Texts
 
@@ -62,8 +62,8 @@ def sw_new_adr(
         current_call().warn(
             f"{adr.id} replaces {', '.join(replaced)} but is only proposed. kb_update accepts it."
         )
-    about = {"filename": adr.path, "deciders": deciders, "supersedes": replaced, "body": body}
-    return {"created": True, **row(adr, "adr_number", "status", "date", "kb_name"), **without_unset(about)}
+    about = {**whereabouts(edit.kb, adr), "deciders": deciders, "supersedes": replaced, "body": body}
+    return {"created": True, **row(adr, "adr_number", "status", "date"), **without_unset(about)}
 
 
 @tool(tier="read", aliases=["sw_component"])

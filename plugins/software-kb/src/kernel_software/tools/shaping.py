@@ -8,7 +8,7 @@ from kernel import KernelError, ValidationFailed, current_call, tool
 from kernel_pyrite.api import Edit, Library, normal
 from kernel_software import ranking
 from kernel_software.entries import ITEM, one_kb, require_item, spellings
-from kernel_software.shapes import MAX_PAGE, Row, row
+from kernel_software.shapes import MAX_PAGE, Row, row, whereabouts
 from kernel_software.tools.arguments import Filled, Kb, Paths, Texts
 from kernel_software.workflow import priority as priority_of
 
@@ -37,7 +37,7 @@ def sw_create_backlog_item(
         ]
         more = {"tags": tags, "paths": paths, "links": links}
         item = edit.create(ITEM, title, body=body, fields={**fields, **more}, allow_undeclared=True)
-    return {"created": True, **row(item, *fields, "kb_name"), "filename": item.path}
+    return {"created": True, **row(item, *fields), **whereabouts(edit.kb, item)}
 
 
 @tool(tier="write", destructive=False, idempotent=True)

@@ -12,7 +12,7 @@ from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Edit, Entry, Library, normal
 from kernel_software import moving
 from kernel_software.entries import require_item
-from kernel_software.shapes import Row, row
+from kernel_software.shapes import Row, row, whereabouts
 from kernel_software.tools.arguments import Filled, Holder, Kb, Note, among
 from kernel_software.workflow import MOVES, illegal_move, reviews_of, stage
 
@@ -129,9 +129,9 @@ def sw_log(
         )
         if item.status == "in_progress" and not item.worktree:
             item = edit.renew(item.id)
-    about = {"filename": log.path, "link": link, "lease_expires_at": item.text("lease_expires_at")}
+    about = {**whereabouts(edit.kb, log), "link": link, "lease_expires_at": item.text("lease_expires_at")}
     saved = {"frontmatter": dict(log.fields), "body": body}
-    return {"created": True, **row(log, "item_id", "date", "kb_name"), **without_unset(about), **saved}
+    return {"created": True, **row(log, "item_id", "date"), **without_unset(about), **saved}
 
 
 def _log_id(edit: Edit, item: Entry, now: datetime) -> str:
