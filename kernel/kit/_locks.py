@@ -1,9 +1,12 @@
 """A lock that belongs to a folder, so that it excludes every thread, process and KERNEL_HOME alike."""
 
+from __future__ import annotations
+
 import errno
 import os
 import random
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +15,24 @@ from pathlib import Path
 from kernel.errors import Busy
 
 LOCK_FILE = ".kernel.lock"
+_queues: dict[Path, threading.Lock] = {}
 
 
 @contextmanager
 def exclusive(folder: Path, seconds: float) -> Iterator[None]:
+    # Threads wait in line here. Left to poll the system's lock, fifty of them would starve one another.
+    queue = _queues.setdefault(folder, threading.Lock())
+    if not queue.acquire(timeout=seconds):
+        raise _busy(folder, seconds)
+    try:
+        with _among_processes(folder, seconds):
+            yield
+    finally:
+        queue.release()
+
+
+@contextmanager
+def _among_processes(folder: Path, seconds: float) -> Iterator[None]:
     """The system frees the lock when its holder dies. Where it can lock the folder itself, no file is added."""
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collection import ENTRIES
 
-SUITES = ["speed", "quality"]
+SUITES = ["speed", "quality", "brief", "team"]
 """Each is a module here, with `run(scratch, options)`."""
 
 
