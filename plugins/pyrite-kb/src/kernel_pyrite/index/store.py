@@ -105,10 +105,12 @@ class Store:
 
     def flush(self) -> None:
         """Bring the full text up to date with the catalog. A kill in between only repeats the work."""
-        if not self.catalog.rows("SELECT 1 FROM pending LIMIT 1"):
+        if not (needed := self.catalog.rows("SELECT max(number) FROM pending")[0][0]):
             return
         with self._locked(self.fulltext.folder):
-            if pending := self.catalog.rows("SELECT number, key FROM pending ORDER BY number"):
+            # Where all that was written before we began has been taken in meanwhile, later writes can wait.
+            pending = self.catalog.rows("SELECT number, key FROM pending ORDER BY number")
+            if pending and pending[0][0] <= needed:
                 keys = list(dict.fromkeys(key for _, key in pending))
                 self.fulltext.replace(keys, self.entries(keys), len(keys))
                 with self._locked(self.folder):
