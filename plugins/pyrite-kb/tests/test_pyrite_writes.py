@@ -394,3 +394,13 @@ def test_moving_a_note_keeps_a_vaults_links_in_the_form_that_its_editor_follows(
         "Text",
         "[[Big Idea]] [[out/Big Idea|it]]",
     )
+
+
+def test_a_field_that_a_file_holds_twice_is_reported_and_set_in_both_places(host, project):
+    project.write("a.md", "---\nstatus: done\nmetadata:\n  status: open\n  ids: &i [x]\nids: *i\n---\nText\n")
+    assert get(host, "a")["status"] == "open" and "which wins" in str(
+        change(host, "kb_qa_validate", "a")["issues"]
+    )
+    change(host, "kb_update", "a", status="new", ids=["y"])
+    assert project.text("a.md").count("status: new") == 2 and get(host, "a")["metadata"] == {"ids": ["y"]}
+    assert "which wins" not in str(change(host, "kb_qa_validate", "a")["issues"])

@@ -59,6 +59,18 @@ def lifted(frontmatter: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
+def oddities(document: Document) -> list[str]:
+    """What could be read, but perhaps not as its author meant."""
+    top, nested = document.fields, mapping_of(document.fields.get("metadata"))
+    shadowed = [
+        key for key in nested if key.lower() not in BASE_KEYS and top.get(key, nested[key]) != nested[key]
+    ]
+    return [
+        *document.warnings,
+        *(f"`{key}` has another value under `metadata`, which wins." for key in shadowed),
+    ]
+
+
 def usual_name(key: str, beside: Mapping[str, Any]) -> str:
     """`Title` is `title`, unless there is a `title` too."""
     lower = key.lower()

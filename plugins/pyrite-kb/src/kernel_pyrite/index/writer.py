@@ -16,7 +16,7 @@ from kernel_pyrite import references
 from kernel_pyrite.entry import Entry, digest, key_of, name_key
 from kernel_pyrite.index.catalog import AMONG, Catalog, among
 from kernel_pyrite.index.scan import Reading
-from kernel_pyrite.parsing import guess_id, parse
+from kernel_pyrite.parsing import guess_id, oddities, parse
 from kernel_pyrite.times import day_of, instant_of, iso
 
 _Rows = dict[str, list[dict[str, Any]]]
@@ -104,7 +104,7 @@ def _file_rows(kb: str, reading: Reading, rows: _Rows) -> Entry | None:
         return None
     named_so = posixpath.basename(entry.path) == f"{entry.id}.md"
     file |= {"claimed_id": entry.id, "claim_rank": (0 if entry.text("id") else 2) + (not named_so)}
-    rows["file"].append(file | {"notes": json.dumps(document.warnings) if document.warnings else None})
+    rows["file"].append(file | {"notes": json.dumps(notes) if (notes := oddities(document)) else None})
     rows["entry"].append(own | _entry_row(entry, reading.saved))
     rows["text"].append({"key": own["key"], "body": entry.body})
     rows["pending"].append({"key": own["key"]})

@@ -27,12 +27,9 @@ def _joined(paths: Sequence[str]) -> bytes:
     return "\0".join(paths).encode(errors="surrogateescape")
 
 
-def commit(
-    view: View, kb: KnowledgeBase, message: str, paths: Sequence[str], sign_off: bool
-) -> dict[str, Any]:
-    if not message.strip():
-        raise ValidationFailed("message is blank.", suggestion="Say what changed.", field="message")
-    top, named = _repository(kb), [inside(kb.path, path) for path in paths]
+def _changed(view: View, kb: KnowledgeBase, top: Path, paths: Sequence[str]) -> list[str]:
+    """The knowledge base's changed files, from the top of the repository. A dot-file counts only if it is named."""
+    named = [inside(kb.path, path) for path in paths]
     nested = [other.path for other in view.keeper.kbs.values() if kb.path in other.path.parents]
 
     def wanted(file: Path) -> bool:
@@ -44,6 +41,16 @@ def commit(
     for given, place in zip(paths, named, strict=True):
         if not place.exists() and not any((top / path).is_relative_to(place) for path in files):
             raise ValidationFailed(f"There is no {given[:200]!r} in {kb.path}.", field="paths")
+    return files
+
+
+def commit(
+    view: View, kb: KnowledgeBase, message: str, paths: Sequence[str], sign_off: bool
+) -> dict[str, Any]:
+    if not message.strip():
+        raise ValidationFailed("message is blank.", suggestion="Say what changed.", field="message")
+    top = _repository(kb)
+    files = _changed(view, kb, top, paths)
     if not files:
         return {"success": False, "error": "There are no changes to commit.", "files_changed": 0}
     tracked = set(git(kb.path, "ls-files", "-z", "--full-name").split("\0"))

@@ -301,7 +301,7 @@ class Edit:
 
 
 def with_values(document: Document, values: Mapping[str, Any], remove: Collection[str] = ()) -> Document:
-    """Set each field where the file keeps it, at the top or under `metadata`, and as the file spells it."""
+    """Set each field where the file keeps it, at the top, under `metadata` or both, and as the file spells it."""
     top = {usual_name(key, document.fields): key for key in document.fields}
     nested = dict(mapping_of(document.fields.get(top.get("metadata", ""))))
     inner = {usual_name(key, nested): key for key in nested if key.lower() not in BASE_KEYS}
@@ -309,9 +309,10 @@ def with_values(document: Document, values: Mapping[str, Any], remove: Collectio
     for name, value in values.items():
         if name == "metadata":
             nested |= value
-        elif name in inner:
+            continue
+        if name in inner:
             nested[inner[name]] = value
-        else:
+        if name in top or name not in inner:
             changes[top.get(name, name)] = value
     nested = {key: value for key, value in nested.items() if key not in {inner.get(name) for name in remove}}
     if nested != before:

@@ -5,11 +5,13 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
-from kernel import ValidationFailed
+from kernel import Unreadable, ValidationFailed, current_call
+from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document
 from kernel.kit.paging import without_unset
 from kernel_pyrite import references
@@ -108,6 +110,8 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         for other, name in holders
         if name not in id_fields(view, other) and old.id in other.texts(name)
     ]
+    if new.id != old.id:
+        _warn_of_link_lists(view, old.id)
     document = move.rewrite(*own.read(old))
     if new.id != old.id:
         document = with_values(document, {"id": new.id} | ({} if old.text("title") else {"title": old.title}))
@@ -120,6 +124,17 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         "rewritten": rewritten,
         **without_unset({"not_rewritten": left}),
     }
+
+
+def _warn_of_link_lists(view: View, entry_id: str) -> None:
+    """Pyrite's users keep plans for links in this file, which is not indexed."""
+    for kb in view.kbs.values():
+        with suppress(OSError, Unreadable):
+            text = read_bytes(kb.path / "cross-kb-links.yaml").decode(errors="replace")
+            if re.search(rf"(?<![\w-]){re.escape(entry_id)}(?![\w-])", text):
+                current_call().warn(
+                    f"The cross-kb-links.yaml of {kb.name} has the old id, and was left as it is."
+                )
 
 
 @dataclass(frozen=True)
