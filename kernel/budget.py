@@ -78,7 +78,9 @@ class Budget:
         for key, item in members:
             if is_result and key == "body" and isinstance(item, str):
                 item = Body(item)
-            if isinstance(item, Body):
+            if type(item) in (str, int):  # most of any reply, and so worth sparing the call
+                reply[str(key)] = item
+            elif isinstance(item, Body):
                 reply |= self.cut(item, key)
             else:
                 reply[str(key)] = self.data(item, is_result=False)
@@ -86,7 +88,7 @@ class Budget:
 
 
 def _members(value: Any) -> Iterator[tuple[Any, Any]] | None:
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return iter(value.items())
     if isinstance(value, BaseModel):
         return iter(value.model_dump(by_alias=True, exclude_none=True).items())

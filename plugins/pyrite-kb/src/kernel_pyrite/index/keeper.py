@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from kernel import Context, KernelError, current_call
-from kernel.kit.writes import folder_lock, folder_stamp
+from kernel.kit.writes import folder_stamp
 from kernel_pyrite.bases import KnowledgeBase
 from kernel_pyrite.discovery import discover
 from kernel_pyrite.errors import IndexBroken
@@ -20,6 +20,7 @@ STALE_SECONDS = 1.8
 SCAN_SECONDS = 1.0
 IDLE_SECONDS = 60
 """For this long after a call, a thread does the scanning, so that calls do not."""
+_RECORDING_SECONDS = 0.025
 _Result = TypeVar("_Result")
 
 
@@ -69,10 +70,12 @@ class Keeper:
         stamps = self.use(Store.stamps)
         for kb in [kb for kb in self.kbs.values() if stamps.get(kb.name) != folder_stamp(kb.path)]:
             # A writer that shares this index is about to record its change, which is cheaper than a scan.
-            with suppress(KernelError), folder_lock(kb.path, 0.25):
-                if self.agrees(kb):
-                    continue
-            self.sync(kb.name)
+            age = abs(time.time() - folder_stamp(kb.path) / 1e9)
+            deadline = time.monotonic() + _RECORDING_SECONDS - age
+            while not (agreed := self.agrees(kb)) and time.monotonic() < deadline:
+                time.sleep(0.002)
+            if not agreed:
+                self.sync(kb.name)
 
     def agrees(self, kb: KnowledgeBase) -> bool:
         return self.use(Store.stamps).get(kb.name) == folder_stamp(kb.path)

@@ -10,7 +10,7 @@ from kernel.kit.text import fold
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 """Scripts that do not put spaces between words. Each character is a term, and a word is a phrase of them."""
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")  # with +, the scan would not skip ahead
 _CHARACTER = re.compile(f"[{UNSPACED}]")
 # Each begins with a literal, which lets the scan skip ahead.
 _SYMBOLS = (
@@ -54,6 +54,10 @@ _short_run = lru_cache(maxsize=4096)(_run)
 
 def words(text: str) -> list[str]:
     return word_analyzer().analyze(prepare(text))
+
+
+def stems(text: str) -> list[str]:
+    return stem_analyzer().analyze(prepare(text))
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """The tantivy index. It holds terms and each entry's key; all else is in the catalog."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +16,8 @@ from kernel_pyrite.errors import IndexBroken
 from kernel_pyrite.search.analysis import prepare, stem_analyzer, word_analyzer, words
 from kernel_pyrite.times import day_of
 
-_WRITER_BYTES = 32_000_000
+_BYTES_A_THREAD, _MOST_THREADS = 24_000_000, 4
+_ENTRIES_A_THREAD = 1000
 
 
 @cache
@@ -65,13 +67,14 @@ class FullText:
                 searcher = index.searcher()
             yield searcher
 
-    def replace(self, keys: Sequence[int], entries: Iterable[Entry]) -> None:
-        """Remove `keys` and add `entries`. The caller holds the folder's lock; no writer stays open."""
+    def replace(self, keys: Sequence[int], entries: Iterable[Entry], count: int) -> None:
+        """Remove `keys` and add about `count` entries. The caller holds the folder's lock; no writer stays open."""
         with _errors(self.folder):
             with self._lock:
                 index = self._open()
                 index.reload()
-            writer = index.writer(_WRITER_BYTES, 1)
+            threads = min(count // _ENTRIES_A_THREAD + 1, os.cpu_count() or 1, _MOST_THREADS)
+            writer = index.writer(_BYTES_A_THREAD * threads, threads)
             try:
                 for key in keys if index.searcher().num_docs else ():
                     writer.delete_documents_by_term("key", key)
@@ -81,6 +84,7 @@ class FullText:
                 writer.commit()
             finally:
                 writer.wait_merging_threads()
+                _return_memory()
 
     def _open(self) -> Index:
         """tantivy maps its files into memory, where a shortened one would kill the process. So look first."""
@@ -100,6 +104,15 @@ class FullText:
             index.register_tokenizer("words", word_analyzer())
             self._index = index
         return self._index
+
+
+def _return_memory() -> None:
+    """glibc keeps what the writer's threads have freed, about 100 MB, until it is asked for it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _document(entry: Entry) -> Document:

@@ -9,7 +9,7 @@ from functools import cached_property
 from tantivy import Occur, Query, Searcher
 
 from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.search.analysis import stem, words
+from kernel_pyrite.search.analysis import stems
 from kernel_pyrite.search.fulltext import schema
 from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query, joined
 from kernel_pyrite.search.query import Group, Node, is_plain, required
@@ -67,8 +67,9 @@ class Lookup:
     def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
         """BM25 for the words that are most telling of `texts`. The first text counts most."""
         weights: dict[str, float] = {}
+        stopped = set(stems(" ".join(STOP_WORDS)))
         for rank, text in enumerate(texts, 1):
-            counts = Counter(stem(word) for word in words(text) if word not in STOP_WORDS)
+            counts = Counter(term for term in stems(text) if term not in stopped)
             worth = {term: count * self._rarity(term) for term, count in counts.items()}
             telling = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_TELLING_WORDS]
             share = 1 / (rank * sum(counts[term] for term in telling) or 1)

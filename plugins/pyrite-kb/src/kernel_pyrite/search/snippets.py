@@ -12,7 +12,7 @@ from kernel_pyrite.search.query import Term
 LENGTH = 160
 _LEAD = 40
 _MOST_MARKS = 6
-_WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|[^\W_{UNSPACED}]+(?:(?<=\b\w)(?:\+\+|#))?")
+_WORD = re.compile(rf"([{UNSPACED}]|\.NET\b|[^\W_{UNSPACED}]+(?:(?<=\b\w)(?:\+\+|#))?)")
 _SPELLED = re.compile(r"(?<=^\w)plusplus$|(?<=^\w)sharp$|^dotnet$")
 
 
@@ -23,7 +23,10 @@ class Highlighter:
         telling = [word for word in typed if word not in STOP_WORDS] or typed
         self._stems = {stem(word) for word in telling}
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
-        self._beginnings = tuple(dict.fromkeys(map(_beginning, telling)))[:12]
+        self._all_beginnings = tuple(dict.fromkeys(map(_beginning, [*telling, *self._prefixes])))
+        self._beginnings = self._all_beginnings[:12]
+        self._plain = all(map(str.isascii, self._beginnings))
+        self._verdicts: dict[str, bool] = {}
 
     def snippet(self, body: str, first: int | None = None, earliest: int = 0) -> str:
         """The text around the place `first`, from `earliest` on."""
@@ -38,26 +41,28 @@ class Highlighter:
         return ("..." if start else "") + passage + ("..." if end < len(body) else "")
 
     def _matches(self, word: str) -> bool:
-        return any(stem(each) in self._stems or each.startswith(self._prefixes) for each in _words_of(word))
+        if word not in self._verdicts:
+            self._verdicts[word] = any(
+                stem(each) in self._stems or each.startswith(self._prefixes) for each in _words_of(word)
+            )
+        return self._verdicts[word]
 
     def _marked(self, passage: str) -> str:
-        marks = 0
-
-        def mark(word: re.Match[str]) -> str:
-            nonlocal marks
-            if marks >= _MOST_MARKS or not self._matches(word[0]):
-                return word[0]
-            marks += word[0].isascii() or len(word[0]) > 1
-            return f"<mark>{word[0]}</mark>"
-
-        return _WORD.sub(mark, passage).replace("</mark><mark>", "")
+        marks, pieces = 0, _WORD.split(passage)
+        for place in range(1, len(pieces), 2):
+            word = pieces[place]
+            likely = word.lower().startswith(self._all_beginnings) or not word.isascii()
+            if likely and marks < _MOST_MARKS and self._matches(word):
+                marks += word.isascii() or len(word) > 1
+                pieces[place] = f"<mark>{word}</mark>"
+        return "".join(pieces).replace("</mark><mark>", "")
 
     def best_place(self, body: str, start: int = 0, end: int | None = None) -> tuple[int, int]:
         """Where most of the words stand together, and how many. A long body is searched up to the first find."""
         end = len(body) if end is None else end
         for begin in range(start, end, 20_000):
             piece = body[begin : min(begin + 20_100, end)]
-            places = self._places(piece, piece.replace("İ", "i").lower())
+            places = self._places(piece, self._lowered(piece))
             if not places and not piece.isascii():
                 places = self._places(piece, re.sub(r"[^\x00-\x7f]", lambda c: _bare(c[0]), piece).lower())
             if places:
@@ -68,6 +73,14 @@ class Highlighter:
                 best = max(held, key=held.__getitem__)
                 return begin + best, held[best]
         return start, 0
+
+    def _lowered(self, text: str) -> str:
+        """At the same length. One dash in a text makes `lower` ten times slower, unless it is taken out first."""
+        return (
+            text.encode("ascii", "replace").decode().lower()
+            if self._plain
+            else text.replace("İ", "i").lower()
+        )
 
     def _places(self, text: str, folded: str) -> dict[int, str]:
         places = {}
