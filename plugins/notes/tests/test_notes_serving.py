@@ -58,8 +58,9 @@ def test_tests_are_found_by_name_and_through_helpers(project):
             "tests/db/test_db.py": "",
         }
     )
-    tests = project.call("get_impact", path="app/core.py")["tests"]
-    assert tests == ["tests/test_core.py", "tests/db/test_db.py", "tests/test_helped.py"]
+    reply = project.call("get_impact", path="app/core.py")
+    assert reply["testHelpers"] == ["tests/db/conftest.py", "tests/helper.py"]
+    assert reply["tests"] == ["tests/test_core.py", "tests/db/test_db.py", "tests/test_helped.py"]
 
 
 def test_a_packages_init_file_warns_that_its_modules_importers_are_not_listed(project):
@@ -317,6 +318,15 @@ def test_the_brief_takes_folders_and_topics_and_leaves_out_the_unrelated(library
     }
     assert library.call("project_brief", topic="late fine")["related"][0]["id"] == FEES
     assert "impact" not in library.write({"README.md": ""}).call("project_brief", paths=["README.md"])
+
+
+def test_the_brief_says_where_a_dependent_may_be_missing(library):
+    library.generate({"src/z.ts": "import '@/core/fees'"})
+    items = library.write({"src/new.ts": "import './core/fees'"}).call("project_brief", paths=[FEES])[
+        "impact"
+    ]
+    assert "unresolved import in src/z.ts" in items[0]["text"]
+    assert ("src/new.ts" in items[-1]["text"], items[-1]["more"]["tool"]) == (True, "notes_generate")
 
 
 def test_with_no_notes_the_brief_gives_the_call_that_makes_them(project):

@@ -122,6 +122,8 @@ class Answers:
             **without_unset(
                 {
                     "next_tests_offset": following if following < len(found.tests) else None,
+                    "testHelpers": found.helpers[:MAX_DEPENDENTS],
+                    "totalTestHelpers": len(found.helpers) or None,
                     "depth": depth,
                     "beyondDepth": found.beyond or None,
                     "samePackage": snapshot.graph.same_package(path),

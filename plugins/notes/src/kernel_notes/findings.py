@@ -8,7 +8,7 @@ from typing import Any
 from kernel import KernelError, current_call
 from kernel.kit.findings import Finding, Focus
 from kernel.kit.text import coverage, excerpt, split_identifiers
-from kernel_notes.impact import impact_of
+from kernel_notes.impact import impact_of, suspects
 from kernel_notes.inferred import outdated
 from kernel_notes.note import CONFIDENCE, Note, lines_of, listed
 from kernel_notes.repo import Repo
@@ -76,7 +76,8 @@ def brief(repos: Repos, focus: Focus) -> Iterator[Finding]:
         paths = [path for path in places if not path.startswith("..")]
         if served is None:
             if sources := [path for path in paths if is_source(path) or _holds_source(repo, path)]:
-                yield _invitation(repos, repo, sources, "There are no code notes yet")
+                text = f"What depends on {listed(sources, 2)}, and which tests to run, is not known."
+                yield _invitation(repos, repo, "There are no code notes yet", text)
             continue
         yield from _about_files(repos, served, paths)
         topical = islice(served.matches(focus.topic, why="its note matches the topic", weight=0.3), 5)
@@ -92,13 +93,12 @@ def _holds_source(repo: Repo, path: str) -> bool:
     return is_folder and any(each.startswith(prefix) and is_source(each) for each in repo.tree().files)
 
 
-def _invitation(repos: Repos, repo: Repo, paths: list[str], state: str) -> Finding:
+def _invitation(repos: Repos, repo: Repo, title: str, text: str) -> Finding:
     return Finding(
         id=f"notes:{repo.alias}",
-        title=state,
+        title=title,
         kind="notice",
-        text=f"What depends on {listed(paths, 2)}, and which tests to run, is unknown until they are generated. "
-        "`kernel notes generate` does it in seconds, with no model.",
+        text=f"{text} `kernel notes generate` takes seconds, and needs no model.",
         why="source files are in focus",
         tool="notes_generate",
         arguments={"repo": repo.alias} if len(repos.all) > 1 else {},
@@ -124,9 +124,17 @@ def _about_files(repos: Repos, served: _Served, paths: list[str]) -> Iterator[Fi
         yield served.finding(
             rest[0], "notice", "get_impact", text=text, why="in focus", section="impact", weight=0.6
         )
-    unknown = [path for path in paths if path not in roles and is_source(path) and stamp(repo.root / path)]
-    if new := [path for path in unknown if role_of(repo.root, repo.config)(path) == "noted"]:
-        yield _invitation(repos, repo, new, "The code notes lack some files")
+    if (below or any(map(is_source, paths))) and not repo.follows:
+        # The changed files in focus say so themselves. Any other could be a dependent that is missing above.
+        # Listing the whole tree for new files would take most of the time that a brief has.
+        role = role_of(repo.root, repo.config)
+        new = [
+            path for path in paths if path not in roles and role(path) == "noted" and stamp(repo.root / path)
+        ]
+        changed = [path for path in snapshot.entries if path not in named and repo.is_stale(snapshot, path)]
+        if unseen := new + changed:
+            text = f"Dependents may be missing: {listed(unseen, 2)} changed since the notes were generated."
+            yield _invitation(repos, repo, "The code notes are stale", text)
 
 
 def _about_file(served: _Served, path: str, weight: float) -> Iterator[Finding]:
@@ -141,6 +149,8 @@ def _about_file(served: _Served, path: str, weight: float) -> Iterator[Finding]:
         if found.tests
         else "No test imports it or is named after it"
     ]
+    if doubtful := [importer for importer, _ in suspects(snapshot, path)]:
+        said.append(f"An unresolved import in {listed(doubtful, 2)} may mean it too")
     why = "in focus"
     if not stamp(repo.root / path):
         why = "deleted, so its importers must change"
@@ -149,7 +159,7 @@ def _about_file(served: _Served, path: str, weight: float) -> Iterator[Finding]:
     if not snapshot.records:
         said.append("This graph is braito's, and misses many imports")
     if direct or found.tests or weight > 0.6:
-        text, level = ". ".join(said) + ".", weight if direct or found.tests else 0.4
+        text, level = ". ".join(said) + ".", weight if direct or found.tests or doubtful else 0.4
         yield served.finding(path, "file", "get_impact", text=text, why=why, section="impact", weight=level)
     note = served.note(path)
     old = {each["text"] for each in outdated(note, repo.hashes(path).hash)}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from kernel_notes.roles import SCRIPTS, domain_of, stem_of
+from kernel_notes.roles import SCRIPTS, domain_of, is_runnable, stem_of
 from kernel_notes.store import Snapshot
 from kernel_notes.tree import base, parent
 
@@ -16,6 +16,8 @@ class Impact:
     dependents: list[dict[str, Any]]
     """By level, then the most critical first. Tests are not among them."""
     tests: list[str]
+    helpers: list[str]
+    """What depends on the file and is there for the tests, but is not one that a runner picks up."""
     beyond: int
     """How many more depend on the file, past the depth that was asked for."""
 
@@ -36,18 +38,28 @@ def impact_of(snapshot: Snapshot, paths: list[str], depth: int, count_beyond: bo
     ]
     dependents.sort(key=lambda each: (each["level"], -each["criticalityScore"]))
     tests = graph.tests_for([*paths, *(each["relativePath"] for each in dependents)])
-    return Impact(dependents, tests, len(code) - len(dependents))
+    support = (path for path, level in levels.items() if 0 < level <= depth and graph.roles[path] == "test")
+    helpers = [path for path in support if not is_runnable(path)]
+    return Impact(dependents, tests, helpers, len(code) - len(dependents))
+
+
+def suspects(snapshot: Snapshot, path: str) -> list[tuple[str, str]]:
+    """The unresolved imports that bear the file's name, each after its importer."""
+    stem = stem_of(path)
+    name = base(parent(path)) if stem in ("index", "__init__", "mod") or path.endswith(".go") else stem
+    return [
+        (importer, spec)
+        for importer, spec in snapshot.unresolved
+        if name in spec and name in re.split(r"[/.:]", spec) and _same_language(importer, path)
+    ]
 
 
 def blind_spots(snapshot: Snapshot, path: str) -> dict[str, Any]:
     """The imports and files that could hide a dependent. Those that seem to mean `path` come first."""
-    records, stem = snapshot.records.values(), stem_of(path)
-    name = base(parent(path)) if stem in ("index", "__init__", "mod") or path.endswith(".go") else stem
-    unresolved = [(each["path"], spec) for each in records for spec in each.get("unresolved", ())]
-    alike = sorted(
-        ((importer, spec) for importer, spec in unresolved if _same_language(importer, path)),
-        key=lambda each: (name not in re.split(r"[/.:]", each[1]), each[0] != path, each[1].startswith("<")),
-    )
+    records, unresolved = snapshot.records.values(), snapshot.unresolved
+    others = (each for each in unresolved if _same_language(each[0], path))
+    ranked = sorted(others, key=lambda each: (each[0] != path, each[1].startswith("<")))
+    alike = list(dict.fromkeys([*suspects(snapshot, path), *ranked]))
     broken = [each for each in records if "problem" in each]
     unread = sorted(
         (each for each in broken if "role" not in each or _same_language(each["path"], path)),

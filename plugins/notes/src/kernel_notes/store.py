@@ -156,6 +156,11 @@ class Snapshot:
         return {portable(entry["relativePath"]): entry for entry in ranked}
 
     @cached_property
+    def unresolved(self) -> list[tuple[str, str]]:
+        """Each import that leads nowhere, after its importer."""
+        return [(path, spec) for path, each in self.records.items() for spec in each.get("unresolved", ())]
+
+    @cached_property
     def graph(self) -> Graph:
         imports = defaultdict(set)
         if self.stored_graph is None:
