@@ -274,3 +274,19 @@ def test_files_as_the_first_release_wrote_them_still_open(project):
         registry.parent.mkdir(parents=True)
         shutil.copyfile(fixtures / "registry.yaml", registry)
         assert host.call("kb_registry_health", name="extra")["description"] == "More notes"
+
+
+def test_the_manuals_settings_and_kb_yaml_do_what_it_says(project):
+    manual = (Path(__file__).parents[3] / "docs" / "pyrite-kb.md").read_text("utf-8")
+    for kind, path in (("toml", "../kernel.toml"), ("yaml", "kb.yaml")):
+        project.write(path, manual.split(f"```{kind}\n")[1].split("```")[0])
+    project.write("../docs/handbook/page.md", "Text")
+    decision = {"kb_name": "team", "entry_type": "decision", "title": "Use queues", "date": "2025-01-31"}
+    with project.host() as host:
+        with refused("SCHEMA_VIOLATION", "at most 8"):
+            host.call("kb_create", effort=9, **decision)
+        reply = host.call("kb_create", **decision)
+        with refused("READ_ONLY"):
+            host.call("kb_delete", kb_name="handbook", entry_id="page")
+    assert reply["file_path"] == str(project.kb / "decisions" / "proposed" / "2025-01-31-use-queues.md")
+    assert "no section 'Decision'" in str(reply["qa_issues"])

@@ -17,22 +17,11 @@ from kernel_pyrite.qa.rules import check_files
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.view import View
+from kernel_pyrite.vocabulary import OVER, WORK_TYPES
 
-_WORK = ("task", "backlog_item", "milestone")
 _GOVERNING = (
     *("adr", "decision", "standard", "component", "design_doc", "runbook"),
     *("programmatic_validation", "development_convention"),
-)
-_OVER = (
-    "done",
-    "cancelled",
-    "wont_do",
-    "retired",
-    "closed",
-    "completed",
-    "superseded",
-    "deprecated",
-    "rejected",
 )
 _MOST_FOLLOWED = 40
 _TOPIC_HITS = 8
@@ -59,7 +48,9 @@ def brief(view: View, focus: Focus) -> list[Finding]:
         view, [each for each in entries[:_MOST_FOLLOWED] if ties[each.key].weight > 0.5], ties
     )
     linked = view.standing(view.by_keys(list(near)))
-    entries += [each for each in linked if _is_current(each) and each.entry_type in (*_WORK, *_GOVERNING)]
+    entries += [
+        each for each in linked if _is_current(each) and each.entry_type in (*WORK_TYPES, *_GOVERNING)
+    ]
     ties |= near
     moved = moved_code(view, entries[: 2 * _MOST_FOLLOWED])
     findings = []
@@ -67,7 +58,7 @@ def brief(view: View, focus: Focus) -> list[Finding]:
         caution = (
             f"May be out of date: {moved[entry.key]} since it was written." if entry.key in moved else ""
         )
-        caution = "" if entry.entry_type in _WORK else caution  # changing those files is the work
+        caution = "" if entry.entry_type in WORK_TYPES else caution  # changing those files is the work
         text = " ".join(filter(None, (_standing(entry), caution, _gist(entry))))
         findings.append(_finding(view, entry, text, ties[entry.key]))
     return findings
@@ -83,7 +74,7 @@ def problems(view: View) -> Iterator[KernelError]:
 
 def _finding(view: View, entry: Entry, text: str, tie: _Tie | None = None) -> Finding:
     section: Section = (
-        "work" if entry.entry_type in _WORK else "rules" if entry.entry_type in _GOVERNING else "related"
+        "work" if entry.entry_type in WORK_TYPES else "rules" if entry.entry_type in _GOVERNING else "related"
     )
     return Finding(
         id=entry.id,
@@ -101,7 +92,7 @@ def _finding(view: View, entry: Entry, text: str, tie: _Tie | None = None) -> Fi
 
 def _is_current(entry: Entry) -> bool:
     archived = entry.text("lifecycle").lower() == "archived"
-    return entry.status not in _OVER and not archived and entry.entry_type != "qa_assessment"
+    return entry.status not in OVER and not archived and entry.entry_type != "qa_assessment"
 
 
 def _direct_ties(view: View, paths: Sequence[str]) -> dict[int, _Tie]:

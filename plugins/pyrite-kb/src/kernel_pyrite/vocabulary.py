@@ -23,6 +23,12 @@ COLUMNS = (
 )
 """The fields that stand at the top of a reply. The others go under `metadata`."""
 KNOWN_KEYS = BASE_KEYS | {*COLUMNS, "parent", "dependencies", "references", "path", "kind", "effort", "rank"}
+WORK_TYPES = ("task", "backlog_item", "milestone")
+OVER = (
+    *("done", "cancelled", "wont_do", "retired", "closed", "completed"),
+    *("superseded", "deprecated", "rejected"),
+)
+"""The statuses of what no longer bears on the work."""
 
 
 @dataclass(frozen=True)

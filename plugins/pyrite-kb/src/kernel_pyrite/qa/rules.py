@@ -17,6 +17,7 @@ from kernel_pyrite.index.catalog import AMONG, among
 from kernel_pyrite.references import declared_link, link_items
 from kernel_pyrite.validation import is_date, violations
 from kernel_pyrite.view import View, Where, is_missing
+from kernel_pyrite.vocabulary import OVER, WORK_TYPES
 
 SEVERITIES = ("error", "warning", "info")
 _FIRST = ("unreadable_file", "id_clash")
@@ -113,7 +114,8 @@ def check_entries(view: View, entries: Sequence[Entry], linked: set[tuple[str, s
         outlinks[link.source.kb_name, link.source.path].append(link)
     sql = f"SELECT key, notes FROM file WHERE key {AMONG} AND notes IS NOT NULL"
     notes = dict(view.rows(sql, among(entry.key for entry in entries)))
-    moved = moved_code(view, entries)
+    # Work is meant to change the files that it names, and what is over is a record of its time.
+    moved = moved_code(view, [e for e in entries if e.entry_type not in WORK_TYPES and e.status not in OVER])
     for entry in entries:
         place = entry.kb_name, entry.path
         found = [*_field_faults(view, entry), *_link_faults(entry, outlinks[place], place in linked)]
