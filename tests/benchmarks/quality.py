@@ -35,9 +35,10 @@ def run(scratch, options):
         rows += _scored(client, f"Cranfield, {len(judged)} queries, nDCG@10", judged, ndcg)
     if kbs := sorted(path.parent for path in options.data.glob("kbs/*/kb.yaml")):
         with _embedded(kbs, scratch, env) as client:
-            titles, links = _known_entries(client)
+            titles, links, subjects = _known_entries(client)
             rows += _scored(client, "Real entries: the title finds its entry first", titles, _first)
             rows += _scored(client, "Real entries: a link's note finds its target, nDCG@10", links, ndcg)
+            rows += _scored(client, "Real entries: a title finds what it links to, nDCG@10", subjects, ndcg)
     print_table("Ranking", ["", *MODES], rows)
 
 
@@ -57,18 +58,23 @@ def _cranfield(source, folder):
 
 
 def _known_entries(client):
-    """Queries whose answers the authors gave: each title, and each note that says why a link is there."""
-    entries, titled, links = [], defaultdict(dict), []
+    """Queries whose answers the authors gave: titles, and the notes that say why a link is there."""
+    entries, titled, links, subjects = [], defaultdict(dict), [], []
     while page := client.call("kb_list_entries", limit=200, offset=len(entries), fields=["title"])["entries"]:
         entries += page
     for entry in sorted(entries, key=lambda entry: (entry["kb_name"], entry["id"])):
         titled[entry["title"]][own := (entry["kb_name"], entry["id"])] = 1
         whole = client.call("kb_get", kb_name=own[0], entry_id=own[1], body_limit=0)["entry"]
-        for link in whole["outlinks"]:
-            if link.get("note") and link.get("title"):
-                links.append((link["note"], {(link["kb_name"], link["id"]): 1}, own))
+        resolved = [link for link in whole["outlinks"] if link.get("title")]
+        targets = [(link["kb_name"], link["id"]) for link in resolved]
+        links += [
+            (link["note"], {to: 1}, own)
+            for link, to in zip(resolved, targets, strict=True)
+            if link.get("note")
+        ]
+        subjects += [(entry["title"], dict.fromkeys(targets, 1), own)] if len(targets) > 2 else []
     titles = [(title, holders, None) for title, holders in titled.items()]
-    return titles, random.Random(0).sample(links, min(_SAMPLE, len(links)))
+    return titles, *(random.Random(0).sample(each, min(_SAMPLE, len(each))) for each in (links, subjects))
 
 
 def _embedded(kbs, cwd, env):

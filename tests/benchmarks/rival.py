@@ -14,7 +14,6 @@ _SETTINGS = {
     "BASIC_MEMORY_AUTO_UPDATE": "false",
     "BASIC_MEMORY_LOGFIRE_ENABLED": "false",
     "BASIC_MEMORY_FORCE_LOCAL": "true",
-    "BASIC_MEMORY_SEMANTIC_SEARCH_ENABLED": "false",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
     "HF_HUB_OFFLINE": "1",
 }
@@ -28,7 +27,7 @@ def measure(program, collection, patience):
     server, files = [str(program), "mcp"], len(list(copy.rglob("*.md")))
     with started(server, copy, env) as client:
         while (indexed := _indexed(client)) < files and client.age() < patience:
-            time.sleep(3)
+            time.sleep(5)
         figures = {"index": client.age(), "peak": client.megabytes(peak=True)}
     if indexed < files:
         return {"index": f"{indexed:,} entries in {figures['index']:.0f} s"}
@@ -43,7 +42,7 @@ def measure(program, collection, patience):
 
 def _indexed(client):
     reply = client.text("search_notes", entity_types=["entity"], page_size=1, output_format="json")
-    return json.loads(reply).get("total", 0)
+    return json.loads(reply)["total"] if reply.startswith("{") else 0  # prose, until its first pass ends
 
 
 def _calls(client, collection, paths):

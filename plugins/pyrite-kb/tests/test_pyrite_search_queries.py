@@ -78,3 +78,29 @@ PIECES = st.sampled_from(
 @given(st.lists(PIECES | st.text(max_size=3), max_size=20).map("".join).filter(str.strip))
 def test_no_typed_query_is_an_error(shelf, query):
     assert set(found(shelf, query)) <= BODIES.keys()
+
+
+@pytest.mark.parametrize(
+    ("query", "marked"),
+    [
+        ("C++ c# .NET", "<mark>C++</mark> and <mark>C#</mark> for <mark>.NET</mark>, see example.net"),
+        ("数据库", "更新<mark>数据库</mark>配置"),
+        ("план brulee", "<mark>brûlée</mark>, et <mark>план</mark>"),
+        ("wasted", "limits <mark>waste</mark>, and <mark>waste</mark>, and <mark>waste</mark>."),
+        ("producti*", "Kanban limits <mark>production</mark>."),
+    ],
+)
+def test_a_snippet_marks_every_form_of_the_words_and_no_other(shelf, query, marked):
+    assert marked in shelf.call("kb_search", query=query, mode="keyword")["results"][0]["snippet"]
+
+
+def test_a_snippet_comes_from_where_the_words_stand_in_a_long_body(project, host):
+    project.note("long", "Filler — text. " * 9000 + "A Café opened. " + "More text. " * 50)
+    (hit,) = host.call("kb_search", query="cafe", mode="keyword")["results"]
+    assert "A <mark>Café</mark> opened" in hit["snippet"] and len(hit["snippet"]) < 200
+
+
+def test_an_entry_whose_title_tells_nothing_has_no_neighbours_by_keywords(project, host):
+    project.note("the", "Some text.")
+    project.note("other", "Some text.")
+    assert host.call("kb_discover_neighbors", entry_id="the", kb_name="main", mode="keyword")["total"] == 0

@@ -352,6 +352,7 @@ def test_offline_or_with_a_broken_model_hybrid_gives_keyword_results_and_says_wh
         with hosted(project, given) as session:
             reply = search(session, "dough")
         assert ids(reply, "results") == ["bread"] and cause in reply["warnings"][0]
+    assert "no ONNX model in" in project.cli("doctor", env={"KERNEL_EMBEDDING_MODEL": str(tmp_path)}).stdout
 
 
 def test_without_the_extra_hybrid_gives_keyword_results_and_names_the_extra(project, monkeypatch):

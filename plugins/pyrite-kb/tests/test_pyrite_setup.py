@@ -22,7 +22,9 @@ def test_with_nothing_to_serve_the_first_write_makes_a_default_outside_the_proje
     shutil.rmtree(project.kb)
     with project.host() as host:
         assert names(host) == ["default"]
-        path = host.call("kb_create", kb_name="default", entry_type="note", title="First")["file_path"]
+        reply = host.call("kb_create", kb_name="default", entry_type="note", title="First")
+        path = reply["file_path"]
+        assert "outside git" in reply["warnings"][0]
         assert found(host, "first") == ["first"]
     assert Path(path).is_relative_to(project.home) and not snapshot(project.root)
 

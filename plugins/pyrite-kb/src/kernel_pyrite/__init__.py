@@ -86,7 +86,7 @@ def kernel_open(context: Context) -> AbstractContextManager[api.Library]:
 def kernel_doctor(state: Library) -> Iterable[KernelError]:
     from kernel_pyrite import findings
 
-    return findings.problems(state.read())
+    return [*findings.problems(state.read()), *state.meaning.problems()]
 
 
 @hookimpl

@@ -51,6 +51,7 @@ class FullText:
         self.folder = folder
         self._index: Index | None = None
         self._sizes: dict[str, int] = {}
+        self._segments = b""
         self._lock = threading.Lock()
 
     @staticmethod
@@ -62,9 +63,7 @@ class FullText:
     def searching(self) -> Iterator[Searcher]:
         with _errors(self.folder):
             with self._lock:
-                index = self._open()
-                index.reload()
-                searcher = index.searcher()
+                searcher = self._open().searcher()
             yield searcher
 
     def replace(self, keys: Sequence[int], entries: Iterable[Entry], count: int) -> None:
@@ -72,7 +71,6 @@ class FullText:
         with _errors(self.folder):
             with self._lock:
                 index = self._open()
-                index.reload()
             threads = min(count // _ENTRIES_A_THREAD + 1, os.cpu_count() or 1, _MOST_THREADS)
             writer = index.writer(_BYTES_A_THREAD * threads, threads)
             try:
@@ -103,6 +101,9 @@ class FullText:
             index.register_tokenizer("stems", stem_analyzer())
             index.register_tokenizer("words", word_analyzer())
             self._index = index
+        if (segments := (self.folder / "meta.json").read_bytes()) != self._segments:
+            self._index.reload()
+            self._segments = segments
         return self._index
 
 

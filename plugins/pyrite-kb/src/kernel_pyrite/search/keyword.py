@@ -45,7 +45,7 @@ def facet_query(name: str, value: str) -> Query:
 
 
 def filter_query(filters: Filters) -> Query:
-    kbs = Query.term_set_query(schema(), "facet", [facet("kb", name) for name in filters.kbs])
+    kbs = joined(Occur.Should, [facet_query("kb", name) for name in filters.kbs])
     clauses = [(Occur.Must, kbs), *((Occur.Must, facet_query(*pair)) for pair in filters.facets)]
     if filters.first_day or filters.last_day:
         first, last = day_number(filters.first_day or "0"), day_number(filters.last_day or "9999-12-31")
@@ -82,7 +82,7 @@ class Builder:
                 clauses.append(
                     (Occur.Must if quoted or node.operator == "AND" else Occur.Should, self.build(part))
                 )
-        if all(occur == Occur.MustNot for occur, _ in clauses):
+        if clauses and all(occur == Occur.MustNot for occur, _ in clauses):
             clauses.append((Occur.Must, Query.all_query()))
         return Query.boolean_query(clauses)
 

@@ -73,7 +73,7 @@ def search(
         current_call().warn("The query holds no letters or digits, so nothing can match it.")
         return Results([], 0)
     terms, sense = list(wanted_terms(node)) if node else [], meant(query, node)
-    by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.snapshot.places else None
+    by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
 
     def openings(keys: Sequence[int]) -> list[str]:
         return [f"{entry.title} {entry.body[:_OPENING]}" for entry in view.by_keys(keys, bodies=True)]
@@ -111,7 +111,7 @@ def neighbors(
     without = [entry.key, *(key_of(ref.kb_name, ref.path) for ref in linked if exclude_linked)]
     telling = dict.fromkeys(words(" ".join([entry.title, *entry.tags])))
     terms = [Term((word,)) for word in telling if word not in STOP_WORDS and word != "s"][:40]
-    by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.snapshot.places else None
+    by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.usable else None
 
     def rank(searcher: Searcher) -> Matches:
         lookup = Lookup(searcher, Group("ANY", tuple(terms)), replace(filters, without=without))

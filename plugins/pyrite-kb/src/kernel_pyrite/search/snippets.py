@@ -11,8 +11,10 @@ from kernel_pyrite.search.query import Term
 
 LENGTH = 160
 _LEAD = 40
-_MOST_MARKS = 6
-_WORD = re.compile(rf"([{UNSPACED}]|\.NET\b|[^\W_{UNSPACED}]+(?:(?<=\b\w)(?:\+\+|#))?)")
+_MOST_MARKS, _MOST_SOUGHT = 6, 12
+_PIECE = 20_000
+_ASCII = bytes(range(128))
+_WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|[^\W_{UNSPACED}]+(?:(?<=\b\w)(?:\+\+|#))?")
 _SPELLED = re.compile(r"(?<=^\w)plusplus$|(?<=^\w)sharp$|^dotnet$")
 
 
@@ -23,8 +25,7 @@ class Highlighter:
         telling = [word for word in typed if word not in STOP_WORDS] or typed
         self._stems = {stem(word) for word in telling}
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
-        self._all_beginnings = tuple(dict.fromkeys(map(_beginning, [*telling, *self._prefixes])))
-        self._beginnings = self._all_beginnings[:12]
+        self._beginnings = tuple(dict.fromkeys(map(_beginning, [*telling, *self._prefixes])))
         self._plain = all(map(str.isascii, self._beginnings))
         self._verdicts: dict[str, bool] = {}
 
@@ -48,23 +49,28 @@ class Highlighter:
         return self._verdicts[word]
 
     def _marked(self, passage: str) -> str:
-        marks, pieces = 0, _WORD.split(passage)
-        for place in range(1, len(pieces), 2):
-            word = pieces[place]
-            likely = word.lower().startswith(self._all_beginnings) or not word.isascii()
-            if likely and marks < _MOST_MARKS and self._matches(word):
-                marks += word.isascii() or len(word) > 1
-                pieces[place] = f"<mark>{word}</mark>"
-        return "".join(pieces).replace("</mark><mark>", "")
+        candidates: Iterable[re.Match[str]] = _WORD.finditer(passage)
+        if not _letters_beyond_ascii(passage):  # so a word can only match by how it begins
+            places = self._places(passage, self._lowered(passage), self._beginnings, _MOST_MARKS)
+            candidates = filter(None, (_WORD.match(passage, at) for at in sorted(places)))
+        pieces, done, marks = [], 0, 0
+        for word in candidates:
+            if marks < _MOST_MARKS and word.start() >= done and self._matches(word[0]):
+                marks += word[0].isascii() or len(word[0]) > 1
+                pieces += [passage[done : word.start()], "<mark>", word[0], "</mark>"]
+                done = word.end()
+        return "".join([*pieces, passage[done:]]).replace("</mark><mark>", "")
 
     def best_place(self, body: str, start: int = 0, end: int | None = None) -> tuple[int, int]:
         """Where most of the words stand together, and how many. A long body is searched up to the first find."""
-        end = len(body) if end is None else end
-        for begin in range(start, end, 20_000):
-            piece = body[begin : min(begin + 20_100, end)]
-            places = self._places(piece, self._lowered(piece))
-            if not places and not piece.isascii():
-                places = self._places(piece, re.sub(r"[^\x00-\x7f]", lambda c: _bare(c[0]), piece).lower())
+        end, sought = len(body) if end is None else end, self._beginnings[:_MOST_SOUGHT]
+        step = _PIECE if sought[1:] else _PIECE // 8
+        for begin in range(start, end, step):
+            piece = body[begin : min(begin + step + 100, end)]
+            places = self._places(piece, self._lowered(piece), sought, 3)
+            if not places and (letters := _letters_beyond_ascii(piece)):
+                bare = piece.translate({ord(letter): _bare(letter) for letter in letters})
+                places = self._places(piece, self._lowered(bare), sought, 3)
             if places:
                 reach = LENGTH - _LEAD
                 held = {
@@ -76,24 +82,29 @@ class Highlighter:
 
     def _lowered(self, text: str) -> str:
         """At the same length. One dash in a text makes `lower` ten times slower, unless it is taken out first."""
-        return (
-            text.encode("ascii", "replace").decode().lower()
-            if self._plain
-            else text.replace("İ", "i").lower()
-        )
+        if self._plain:
+            return text.encode("ascii", "replace").lower().decode()
+        return text.replace("İ", "i").lower()
 
-    def _places(self, text: str, folded: str) -> dict[int, str]:
+    def _places(self, text: str, folded: str, beginnings: Iterable[str], most: int) -> dict[int, str]:
+        """Where up to `most` words with each beginning stand."""
         places = {}
-        for beginning in self._beginnings:
+        for beginning in beginnings:
             at, found = -1, 0
             for _ in range(50):
-                if found == 3 or (at := folded.find(beginning, at + 1)) < 0:
+                if found == most or (at := folded.find(beginning, at + 1)) < 0:
                     break
-                inside = beginning.isascii() and folded[at - 1 : at].isalnum() and folded[at - 1].isascii()
+                inside = folded[at - 1 : at].isalnum() and folded[at - 1].isascii() and beginning.isascii()
                 if not inside and (word := _WORD.match(text, at)) and self._matches(word[0]):
                     places[at] = beginning
                     found += 1
         return places
+
+
+def _letters_beyond_ascii(text: str) -> set[str]:
+    if text.isascii():
+        return set()
+    return set(filter(str.isalnum, text.encode(errors="ignore").translate(None, _ASCII).decode()))
 
 
 def _beginning(word: str) -> str:

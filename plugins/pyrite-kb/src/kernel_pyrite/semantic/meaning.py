@@ -36,6 +36,7 @@ class Meaning:
     def __init__(self, context: Context, keeper: Keeper) -> None:
         self._context, self._keeper = context, keeper
         self._name: str = context.settings.embedding_model
+        self._chosen = context.origins["embedding_model"] != "default"
         self._embedder: Embedder | None = None
         self._thread: threading.Thread | None = None
         self._lock, self._stopping = threading.RLock(), threading.Event()
@@ -64,11 +65,19 @@ class Meaning:
         ranker = Ranker(embedder.model, snapshot, mode, snapshot.coverage(kb_names))
         if ranker.coverage["complete"] < ranker.coverage["entries"]:
             counts = "{complete:,} of {entries:,} entries are embedded whole, and {begun:,} at least in part."
+            lead = "Search by meaning is incomplete" if ranker.usable else "These are keyword results for now"
             after = self._failure[0] if self._failure else f"The rest has yet to be embedded. {_NOW}"
-            current_call().warn(
-                f"Search by meaning is incomplete: {counts.format(**ranker.coverage)} {after}"
-            )
+            current_call().warn(f"{lead}: {counts.format(**ranker.coverage)} {after}")
         return ranker
+
+    def problems(self) -> list[KernelError]:
+        """What is wrong with a model that the user chose. Going without the default one is no fault."""
+        try:
+            if self._chosen:
+                self._loaded()
+        except KernelError as error:
+            return [error]
+        return []
 
     def embed_all(self) -> dict[str, Any]:
         """In the foreground, on every core."""
@@ -112,9 +121,7 @@ class Meaning:
                 if missing := [name for name in _NEEDED if not find_spec(name)]:
                     raise _not_installed(f"{missing[0]} is not installed")
                 try:
-                    if files := on_disk(
-                        self._name, chosen=self._context.origins["embedding_model"] != "default"
-                    ):
+                    if files := on_disk(self._name, chosen=self._chosen):
                         from kernel_pyrite.semantic.embedder import Embedder
 
                         self._embedder = Embedder(files, self._keeper, self._context.cache_dir)
