@@ -128,6 +128,8 @@ def test_a_claim_in_one_worktree_holds_in_the_others(pair, project, tmp_path):
     assert take(second, "lee") == "job"
     for status in ("in_progress", "done"):
         task(second, "update", "job", status=status)
+    log = second.call("kb_get", entry_id="job")["entry"]["metadata"]["status_change_log"]
+    assert [move["to"] for move in log] == ["claimed", "open", "claimed", "in_progress", "done"]
     assert take(first) is None and task(first, "status", "job")["status"] == "done"
 
 

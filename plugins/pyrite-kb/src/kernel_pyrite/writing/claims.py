@@ -75,6 +75,10 @@ def _change(own: Entry, now: Entry, status: str, by: str, reason: str, holding: 
     # Later than every move known in any worktree, even if the clock was set back.
     date = iso(max(time.time(), last_move(now.fields) + 0.002))
     move = without_unset({"date": date, "from": now.status, "to": status, "by": by, "comment": reason})
-    log = [*items_of(own.fields.get("status_change_log")), move]
+    log = items_of(own.fields.get("status_change_log"))
+    if elsewhere := [each for each in items_of(now.fields.get("status_change_log")) if each not in log]:
+        # With the other worktree's moves in it, this copy is the whole history, and a merge can keep it alone.
+        log = sorted([*log, *elsewhere], key=lambda each: last_move({"status_change_log": [each]}))
+    log = [*log, move]
     fields = without_unset({"status": status, **holding, "status_reason": reason, "status_change_log": log})
     return Change(fields, [name for name in (*CLAIM_FIELDS, "status_reason") if name not in fields])

@@ -43,6 +43,11 @@ def editing(view: View, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
         for kb in kbs:
             if not view.keeper.agrees(kb):
                 view.keeper.sync(kb.name)
+            if kb.source == "default" and not view.rows("SELECT 1 FROM file WHERE kb = ? LIMIT 1", kb.name):
+                current_call().warn(
+                    f"This project has no knowledge base, so entries go to {kb.path}, outside git. "
+                    "`kernel kb init` makes one in the project."
+                )
         edits = [Edit(view, kb, files[kb.path]) for kb in kbs]
         yield edits
         for position, edit in enumerate(edits):
