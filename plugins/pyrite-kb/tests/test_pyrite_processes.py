@@ -158,7 +158,7 @@ def overwrite(files, garbage):
 def test_a_running_server_recovers_from_any_damage_to_its_index(project):
     noise = random.Random(2).randbytes
     damages = [
-        lambda files: shutil.rmtree(project.home),
+        lambda files: shutil.rmtree(project.home, ignore_errors=True),
         lambda files: [file.unlink(missing_ok=True) for file in files if file.name == "catalog.db"],
         lambda files: [file.unlink(missing_ok=True) for file in files if file.parent.name == "text"],
         lambda files: overwrite(files, lambda file: b""),
