@@ -93,11 +93,6 @@ def measure(root, home):
             lambda: host.call("project_brief", paths=paths),
             20,
         )
-        time.sleep(1.1)
-        timed(
-            "the same after a pause, when it looks for changes",
-            lambda: host.call("project_brief", paths=paths),
-        )
     with serve("--packs", "notes", "--auto-generate", cwd=root, home=home) as server:
         server.call("list_repos")
         timed("edit to new note on disk, `--auto-generate` (wall only)", edit_and_wait, 5)

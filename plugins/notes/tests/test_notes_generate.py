@@ -152,6 +152,28 @@ def test_the_purpose_is_the_first_export_with_its_comment(project, path, source,
     assert project.stored("index")["entries"][0]["purpose"] == purpose
 
 
+@pytest.mark.parametrize(
+    ("path", "source", "check"),
+    [
+        ("a.py", 'def f(n):\n    assert n > 0, "too low"', 'assert n > 0, "too low"'),
+        (
+            "a.py",
+            'if n < 1:\n    raise ValueError("too low")\nif n:\n    go()',
+            'Refuses when n < 1: "too low"',
+        ),
+        ("a.ts", "if (n < 1) throw new Error(`too low`)", 'Refuses when n < 1: "too low"'),
+        ("a.js", "assert(n > 0, 'too low');", "assert(n > 0, 'too low')"),
+        ("a.go", 'package a\nfunc f() { if n < 1 { panic("too low") } }\n', 'Refuses when n < 1: "too low"'),
+        ("a.rs", "fn f() { assert!(n > 0); }\n#[test]\nfn t() { assert!(f()); }", "assert!(n > 0)"),
+        ("A.java", "class A { void f() { if (n < 1) throw new E(); } }", "Refuses when n < 1"),
+    ],
+)
+def test_assertions_and_guards_are_invariants_in_the_note_and_the_brief(project, path, source, check):
+    project.generate({path: source})
+    assert project.stored(path)["invariants"]["observed"] == [f"Check: {check}"]
+    assert check in [each["text"] for each in project.call("project_brief", paths=[path])["impact"]]
+
+
 def test_a_remark_is_read_to_its_end_and_only_from_comments(project):
     project.generate(
         {"a.py": "# Invariant: the ledger\n# always balances.\n# Other words.\nx = 'TODO: no'\n"}

@@ -312,7 +312,9 @@ def test_the_brief_gives_dependents_tests_and_invariants_of_the_changed_file(lib
 
 
 def test_the_brief_takes_folders_and_topics_and_leaves_out_the_unrelated(library):
-    assert {each["id"] for each in library.call("project_brief", paths=["src/core"])["impact"]} == {
+    assert {
+        each["id"].partition("#")[0] for each in library.call("project_brief", paths=["src/core"])["impact"]
+    } == {
         FEES,
         "src/core/loans.ts",
     }
@@ -322,11 +324,13 @@ def test_the_brief_takes_folders_and_topics_and_leaves_out_the_unrelated(library
 
 def test_the_brief_says_where_a_dependent_may_be_missing(library):
     library.generate({"src/z.ts": "import '@/core/fees'"})
-    items = library.write({"src/new.ts": "import './core/fees'"}).call("project_brief", paths=[FEES])[
-        "impact"
-    ]
+    library.write({"src/web/app.ts": "", "src/new.ts": ""})
+    items = library.call("project_brief", paths=[FEES, "src/new.ts"])["impact"]
     assert "unresolved import in src/z.ts" in items[0]["text"]
-    assert ("src/new.ts" in items[-1]["text"], items[-1]["more"]["tool"]) == (True, "notes_generate")
+    assert ("src/new.ts, src/web/app.ts" in items[-1]["text"], items[-1]["more"]["tool"]) == (
+        True,
+        "notes_generate",
+    )
 
 
 def test_with_no_notes_the_brief_gives_the_call_that_makes_them(project):

@@ -157,6 +157,7 @@ def _purpose(section: _Section, subject: Subject) -> None:
 
 def _invariants(section: _Section, subject: Subject) -> None:
     section.add("comment", subject.remarks("invariants"))
+    section.add("code", subject.facts.checks, "Check: {}", most=8)
     for name in sorted(subject.links.external):
         spellings = (name, name.rpartition("/")[2], ".".join(name.split(".")[:2]))
         kind = next((_KINDS[each] for each in spellings if each in _KINDS), None)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from kernel import Unreadable
+from kernel_notes.guards import checks
 from kernel_notes.languages import code_of, language_of
 from kernel_notes.languages.base import Facts, comment_lines, line_of, one_line, text
 
@@ -39,6 +40,9 @@ def read_facts(path: str, source: str, call_texts: Sequence[str] = ()) -> Facts:
         return Facts(problem=str(error))
     comments = found.get("comment", [])
     facts.remarks = list(dict.fromkeys(_remarks(comments)))
+    # Rust keeps a file's tests at its end, and their assertions are not the file's.
+    tests = re.search(rb"#\[(?:\w+::)?test\b", code) if facts.own_tests else None
+    facts.checks = checks(found, tests.start() if tests else len(code))
     bare = without_comments(code, comments)
     facts.env = sorted({name or "(computed)" for name in re.findall(language.env, bare)})
     urls = (

@@ -30,6 +30,7 @@ class _Served:
 
     def finding(self, path: str, kind: str, tool: str, **rest: Any) -> Finding:
         name = f"{self.repo.alias}:{path}" if self._several else path
+        name += "#invariants" * (kind == "invariants")  # a file can be in a brief twice
         arguments = {"file_path": path} | ({"repo": self.repo.alias} if self._several else {})
         return Finding(id=name, title=name, kind=kind, tool=tool, arguments=arguments, **rest)
 
@@ -176,8 +177,11 @@ def _musts(note: Note) -> list[str]:
     section = note.get("invariants", {})
     stated = {each["detail"] for each in section.get("evidence", ()) if each["type"] == "comment"}
     observed = section.get("observed", ())
+    checks = [line.removeprefix("Check: ") for line in observed if line.startswith("Check: ")]
     return [
         *(line for line in observed if line in stated),
         *section.get("inferred", ()),
         *(line for line in observed if line.startswith("Doc constraint")),
+        *checks[:2],
+        *["more checks are in the note"] * (len(checks) > 2),
     ]

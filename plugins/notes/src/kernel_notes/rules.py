@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from kernel_notes.facts import first_error, without_comments
+from kernel_notes.guards import refusals
 from kernel_notes.languages import code_of, language_of
-from kernel_notes.languages.base import line_of, one_line, part, text
+from kernel_notes.languages.base import line_of, one_line
 
 _TYPES = ("numeric_limit", "permission_guard", "schema_validation", "business_constant", "conditional_throw")
 _STRINGS = re.compile(r""""(?:[^"\\]|\\.)*+"|`[^`]*+`|(?<![&<])'(?:[^'\\]|\\.)*+\'""")
@@ -44,10 +43,6 @@ _VALIDATION = re.compile(
     r"|\b(?:Min|Max)(?:Value|Length)Validator\(|\b(?:validate|binding):\"[^\"]*\"|#\[(?:validate|garde)\b"
 )
 _ARITHMETIC = re.compile(r"\.(?:min|max)\($")
-_THROW = re.compile(
-    r"(?:throw|raise)\b|(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
-    r"|return\b.{0,200}?(?:\berrors\.New\(|\.Errorf?\(|\b[eE]rr[A-Z]\w*)"
-)
 _Found = tuple[str, int, str]
 
 
@@ -55,19 +50,12 @@ def find_rules(path: str, source: str) -> tuple[list[dict[str, str]], int]:
     """The rules, by type and then by line, and the line where parsing failed, or 0."""
     language, code = language_of(path), code_of(path, source)
     root = language.parse(code)
-    lines = [
-        line[:500] for line in without_comments(code, language.capture(root).get("comment", [])).split("\n")
-    ]
+    captured = language.capture(root)
+    lines = [line[:500] for line in without_comments(code, captured.get("comment", [])).split("\n")]
     found = [each for number, line in enumerate(lines, 1) for each in _on_line(path, number, line)]
     guards = {number for kind, number, _ in found if kind == "permission_guard"}
-    query = "(if_expression) @if" if path.endswith(".rs") else "(if_statement) @if"
-    for node in language.capture(
-        root, "[(if_statement) (elif_clause)] @if" if path.endswith(".py") else query
-    ).get("if", ()):
-        if _throws(node) and line_of(node) not in guards:
-            found.append(
-                ("conditional_throw", line_of(node), f"Refuses when {one_line(part(node, 'condition'), 120)}")
-            )
+    throws = (("conditional_throw", line_of(node), said) for node, said, _ in refusals(captured))
+    found += [each for each in throws if each[1] not in guards]
     rules = [
         {
             "type": kind,
@@ -105,12 +93,3 @@ def _constant(name: str, value: str) -> str | None:
     if _LIMIT.search(words) and (shouted or value[:1].isdigit()):
         return "numeric_limit"
     return "business_constant" if literal and (shouted or _BUSINESS.search(words)) else None
-
-
-def _throws(condition: Node) -> bool:
-    node = condition.child_by_field_name("consequence")
-    while node and node.type in ("block", "statement_block", "statement_list"):
-        node = next((each for each in node.named_children if not each.type.endswith("comment")), None)
-    # Go's `if err != nil` hands a failure on, and is no rule.
-    passes_on = re.fullmatch(r"\w*[eE]rr != nil", part(condition, "condition")[:100])
-    return bool(node and _THROW.match(text(node)[:400]) and not passes_on)

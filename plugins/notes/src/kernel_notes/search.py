@@ -22,7 +22,7 @@ MAX_EXPANSIONS = 50
 # `related` names other files, so a match there says less about this one.
 _WEIGHTS = {"name": 2.0, "own": 1.0, "related": 0.2}
 _RELATED = ("Often changes", "Part of an import", "Imported by", "Governed by", "Divergence", "Doc ")
-_LABEL = re.compile(r"^(?:Export|Type|Hook|Names|Commit): ")
+_LABEL = re.compile(r"^(?:Export|Type|Hook|Names|Commit|Check): ")
 _PREFIX, _FUZZY = 0.5, 0.3
 
 

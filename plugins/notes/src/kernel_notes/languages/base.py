@@ -46,6 +46,7 @@ class Facts:
     declares: list[str] = field(default_factory=list)
     mentions: list[str] = field(default_factory=list)
     remarks: list[tuple[str, str]] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
     env: list[str] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)
     own_tests: bool = False
@@ -72,7 +73,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class Language:
-    """`query` captures `@comment`, and whatever else `extract` wants. `env` finds a variable's name."""
+    """`query` captures `@comment`, `@if`, `@assert` and what `extract` wants. `env` finds a variable's name."""
 
     grammar: Callable[[], object]
     query: str
@@ -100,8 +101,8 @@ class Language:
         except ValueError:
             raise _too_slow() from None
 
-    def capture(self, root: Node, query: str = "") -> Captures:
-        cursor, clock = tree_sitter.QueryCursor(_query(self.grammar, query or self.query)), _Clock()
+    def capture(self, root: Node) -> Captures:
+        cursor, clock = tree_sitter.QueryCursor(_query(self.grammar, self.query)), _Clock()
         found = cursor.captures(root, progress_callback=clock)
         if clock.ran_out:
             raise _too_slow()

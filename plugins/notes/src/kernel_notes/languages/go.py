@@ -11,7 +11,7 @@ from kernel_notes.languages import base as b
 from kernel_notes.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
 from kernel_notes.tree import base, join, parent, upwards
 
-_QUERY = "(comment) @comment (import_spec path: (_) @path)"
+_QUERY = "(comment) @comment (if_statement) @if (import_spec path: (_) @path)"
 _MODULE = re.compile(r'^[ \t]*module[\s(]+"?([^\s"]+)', re.MULTILINE)
 _REPLACE = re.compile(
     r'^(?:replace)?[ \t]*"?([^\s"]+)"?(?:[ \t]+v\S+)?[ \t]+=>[ \t]+"?(\.[^\s"]*)', re.MULTILINE

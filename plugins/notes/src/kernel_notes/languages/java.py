@@ -13,6 +13,8 @@ from kernel_notes.tree import upwards
 
 _QUERY = """
 [(line_comment) (block_comment)] @comment
+(if_statement) @if
+(assert_statement) @assert
 (type_identifier) @name
 (scoped_type_identifier) @qualified
 (method_invocation object: (identifier) @name)

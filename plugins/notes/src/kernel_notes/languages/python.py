@@ -15,6 +15,8 @@ from kernel_notes.tree import base, join, parent, upwards
 
 _QUERY = """
 (comment) @comment
+[(if_statement) (elif_clause)] @if
+(assert_statement) @assert
 (expression_statement . (string) @comment .)
 [(import_statement) (import_from_statement)] @import
 (call function: [(identifier) @_f (attribute attribute: (identifier) @_f)]

@@ -12,6 +12,8 @@ from kernel_notes.languages.crates import MOD, PATH, Resolver
 
 _QUERY = """
 [(line_comment) (block_comment)] @comment
+(if_expression) @if
+(macro_invocation macro: (identifier) @_m (#match? @_m "^(debug_)?assert|^ensure$")) @assert
 [(use_declaration) (mod_item) (extern_crate_declaration)] @item
 [(scoped_identifier) (scoped_type_identifier)] @path
 (macro_invocation (token_tree) @tokens)

@@ -14,10 +14,12 @@ from kernel_notes.languages.node_modules import Resolver
 
 _QUERY = """
 (comment) @comment
+(if_statement) @if
 (import_statement source: (string) @source)
 (export_statement source: (string) @source)
 (call_expression function: (import)) @call
 (call_expression function: (identifier) @_f (#eq? @_f "require")) @call
+(call_expression function: (identifier) @_f (#any-of? @_f "assert" "invariant")) @assert
 """
 _TYPES = {
     "class_declaration": "class",
