@@ -11,6 +11,7 @@ import pytest
 from kernel import Busy, Conflict, KernelError, ReadOnly, ValidationFailed
 from kernel.kit.frontmatter import Document
 from kernel.kit.writes import folder_lock, folder_stamp, transaction
+from kernel_support import install
 
 
 @pytest.fixture
@@ -140,3 +141,36 @@ def test_a_held_lock_is_busy_and_adds_no_file(pages):
         assert isinstance(pool.submit(attempt).exception(), Busy)
         held.close()
         assert pool.submit(attempt).result() == ["a.md"]
+
+
+DIES = """
+import os, pathlib
+from kernel import hookimpl, tool
+from kernel.kit.writes import transaction
+
+@tool(tier="write", destructive=False, idempotent=False)
+def dies(_, step: str):
+    "Dies at the third of five files."
+    owner, turns = os if step == "fsync" else pathlib.Path, iter(range(5))
+    real = getattr(owner, step)
+    setattr(owner, step, lambda *args: os._exit(9) if next(turns) == 2 else real(*args))
+    with transaction(pathlib.Path("pages")) as files:
+        for number in range(5):
+            files.create(f"{number}.md", b"x")
+
+@hookimpl
+def kernel_tools():
+    return [dies]
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "then"),
+    [("fsync", ["call", "set_fields", "--name", "a.md", "--title", "B"]), ("replace", ["undo"])],
+)
+def test_the_next_write_clears_every_draft_of_a_killed_one(place, pages, step, then):
+    install(place.site, "dies", DIES)
+    assert place.cli("call", "--packs", "dies", "dies", "--step", step).returncode == 9
+    assert len(list(pages.glob(".kernel-*"))) == 3
+    place.json(*then)
+    assert list(snapshot(pages)) == ["a.md"]

@@ -6,6 +6,7 @@ import stat
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -115,14 +116,15 @@ class Transaction:
         journal = Journal(call.project)
         with ExitStack() as cleanup:
             # Every draft is on disk before the first file changes, so a full disk costs nothing.
-            drafts = [self._draft(change, number, cleanup) for number, change in enumerate(changes)]
+            drafts = self._drafts(changes, cleanup)
             added = journal.add(call, changes)
             done = 0
             try:
                 for change in changes:
                     _refuse_if_changed(change)
-                for change, draft in zip(changes, drafts, strict=True):
+                for change in changes:
                     with storage_errors(change.path):
+                        draft = drafts.get(change.path)
                         draft.replace(change.path) if draft else change.path.unlink()
                     done += 1
             except (Conflict, ReadOnly, StorageError) as error:
@@ -148,30 +150,39 @@ class Transaction:
         # New files first and removals last: a kill in between may leave a copy, but never a gap.
         return sorted(changes, key=lambda change: (change.after is None, change.before is not None))
 
-    def _draft(self, change: Change, number: int, cleanup: ExitStack) -> Path | None:
-        with storage_errors(change.path):
-            _make_folders(change.path.parent, cleanup)
-            # Root, and a rename, would both get past these bits. The user set them for a reason.
-            if any(
-                mode is not None and not mode & 0o222 for mode in (change.mode, _mode(change.path.parent))
-            ):
-                raise PermissionError(errno.EACCES, "it or its folder is read-only")
-            if change.after is None:
-                return None
-            # The lock makes the name ours (an enclosing folder has another depth), and reusing
-            # it clears what a killed writer left.
-            draft = change.path.with_name(f".kernel-{len(self.folder.parts)}-{number}.tmp")
-            draft.unlink(missing_ok=True)
-            cleanup.callback(draft.unlink, missing_ok=True)
-            with draft.open("xb") as file:
-                if change.mode is not None:
-                    _copy_owner(change.path, draft)
-                if (mode := self._modes.get(change.path, change.mode)) is not None:
-                    draft.chmod(mode)
-                file.write(change.after)
-                file.flush()
-                os.fsync(file.fileno())
-            return draft
+    def _drafts(self, changes: list[Change], cleanup: ExitStack) -> dict[Path, Path]:
+        """In each folder, draft 0 is made first and used last. So it is there if a killed writer left any."""
+        # The lock makes these names ours: an enclosing folder has another depth.
+        name = f".kernel-{len(self.folder.parts)}-{{}}.tmp".format
+        counts: Counter[Path] = Counter()
+        drafts = {}
+        for change in reversed(changes):
+            parent = change.path.parent
+            with storage_errors(change.path):
+                _make_folders(parent, cleanup)
+                # Root, and a rename, would both get past these bits. The user set them for a reason.
+                if any(mode is not None and not mode & 0o222 for mode in (change.mode, _mode(parent))):
+                    raise PermissionError(errno.EACCES, "it or its folder is read-only")
+                if not counts[parent] and os.path.lexists(parent / name(0)):
+                    for left in list(parent.glob(name("*"))):
+                        left.unlink()
+                if change.after is not None:
+                    drafts[change.path] = draft = parent / name(counts[parent])
+                    counts[parent] += 1
+                    cleanup.callback(draft.unlink, missing_ok=True)
+                    self._fill(draft, change, change.after)
+        return drafts
+
+    def _fill(self, draft: Path, change: Change, data: bytes) -> None:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            if change.mode is not None:
+                _copy_owner(change.path, draft)
+            if (mode := self._modes.get(change.path, change.mode)) is not None:
+                draft.chmod(mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @contextmanager
