@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from kernel import NotConfigured, ValidationFailed
+from kernel import NotConfigured, ValidationFailed, current_call
 from kernel.kit.findings import Finding
 from kernel_support import git, plugin
 
@@ -107,3 +107,28 @@ def test_hundreds_of_new_files_in_one_folder_do_not_crowd_out_the_work(place):
         (place.root / name).parent.mkdir(exist_ok=True)
         (place.root / name).touch()
     assert "src/pay.py" in focus_of(place, budget=40_000)
+
+
+@pytest.mark.parametrize("budget", [500, 1000, 4000])
+def test_warnings_and_a_long_focus_count_against_the_budget(place, budget):
+    def warning():
+        current_call().warn("w" * (budget // 5))
+        return [finding(f"rule-{n}", section="rules") for n in range(100)]
+
+    paths = ["long/" * 2000, *(f"gone-{n}" for n in range(500))] if budget > 1000 else []
+    with place.host({"one": plugin(kernel_brief=warning)}) as host:
+        brief = host.call("project_brief", paths=paths, topic="t" * 1000, budget=budget)
+    assert len(json.dumps(brief, ensure_ascii=False, separators=(",", ":"))) <= budget
+    assert len(brief.get("rules", ())) + brief["cut"]["rules"] == 100
+    assert not paths or "gone-0, gone-1 and 498 more" in brief["warnings"][0]
+
+
+def test_one_path_needs_no_list_and_a_blank_one_is_not_the_whole_project(place):
+    assert focus_of(place, paths="a, b.py") == focus_of(place, paths=["a, b.py", ""]) == ["a, b.py"]
+
+
+def test_a_search_for_too_large_a_page_gets_the_largest_and_a_warning(place):
+    with place.host({"many": plugin(kernel_search=[finding(f"a{n}") for n in range(60)])}) as host:
+        reply = host.call("search_all", query="a", limit=100)
+    assert (reply["count"], reply["limit"], reply["has_more"]) == (50, 50, True)
+    assert "at most 50" in reply["warnings"][0]

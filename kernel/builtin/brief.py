@@ -1,12 +1,12 @@
 """The brief: every pack's findings about the files in hand, ranked and fitted into a budget."""
 
-import json
 from collections import Counter
 from typing import Any, get_args
 
 from kernel import Context, current_call
+from kernel.budget import to_json
 from kernel.builtin.focus import changed_paths, named_paths
-from kernel.builtin.gather import as_item, gather, without_repeats
+from kernel.builtin.gather import as_item, gather, shortened, without_repeats
 from kernel.kit.findings import Finding, Focus, Section
 from kernel.kit.paging import without_unset
 
@@ -19,12 +19,12 @@ _ROOM_FOR_COUNTS = 260
 def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> dict[str, Any]:
     chosen, basis = _choose(context, paths, topic)
     found, unanswered = gather(context, "kernel_brief", focus=Focus(tuple(chosen[:MAX_PATHS]), topic.strip()))
-    shown = chosen[: min(_PATHS_SHOWN, budget // 1000)]
+    shown = [shortened(path, 200) for path in chosen[: min(_PATHS_SHOWN, budget // 1000)]]
     focus = {
         "paths": shown,
         "more_paths": len(chosen) - len(shown) or None,
         "basis": basis,
-        "topic": topic.strip(),
+        "topic": shortened(topic.strip(), budget // 10),
     }
     if len(chosen) > MAX_PATHS:
         focus["not_examined"] = len(chosen) - MAX_PATHS
@@ -33,7 +33,8 @@ def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> d
         ((pack, each) for pack, items in found.items() for each in items), key=lambda it: -it[1].weight
     )
     findings = [each for _, each in without_repeats(ranked)]
-    kept, cut = _fit(findings, budget - _size(brief) - _ROOM_FOR_COUNTS)
+    # The packs' warnings join the reply later, and count against its budget too.
+    kept, cut = _fit(findings, budget - _size(brief) - _size(current_call()._warnings) - _ROOM_FOR_COUNTS)
     brief |= {section: kept[section] for section in SECTIONS if section in kept}
     if cut:
         brief["cut"] = {**cut, "hint": "Raise budget, or give fewer paths."}
@@ -43,7 +44,7 @@ def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> d
 
 
 def _choose(context: Context, paths: list[str], topic: str) -> tuple[list[str], str]:
-    if paths:
+    if paths := [path for path in paths if path.strip()]:
         return named_paths(context.root, paths), ""
     if topic.strip():
         return [], ""
@@ -74,4 +75,4 @@ def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, A
 
 
 def _size(value: Any) -> int:
-    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+    return len(to_json(value))

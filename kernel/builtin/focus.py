@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from kernel import current_call
+from kernel.builtin.gather import shortened
 from kernel.kit.files import inside
 from kernel.kit.git import try_git
 
@@ -15,13 +16,13 @@ _FROM_A_FOLDER = 10
 
 def named_paths(root: Path, paths: list[str]) -> list[str]:
     """The caller's paths from the root, with `/`. One that is not there stays, since notes may still name it."""
-    named: dict[str, None] = {}
-    for path in paths:
-        real = inside(root, path.replace("\\", "/"))
-        if not os.path.lexists(real):
-            current_call().warn(f"{path[:200]} is not in the project. Paths are relative to {root}.")
-        named[real.relative_to(root).as_posix()] = None
-    return list(named)
+    places = dict.fromkeys(inside(root, path.replace("\\", "/")) for path in paths)
+    named = [real.relative_to(root).as_posix() for real in places]
+    if missing := [path for path, real in zip(named, places, strict=True) if not os.path.lexists(real)]:
+        more = f" and {len(missing) - 3:,} more" if len(missing) > 3 else ""
+        listed = ", ".join(shortened(path, 80) for path in missing[:3])
+        current_call().warn(f"Not in the project: {listed}{more}. Paths are relative to {root}.")
+    return named
 
 
 def changed_paths(root: Path) -> tuple[list[str], str]:

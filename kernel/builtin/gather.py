@@ -43,12 +43,12 @@ def as_item(finding: Finding, text_limit: int) -> dict[str, Any]:
     item = {
         "id": finding.id,
         "kind": finding.kind,
-        "title": _short(finding.title, 160) if finding.title != finding.id else "",
-        "why": _short(finding.why, 200),
-        "text": _short(finding.text, text_limit),
+        "title": shortened(finding.title, 160) if finding.title != finding.id else "",
+        "why": shortened(finding.why, 200),
+        "text": shortened(finding.text, text_limit),
     }
     return without_unset(item) | {"more": {"tool": finding.tool, "arguments": dict(finding.arguments)}}
 
 
-def _short(text: str, limit: int) -> str:
+def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1].rstrip()}…"

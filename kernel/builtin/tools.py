@@ -7,28 +7,29 @@ from pydantic import Field
 from kernel import Context, prompt, tool
 from kernel.kit.paging import Limit, Offset
 
+Paths = list[str] | str
 Topic = Annotated[str, Field(max_length=1000)]
 
 
 @tool(tier="read", common=True)
 def project_brief(
     context: Context,
-    paths: Annotated[list[str] | None, "Files or folders. Default: those changed on this branch."] = None,
+    paths: Annotated[Paths | None, "Files or folders. Default: those changed on this branch."] = None,
     topic: Topic = "",
-    budget: Annotated[int, Field(ge=1000, le=40_000), "Characters."] = 8000,
+    budget: Annotated[int, Field(ge=500, le=40_000), "Characters."] = 8000,
 ) -> dict[str, Any]:
     """Call this first: where the branch left off, what the changed files reach, the rules that govern
     them and the open work on them."""
     from kernel.builtin.brief import make_brief
 
-    return make_brief(context, paths or [], topic, budget)
+    return make_brief(context, [paths] if isinstance(paths, str) else paths or [], topic, budget)
 
 
 @tool(tier="read", common=True)
 def search_all(
     context: Context,
     query: Annotated[str, Field(min_length=1, max_length=1000)],
-    limit: Annotated[int, Field(ge=1, le=50)] = 10,
+    limit: Limit = 10,
     offset: Annotated[int, Field(ge=0, le=150)] = 0,
 ) -> dict[str, Any]:
     """Search everything that this server knows, in one ranked list. Each hit has the call that reads it."""
