@@ -174,3 +174,25 @@ def test_doctor_gives_each_problem_its_fix(place):
     assert done.returncode == 1 and all(each["fix"] for each in problems)
     for cause in ("not_there", "Stale.", "'big'", "'gone'", "cannot be written", "/gone/kernel"):
         assert any(cause in each["problem"] for each in problems), cause
+
+
+def test_a_second_run_never_widens_the_entry_and_names_what_it_drops(place):
+    def again(*words, env=None):
+        (report,) = place.json("mcp-setup", "--client", "cursor", *words, env=env)["clients"]
+        return " ".join(entry(place.home / ".cursor/mcp.json")["args"]), "".join(report.get("notes", ()))
+
+    again("--tier", "admin", "--exclude-tools", "put", "--sample-size", "3")
+    runs, notes = again()
+    assert (
+        "--tier admin" in runs and "--exclude-tools put" in runs and "no longer has --sample-size." in notes
+    )
+    assert "--tier read" in again(env={"KERNEL_TIER": "read"})[0]
+    assert "--tier read" in again(env={"KERNEL_TIER": "admin"})[0]
+    by_hand = {"command": "kernel", "args": ["mcp", "--tools=echo"], "env": {"KERNEL_TIER": "read"}}
+    saved(place, ".cursor/mcp.json", json.dumps({"mcpServers": {"kernel": by_hand}}).encode())
+    runs, _ = again()
+    assert "--tier read" in runs and "--tools echo" in runs
+
+
+def test_all_names_every_client_that_has_such_a_file(place):
+    assert statuses(place, "--client", "all", "--project") == ["created"] * 5

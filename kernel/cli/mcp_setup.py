@@ -7,15 +7,18 @@ from typing import Any
 
 import click
 
-from kernel.calls import TIERS, Caller
+from kernel.calls import TIERS, Caller, Tier, lower_tier
 from kernel.cli.clients.config_file import ConfigFile
 from kernel.cli.clients.known import NAMES, SPELLINGS, Client, clients
 from kernel.cli.clients.launch import Launch, plan_launch
 from kernel.cli.console import Console, json_option, wants_json
 from kernel.cli.options import HostCommand, build_host, report_problems
+from kernel.config import Config
 from kernel.errors import Conflict, KernelError, NotFound, ValidationFailed
 from kernel.host import Host
 from kernel.kit.paging import without_unset
+
+_FILTERS = ("--tools", "--exclude-tools")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,11 @@ class _Job:
 
 @click.command("mcp-setup", cls=HostCommand)
 @click.option(
-    "--client", "names", multiple=True, metavar="NAME", help=f"{', '.join(NAMES)}. Default: those found."
+    "--client",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help=f"{', '.join(NAMES)} or all. Default: those found.",
 )
 @click.option("--project", is_flag=True, help="Write the project's configuration instead of the user's.")
 @click.option(
@@ -71,6 +78,8 @@ def command(
 def _chosen(names: tuple[str, ...], root: Path, project: bool) -> list[Client]:
     known = clients()
     typed = [part.strip().lower().replace(" ", "-") for name in names for part in name.split(",")]
+    if "all" in typed:
+        return [client for client in known.values() if client.file(root, project)]
     wanted = list(dict.fromkeys(SPELLINGS.get(name, name) for name in typed))
     for name in wanted:
         if name not in known:
@@ -128,17 +137,20 @@ def is_ours(entry: dict[str, Any]) -> bool:
 def _entry(
     client: Client, host: Host, launch: Launch, old: dict[str, Any], notes: list[str]
 ) -> dict[str, Any]:
-    tier, words = host.config.tier, [part for word in old.get("args", ()) for part in str(word).split("=", 1)]
-    if "--tier" in words[:-1] and "tier" not in host.sources.flags.get("", {}):
+    before = _options_of(old)
+    tier, options = _tier(host, before, old), [*launch.options]
+    for flag in _FILTERS:
         # Running this again must never widen what someone chose before.
-        tier = next((each for each in TIERS if each == words[words.index("--tier") + 1].lower()), "read")
-    options = [*launch.options]
+        if flag in before and flag not in options:
+            options += [word for value in before[flag] for word in (flag, value)]
     count = len(host.registry.tools(Caller("", tier)))
     if client.tool_cap and count > client.tool_cap and not host.config.compact:
         options.append("--compact")
         notes.append(
             f"Compact mode is on, because {count} tools are past this client's cap of {client.tool_cap}."
         )
+    if dropped := [flag for flag in before if flag not in ("--tier", *options)]:
+        notes.append(f"The entry no longer has {', '.join(dropped)}. To keep an option, give it again.")
     entry = ({"type": "stdio"} if client.typed else {}) | old
     entry |= {"command": launch.program[0], "args": [*launch.program[1:], "mcp", "--tier", tier, *options]}
     env = (old["env"] if isinstance(old.get("env"), dict) else {}) | launch.env
@@ -150,6 +162,28 @@ def _entry(
         own = host.sources.path_of("user")
         notes.append(f"This client cannot forward {', '.join(launch.secrets)}. Put that setting in {own}.")
     return entry | ({"env": env} if env else {})
+
+
+def _options_of(entry: dict[str, Any]) -> dict[str, list[str]]:
+    words = [str(word) for word in entry.get("args", ["mcp"])]
+    options: dict[str, list[str]] = {}
+    values: list[str] = []
+    for word in words[words.index("mcp") + 1 :]:
+        flag, _, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        values = options.setdefault(flag, []) if flag else values
+        values += filter(None, [value])
+    return options
+
+
+def _tier(host: Host, before: dict[str, list[str]], old: dict[str, Any]) -> Tier:
+    """The one given with --tier. Without it, the entry's own, unless the settings now allow less."""
+    env = old["env"] if isinstance(old.get("env"), dict) else {}
+    written = before.get("--tier", [])[-1:] or [env.get("KERNEL_TIER")]
+    if "tier" in host.sources.flags.get("", {}) or not written[0]:
+        return host.config.tier
+    kept = next((each for each in TIERS if each == str(written[0]).lower()), TIERS[0])
+    is_set = any(host.sources.candidates("", "tier", Config.model_fields["tier"]))
+    return lower_tier(kept, host.config.tier) if is_set else kept
 
 
 def _command_line(entry: dict[str, Any] | None) -> str | None:
