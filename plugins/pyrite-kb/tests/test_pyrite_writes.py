@@ -363,15 +363,6 @@ def test_an_assessment_is_an_entry_and_says_that_no_model_took_part(host, projec
     assert host.call("kb_qa_status", kb_name="main")["coverage"]["by_status"] == {"fail": 1, "pass": 2}
 
 
-def test_a_misspelt_argument_does_not_become_a_field(host, project):
-    before = project.note("a").read_text()
-    with refused("VALIDATION_FAILED", "dry_run"):
-        change(host, "kb_update", "a", status="x", dryRun=True)
-    with refused("VALIDATION_FAILED", "body"):
-        create(host, "B", content="text")
-    assert project.text("a.md") == before and create(host, "B", metadata={"content": "text"})["created"]
-
-
 def test_text_that_would_not_read_back_is_refused(host, project):
     before = project.write("a.md", "Crème".encode("cp1252")).read_bytes()
     with refused("VALIDATION_FAILED", "read back"):

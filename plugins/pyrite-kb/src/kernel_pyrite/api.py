@@ -127,7 +127,7 @@ class Edit(Protocol):
         file_name: str | None = None,
         allow_undeclared: bool = False,
     ) -> Entry:
-        """A new entry in its type's folder, or ENTRY_EXISTS. Unset values in `fields` are left out."""
+        """A new entry in its type's folder, or ENTRY_EXISTS. A field that is None is left out."""
 
     def update(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernel import Conflict, NotFound, ValidationFailed
+from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Edit, Entry, Reader, slug
 from kernel_software.entries import adr_number, key, number_in, number_in_name, text, type_of
 from kernel_software.ties import ties
@@ -36,7 +37,7 @@ def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any], superse
         "adr",
         title,
         body=body,
-        fields={"adr_number": number, **fields, "links": links},
+        fields=without_unset({"adr_number": number, **fields, "links": links}),
         entry_id=f"adr-{number:04}",
         file_name=f"{number:04}-{slug(title)}.md",
         allow_undeclared=True,

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from kernel import Alias, Bulk, KernelError, NotFound, ValidationFailed, current_call, tool
 from kernel.kit.paging import without_unset
 from kernel_pyrite import shapes
+from kernel_pyrite.entry import text_of
 from kernel_pyrite.tools.arguments import Filled, KbName
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def _written(edit: Edit, outcome: Outcome, dry_run: bool) -> dict[str, Any]:
     entry = outcome.entry
     reply = {"entry_id": entry.id, "file_path": str(edit.kb.path / entry.path)}
     notes = {"warnings": edit.take_warnings(), "ignored": outcome.ignored, "unchanged": outcome.unchanged}
+    notes["custom_fields"] = outcome.custom_fields
     return reply | without_unset(notes) | (edit.rehearse() if dry_run else {"version": entry.version})
 
 
@@ -118,10 +120,12 @@ def kb_bulk_create(
 
     def one(item: dict[str, Any]) -> str:
         kind, title, body = (
-            item.pop("entry_type", None) or "note",
+            item.pop("entry_type", None) or text_of(item.pop("type", None)) or "note",
             item.pop("title"),
             item.pop("body", None) or "",
         )
+        if item.pop("kb_name", None) not in (None, kb_name, edit.kb.name):
+            raise ValidationFailed(f"This call writes to {edit.kb.name} alone.", field="kb_name")
         outcome = create(edit, kind, title, body, item, allow_undeclared)
         if outcome.ignored:
             current_call().warn(f"These keys cannot be set, and were ignored: {', '.join(outcome.ignored)}.")
@@ -161,12 +165,13 @@ def kb_update(
 ) -> dict[str, Any]:
     """Set an entry's fields, these or any other. The rest of the file stays as it is."""
     from kernel_pyrite.writing.passages import refuse_shrinking
-    from kernel_pyrite.writing.updating import flattened, refuse_slips, update
+    from kernel_pyrite.writing.updating import update
 
-    refuse_slips(fields)
     named = {"title": title, "importance": importance, "tags": tags, "participants": participants}
     named |= {"status": status, "date": date, "location": location, "summary": summary}
-    given = flattened({key: value for key, value in named.items() if value is not None} | fields, metadata)
+    given = (
+        {key: value for key, value in named.items() if value is not None} | {"metadata": metadata} | fields
+    )
     with library.edit(kb_name) as edit:
         entry = edit.load(entry_id, version).entry
         if body is not None and not allow_shrink:

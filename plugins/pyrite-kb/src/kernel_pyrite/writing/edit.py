@@ -122,7 +122,7 @@ class Edit:
         stated = self.schema.type(entry_type)
         head = {"id": self._new_id(entry_id, title), "title": title, "type": entry_type}
         defaults = without_unset({name: spec.get("default") for name, spec in stated["fields"].items()})
-        given = without_unset(fields or {})
+        given = {name: value for name, value in (fields or {}).items() if value is not None}
         values = head | given | {k: v for k, v in defaults.items() if k not in given} | head
         values.setdefault("created_at", iso(time.time()))
         path = placing.checked_path(self.reader, self.kb, placing.usual_path(stated, values, file_name))

@@ -21,7 +21,7 @@ def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any]) -> Entr
             current_call().warn(
                 f"There is no {each[:200]!r} yet. task_next passes this task over until it is done."
             )
-    return edit.create("task", title, body=body, fields={"status": "open", **fields})
+    return edit.create("task", title, body=body, fields={"status": "open", **without_unset(fields)})
 
 
 def claim(edit: Edit, task_id: str, assignee: str, lease_minutes: float | None) -> Entry:

@@ -1,13 +1,14 @@
 """Sort the keys that a caller sends, which may be a whole read result, into what to write and what not to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from kernel import ValidationFailed
 from kernel_pyrite import shapes
 from kernel_pyrite.bases import flag
-from kernel_pyrite.entry import Entry, text_of
+from kernel_pyrite.entry import Entry, text_of, texts_of
+from kernel_pyrite.references import BODY_RELATIONS, declared_link, link_items
 from kernel_pyrite.vocabulary import BASE_KEYS, KNOWN_KEYS
 from kernel_pyrite.writing import task_changes
 from kernel_pyrite.writing.edit import Edit
@@ -19,15 +20,21 @@ _DERIVED = (
 _NOT_UPDATED = (*_DERIVED, "id", "links", "sources", "provenance", "created_at")
 
 
+_IN_PART = "kb_update replaces the whole body. To change part of it, call kb_edit."
 _SLIPS = {
-    "dryrun": "dry_run",
-    "allowshrink": "allow_shrink",
-    "allowundeclared": "allow_undeclared",
-    "content": "body",
-    "body": "body",
-    "tag": "tags",
-    "entrytype": "entry_type",
+    "dryrun": "Give dry_run, as an argument of the call.",
+    "allowundeclared": "Give allow_undeclared, as an argument of the call.",
+    "allowshrink": "Give allow_shrink, to kb_update.",
+    "entrytype": "Give entry_type.",
+    "newid": "kb_rename changes an id.",
+    "overwrite": "A create never overwrites, and an update always does.",
+    **dict.fromkeys(("body", "content", "newbody"), "Give body."),
+    **dict.fromkeys(("tag", "addtags", "removetags"), "Give tags, with all of them."),
+    **dict.fromkeys(("fields", "frontmatter"), "Give each field as an argument."),
+    **dict.fromkeys(("ifversion", "ifmatch", "baseversion", "expectedversion"), "Give version."),
+    **dict.fromkeys(("append", "prepend", "oldtext", "newtext", "oldstring", "newstring"), _IN_PART),
 }
+_SLIPS_BESIDE_A_BODY = dict.fromkeys(("section", "heading", "action", "operation", "mode"), _IN_PART)
 
 
 @dataclass
@@ -35,9 +42,10 @@ class Outcome:
     entry: Entry
     ignored: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
+    custom_fields: list[str] = field(default_factory=list)
 
 
-def flattened(given: Mapping[str, Any], metadata: Mapping[str, Any] | None) -> dict[str, Any]:
+def _flattened(given: Mapping[str, Any], metadata: Mapping[str, Any] | None) -> dict[str, Any]:
     """One set of fields. A key of `metadata` that would pass for a base key stays under it."""
     if any(not key.strip() for key in (*given, *(metadata or {}))):
         raise ValidationFailed("A field's name is blank.", field="metadata")
@@ -47,60 +55,98 @@ def flattened(given: Mapping[str, Any], metadata: Mapping[str, Any] | None) -> d
     return fields | ({"metadata": reserved} if reserved else {})
 
 
-def refuse_slips(extra: Mapping[str, Any]) -> None:
-    """Any unknown argument becomes a field, so a misspelt dry_run would write, and a misnamed body be misplaced."""
-    for name in extra.keys() - {*_NOT_UPDATED, *KNOWN_KEYS}:
-        meant = _SLIPS.get(name.lower().replace("_", "").replace("-", ""))
-        if meant and meant != name:
+def _custom(
+    edit: Edit, entry_type: str, given: Mapping[str, Any], held: Collection[str], slips: Mapping[str, str]
+) -> list[str]:
+    """The arguments that become fields which neither the type nor the file has.
+
+    One that is surely meant as an option is refused: a misspelt dry_run would write, and `append` would overwrite.
+    """
+    stated = edit.schema.type(entry_type)
+    known = {*held, *stated["fields"], *stated["required"], *texts_of(stated.get("optional"))}
+    custom = [
+        name
+        for name, value in given.items()
+        if value is not None and name not in known and name.lower() not in KNOWN_KEYS
+    ]
+    for name in custom:
+        if advice := slips.get(name.lower().replace("_", "").replace("-", "")):
             raise ValidationFailed(
-                f"There is no argument {name!r}.",
-                suggestion=f"Did you mean {meant!r}? To keep a field of that name, put it in metadata.",
+                f"There is no argument {name!r} here, and nothing was written.",
+                suggestion=f"{advice} To keep a field of that name, put it in metadata.",
                 field=name,
             )
+    return custom
+
+
+def _stated_links(value: Any) -> list[Any]:
+    """`links` as a file states them, also where they come as a read gives them."""
+    spelled = {"target_id": "target", "target_kb": "kb"}
+    items = [
+        {spelled.get(key, key): each for key, each in item.items()} if isinstance(item, dict) else item
+        for item in link_items(value)
+    ]
+    links = list(map(declared_link, items))
+    if not all(links):
+        raise ValidationFailed("An item of links has no target.", field="links")
+    return [
+        item for item, link in zip(items, links, strict=True) if link and link.relation not in BODY_RELATIONS
+    ]
 
 
 def create(
-    edit: Edit, entry_type: str, title: str, body: str, given: Mapping[str, Any], allow_undeclared: bool
+    edit: Edit, entry_type: str, title: str, body: str, given: dict[str, Any], allow_undeclared: bool
 ) -> Outcome:
-    fields = flattened(
-        {key: value for key, value in given.items() if key != "metadata"}, given.get("metadata")
-    )
-    refuse_slips(given)
-    wanted = fields.pop("entry_id", None) or fields.pop("id", None)
-    ignored = [key for key in fields if key in (*_DERIVED, "id", "title", "type") and key in given]
+    entry_type, metadata = edit.allowed_type(entry_type, allow_undeclared), given.pop("metadata", None)
+    wanted = given.pop("entry_id", None) or given.pop("id", None)
+    ignored = [key for key in given if key.lower() in (*_DERIVED, "id", "title", "type")]
+    given = {
+        key: value
+        for key, value in given.items()
+        if key not in ignored and (key not in KNOWN_KEYS or value not in ("", []))
+    }
+    custom = _custom(edit, entry_type, given, (), _SLIPS)
+    fields = _flattened(given, metadata)
+    if "links" in fields:
+        fields["links"] = _stated_links(fields["links"]) or None
     entry = edit.create(
         entry_type,
         title,
         body=body,
-        fields={key: value for key, value in fields.items() if key not in ignored},
+        fields=fields,
         entry_id=None if wanted is None else text_of(wanted),
-        allow_undeclared=allow_undeclared,
+        allow_undeclared=True,
     )
-    return Outcome(entry, ignored)
+    return Outcome(entry, ignored, custom_fields=custom)
 
 
 def update(
-    edit: Edit, entry: Entry, fields: dict[str, Any], body: str | None, unset: Sequence[str]
+    edit: Edit, entry: Entry, given: dict[str, Any], body: str | None, unset: Sequence[str]
 ) -> Outcome:
-    outcome, managed = Outcome(entry), edit.schema.managed(entry.entry_type)
+    metadata, allow_undeclared = given.pop("metadata", None), flag(given.pop("allow_undeclared", None))
+    if "entry_type" in given:
+        given["type"] = given.pop("entry_type")
+    outcome = Outcome(entry, ignored=[name for name in given if name.lower() in _NOT_UPDATED])
+    given = {name: value for name, value in given.items() if name not in outcome.ignored}
+    slips = _SLIPS if body is None else _SLIPS | _SLIPS_BESIDE_A_BODY
+    custom = _custom(edit, entry.entry_type, given, entry.fields, slips)
+    fields, managed = _flattened(given, metadata), edit.schema.managed(entry.entry_type)
     if kept := [name for name in unset if name in ("id", "title", *managed) or fields.get(name) is not None]:
         raise ValidationFailed(f"{kept[0]} cannot be unset.", field="unset", value=kept[0])
-    allow_undeclared = flag(fields.pop("allow_undeclared", None))
-    if "entry_type" in fields:
-        fields["type"] = fields.pop("entry_type")
     shown = shapes.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
     changes = {}
     for name, value in fields.items():
         same = any(name in known and _same(known[name], value) for known in (entry.fields, shown))
-        if name in (*_NOT_UPDATED, *managed) or value is None:
+        if name in managed or value is None:
             outcome.ignored.append(name)
-        elif same or (value == "" and name not in (*entry.fields, "title")):
+        elif same or (value == "" and name in KNOWN_KEYS and name not in (*entry.fields, "title")):
             outcome.unchanged.append(name)
         else:
             changes[name] = edit.allowed_type(text_of(value), allow_undeclared) if name == "type" else value
     if body is not None and body.strip() == entry.body.strip():
         outcome.unchanged.append("body")
     outcome.unchanged += [name for name in unset if name not in entry.fields]
+    outcome.custom_fields = [name for name in custom if name in changes]
     if entry.entry_type == "task" and "status" in changes:
         assignee, reason = changes.get("assignee"), text_of(changes.get("status_reason"))
         task_changes.change_status(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from kernel import KernelError, ValidationFailed, current_call, tool
+from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Edit, Library, normal
 from kernel_software import ranking
 from kernel_software.entries import ITEM, one_kb, require_item, spellings
@@ -36,7 +37,7 @@ def sw_create_backlog_item(
             for each in dict.fromkeys(blocked_by or ())
         ]
         more = {"tags": tags, "paths": paths, "links": links}
-        item = edit.create(ITEM, title, body=body, fields={**fields, **more}, allow_undeclared=True)
+        item = edit.create(ITEM, title, body=body, fields=without_unset(fields | more), allow_undeclared=True)
     return {"created": True, **row(item, *fields), **whereabouts(edit.kb, item)}
 
 

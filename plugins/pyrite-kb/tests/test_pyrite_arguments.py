@@ -1,0 +1,70 @@
+"""What callers send that the tools do not list: other spellings, options of other tools, and fields."""
+
+import pytest
+from pyrite_support import ids, refused
+
+
+def call(host, tool, **arguments):
+    return host.call(tool, kb_name="main", **arguments)
+
+
+def create(host, title, **arguments):
+    return call(host, "kb_create", entry_type="note", title=title, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({"status": "x", "dryRun": True}, "dry_run"),
+        ({"body": "More", "append": True}, "kb_edit"),
+        ({"body": "More", "mode": "append"}, "kb_edit"),
+        ({"body": "More", "section": "Risks"}, "kb_edit"),
+        ({"title": "B", "if_version": "0"}, "version"),
+        ({"add_tags": ["x"]}, "tags"),
+        ({"content": "More"}, "body"),
+    ],
+)
+def test_an_option_that_update_lacks_does_not_become_a_field(host, project, arguments, advice):
+    before = project.note("a", "Text").read_text()
+    with refused("VALIDATION_FAILED", advice):
+        call(host, "kb_update", entry_id="a", **arguments)
+    assert project.text("a.md") == before
+
+
+def test_a_field_with_an_options_name_is_set_if_it_is_declared_held_or_under_metadata(host, project):
+    project.write("kb.yaml", "name: main\ntypes: {note: {fields: {content: text}}}")
+    assert "custom_fields" not in create(host, "A", content="x", metadata={"section": "1"})
+    reply = call(host, "kb_update", entry_id="a", body="Text", section="2", colour="red")
+    assert reply["custom_fields"] == ["colour"]
+    assert host.call("kb_get", entry_id="a")["entry"]["metadata"] == {
+        "content": "x",
+        "section": "2",
+        "colour": "red",
+    }
+
+
+def test_metadata_is_kept_whatever_its_keys_are_called_and_however_empty(host):
+    metadata = {"version": "1.0", "entry_id": "other", "entry_type": "task", "text": "", "list": []}
+    create(host, "A", metadata=metadata)
+    call(host, "kb_update", entry_id="a", metadata={"version": "2.0", "entry_type": "adr", "more": ""})
+    entry = host.call("kb_get", entry_id="a")["entry"]
+    assert entry["metadata"] == metadata | {"version": "2.0", "entry_type": "adr", "more": ""}
+    assert entry["entry_type"] == "note"
+
+
+def test_a_bulk_item_gets_its_type_and_links_or_is_refused(host, project):
+    project.note("a")
+    items = [
+        {
+            "title": "B",
+            "type": "person",
+            "links": [{"target_id": "a", "target_kb": "main", "relation": "owns"}],
+        },
+        {"title": "C", "dry_run": True},
+        {"title": "D", "kb_name": "other"},
+        {"title": "E", "links": [{"relation": "owns"}]},
+    ]
+    results = call(host, "kb_bulk_create", entries=items)["results"]
+    assert [each.get("field") for each in results] == [None, "dry_run", "kb_name", "links"]
+    entry = host.call("kb_get", entry_id="b")["entry"]
+    assert (entry["entry_type"], ids(entry, "outlinks")) == ("person", ["a"])
