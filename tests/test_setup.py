@@ -96,8 +96,9 @@ def test_the_entry_starts_the_same_server_from_any_directory(place):
         ("cursor", COMMENTED.encode("cp1252")),
         ("codex", CODEX.encode()),
         ("codex", CODEX.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("codex", CODEX.replace("\n", "\r\n", 2).encode()),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_adding_and_removing_gives_back_the_same_bytes(place, client, data):
     path = saved(place, FILES[client][0], data)
@@ -196,3 +197,12 @@ def test_a_second_run_never_widens_the_entry_and_names_what_it_drops(place):
 
 def test_all_names_every_client_that_has_such_a_file(place):
     assert statuses(place, "--client", "all", "--project") == ["created"] * 5
+
+
+def test_the_entry_keeps_the_users_folders_where_a_client_would_withhold_them(place):
+    env = {"KERNEL_HOME": "", "XDG_DATA_HOME": str(place.base / "elsewhere")}
+    place.json("mcp-setup", "--client", "codex", env=env)
+    assert (
+        entry(place.home / ".codex/config.toml", "mcp_servers")["env"]["XDG_DATA_HOME"]
+        == env["XDG_DATA_HOME"]
+    )

@@ -1,6 +1,8 @@
 """One client's configuration file, and the entry named `kernel` in it."""
 
+import difflib
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -93,7 +95,18 @@ class ConfigFile:
                 del ours[key]
             ours.update({key: value for key, value in entry.items() if (self.entry or {}).get(key) != value})
             text = tomlkit.dumps(document)
-        return text.replace("\n", "\r\n") if "\r\n" in self._source.text else text
+        return _with_line_ends_of(self._source.text, text)
+
+
+def _with_line_ends_of(original: str, edited: str) -> str:
+    """The lines that stay keep their own ends, even in a file that mixes them."""
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (original, edited))
+    usual = "\r\n" if "\r\n" in original else "\n"
+    plain = [line.replace("\r\n", "\n") for line in old]
+    return "".join(
+        "".join(old[a:b]) if change == "equal" else "".join(new[c:d]).replace("\n", usual)
+        for change, a, b, c, d in difflib.SequenceMatcher(None, plain, new).get_opcodes()
+    )
 
 
 def _without_table(document: Any, key: str) -> str:

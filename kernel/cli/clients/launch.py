@@ -17,6 +17,7 @@ from kernel.host import Host
 from kernel.settings import Env, Flag, Given, holds, map_paths, marks
 
 _FOR_HTTP = ("jwt_", "jwks_", "public_url", "allowed_", "rate_limit")
+_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 _SECRET_WORDS = ("TOKEN", "SECRET", "PASSWORD", "KEY", "PAT")
 
 
@@ -36,6 +37,8 @@ def plan_launch(host: Host) -> Launch:
     launch.options += ["--root", str(host.sources.project.root)]
     if os.environ.get("KERNEL_HOME"):
         launch.env["KERNEL_HOME"] = str(host.sources.project.config_dir)
+    else:  # a client that withholds these would give the server another kernel.toml and another history
+        launch.env |= {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
     tables: list[tuple[str, type[BaseModel]]] = [
         ("", Config),
         *((p.name, p.settings) for p in host.registry.packs),
