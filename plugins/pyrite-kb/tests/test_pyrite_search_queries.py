@@ -104,3 +104,12 @@ def test_an_entry_whose_title_tells_nothing_has_no_neighbours_by_keywords(projec
     project.note("the", "Some text.")
     project.note("other", "Some text.")
     assert host.call("kb_discover_neighbors", entry_id="the", kb_name="main", mode="keyword")["total"] == 0
+
+
+def test_a_title_outranks_an_id_and_close_words_outrank_scattered_ones(project, host):
+    project.note("jim-lee", "Jim Lee. Jim Lee.", title="Jim P. Lee")
+    project.note("author", "Wrote much. " * 50, title="Jim Lee")
+    project.note("a-scattered", "Batch one two three four five size.")
+    project.note("b-close", "One two three batch size four five six.")
+    assert found(host, "jim lee") == ["author", "jim-lee"]
+    assert found(host, "batch size") == ["b-close", "a-scattered"]

@@ -26,7 +26,7 @@ from kernel_pyrite.search.fulltext import FullText
 if TYPE_CHECKING:
     from kernel_pyrite.index.writer import Writer
 
-LAYOUT = 1
+LAYOUT = 2
 UNUSED_DAYS = 30
 Progress = Callable[[float, float | None, str], None]
 _BATCH_FILES, _BATCH_BYTES = 200, 4_000_000
@@ -133,7 +133,7 @@ class Store:
         done = 0
         for kb, listed in listings.items():
             files = ((path, scan.read(self.folders[kb], path, listed[path])) for path in sorted(listed))
-            with self._writing().changing(kb) as change:
+            with self._writing().changing(kb, large=True) as change:
                 for batch in _batched(files):
                     yield from change.add([reading for reading in batch.values() if reading])
                     self._progress(done := done + len(batch), count, f"Reading {kb}")

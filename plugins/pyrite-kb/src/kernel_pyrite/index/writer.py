@@ -20,6 +20,7 @@ from kernel_pyrite.parsing import guess_id, oddities, parse
 from kernel_pyrite.times import day_of, instant_of, iso
 
 _Rows = dict[str, list[dict[str, Any]]]
+_LARGE_CACHE_KB = 48_000
 _BY_FILE = ("file", "entry", "text", "tag", "name", "link", "mention")
 _RIVALS = (
     "SELECT f.claimed_id, f.kb, f.path, f.key, e.id FROM file f JOIN entry e USING (key) "
@@ -35,14 +36,18 @@ class Writer:
         self._connection: sqlite3.Connection | None = None
 
     @contextmanager
-    def changing(self, kb_name: str) -> Iterator["Change"]:
+    def changing(self, kb_name: str, *, large: bool = False) -> Iterator["Change"]:
         """One transaction, so that no reader sees half of a change."""
         with self._catalog.errors():
             self._connection = self._connection or self._catalog.connect()
+            if large:  # or the same pages of the indexes are written out again and again
+                self._connection.execute(f"PRAGMA cache_size = -{_LARGE_CACHE_KB}")
             with self._connection:
                 change = Change(self._connection, kb_name)
                 yield change
                 change.finish()
+            if large:
+                self.close()
 
     def close(self) -> None:
         if self._connection:

@@ -35,7 +35,7 @@ def schema() -> Schema:
 
 def facet(name: str, value: str) -> str:
     """The term by which a filter finds a value."""
-    if name == "title":
+    if name in ("title", "name"):
         value = " ".join(words(value))
     elif name != "kb":
         value = normal(value) if name == "status" else name_key(value)
@@ -123,8 +123,12 @@ def _document(entry: Entry) -> Document:
         document.add_integer("day", day_number(day))
     names = [entry.title, *entry.texts("aliases")]
     facets = [("kb", entry.kb_name), ("type", entry.entry_type), ("status", entry.status)]
-    facets += [("fips", entry.text("fips")), ("state", entry.text("state")), ("title", entry.id)]
-    for name, value in (*facets, *(("tag", tag) for tag in entry.tags), *(("title", name) for name in names)):
+    facets += [("fips", entry.text("fips")), ("state", entry.text("state")), ("title", entry.title)]
+    for name, value in (
+        *facets,
+        *(("tag", tag) for tag in entry.tags),
+        *(("name", name) for name in (entry.id, *names)),
+    ):
         if value:
             document.add_text("facet", facet(name, value))
     for name in names:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from tantivy import FieldType, Occur, Query, Searcher
 
@@ -10,6 +11,7 @@ from kernel_pyrite.search.fulltext import day_number, facet, schema
 from kernel_pyrite.search.query import Group, Node, Term
 
 TITLE_WEIGHT = 0.4
+_CLOSE_WEIGHT, _CLOSE_WORDS, _MOST_PAIRS = 0.15, 3, 24
 _PREFIX_WORDS = 30
 
 
@@ -33,7 +35,7 @@ class Matches:
     complete: int | None = None
     """How many hold every word, where others hold only some."""
     tiers: dict[int, int] = field(default_factory=dict)
-    """1 for an entry that holds every word, and 2 if the query is its title too. A higher tier comes first."""
+    """1 for an entry that holds every word, more if the query is its name too. A higher tier comes first."""
 
 
 def joined(occur: Occur, queries: Sequence[Query]) -> Query:
@@ -85,6 +87,13 @@ class Builder:
         if clauses and all(occur == Occur.MustNot for occur, _ in clauses):
             clauses.append((Occur.Must, Query.all_query()))
         return Query.boolean_query(clauses)
+
+    def together(self, parts: Sequence[Node]) -> Query:
+        """Scores an entry in which words that were typed side by side stand close."""
+        typed = [stem(word) for part in parts if isinstance(part, Term) for word in part.words]
+        pairs = list(dict.fromkeys(pair for pair in pairwise(typed) if pair[0] != pair[1]))[:_MOST_PAIRS]
+        phrases = [Query.phrase_query(schema(), "text", [*pair], _CLOSE_WORDS) for pair in pairs]
+        return Query.boost_query(joined(Occur.Should, phrases), _CLOSE_WEIGHT)
 
     def _term(self, term: Term) -> Query:
         if term.prefix:

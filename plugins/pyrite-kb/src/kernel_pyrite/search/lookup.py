@@ -15,7 +15,7 @@ from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query,
 from kernel_pyrite.search.query import Group, Node, is_plain, required
 
 _TIER = 4096.0
-"""Above any BM25 score. An entry gains it for holding every word, and again for being titled as the query."""
+"""Above any BM25 score. An entry gains it for holding every word, for having the query as a name, and as its title."""
 _TELLING_WORDS = 30
 
 
@@ -38,9 +38,9 @@ class Lookup:
         if several:
             every = self._builder.build(Group("AND", several))
             clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
+            clauses.append((Occur.Should, self._builder.together(several)))
             complete = self._search(joined(Occur.Must, [every, *within]), 1)[1]
-        if self.title:
-            clauses.append((Occur.Should, Query.const_score_query(facet_query("title", self.title), _TIER)))
+        clauses += [(Occur.Should, query) for query in self._naming]
         scores, total = self._search(Query.boolean_query(clauses), limit)
         # A word that is only spelt nearly so is too weak a sign to outrank an entry's meaning.
         tiers = (
@@ -50,8 +50,9 @@ class Lookup:
         return Matches(bare, total, None if complete == total else complete, tiers)
 
     def titled(self) -> list[int]:
-        """The entries whose title, alias or id is the query."""
-        query = joined(Occur.Must, [facet_query("title", self.title), self._allowed, self._required])
+        """The entries whose title, alias or id is the query, in that order."""
+        required_only = Query.const_score_query(self._required, 0)
+        query = joined(Occur.Must, [joined(Occur.Should, self._naming), self._allowed, required_only])
         return list(self._search(query, self.searcher.num_docs)[0])
 
     @property
@@ -84,6 +85,11 @@ class Lookup:
         """0 for a word of one entry alone, which leads to no other."""
         holders = self.searcher.doc_freq("text", term)
         return math.log(1 + self.searcher.num_docs / holders) if holders > 1 else 0
+
+    @cached_property
+    def _naming(self) -> list[Query]:
+        kinds = ("name", "title") if self.title else ()
+        return [Query.const_score_query(facet_query(kind, self.title), _TIER) for kind in kinds]
 
     @cached_property
     def _allowed(self) -> Query:

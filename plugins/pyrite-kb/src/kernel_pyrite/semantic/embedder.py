@@ -1,4 +1,4 @@
-"""Embed what is lacking, a second's work at a time, so that a kill loses little and processes take turns."""
+"""Embed what is lacking, in short turns, so that a kill loses little and no process waits long."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from kernel_pyrite.semantic.passages import passages
 from kernel_pyrite.semantic.source import Files
 from kernel_pyrite.semantic.space import Snapshot, Space, content_of, packed
 
-_PASSAGES_A_TURN = 32
+_PASSAGES_A_THREAD = 32
 _ENTRIES_A_TURN = 500
 _PAUSE_SECONDS = 0.01
 """Between turns, long enough for a process that waits for the lock to take it."""
@@ -38,7 +38,7 @@ class Embedder:
                 heartbeat(snapshot)
                 try:
                     with folder_lock(self._cache.make_folder(), 0.25):
-                        self._turn(self.space.current(), pool, heartbeat)
+                        self._turn(self.space.current(), pool, threads, heartbeat)
                 except Busy:
                     continue
                 time.sleep(_PAUSE_SECONDS)
@@ -47,18 +47,24 @@ class Embedder:
         return snapshot
 
     def _turn(
-        self, snapshot: Snapshot, pool: ThreadPoolExecutor, heartbeat: Callable[[Snapshot], None]
+        self,
+        snapshot: Snapshot,
+        pool: ThreadPoolExecutor,
+        threads: int,
+        heartbeat: Callable[[Snapshot], None],
     ) -> None:
         if not self._pruned:
             self._cache.prune(each.content for each in snapshot.entries)
             self._pruned = True
+        # Each turn ends with a look at every entry, so turns grow with the collection.
+        most = max(_PASSAGES_A_THREAD * threads, len(snapshot.entries) // 200)
         sheets: list[Sheet] = []
         texts: dict[int, str] = {}
         for entry in self._waiting(snapshot):
             content = content_of(entry.version, entry.title)
-            room = _PASSAGES_A_TURN - len(texts) if content in snapshot.placed else 1
+            room = most - len(texts) if content in snapshot.placed else 1
             sheets.append(self._plan(entry, content, room, texts))
-            if len(texts) >= _PASSAGES_A_TURN:
+            if len(texts) >= most:
                 break
         vectors = {}
         for digest, vector in zip(texts, pool.map(self.model.embed, texts.values()), strict=True):

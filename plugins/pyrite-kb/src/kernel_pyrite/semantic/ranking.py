@@ -19,7 +19,7 @@ POOL = 100
 """How many of the best entries by each measure are ranked by both."""
 LEAST_COSINE = {"semantic": 0.1, "hybrid": 0.25}
 """Below this, an entry is no result by its meaning alone."""
-_MEANING, _KEYWORDS, _LEADERS_WORDS, _LEADERS_MEANING = 0.45, 0.55, 0.7, 0.3
+_MEANING, _KEYWORDS, _LEADERS_WORDS, _LEADERS_MEANING = 0.45, 0.55, 1.0, 0.4
 _LEADERS = 4
 _NEIGHBOR_KEYWORDS = 0.25
 _Scores = Mapping[int, float]
