@@ -68,3 +68,32 @@ def test_a_bulk_item_gets_its_type_and_links_or_is_refused(host, project):
     assert [each.get("field") for each in results] == [None, "dry_run", "kb_name", "links"]
     entry = host.call("kb_get", entry_id="b")["entry"]
     assert (entry["entry_type"], ids(entry, "outlinks")) == ("person", ["a"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"old_text": "one", "new_text": "two"},
+        {"old_string": "one", "new_string": "two"},
+        {"operation": "replace_section", "heading": "Part", "content": "two"},
+    ],
+)
+def test_an_edit_takes_the_usual_spellings(host, project, arguments):
+    project.note("a", "## Part\n\none")
+    call(host, "kb_edit", entry_id="a", **arguments)
+    assert project.text("a.md").endswith("## Part\n\ntwo\n")
+
+
+def test_an_edit_does_not_guess_between_appending_and_replacing(host, project):
+    before = project.note("a", "## Part\n\none").read_text()
+    with refused("VALIDATION_FAILED", "action is required"):
+        call(host, "kb_edit", entry_id="a", section="Part", append="two")
+    assert project.text("a.md") == before
+
+
+def test_links_renames_and_claims_take_the_usual_spellings(host, project):
+    project.note("a", type="task")
+    call(host, "task_decompose", parent_id="a", children=[{"title": "B", "tags": ["db"]}])
+    assert call(host, "task_next", agent="kim", tag="db")["assignee"] == "kim"
+    assert call(host, "kb_link", source_id="b", target_id="a")["created"]
+    assert call(host, "kb_rename", old_id="a", new_folder="old")["file_path"].endswith("old/a.md")

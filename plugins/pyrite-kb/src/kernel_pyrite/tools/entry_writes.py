@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, get_args
 
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_BULK = 50
 _LISTED = 100
+Action = Literal["replace", "append", "replace_section"]
 Importance = Annotated[int | None, Field(ge=1, le=10)]
 Version = Annotated[str | None, "From a read. CONFLICT if stale.", Alias("expected_version")]
 DryRun = Annotated[bool, "Only show the diff."]
@@ -186,10 +187,16 @@ def kb_edit(
     library: Library,
     entry_id: str,
     kb_name: KbName,
-    action: Literal["replace", "append", "replace_section"],
-    text: Annotated[str, "The new text."],
-    old_text: Annotated[str | None, "For replace: an exact passage that occurs once."] = None,
-    section: Annotated[str | None, "A heading. Also confines replace or append."] = None,
+    text: Annotated[
+        str, "The new text.", Alias("new_text"), Alias("new_string"), Alias("content"), Alias("append")
+    ],
+    action: Annotated[
+        Action | None, "Needed unless old_text is given.", Alias("operation"), Alias("mode")
+    ] = None,
+    old_text: Annotated[
+        str | None, "An exact passage that occurs once.", Alias("old_string"), Alias("find")
+    ] = None,
+    section: Annotated[str | None, "A heading. Also confines replace or append.", Alias("heading")] = None,
     version: Version = None,
     dry_run: DryRun = False,
 ) -> dict[str, Any]:
@@ -197,7 +204,11 @@ def kb_edit(
     from kernel_pyrite.writing import passages
     from kernel_pyrite.writing.updating import Outcome
 
-    if bool(old_text) != (action == "replace"):
+    if not action and not old_text:
+        raise ValidationFailed(
+            "Without old_text, action is required.", field="action", choices=list(get_args(Action))
+        )
+    if action and bool(old_text) != (action == "replace"):
         raise ValidationFailed("old_text goes with replace, and only with it.", field="old_text")
     if action == "replace_section" and not section:
         raise ValidationFailed("replace_section needs section.", field="section")
@@ -241,7 +252,7 @@ def kb_delete(
 def kb_link(
     library: Library,
     source_id: str,
-    source_kb: str,
+    source_kb: Annotated[str, Alias("kb_name"), Alias("kb")],
     target_id: Filled,
     relation: Filled = "related_to",
     target_kb: Annotated[str | None, "Default: source_kb."] = None,
@@ -283,10 +294,10 @@ def kb_link(
 @tool(tier="write", destructive=True, idempotent=False)
 def kb_rename(
     library: Library,
-    entry_id: str,
+    entry_id: Annotated[str, Alias("old_id")],
     kb_name: KbName,
     new_id: str | None = None,
-    folder: Annotated[str | None, 'Inside the knowledge base; "" is its top.'] = None,
+    folder: Annotated[str | None, 'Inside the knowledge base; "" is its top.', Alias("new_folder")] = None,
     version: Version = None,
     dry_run: DryRun = False,
 ) -> dict[str, Any]:

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Priority = Annotated[int, Field(ge=1, le=10), "10 is most urgent."]
 Lease = Annotated[float | None, "The claim lapses unless a checkpoint renews it."]
-Holder = Annotated[str | None, "You. CONFLICT if another holds it."]
+Holder = Annotated[str | None, "You. CONFLICT if another holds it.", Alias("agent")]
+Taker = Annotated[Filled, Alias("agent")]
 Status = Literal["open", "claimed", "in_progress", "blocked", "review", "done", "failed", "cancelled"]
 
 
@@ -28,6 +29,7 @@ class Child(TypedDict):
     priority: NotRequired[Annotated[int | None, Field(ge=1, le=10)]]
     assignee: NotRequired[str | None]
     dependencies: NotRequired[list[str] | None]
+    tags: NotRequired[list[str] | None]
 
 
 @tool(tier="write", destructive=False, idempotent=False)
@@ -110,7 +112,7 @@ def task_update(
 
 @tool(tier="write", destructive=False, idempotent=False)
 def task_claim(
-    library: Library, task_id: str, kb_name: KbName, assignee: Filled, lease_minutes: Lease = None
+    library: Library, task_id: str, kb_name: KbName, assignee: Taker, lease_minutes: Lease = None
 ) -> dict[str, Any]:
     """Take an open task. Exactly one caller wins; the others get CONFLICT."""
     from kernel_pyrite.writing.task_changes import claim
@@ -125,7 +127,7 @@ def task_claim(
 
 @tool(tier="write", destructive=False, idempotent=False)
 def task_next(
-    library: Library, kb_name: KbName, assignee: Filled, tag: str | None = None, lease_minutes: Lease = None
+    library: Library, kb_name: KbName, assignee: Taker, tag: str | None = None, lease_minutes: Lease = None
 ) -> dict[str, Any]:
     """Claim the most urgent task that waits for nothing, and read it."""
     from kernel_pyrite.writing.task_changes import claim_next
@@ -140,7 +142,11 @@ def task_next(
 
 @tool(tier="write", destructive=False, idempotent=False)
 def task_release(
-    library: Library, task_id: str, kb_name: KbName, assignee: Holder = None, reason: str = ""
+    library: Library,
+    task_id: str,
+    kb_name: KbName,
+    assignee: Holder = None,
+    reason: Annotated[str, Alias("status_reason")] = "",
 ) -> dict[str, Any]:
     """Give a claimed task back, so that it is open again."""
     from kernel_pyrite.writing.task_changes import release
