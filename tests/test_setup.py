@@ -206,3 +206,13 @@ def test_the_entry_keeps_the_users_folders_where_a_client_would_withhold_them(pl
         entry(place.home / ".codex/config.toml", "mcp_servers")["env"]["XDG_DATA_HOME"]
         == env["XDG_DATA_HOME"]
     )
+
+
+@pytest.mark.parametrize("words", [["--gone-dir", "x"], ["--packs", "gone"], ["--tier", "gone"]])
+def test_doctor_names_an_entry_whose_options_would_stop_the_server(place, words):
+    place.json("mcp-setup", "--client", "cursor")
+    ours = entry(place.home / ".cursor/mcp.json")
+    ours["args"] += words
+    saved(place, ".cursor/mcp.json", json.dumps({"mcpServers": {"kernel": ours}}).encode())
+    (problem,) = json.loads(place.cli("doctor").stdout)["problems"]
+    assert "would not start" in problem["problem"] and "gone" in problem["problem"]

@@ -10,8 +10,10 @@ from typing import Any
 import click
 
 from kernel.budget import to_json
+from kernel.cli import mcp
 from kernel.cli.clients.config_file import ConfigFile
 from kernel.cli.clients.known import Client, clients
+from kernel.cli.clients.launch import this_program
 from kernel.cli.console import json_option, open_console, wants_json
 from kernel.cli.mcp_setup import is_ours
 from kernel.cli.options import HostCommand, build_host, installed_packs
@@ -35,7 +37,7 @@ def command(context: click.Context) -> None:
         with open_console(context, host) as console:
             checks = [("settings", host.problems)]
             checks += [("folders", list(_folders(host))), *console.run(lambda _: _packs(host), name="doctor")]
-        checks += [check for client in clients().values() for check in _client(client, host)]
+        checks += [check for client in clients().values() for check in _client(client, host, context)]
     problems = [
         {"check": name, "problem": e.message, "fix": e.suggestion} for name, errors in checks for e in errors
     ]
@@ -73,7 +75,7 @@ def _folders(host: Host) -> Iterator[KernelError]:
             yield KernelError(f"{folder} cannot be written: {error.strerror}.", suggestion=fix)
 
 
-def _client(client: Client, host: Host) -> Iterator[_Checked]:
+def _client(client: Client, host: Host, context: click.Context) -> Iterator[_Checked]:
     for project in (False, True):
         path = client.file(host.sources.project.root, project)
         if path is None or not os.path.lexists(path) or (project and path == client.user_file):
@@ -85,8 +87,10 @@ def _client(client: Client, host: Host) -> Iterator[_Checked]:
             yield name, [error]
             continue
         if entry and is_ours(entry):
-            fix = f"Run `kernel mcp-setup --client {client.name}{' --project' * project}` in the project."
-            yield name, [KernelError(fault, suggestion=fix) for fault in _entry_faults(entry)]
+            again = f"kernel mcp-setup --client {client.name}{' --project' * project}"
+            fix = f"Run `{again}` in the project, with the options that it should have."
+            faults = [*_entry_faults(entry)] or _start_faults(entry, context)
+            yield name, [KernelError(fault, suggestion=fix) for fault in faults]
 
 
 def _entry_faults(entry: dict[str, Any]) -> Iterator[str]:
@@ -97,6 +101,23 @@ def _entry_faults(entry: dict[str, Any]) -> Iterator[str]:
         path = Path(value.rpartition("=")[2])
         if flag.startswith("--") and "," not in value and path.is_absolute() and not path.exists():
             yield f"The entry's {flag} names {path}, which is not there."
+
+
+def _start_faults(entry: dict[str, Any], context: click.Context) -> list[str]:
+    """Why the entry's options would stop its server, as a flag of a pack that was since removed does."""
+    words = [str(word) for word in [shutil.which(str(entry["command"])), *entry["args"]]]
+    split = words.index("mcp")
+    # Another installation has other packs, and only the client can fill in ${...}.
+    if words[:split] != this_program() or any("${" in word for word in words):
+        return []
+    trial = click.Context(mcp.command, help_option_names=[])
+    trial.meta["kernel.packs"] = installed_packs(context)
+    try:
+        mcp.command.parse_args(trial, words[split + 1 :])
+        build_host(trial)
+    except (click.UsageError, KernelError) as error:
+        return [f"The entry's server would not start: {error.message}"]
+    return []
 
 
 def _print(checks: list[_Checked]) -> None:

@@ -30,10 +30,14 @@ class Launch:
     """Variables to forward by name."""
 
 
+def this_program() -> list[str]:
+    script = shutil.which("kernel", path=sysconfig.get_path("scripts"))
+    return [script] if script else [sys.executable, "-P", "-m", "kernel"]
+
+
 def plan_launch(host: Host) -> Launch:
     """Carry over each setting that came from a flag or a variable. The files are found again from --root."""
-    script = shutil.which("kernel", path=sysconfig.get_path("scripts"))
-    launch = Launch([script] if script else [sys.executable, "-P", "-m", "kernel"])
+    launch = Launch(this_program())
     launch.options += ["--root", str(host.sources.project.root)]
     if os.environ.get("KERNEL_HOME"):
         launch.env["KERNEL_HOME"] = str(host.sources.project.config_dir)
