@@ -91,11 +91,25 @@ def _members(value: Any) -> Iterator[tuple[Any, Any]] | None:
     if isinstance(value, dict | Mapping):
         return iter(value.items())
     if isinstance(value, BaseModel):
-        return iter(value.model_dump(by_alias=True, exclude_none=True).items())
+        return iter(_with_bodies(value, value.model_dump(by_alias=True, exclude_none=True)).items())
     if dataclasses.is_dataclass(value):
         pairs = ((each.name, getattr(value, each.name)) for each in dataclasses.fields(value))
         return ((key, item) for key, item in pairs if item is not None)
     return None
+
+
+def _with_bodies(value: Any, dumped: Any) -> Any:
+    """pydantic dumps a `Body` as the dataclass that it is, whole and unmarked. Put each one back."""
+    if isinstance(value, Body):
+        return value
+    if isinstance(value, list | tuple) and isinstance(dumped, list | tuple) and len(value) == len(dumped):
+        return [*map(_with_bodies, value, dumped)]
+    if isinstance(value, BaseModel):
+        fields = type(value).model_fields
+        value = {(name in fields and fields[name].serialization_alias) or name: item for name, item in value}
+    if isinstance(value, dict) and isinstance(dumped, dict):
+        return {key: _with_bodies(value.get(key), item) for key, item in dumped.items()}
+    return dumped
 
 
 def cut_notice(kept: int, length: int) -> str:

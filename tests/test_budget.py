@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pydantic import BaseModel, Field
 
 from kernel import Body, NotConfigured, tool
 from kernel.kit.paging import page
@@ -118,3 +119,14 @@ def test_a_bad_limit_stops_the_server_and_names_the_variable(place, value):
         place.host(env={"PYRITE_BODY_CHUNK_DEFAULT": value}),
     ):
         pass
+
+
+def test_a_body_inside_a_pydantic_model_is_cut_like_any_other(place):
+    class Hit(BaseModel):
+        body: Body
+
+    class Hits(BaseModel):
+        hits: list[Hit] = Field(serialization_alias="results")
+
+    (hit,) = returned(place, Hits(hits=[Hit(body=Body("x" * 30_000, offset=5))]))["results"]
+    assert marks(hit) == (8000, True, 30_000, 5)
