@@ -175,9 +175,13 @@ def _validate(adapter: TypeAdapter[Any], schema: Schema, value: Any, field: str,
     if writes:
         refuse_truncated(value)
     try:
-        return adapter.validate_python(value)
+        checked = adapter.validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
+    else:
+        if isinstance(checked, float):  # pydantic reads the texts "nan" and "inf" as numbers
+            _check_plain(checked, field, 1)
+        return checked
     for step in first["loc"]:
         if isinstance(step, int):
             field, schema = f"{field}[{step}]", schema.get("items", {})

@@ -74,6 +74,12 @@ def unwrap(
 ) -> tuple[Owned[Tool], Mapping[str, Any]]:
     """The tool and arguments that a call to one of the two callers stands for."""
     wrapper = CALLERS[name]
+    if stray := sorted(arguments.keys() - wrapper.signature.parameters.keys()):
+        raise ValidationFailed(
+            f"{name} has no argument {stray[0][:200]!r}.",
+            suggestion='Send {"name": TOOL, "arguments": {...}}, with the tool\'s own arguments inside.',
+            field=stray[0][:200],
+        )
     target, inner = wrapper.function(None, **wrapper.signature.bind(arguments))
     owned = registry.tool(target, caller)
     # A client approves by the wrapper's annotations, so the wrapper must match what runs.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
 
-from kernel.calls import Caller
+from kernel.calls import Caller, lower_tier
 from kernel.config import Config
 from kernel.declare import Prompt, Resource, Tool
 from kernel.errors import KernelError, NotConfigured, ReadOnly, UnknownTool, near
@@ -96,9 +96,15 @@ class Registry:
                 did_you_mean=near(name, [each.item.name for each in self.tools(caller)]),
             )
         if not caller.reaches(owned.item.tier):
+            needed = owned.item.tier
+            way = (
+                "a token of that tier"
+                if lower_tier(self._config.tier, needed) == needed
+                else f"--tier {needed}"
+            )
             raise ReadOnly(
-                f"{name} needs the {owned.item.tier} tier, and this caller has the {caller.tier} tier.",
-                suggestion=f"Whoever runs the server can allow it with --tier {owned.item.tier}.",
+                f"{name} needs the {needed} tier, and this caller has the {caller.tier} tier.",
+                suggestion=f"Whoever runs the server can allow it with {way}.",
             )
         if not self._passes(owned.item):
             raise UnknownTool(f"{name} is left out by this server's --tools or --exclude-tools.")

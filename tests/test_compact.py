@@ -59,3 +59,8 @@ def test_what_cannot_be_called_is_not_offered(place):
     with place.host(settings={"": {"compact": True}}, tier="read") as session:
         assert list(session.call("find_tools")) == ["call_read_tool"]
         assert "call_write_tool" not in [tool["name"] for tool in session.tools()]
+
+
+def test_an_argument_beside_the_name_is_shown_its_place(compact):
+    with pytest.raises(ValidationFailed, match="own arguments inside"):
+        compact.call("call_read_tool", name="echo", text="hello")

@@ -182,3 +182,19 @@ def test_choices_that_come_from_the_settings_are_listed(place):
             return host.tools()[-1]["inputSchema"]["properties"]["stage"].get("enum")
 
     assert (listed(["a", "b"]), listed(7)) == (["a", "b"], None)
+
+
+@pytest.mark.parametrize("text", ["nan", "inf", "-Infinity"])
+def test_a_number_that_json_lacks_is_refused_as_text_too(place, text):
+    @tool(tier="read")
+    def scale(_, by: float):
+        """Scales."""
+
+    with place.host({"p": plugin(kernel_tools=[scale])}) as host:
+        assert "not a number that JSON has" in refusal(host, "scale", by=text)["error"]
+
+
+def test_a_token_below_the_servers_tier_is_told_to_get_another(place):
+    with place.host(caller=Caller("ada", "read"), tier="write") as host:
+        assert "token" in refusal(host, "put")["suggestion"]
+        assert "--tier admin" in refusal(host, "publish")["suggestion"]
