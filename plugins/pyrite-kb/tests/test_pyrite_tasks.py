@@ -153,3 +153,25 @@ def test_an_old_claim_that_a_new_worktree_inherits_does_not_outlive_its_release(
     project.git("worktree", "add", "-q", tmp_path / "third")
     task(first, "release", "job")
     assert take(second, "lee") == "job"
+
+
+def test_kb_update_is_no_way_around_a_claim(pair):
+    first, second = pair
+    task(first, "claim", "job", assignee="kim")
+    for arguments in ({"assignee": "lee"}, {"unset": ["assignee"]}):
+        with refused("CONFLICT", "kim"):
+            second.call("kb_update", kb_name="main", entry_id="job", **arguments)
+    with refused("VALIDATION_FAILED", "task_release"):
+        first.call("kb_update", kb_name="main", entry_id="job", unset=["status"])
+    with refused("NOT_FOUND"):
+        first.call("kb_update", kb_name="main", entry_id="job", parent="nothing")
+    first.call("kb_update", kb_name="main", entry_id="job", assignee="lee")
+    assert task(second, "status", "job")["assignee"] == "lee"
+
+
+def test_two_tasks_with_one_id_do_not_stop_the_queue(host, project):
+    project.note("twin", type="task", priority=9, folder="a")
+    project.note("twin", type="task", priority=1, folder="b")
+    project.note("job", type="task")
+    reply = host.call("task_next", kb_name="main", assignee="kim")
+    assert reply["task_id"] == "job" and "twin was passed over" in reply["warnings"][0]

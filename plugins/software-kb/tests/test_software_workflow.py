@@ -240,3 +240,17 @@ def test_each_write_is_in_the_files_and_undo_takes_it_back(team, tool, arguments
         assert [ids(lane["items"]) for lane in host.call("sw_board")["lanes"]] == [
             ids(lane["items"]) for lane in lists[0]["lanes"]
         ]
+
+
+def test_a_status_set_with_kb_update_draws_a_warning_and_joins_a_log_that_has_begun(team):
+    plain = team.item("plain")
+    team.item("held")
+    before = plain.read_text()
+    with team.host() as host:
+        host.call("sw_claim", item_id="held", assignee="ana")
+        for item in ("plain", "held"):
+            reply = host.call("kb_update", kb_name="main", entry_id=item, status="done")
+            assert "sw_ tools" in reply["warnings"][0]
+        log = host.call("kb_get", entry_id="held")["entry"]["metadata"]["status_change_log"]
+    assert [move["to"] for move in log] == ["in_progress", "done"]
+    assert plain.read_text() == before.replace("accepted", "done")

@@ -7,21 +7,27 @@ from typing import Any
 from kernel import Conflict, NotFound, ValidationFailed, current_call
 from kernel.kit.paging import without_unset
 from kernel_pyrite import tasks
-from kernel_pyrite.entry import Entry, mapping_of, name_key, normal
+from kernel_pyrite.entry import Entry, mapping_of, name_key, normal, text_of, texts_of
+from kernel_pyrite.errors import Ambiguous, InvalidFrontmatter
 from kernel_pyrite.times import instant_of, iso
 from kernel_pyrite.writing.claims import taken
 from kernel_pyrite.writing.edit import Edit
 
 
 def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any]) -> Entry:
-    if fields.get("parent"):
-        edit.load(fields["parent"])
-    for each in fields.get("dependencies") or ():
-        if not edit.holder_of(each):
+    check_ties(edit, fields)
+    return edit.create("task", title, body=body, fields={"status": "open", **without_unset(fields)})
+
+
+def check_ties(edit: Edit, fields: Mapping[str, Any]) -> None:
+    """A parent must exist, and a dependency may come later."""
+    if parent := text_of(fields.get("parent")).strip("[]"):
+        edit.load(parent)
+    for each in texts_of(fields.get("dependencies")):
+        if not edit.holder_of(each.strip("[]")):
             current_call().warn(
                 f"There is no {each[:200]!r} yet. task_next passes this task over until it is done."
             )
-    return edit.create("task", title, body=body, fields={"status": "open", **without_unset(fields)})
 
 
 def claim(edit: Edit, task_id: str, assignee: str, lease_minutes: float | None) -> Entry:
@@ -47,11 +53,11 @@ def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float 
             return claim(edit, task.id, assignee, lease_minutes)
         except (Conflict, NotFound):  # edited by hand since the last scan
             continue
+        except (Ambiguous, InvalidFrontmatter) as error:  # one bad file must not stop the queue
+            current_call().warn(f"{task.id} was passed over. {error}")
     if not free:
-        return "No task is open."
-    return (
-        f"{len(mine)} open tasks wait for others, and {len(free) - len(mine)} are assigned to someone else."
-    )
+        return f"No task{f' with the tag {tag[:100]!r}' if tag else ''} is open."
+    return f"Of the open tasks, {len(mine)} are not ready and {len(free) - len(mine)} are assigned to someone else."
 
 
 def held_here(edit: Edit, task_id: str, assignee: str | None = None) -> Entry:

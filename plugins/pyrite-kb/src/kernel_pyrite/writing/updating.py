@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernel import ValidationFailed
+from kernel import ValidationFailed, current_call
 from kernel_pyrite import shapes
 from kernel_pyrite.bases import flag
 from kernel_pyrite.entry import Entry, text_of, texts_of
@@ -147,13 +147,37 @@ def update(
         outcome.unchanged.append("body")
     outcome.unchanged += [name for name in unset if name not in entry.fields]
     outcome.custom_fields = [name for name in custom if name in changes]
-    if entry.entry_type == "task" and "status" in changes:
-        assignee, reason = changes.get("assignee"), text_of(changes.get("status_reason"))
-        task_changes.change_status(
-            edit, entry.id, text_of(changes.pop("status")), assignee and text_of(assignee), reason
-        )
+    if entry.entry_type == "task":
+        _as_task_update(edit, entry, changes, unset)
+    elif "status_change_log" in managed and ("status" in changes or "status" in unset):
+        _past_the_workflow(edit, entry, text_of(changes.get("status")))
     outcome.entry = edit.update(entry.id, changes, body=body, remove=unset)
     return outcome
+
+
+def _as_task_update(edit: Edit, task: Entry, changes: dict[str, Any], unset: Sequence[str]) -> None:
+    """Make the changes that bear on a claim as task_update would, and take them out of `changes`."""
+    if "status" in unset:
+        raise ValidationFailed(
+            "A task's status cannot be unset.", suggestion="task_release opens it again.", field="unset"
+        )
+    task_changes.check_ties(edit, changes)
+    assignee = text_of(changes.pop("assignee", "")).strip() if "assignee" in (*changes, *unset) else None
+    if "status" in changes:
+        reason = text_of(changes.get("status_reason"))
+        task_changes.change_status(edit, task.id, text_of(changes.pop("status")), assignee, reason)
+    if assignee is not None:
+        task_changes.reassign(edit, task.id, assignee)
+
+
+def _past_the_workflow(edit: Edit, entry: Entry, status: str) -> None:
+    """Another pack owns this type's moves. It stays possible to mend a status, but never unnoticed."""
+    if "status_change_log" in edit.get(entry.id).fields:  # or a logged move elsewhere would hide this one
+        edit.move(entry.id, status, reason="Set with kb_update.")
+    about = edit.reader.vocabulary.types[entry.entry_type].description
+    current_call().warn(
+        f"The status was set past the moves, gates and claims of a {entry.entry_type}. {about}"
+    )
 
 
 def _same(old: Any, new: Any) -> bool:
