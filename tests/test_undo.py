@@ -141,3 +141,10 @@ def test_a_journal_of_format_1_opens(place):
     assert [call["tool"] for call in place.json("history")["calls"]] == ["put", "publish"]
     place.json("undo")
     assert files(place) == {"a": "one\n"}
+
+
+def test_undoing_another_servers_write_by_default_comes_with_a_warning(host, place):
+    put(host, a="one")
+    assert "another agent" in place.json("call", "undo")["warnings"][0]
+    put(host, b="two")
+    assert "warnings" not in host.call("undo")

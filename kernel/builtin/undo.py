@@ -61,6 +61,11 @@ def _choose(record_id: str | None, own_only: bool) -> Record:
                 "There is no write to undo.", suggestion="Call history to see this project's writes."
             )
         record = own[0]
+        if own_only and record.server != this_server():
+            current_call().warn(
+                "This server has written nothing, so that was the latest write of an earlier one or of "
+                "another agent. If it was not yours, call undo again to put it back."
+            )
     if own_only and record.who != caller.name:
         raise ReadOnly(
             f"Call {record.id} is {record.who}'s, and a caller can undo only its own.",
