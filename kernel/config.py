@@ -80,7 +80,12 @@ def find_project(root: Path | None, env: Mapping[str, str]) -> Project:
     if root is None and env.get("CLAUDE_PROJECT_DIR"):
         root = Path(env["CLAUDE_PROJECT_DIR"])
     if root is None:
-        here = Path.cwd()
+        try:
+            here = Path.cwd()
+        except FileNotFoundError:
+            raise NotConfigured(
+                "The working directory is no longer there.", suggestion="Change to another, or give --root."
+            ) from None
         root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     if not (root := root.expanduser()).is_dir():
         raise NotConfigured(f"The project root {root} is not a folder.", suggestion="Correct --root.")

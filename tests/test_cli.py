@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from kernel_support import Place
+from kernel_support import Place, install
 
 
 def test_arguments_are_options(place):
@@ -81,3 +81,25 @@ def test_a_command_loads_neither_the_server_nor_any_packs_engine(tmp_path):
     imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
     assert "pluggy" in imported
     assert not imported & {"mcp", "sqlalchemy", "tantivy", "tree_sitter", "httpx2", "numpy", "rich", "yaml"}
+
+
+def test_help_comes_wherever_it_is_asked_for_and_for_any_type(place):
+    source = "from typing import *\nfrom kernel import *\n"
+    source += "@tool(tier='read')\ndef odd(_, n: Literal[1, 2], v: Any):\n 'D'\n"
+    install(place.site, "odd", source + "@hookimpl\ndef kernel_tools(): return [odd]")
+    assert re.search(r"--n 1\|2.*--v VALUE", place.cli("call", "odd", "--n", "1", "-h").stdout, re.DOTALL)
+    assert json.loads(place.cli("call", "ecko", "--help").stdout)["did_you_mean"] == ["echo"]
+    assert place.json("call", "echo", "--text", "--help")["text"] == "--help"
+
+
+def test_the_root_may_come_first_and_the_built_in_commands_take_the_kernels_flags(place):
+    (other := place.base / "other").mkdir()
+    assert place.json("--root", other, "--json", "call", "settings")["folder"] == str(other / "pages")
+    assert json.loads(place.cli("undo", "--tier", "read").stdout)["error_code"] == "READ_ONLY"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps a working directory from being removed")
+def test_a_working_directory_that_has_gone_is_named(place):
+    script = f"rmdir $PWD && exec {sys.executable} -P -m kernel packs"
+    done = subprocess.run(script, shell=True, cwd=place.root, env=place.environment(), capture_output=True)
+    assert json.loads(done.stdout)["error"] == "The working directory is no longer there."

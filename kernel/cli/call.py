@@ -26,10 +26,11 @@ def command(context: click.Context, tool: str, words: tuple[str, ...]) -> None:
     declared = [each for pack in installed_packs(context).sound() for each in pack.tools]
     found = next((each for each in declared if tool in (each.name, *each.aliases)), None)
     options = {name: each for each in context.command.params for name in each.opts if name.startswith("--")}
-    if found and words in (("--help",), ("-h",)):
+    arguments, settings = _divide(list(words), found.signature.by_any_name if found else {}, options)
+    if found and "--help" in settings:
         click.echo(_help(build_host(context).define(found), found.tier))
         return
-    arguments, settings = _divide(list(words), found.signature.by_any_name if found else {}, options)
+    settings = [each for each in settings if each != "--help"]  # the call then names the near tools
     # Contexts share `meta` with their parent, and that is where options keep their values.
     context.command.make_context("call", [*settings, tool], parent=context)
     host = build_host(context)
@@ -45,6 +46,9 @@ def _divide(
     settings: list[str] = []
     while words:
         word = words.pop(0)
+        if word in ("-h", "--help") and word[2:] not in parameters:
+            settings.append("--help")
+            continue
         if not word.startswith("--"):
             raise ValidationFailed(f"{word!r} has no name.", suggestion="Give each argument as --name value.")
         flag, equals, value = word.partition("=")
@@ -95,12 +99,8 @@ def _help(definition: dict[str, Any], tier: str) -> str:
     for name, each in schema["properties"].items():
         notes = [each.get("description", ""), "[required]" if name in schema.get("required", ()) else ""]
         notes.append(f"[default: {each['default']}]" if "default" in each else "")
-        rows.append(
-            (
-                f"--{name} {'|'.join(each.get('enum', ())) or each['type'].upper()}",
-                " ".join(filter(None, notes)),
-            )
-        )
+        values = "|".join(map(str, each.get("enum", ()))) or each.get("type", "value").upper()
+        rows.append((f"--{name} {values}", " ".join(filter(None, notes))))
     if rows:
         with formatter.section("Arguments"):
             formatter.write_dl(rows)

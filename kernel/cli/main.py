@@ -8,8 +8,8 @@ import sys
 import click
 
 from kernel.budget import to_json
-from kernel.cli.console import wants_json
-from kernel.cli.options import add_settings, build_host, installed_packs
+from kernel.cli.console import json_option, wants_json
+from kernel.cli.options import add_settings, build_host, installed_packs, root_option
 from kernel.errors import KernelError, near
 from kernel.packs import Pack
 from kernel.registry import Owned, settle
@@ -39,9 +39,9 @@ class Root(click.Group):
             raise click.UsageError(" ".join([f"No such command {cmd_name!r}.", *hints]), ctx)
         owned = settled[cmd_name]
         ctx.meta["kernel.pack"] = owned.pack
-        # The built-in pack answers from all the others, so its commands take all their flags.
-        reached = packs.sound() if packs.all[owned.pack].built_in else packs.select([owned.pack])
-        _equip(owned.item, reached)
+        # The built-in pack answers from all the others, so its commands take every flag.
+        built_in = packs.all[owned.pack].built_in
+        _equip(owned.item, packs.sound() if built_in else packs.select([owned.pack]), built_in)
         return owned.item
 
     def invoke(self, ctx: click.Context) -> None:
@@ -62,11 +62,11 @@ class Root(click.Group):
         )
 
 
-def _equip(command: click.Command, packs: list[Pack]) -> None:
+def _equip(command: click.Command, packs: list[Pack], kernel_too: bool) -> None:
     if getattr(command.callback, "takes_settings", False):
-        add_settings(command, packs, kernel_too=False)
+        add_settings(command, packs, kernel_too=kernel_too)
     for child in getattr(command, "commands", {}).values():
-        _equip(child, packs)
+        _equip(child, packs, kernel_too)
 
 
 def _in_words(error: KernelError) -> str:
@@ -80,7 +80,12 @@ def _in_words(error: KernelError) -> str:
     return "\n".join(lines)
 
 
-@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=Root,
+    params=[root_option()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@json_option
 @click.version_option(package_name="mcp-kernel")
 def cli() -> None:
     """A project's memory for AI agents, kept as plain files in git."""

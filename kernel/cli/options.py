@@ -69,14 +69,12 @@ def settings_of(table: str, model: type[BaseModel]) -> list[Setting]:
     ]
 
 
-def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: bool) -> None:
-    """Give a command --root and the packs' flags. The command's own options keep their names."""
-
+def root_option() -> click.Option:
     def keep_root(context: click.Context, _: click.Parameter, value: Path | None) -> None:
         if value:
             context.meta["kernel.root"] = value
 
-    root = click.Option(
+    return click.Option(
         ["--root"],
         type=click.Path(path_type=Path),
         metavar="DIR",
@@ -84,9 +82,17 @@ def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: b
         expose_value=False,
         callback=keep_root,
     )
+
+
+def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: bool) -> None:
+    """Give a command --root and the packs' flags. The command's own options keep their names."""
     taken = {name: each for each in command.params for name in each.opts}
     own = settings_of("", Config) if kernel_too else []
-    for option in (root, *own, *(each for pack in packs for each in settings_of(pack.name, pack.settings))):
+    for option in (
+        root_option(),
+        *own,
+        *(each for pack in packs for each in settings_of(pack.name, pack.settings)),
+    ):
         first = taken.setdefault(option.opts[0], option)
         if first is option:
             command.params.append(option)
