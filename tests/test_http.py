@@ -101,6 +101,7 @@ def test_a_token_never_widens_the_servers_tier(team):
         {"aud": "another"},
         {"aud": None},
         {"sub": None},
+        {"sub": " "},
         {"tier": "root"},
         {"allow": {"shelf": "a"}},
     ],
@@ -116,7 +117,8 @@ def test_without_a_token_the_refusal_points_to_the_metadata(team):
         assert refused.status_code == 401
     address = refused.headers["www-authenticate"].split('resource_metadata="')[1].split('"')[0]
     assert address == team.url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp")
-    assert httpx2.get(address, trust_env=False).json()["resource"] == team.url
+    for each in (address, address.removesuffix("/mcp")):
+        assert httpx2.get(each, trust_env=False).json()["resource"] == team.url
     assert httpx2.get(team.url.replace("/mcp", "/health"), trust_env=False).json() == {"status": "ok"}
 
 
@@ -124,6 +126,7 @@ def test_a_foreign_host_or_origin_and_an_oversized_request_are_refused(team):
     token = signed()
     assert post(team.url, "echo", token=token, headers={"Host": "other.invalid"}).status_code == 421
     assert post(team.url, "echo", token=token, headers={"Origin": "https://other.invalid"}).status_code == 403
+    assert post(team.url, "echo", token=token, headers={"Origin": "http://localhost"}).status_code == 200
     assert post(team.url, "echo", {"text": "x" * 4 * 1024 * 1024}, token=token).status_code == 413
 
 
@@ -223,3 +226,9 @@ def test_an_issuers_published_keys_are_used_and_nothing_else(place):
                 {"key": SECRET, "algorithm": "HS256"},
             ]
             assert [ask(**changes).status_code for changes in wrong] == [401] * 4
+
+
+def test_in_compact_mode_the_log_names_the_tool_that_ran(place):
+    with place.http("--compact") as team:
+        post(team.url, "call_read_tool", {"name": "echo"})
+        assert json.loads(team.log.read_text().splitlines()[-1])["tool"] == "echo"

@@ -31,6 +31,7 @@ from kernel.transport.tokens import Checker, is_loopback
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 DRAIN_SECONDS = 30
+_METADATA = "/.well-known/oauth-protected-resource"
 
 
 class RateLimited(KernelError):
@@ -149,6 +150,9 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
         token_verifier=_Verifier(checker) if checker.configured else None,
         custom_starlette_routes=[Route("/health", health)],
     )
+    # Clients that do not put the resource's path after this one ask for it bare.
+    for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:
+        app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
     announce(url)
     host.states.warm()
     settings = uvicorn.Config(
@@ -187,7 +191,7 @@ def _security(config: Config, shown: str, url: str) -> TransportSecuritySettings
     return TransportSecuritySettings(
         allowed_hosts=[spelling for each in names for spelling in (each, f"{each}:*")],
         allowed_origins=[
-            *(f"http://{each}:*" for each in loopback),
+            *(f"http://{each}{port}" for each in loopback for port in ("", ":*")),
             f"{public.scheme}://{public.netloc}",
             *config.allowed_origins,
         ],

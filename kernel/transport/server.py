@@ -14,6 +14,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from kernel.calls import Caller, Channel
+from kernel.compact import CALLERS
 from kernel.errors import Cancelled, Internal, NotFound
 from kernel.host import Host
 from kernel.replies import Embedded, Media, Part, Reply
@@ -77,7 +78,8 @@ class Bridge:
 
     async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         name, arguments = params.name, params.arguments or {}
-        reply = await self.perform(name, lambda channel: self.host.call(name, arguments, channel), request)
+        meant = str(arguments.get("name", name)) if name in CALLERS else name  # for the log
+        reply = await self.perform(meant, lambda channel: self.host.call(name, arguments, channel), request)
         return types.CallToolResult(
             content=[_block(part) for part in reply.parts], is_error=bool(reply.error)
         )

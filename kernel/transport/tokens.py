@@ -87,6 +87,8 @@ class Checker:
                 "verify_iat": False,
             },  # iat fails on a second of clock skew
         )
+        if not claims["sub"].strip():
+            raise jwt.InvalidTokenError("The sub claim names nobody")
         return Caller(claims["sub"], _tier(claims), _scopes(claims))
 
 
