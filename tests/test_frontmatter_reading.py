@@ -18,7 +18,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     data = CLEAN.replace("\n", newline).encode(encoding)
     document = Document.parse(data)
     assert document.fields == {"title": "Crème brûlée", "tags": ["a", "b"]}
-    assert (document.body, document.body_line) == ("First line.\n\nSecond line.", 6)
+    assert document.body == "First line.\n\nSecond line."
     assert bool(document.warnings) == (encoding == "cp1252")
     assert document.to_bytes() == data
 

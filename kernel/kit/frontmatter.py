@@ -62,19 +62,10 @@ class Document:
         """A new markdown file, in UTF-8."""
         return cls.parse(b"---\n---\n").with_fields(fields).with_body(body)
 
-    @property
-    def has_frontmatter(self) -> bool:
-        return bool(self._opening)
-
     @cached_property
     def body(self) -> str:
         """The text after the frontmatter, with `\\n` for each line end and no blank lines around it."""
         return _unified(self._margins[1])
-
-    @property
-    def body_line(self) -> int:
-        """The line of the file on which the body begins."""
-        return 1 + len(re.findall(_BREAK, self._opening + self._head + self._closing + self._margins[0]))
 
     def to_bytes(self) -> bytes:
         """The file's content, in the encoding that it came in."""
