@@ -19,7 +19,7 @@ from kernel_notes.languages.base import Facts, Links, Sources
 from kernel_notes.tree import Source, Tree, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
-_SCHEMA = 2
+_SCHEMA = 3
 
 
 class _Cached(NamedTuple):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -99,6 +99,16 @@ def upwards(folder: str) -> Iterator[str]:
         yield folder
         folder = parent(folder)
     yield ""
+
+
+def shared(first: str, second: str) -> int:
+    """How many folders the two paths have in common."""
+    return len(set(upwards(first)).intersection(upwards(second)))
+
+
+def closest(paths: Iterable[str], to: str) -> str:
+    """Of several namesakes, the one in the same project as `to`."""
+    return max(paths, key=lambda path: shared(path, to))
 
 
 class _Ignore:

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from kernel_notes.languages import base as b
 from kernel_notes.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
-from kernel_notes.tree import upwards
+from kernel_notes.tree import closest
 
 _QUERY = """
 [(line_comment) (block_comment)] @comment
@@ -102,8 +102,7 @@ class Resolver:
             name = name.rpartition(".")[0]
             if "." not in name:
                 return None
-        above = set(upwards(importer))
-        return max(self._types[name], key=lambda path: len(above.intersection(upwards(path))))
+        return closest(self._types[name], importer)
 
 
 JAVA = Language(tree_sitter_java.language, _QUERY, extract, Resolver, env=r'System\.getenv\((?:"(\w+))?')

@@ -19,8 +19,20 @@ _QUERY = """
 (export_statement source: (string) @source)
 (call_expression function: (import)) @call
 (call_expression function: (identifier) @_f (#eq? @_f "require")) @call
+(call_expression function: (member_expression property: (_) @_p)
+  (#any-of? @_p "resolve" "require" "requireActual" "importActual" "glob" "context")) @loader
+(new_expression constructor: (identifier) @_f (#eq? @_f "URL")) @url
 (call_expression function: (identifier) @_f (#any-of? @_f "assert" "invariant")) @assert
 """
+_LOADERS = (
+    "require.resolve",
+    "module.require",
+    "import.meta.resolve",
+    "jest.requireActual",
+    "vi.importActual",
+)
+_GLOBS = ("import.meta.glob", "require.context")
+_WORKER = re.compile(r"""\(\s*["'`](?:\./)?([\w./-]+\.[cm]?[jt]sx?)["'`],\s*import\.meta\.url""")
 _TYPES = {
     "class_declaration": "class",
     "abstract_class_declaration": "class",
@@ -47,7 +59,12 @@ _BY_PATTERN = re.compile(
 
 def extract(root: Node, found: Captures) -> Facts:
     facts = Facts(imports=[Import(b.text(node)[1:-1], b.line_of(node)) for node in found.get("source", ())])
-    for call in found.get("call", ()):
+    loaders = [(b.part(call, "function"), call) for call in found.get("loader", ())]
+    facts.imports += [b.computed(call) for name, call in loaders if name in _GLOBS]
+    for url in found.get("url", ()):
+        if worker := _WORKER.match(b.part(url, "arguments")):
+            facts.imports.append(Import(f"./{worker[1]}", b.line_of(url)))
+    for call in (*found.get("call", ()), *(call for name, call in loaders if name in _LOADERS)):
         arguments = call.child_by_field_name("arguments")
         given = [node for node in arguments.named_children if node.type != "comment"] if arguments else []
         if given and given[0].type in ("string", "template_string") and "${" not in b.text(given[0]):

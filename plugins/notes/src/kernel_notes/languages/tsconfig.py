@@ -1,16 +1,19 @@
 """The aliases in force for a folder: from tsconfig or jsconfig, and from a bundler's configuration."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from kernel import near
 from kernel_notes.languages.manifests import load, strings, table, tables
+from kernel_notes.languages.packages import Packages, split_package
 from kernel_notes.tree import Tree, base, join, parent, upwards
 
 MAX_EXTENDS = 20
 _OPTIONS = ("baseUrl", "paths", "rootDirs", "rootDir", "outDir")
 _BUNDLER = re.compile(r"(?:vite|vitest|webpack|metro|babel|craco)\.config\.[cm]?[jt]s")
+_VARIANT = re.compile(r"[tj]sconfig\.(?:.+\.)?json")
 _ALIASES = re.compile(r"\b(?:alias|extraNodeModules)[\"']?\s*:\s*[{\[]")
 _ALIAS = re.compile(
     r"""(?:find\s*:\s*["']([^"']+)["']\s*,\s*replacement|["']([^"'\n]+)["']|\b([\w$]+))\s*:\s*"""
@@ -31,34 +34,25 @@ class Options:
     references: tuple[str, ...] = ()
 
 
-def matches(patterns: Mapping[str, object], spec: str) -> tuple[str, str] | None:
-    """The pattern that a toolchain would choose for `spec`, and the text in place of its star."""
-    if spec in patterns:
-        return spec, ""
-    fitting = [
-        (len(head), pattern, spec[len(head) : len(spec) - len(tail)])
-        for pattern in patterns
-        for head, star, tail in [pattern.partition("*")]
-        if star and spec.startswith(head) and spec[len(head) :].endswith(tail)
-    ]
-    return max(fitting)[1:] if fitting else None
-
-
 class Configs:
-    """`package_folder` finds a workspace package by name, for an `extends` that names one."""
-
-    def __init__(self, tree: Tree, chosen: str | None, package_folder: Callable[[str], str | None]) -> None:
-        self._tree, self._chosen, self._package_folder = tree, chosen and join(chosen), package_folder
+    def __init__(self, tree: Tree, chosen: str | None, packages: Packages) -> None:
+        self._tree, self._chosen, self._packages = tree, chosen and join(chosen), packages
         self._loaded: dict[str, Options] = {}
+        self.for_folder = cache(self._for_folder)
         self._bundled: dict[str, dict[str, list[str]]] = {}
-        for path in sorted(
-            path for path in tree.files if ".config." in path and _BUNDLER.fullmatch(base(path))
-        ):
-            self._bundled.setdefault(parent(path), {}).update(_bundler_aliases(tree.text(path) or ""))
+        self._variants: dict[str, list[str]] = {}
+        for path in sorted(path for path in tree.files if "config." in path):
+            if _BUNDLER.fullmatch(base(path)):
+                self._bundled.setdefault(parent(path), {}).update(_bundler_aliases(tree.text(path) or ""))
+            elif _VARIANT.fullmatch(base(path)):
+                self._variants.setdefault(parent(path), []).append(path)
+        for home, manifest in packages.manifests.items():
+            for name, target in table(manifest.get("_moduleAliases")).items():
+                self._bundled.setdefault(home, {}).update(_alias(name, str(target)))
         if self._chosen and tree.text(self._chosen) is None:
             tree.problems.setdefault(self._chosen, "tsconfigPath names this file, which is not there.")
 
-    def nearest(self, folder: str) -> Options:
+    def _nearest(self, folder: str) -> Options:
         for above in upwards(folder):
             if self._chosen and above in (parent(self._chosen), ""):
                 return self._load(self._chosen)
@@ -67,12 +61,22 @@ class Configs:
                     return self._load(join(above, name))
         return Options()
 
-    def for_folder(self, folder: str) -> list[Options]:
-        """The options to try, in order. A config with no aliases may leave them to those that it refers to."""
-        own = self.nearest(folder)
+    def referred(self, folder: str) -> list[Options]:
+        """The options of the folder's project, and of those that it refers to."""
+        own = self.for_folder(folder)[0]
+        return [own, *map(self._load, own.references)]
+
+    def _for_folder(self, folder: str) -> list[Options]:
+        """The options to try, in order. A config with no aliases may leave them to a tsconfig.*.json."""
+        own = self._nearest(folder)
         found = [own]
         if not own.paths:
-            found += [self._load(path) for path in own.references if f"{folder}/".startswith(_prefix(path))]
+            above = list(upwards(folder))
+            # A referenced tsconfig.json elsewhere is another project, with aliases of its own.
+            parts = [p for p in own.references if parent(p) in above or base(p) != "tsconfig.json"]
+            parts.sort(key=lambda path: parent(path) not in above)
+            beside = next((self._variants[each] for each in above if each in self._variants), [])
+            found += map(self._load, dict.fromkeys([*parts, *beside]))
         homes = [above for above in upwards(folder) if above in self._bundled]
         return found + [Options(paths=self._bundled[home], paths_home=home) for home in homes[:1]]
 
@@ -109,9 +113,11 @@ class Configs:
             places = [join(parent(path), name)]
         else:
             package, rest = split_package(name)
-            home = self._package_folder(package)
-            installed = [join(above, "node_modules", name) for above in upwards(parent(path))]
-            places = installed if home is None else [join(home, rest)]
+            if (home := self._packages.find(package, parent(path))) is None:
+                places = [join(above, "node_modules", name) for above in upwards(parent(path))]
+            else:
+                exported = [each for each in self._packages.exported(home, rest) if each.endswith(".json")]
+                places = [join(home, each) for each in (*exported, rest)]
         for place in places:
             for file in (place if place.endswith(".json") else f"{place}.json", join(place, "tsconfig.json")):
                 if self._tree.text(file) is not None:
@@ -120,17 +126,6 @@ class Configs:
         if name.startswith("."):
             self._tree.problems[path] = f"It extends {name!r}, which is not there or cannot be read."
         return None
-
-
-def split_package(spec: str) -> tuple[str, str]:
-    """A bare specifier's package name, and the path within it."""
-    parts = spec.split("/")
-    length = 2 if spec.startswith("@") else 1
-    return "/".join(parts[:length]), "/".join(parts[length:])
-
-
-def _prefix(path: str) -> str:
-    return path[: len(path) - len(base(path))]
 
 
 def _overlay(options: Options, given: Mapping[str, object], home: str) -> Options:
@@ -164,5 +159,8 @@ def _bundler_aliases(source: str) -> Iterator[tuple[str, list[str]]]:
         for *names, value in _ALIAS.findall(block):
             pieces = re.findall(r"""["'`]([^"'`]*)["'`]""", value.replace("${__dirname}", "."))
             if pieces and ("(" in value or pieces[0].startswith((".", "/"))):
-                name, target = "".join(names).rstrip("/$"), join(*(piece.lstrip("/") for piece in pieces))
-                yield from ((name, [target]), (f"{name}/*", [join(target, "*")]))
+                yield from _alias("".join(names).rstrip("/$"), join(*(piece.lstrip("/") for piece in pieces)))
+
+
+def _alias(name: str, target: str) -> list[tuple[str, list[str]]]:
+    return [(name, [target]), (f"{name}/*", [join(target, "*")])]

@@ -1,0 +1,132 @@
+"""Imports across the projects of one repository, and in the layouts that toolchains allow."""
+
+import pytest
+
+
+def edges(project, files, *empty):
+    project.generate(dict.fromkeys(empty, "") | files)
+    return {(edge["from"], edge["to"]) for edge in project.stored("graph")["edges"]}
+
+
+def test_a_package_name_that_two_projects_use_means_the_importers_own(project):
+    files = {f"{each}/ui/package.json": {"name": "@repo/ui"} for each in "ab"}
+    files |= {f"{each}/app/m.ts": "import '@repo/ui'" for each in "ab"}
+    assert edges(project, files, "a/ui/index.ts", "b/ui/index.ts") == {
+        ("a/app/m.ts", "a/ui/index.ts"),
+        ("b/app/m.ts", "b/ui/index.ts"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "local"),
+    [
+        ("common", "file:../tests/kit", True),
+        ("common", "link:../tests/kit/", True),
+        ("common", "workspace:@x/kit@*", True),
+        ("@x/kit", "workspace:*", True),
+        ("@x/kit", "^1.0.0", True),
+        ("@x/kit", "^18.2.0", False),
+        ("common", "file:../common.tgz", False),
+    ],
+)
+def test_a_dependency_leads_where_the_package_manager_would_link_it(project, name, wanted, local):
+    files = {
+        "app/package.json": {"dependencies": {name: wanted}},
+        "app/m.js": f"require('{name}')",
+        "tests/kit/package.json": {"name": "@x/kit", "version": "1.2.0"},
+    }
+    assert edges(project, files, "tests/kit/index.js") == (
+        {("app/m.js", "tests/kit/index.js")} if local else set()
+    )
+    assert project.unresolved() == []
+
+
+def test_every_condition_of_exports_and_imports_is_an_edge(project):
+    files = {
+        "lib/package.json": {"name": "lib", "exports": {"browser": "./b.js", "node": {"require": "./n.cjs"}}},
+        "package.json": {
+            "imports": {"#db": {"node": "./pg.js", "default": "./idb.js"}, "#get": "node-fetch"}
+        },
+        "m.js": "import 'lib'\nimport '#db'\nimport '#get'",
+    }
+    targets = ("lib/b.js", "lib/n.cjs", "pg.js", "idb.js")
+    assert edges(project, files, *targets) == {("m.js", each) for each in targets}
+    assert project.unresolved() == []
+
+
+def test_react_native_imports_lead_to_the_file_of_each_platform(project):
+    files = {"package.json": {"dependencies": {"react-native": "*"}}, "a.tsx": "import './B'\nimport './c'"}
+    targets = ("B.tsx", "B.ios.tsx", "c/index.android.tsx")
+    assert edges(project, files, *targets) == {("a.tsx", each) for each in targets}
+
+
+ALIAS = {"compilerOptions": {"paths": {"@app/*": ["${configDir}/src/*"]}}}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tsconfig.base.json": {"compilerOptions": {"paths": {"@app/*": ["web/src/*"]}}}},
+        {
+            "web/tsconfig.json": {"references": [{"path": "./config/tsconfig.app.json"}]},
+            "web/config/tsconfig.app.json": {"compilerOptions": {"paths": {"@app/*": ["../src/*"]}}},
+        },
+        {
+            "shared/package.json": {"name": "configs", "exports": {"./base": "./ts/strict.json"}},
+            "shared/ts/strict.json": ALIAS,
+            "web/tsconfig.json": {"extends": "configs/base"},
+        },
+        {"web/package.json": {"_moduleAliases": {"@app": "src"}}},
+        {"web/package.json": {}, "web/tsconfig.json": {"compilerOptions": {"paths": {"@app/*": ["dist/*"]}}}},
+    ],
+)
+def test_an_alias_of_a_workspace_is_found(project, files):
+    found = edges(project, files | {"web/src/a.ts": "import '@app/b'"}, "web/src/b.ts")
+    assert found == {("web/src/a.ts", "web/src/b.ts")}
+
+
+def test_a_tsconfig_without_aliases_does_not_borrow_those_above_it(project):
+    files = {"tsconfig.json": ALIAS, "tsconfig.app.json": ALIAS, "web/tsconfig.json": {}}
+    assert edges(project, files | {"web/a.ts": "import '@app/b'"}, "src/b.ts", "web/src/b.ts") == set()
+
+
+def test_an_undeclared_package_that_bears_a_local_name_is_counted(project):
+    files = {
+        "package.json": {"dependencies": {"@nestjs/common": "10"}},
+        "a.js": "require('@shared/money')\nrequire('@nestjs/common')\nrequire('node:util')\nrequire('tslib')",
+    }
+    edges(project, files, "lib/money.js", "common/util.js")
+    assert project.unresolved() == ["@shared/money"]
+
+
+def test_an_import_of_a_builds_output_leads_to_its_source(project):
+    files = {
+        "core/tsconfig.json": {"compilerOptions": {"outDir": "../out/core", "rootDir": "."}},
+        "app/tsconfig.json": {"references": [{"path": "../core"}]},
+        "app/a.ts": "import '../out/core/u'",
+        "cli/package.json": {},
+        "cli/test/run.test.js": "require('../dist/run.js')\nrequire('../dist')",
+    }
+    assert edges(project, files, "core/u.ts", "cli/src/run.ts", "cli/src/index.ts") == {
+        ("app/a.ts", "core/u.ts"),
+        ("cli/test/run.test.js", "cli/src/run.ts"),
+        ("cli/test/run.test.js", "cli/src/index.ts"),
+    }
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "new Worker(new URL('./w.js', import.meta.url))",
+        "fork(require.resolve('./w'))",
+        "jest.requireActual('./w')",
+    ],
+)
+def test_a_file_that_is_loaded_without_import_is_an_edge(project, source):
+    decoys = "\npath.resolve('./x')\nnew URL('./x.js', site)"
+    assert edges(project, {"a.js": source + decoys}, "w.js", "x.js") == {("a.js", "w.js")}
+
+
+def test_imports_by_pattern_are_counted(project):
+    edges(project, {"a.js": "import.meta.glob('./p/*.js')"})
+    assert project.unresolved() == ["<import.meta.glob('./p/*.js')>"]
