@@ -112,8 +112,9 @@ class States:
             if opening is None or opening.error:
                 if self._stopping.is_set():
                     raise Cancelled("The server is stopping.")
-                opening = self._openings[name] = _Opening()
+                opening = _Opening()
                 threading.Thread(target=self._open, args=(self._served[name], opening), daemon=True).start()
+                self._openings[name] = opening  # only now, or calls would wait for a thread that never began
             return opening
 
     def _open(self, pack: Pack, opening: _Opening) -> None:

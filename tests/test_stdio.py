@@ -10,7 +10,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp_types import PromptReference
 
-from kernel_support import Place, wait_for
+from kernel_support import Place, install, wait_for
 
 
 def call(number, name, **arguments):
@@ -183,3 +183,20 @@ def test_a_typed_line_is_not_answered_for_another_checkout(place):
         for cwd, served in [("pages", True), ("worktree/src", False), ("..", False)]:
             server.send({"kind": "tool", "tool": "echo", "cwd": cwd})
             assert ("content" in server.receive()) == served
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+def test_many_threads_fit_under_a_cap_on_address_space(place):
+    source = "import time\nfrom kernel import *\n@hookimpl\ndef kernel_search():\n time.sleep(0.5)\n"
+    for number in range(12):
+        install(place.site, f"p{number}", source)
+    done = subprocess.run(
+        f"ulimit -s 8192 && ulimit -v 450000 && exec {sys.executable} -P -m kernel mcp",
+        shell=True,
+        input=b'{"kind":"tool","tool":"search_all","args":{"query":"a"}}\n',
+        cwd=place.root,
+        env=place.environment({"KERNEL_PACKS": ",".join(f"p{number}" for number in range(12))}),
+        capture_output=True,
+    )
+    reply = json.loads(json.loads(done.stdout)["content"][0]["text"])
+    assert (reply["total"], reply.get("unanswered")) == (0, None)

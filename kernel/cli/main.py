@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+from contextlib import suppress
 
 import click
 
@@ -15,6 +16,7 @@ from kernel.packs import Pack
 from kernel.registry import Owned, settle
 
 OWN = ("mcp", "mcp-setup", "doctor", "call", "tools", "packs", "token", "new-pack")
+_M_ARENA_MAX = -8
 
 
 class Root(click.Group):
@@ -91,7 +93,20 @@ def cli() -> None:
     """A project's memory for AI agents, kept as plain files in git."""
 
 
+def _spare_address_space() -> None:
+    """glibc reserves 64 MiB for each thread's own heap. Under `ulimit -v`, that would leave none for work."""
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            import ctypes
+
+            with suppress(AttributeError):  # other C libraries have neither the heaps nor the call
+                ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def main() -> None:
+    _spare_address_space()
     # Start-up makes many objects and almost no garbage, so frequent collections only slow it.
     gc.set_threshold(50_000, 20, 20)
     try:
