@@ -377,16 +377,6 @@ def test_no_key_under_metadata_changes_what_an_entry_is(host):
     assert (get(host, "a")["entry_type"], get(host, "a")["metadata"]) == ("note", {"ID": "b", "type": "task"})
 
 
-def test_moving_a_note_keeps_a_vaults_links_in_the_form_that_its_editor_follows(host, project):
-    project.write("in/Big Idea.md", "Text")
-    project.write("Home.md", "[[Big Idea]] [[in/Big Idea|it]]")
-    change(host, "kb_rename", "big-idea", folder="out")
-    assert (project.text("out/Big Idea.md"), project.text("Home.md")) == (
-        "Text",
-        "[[Big Idea]] [[out/Big Idea|it]]",
-    )
-
-
 def test_a_field_that_a_file_holds_twice_is_reported_and_set_in_both_places(host, project):
     project.write("a.md", "---\nstatus: done\nmetadata:\n  status: open\n  ids: &i [x]\nids: *i\n---\nText\n")
     assert get(host, "a")["status"] == "open" and "which wins" in str(

@@ -123,6 +123,13 @@ def slug(title: str) -> str:
     return made or f"entry-{digest(title)}"
 
 
+def lost_in_slug(title: str) -> str:
+    """The letters and signs of a title that its slug drops."""
+    from kernel.kit.text import fold
+
+    return "".join(re.findall(r"[^\W\x00-\x7f]|(?<=[\w+])[+#]", fold(title)))
+
+
 def digest(text: str) -> str:
     return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()[:8]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from kernel.kit.files import version_of
 from kernel.kit.frontmatter import Document
-from kernel_pyrite.entry import Entry, mapping_of, slug, text_of
+from kernel_pyrite.entry import Entry, digest, lost_in_slug, mapping_of, slug, text_of
 from kernel_pyrite.times import iso
 from kernel_pyrite.vocabulary import BASE_KEYS, KNOWN_KEYS
 
@@ -34,7 +34,7 @@ def parse(kb_name: str, path: str, data: bytes, saved: float) -> Parsed:
     stem = posixpath.splitext(posixpath.basename(path))[0]
     heading = _HEADING.match(body)
     entry = Entry(
-        id=text_of(fields.get("id")).strip() or slug(title or stem),
+        id=text_of(fields.get("id")).strip() or (slug(title) if title else _id_from_name(stem)),
         kb_name=kb_name,
         entry_type=text_of(fields.get("type")).strip().lower() or "note",
         title=title or (heading[1].strip()[:MAX_TITLE] if heading else stem),
@@ -83,4 +83,10 @@ def guess_id(path: str, data: bytes) -> str:
     for key in ("id", "title"):
         if found := re.search(rf"^{key}:[ \t]*[\"']?([^\r\n\"']+)", head, re.MULTILINE | re.IGNORECASE):
             return found[1].strip() if key == "id" else slug(found[1])
-    return slug(posixpath.splitext(posixpath.basename(path))[0])
+    return _id_from_name(posixpath.splitext(posixpath.basename(path))[0])
+
+
+def _id_from_name(stem: str) -> str:
+    """`Глава 1` and `Урок 1` have one slug, and so have `C++` and `C#`."""
+    made, lost = slug(stem), lost_in_slug(stem)
+    return f"{made}-{digest(lost)}" if lost and made != f"entry-{digest(stem)}" else made

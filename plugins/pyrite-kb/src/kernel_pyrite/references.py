@@ -3,12 +3,15 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from kernel_pyrite.entry import Entry, items_of, name_key, text_of, texts_of
 
 BODY_RELATIONS = ("wikilink", "transclusion", "markdown_link")
+NO_WIKILINKS = ("id", "title", "type", "tags", "aliases", "status", "links", "references", "metadata")
+"""Fields that name the entry itself, or whose links are read in another way."""
 PATH_FIELDS = ("path", "paths", "file", "files")
 MAX_MENTIONS = 200
 
@@ -50,10 +53,11 @@ class Written(NamedTuple):
 def names_of(entry: Entry) -> dict[str, int]:
     """Each name that a link may use for the entry, with its rank: the lowest wins."""
     path = posixpath.splitext(entry.path)[0]
+    parts = path.split("/")
     ranked = [
         [entry.id],
         [f"/{path}"],
-        [posixpath.basename(path), path],
+        ["/".join(parts[start:]) for start in range(len(parts))],
         [entry.title],
         entry.texts("aliases"),
     ]
@@ -61,11 +65,18 @@ def names_of(entry: Entry) -> dict[str, int]:
 
 
 def links_of(entry: Entry) -> list[Written]:
-    """The frontmatter's links, then the body's, each once."""
+    """The declared links, then those in the body and in other fields, each once."""
     declared = [link for item in link_items(entry.fields.get("links")) if (link := declared_link(item))]
     declared += [pointer(text, "references") for text in texts_of(entry.fields.get("references"))]
     unique: dict[tuple[str, str, str], Written] = {}
-    for link in (*declared, *body_links(entry.body, entry.path)):
+    texts = [
+        item
+        for name, value in entry.fields.items()
+        if name not in NO_WIKILINKS
+        for item in items_of(value)
+        if isinstance(item, str) and "[[" in item
+    ]
+    for link in chain(declared, *(body_links(text, entry.path) for text in (entry.body, *texts))):
         unique.setdefault((link.kb, link.name, link.relation), link)
     return list(unique.values())
 
@@ -103,12 +114,18 @@ def body_links(body: str, path: str) -> Iterator[Written]:
         end, embedded = found.start(1) + len(text), prose[found.start() - 1 : found.start()] == "!"
         link = pointer(text.lstrip(), "transclusion" if embedded else "wikilink")
         if link.target and not _ATTACHMENT.search(text):
-            yield link._replace(span=(end - len(link.target), end))
+            link = link._replace(span=(end - len(link.target), end))
+            if link.target.startswith(("./", "../")):
+                link = link._replace(target=f"/{_beside(path, link.target)}")
+            yield link
     for found in _MARKDOWN.finditer(prose) if ".md" in prose else ():
         written = unquote(found[found.lastindex or 1])
         if "://" not in written:
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written)).lstrip("/")
-            yield Written(target, "", "markdown_link", span=found.span(found.lastindex or 1))
+            yield Written(_beside(path, written), "", "markdown_link", span=found.span(found.lastindex or 1))
+
+
+def _beside(path: str, relative: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), relative)).lstrip("/")
 
 
 def without_code(body: str, *, spans: bool = True) -> str:

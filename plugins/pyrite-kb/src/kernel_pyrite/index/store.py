@@ -26,7 +26,7 @@ from kernel_pyrite.search.fulltext import FullText
 if TYPE_CHECKING:
     from kernel_pyrite.index.writer import Writer
 
-LAYOUT = 2
+LAYOUT = 3
 UNUSED_DAYS = 30
 Progress = Callable[[float, float | None, str], None]
 _BATCH_FILES, _BATCH_BYTES = 200, 4_000_000

@@ -14,7 +14,7 @@ from kernel.kit.frontmatter import Document
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
 from kernel_pyrite.bases import KnowledgeBase
-from kernel_pyrite.entry import Entry, digest, mapping_of, name_key, slug, text_of
+from kernel_pyrite.entry import Entry, digest, lost_in_slug, mapping_of, name_key, slug, text_of
 from kernel_pyrite.errors import Ambiguous, EntryExists, InvalidFrontmatter, SchemaViolation, UndeclaredType
 from kernel_pyrite.parsing import MAX_TITLE, Parsed, parse, usual_name
 from kernel_pyrite.references import declared_link, link_items
@@ -228,7 +228,7 @@ class Edit:
             # `C++` and `C#`, or two titles in another script, differ only in what a slug leaves out.
             other = self._loaded[entry_id].entry if entry_id in self._loaded else None
             other = other or self.reader.find(entry_id, self.kb.name)
-            if other and (lost := placing.lost_in_slug(title)) != placing.lost_in_slug(other.title):
+            if other and (lost := lost_in_slug(title)) != lost_in_slug(other.title):
                 path = self.holder_of(entry_id := f"{entry_id}-{digest(lost)}")
         if path:
             raise EntryExists(

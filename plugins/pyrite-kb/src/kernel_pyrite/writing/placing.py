@@ -7,7 +7,6 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel.kit.files import inside, portable_name
-from kernel.kit.text import fold
 from kernel_pyrite.bases import KnowledgeBase
 from kernel_pyrite.entry import slug, text_of
 from kernel_pyrite.index.scan import is_entry_path
@@ -82,8 +81,3 @@ def checked_path(view: View, kb: KnowledgeBase, path: str) -> str:
             field="folder",
         )
     return relative
-
-
-def lost_in_slug(title: str) -> str:
-    """The letters and signs of a title that its slug drops."""
-    return "".join(re.findall(r"[^\W\x00-\x7f]|(?<=[\w+])[+#]", fold(title)))

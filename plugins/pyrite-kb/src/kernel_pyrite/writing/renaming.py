@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +18,7 @@ from kernel_pyrite import references
 from kernel_pyrite.entry import Entry, mapping_of, text_of
 from kernel_pyrite.errors import EntryExists
 from kernel_pyrite.graph import Resolver
-from kernel_pyrite.references import Written
+from kernel_pyrite.references import NO_WIKILINKS, Written
 from kernel_pyrite.view import View, Where
 from kernel_pyrite.writing import placing
 from kernel_pyrite.writing.edit import Edit, with_values
@@ -27,7 +27,6 @@ ID_FIELDS = (
     *("parent", "parent_task", "dependencies", "evidence", "target_entry", "source_entity", "target_entity"),
     *("participants", "actors"),
 )
-_NEVER_IDS = ("id", "title", "type", "tags", "aliases", "status", "links", "references", "metadata")
 _DESTINATION = re.compile(r"\]\((?:<([^<>\n#]{1,500})|([^()<>\s#]{1,500}))")
 
 
@@ -53,7 +52,7 @@ def naming(view: View, entry: Entry) -> list[tuple[Entry, str]]:
         (other, name)
         for other in view.select(where)
         for name in other.fields
-        if name not in _NEVER_IDS and {entry.id, f"[[{entry.id}]]"} & set(other.texts(name))
+        if name not in NO_WIKILINKS and entry.id in other.texts(name)
     ]
 
 
@@ -108,7 +107,7 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
             "why": f"Its {name} may hold the old id, or just the same word.",
         }
         for other, name in holders
-        if name not in id_fields(view, other) and old.id in other.texts(name)
+        if name not in id_fields(view, other)
     ]
     if new.id != old.id:
         _warn_of_link_lists(view, old.id)
@@ -144,20 +143,13 @@ class _Move:
     new: Entry
 
     def rewrite(self, source: Entry, document: Document) -> Document:
-        body, links = source.body, list(references.body_links(source.body, source.path))
-        resolver = Resolver(self.view, [link.name for link in (*links, *references.links_of(source))])
+        resolver = Resolver(self.view, [link.name for link in references.links_of(source)])
+        by_id = id_fields(self.view, source) if source.kb_name == self.old.kb_name else ()
 
         def target(link: Written) -> str | None:
             ref = resolver.resolve(link.kb or source.kb_name, link.target, link.name)
-            return (
-                self._spelling(link, source)
-                if (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
-                else None
-            )
-
-        for link in sorted(links, key=lambda each: each.span, reverse=True):
-            if spelled := target(link):
-                body = body[: link.span[0]] + spelled + body[link.span[1] :]
+            is_ours = (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
+            return self._spelling(link, source) if is_ours else None
 
         def relinked(item: Any) -> Any:
             link = references.declared_link(item)
@@ -168,25 +160,22 @@ class _Move:
             key = "target" if "target" in item else "to"
             return item | {key: _last_replaced(text_of(item[key]), link.target, spelled)}
 
-        values = {
-            name: _each(source.fields[name], relinked)
-            for name in ("links", "references")
-            if name in source.fields
-        }
-        if source.kb_name == self.old.kb_name and self.new.id != self.old.id:
-            values |= self._renamed_fields(source)
+        def respelled(item: Any) -> Any:
+            return _respelled(item, source.path, target) if isinstance(item, str) and "[[" in item else item
+
+        def rewritten(name: str, value: Any) -> Any:
+            if name in ("links", "references"):
+                return _each(value, relinked)
+            if name in by_id and self.new.id != self.old.id:
+                value = _each(value, lambda item: self.new.id if text_of(item) == self.old.id else item)
+            if name in NO_WIKILINKS:
+                return value
+            return list(map(respelled, value)) if isinstance(value, list) else respelled(value)
+
+        values = {name: rewritten(name, value) for name, value in source.fields.items()}
         edited = with_values(document, {k: v for k, v in values.items() if v != source.fields[k]})
+        body = _respelled(source.body, source.path, target)
         return edited if body == source.body or source.path.endswith(".yaml") else edited.with_body(body)
-
-    def _renamed_fields(self, source: Entry) -> dict[str, Any]:
-        bracketed = {f"[[{self.old.id}]]": f"[[{self.new.id}]]"}
-        certain = id_fields(self.view, source)
-
-        def renamed(name: str) -> Any:
-            spellings = bracketed | ({self.old.id: self.new.id} if name in certain else {})
-            return _each(source.fields[name], lambda item: spellings.get(text_of(item), item))
-
-        return {name: renamed(name) for name in source.fields if name not in _NEVER_IDS}
 
     def _spelling(self, link: Written, source: Entry) -> str | None:
         """What the link must say now. None where it still leads to the entry by its title or an alias."""
@@ -203,10 +192,18 @@ class _Move:
         )
         if link.target == self.old.id != self.new.id:
             return self.new.id
-        if rank is None or (rank > was and link.target != self.old.title):
+        if rank is None or rank > was:
             # A link by path stays one, which editors that know nothing of ids can follow too.
             return self.new.path[:-3] if "/" in link.target else self.new.id
         return None
+
+
+def _respelled(text: str, path: str, spelling: Callable[[Written], str | None]) -> str:
+    """`text` with each link's target as `spelling` gives it, where it gives one."""
+    for link in sorted(references.body_links(text, path), key=lambda each: each.span, reverse=True):
+        if spelled := spelling(link):
+            text = text[: link.span[0]] + spelled + text[link.span[1] :]
+    return text
 
 
 def _each(value: Any, change: Any) -> Any:
@@ -226,10 +223,16 @@ def _last_replaced(text: str, old: str, new: str) -> str:
 
 def _rebased(edit: Edit, document: Document, old_path: str, new_path: str) -> Document:
     """Keep the moved file's own relative links and images pointing where they did."""
-    before, after, body = posixpath.dirname(old_path), posixpath.dirname(new_path), document.body
-    for found in (
-        reversed(list(_DESTINATION.finditer(references.without_code(body)))) if before != after else ()
-    ):
+    before, after = posixpath.dirname(old_path), posixpath.dirname(new_path)
+    if before == after:
+        return document
+
+    def from_the_top(link: Written) -> str | None:
+        is_relative = link.target.startswith("/") and document.body[link.span[0]] == "."
+        return link.target[1:] if is_relative else None
+
+    body = _respelled(document.body, old_path, from_the_top)
+    for found in reversed(list(_DESTINATION.finditer(references.without_code(body)))):
         group = found.lastindex or 1
         written = unquote(found[group])
         target = posixpath.normpath(posixpath.join(before, written))
