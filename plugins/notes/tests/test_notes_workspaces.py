@@ -130,3 +130,36 @@ def test_a_file_that_is_loaded_without_import_is_an_edge(project, source):
 def test_imports_by_pattern_are_counted(project):
     edges(project, {"a.js": "import.meta.glob('./p/*.js')"})
     assert project.unresolved() == ["<import.meta.glob('./p/*.js')>"]
+
+
+def crate(name, rest=""):
+    return f'[package]\nname = "{name}"\nedition = "2021"\n{rest}'
+
+
+@pytest.mark.parametrize(
+    "dependency",
+    [
+        "[dependencies]\nmodel.workspace = true",
+        '[dev-dependencies]\nmodel = { package = "shop-core", path = "../core" }',
+        '[target."cfg(unix)".dependencies]\nmodel = { package = "shop-core", version = "1" }',
+    ],
+)
+def test_a_crate_is_found_under_the_name_that_its_user_gives_it(project, dependency):
+    files = {}
+    for top in "ab":
+        files |= {
+            f"{top}/Cargo.toml": '[workspace.dependencies]\nmodel = { package = "shop-core", path = "core" }',
+            f"{top}/core/Cargo.toml": crate("shop-core"),
+            f"{top}/app/Cargo.toml": crate("app", dependency),
+            f"{top}/app/src/main.rs": "use model::Money;",
+        }
+    assert edges(project, files, "a/core/src/lib.rs", "b/core/src/lib.rs") == {
+        (f"{top}/app/src/main.rs", f"{top}/core/src/lib.rs") for top in "ab"
+    }
+
+
+def test_rust_follows_include_and_paths_in_attributes(project):
+    source = 'include!("table.rs");\n#[derive(crate::m::X)]\nstruct S { #[serde(with = "crate::d")] a: u8 }'
+    files = {"Cargo.toml": crate("a"), "src/lib.rs": "mod d; mod m; mod s;", "src/s.rs": source}
+    edges(project, files, "src/d.rs", "src/m.rs", "src/table.rs")
+    assert project.imports("src/s.rs") == {"src/d.rs", "src/m.rs", "src/table.rs"}

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kernel_notes.languages.base import Import, Links, Sources
-from kernel_notes.languages.manifests import load, strings, table, tables
+from kernel_notes.languages.cargo import Cargo
 from kernel_notes.tree import base, join, parent
 
-MOD, PATH = "<mod>", "<path>"
-"""The first of an import's names, for a `mod` and for a path in code. A `use` has the name that it binds."""
+MOD, PATH, INCLUDE = "<mod>", "<path>", "<include>"
+"""The first of an import's names, for a `mod`, a path in code and `include!`. A `use` has the name it binds."""
 _MAX_HOPS = 12
-_TARGET_FOLDERS = ("src/bin", "tests", "examples", "benches")
 
 
 @dataclass(eq=False)
@@ -36,35 +35,13 @@ class Resolver:
         self._facts, self._tree = sources.facts, sources.tree
         self._scopes: dict[str, dict[str, Module]] = {}
         self._declared: dict[tuple[str, Import], list[str]] = {}
-        self._libraries: dict[str, Module] = {}
         self._meanings: dict[tuple[Module, str], list[Module]] = {}
-        self._from_the_top: set[str] = set()
-        """Crates of the 2015 edition, where a `use` starts at the crate's root."""
-        roots: list[str] = []
-        renamed: dict[str, str] = {}
-        for path in self._tree.named("Cargo.toml"):
-            manifest, home = load(self._tree, path), parent(path)
-            library = table(manifest.get("lib"))
-            file = join(home, next(iter(strings(library.get("path"))), "src/lib.rs"))
-            names = strings(library.get("name")) + strings(table(manifest.get("package")).get("name"))
-            if file in self._facts and names:
-                crate = self._plant(file)
-                self._libraries |= {name.replace("-", "_"): crate for name in names}
-            roots += self._targets(home, manifest)
-            if table(manifest.get("package")).get("edition", "2015") == "2015":
-                self._from_the_top |= {file, join(home, "src/main.rs")}
-            for name, given in table(manifest.get("dependencies")).items():
-                renamed |= {
-                    name.replace("-", "_"): p.replace("-", "_") for p in strings(table(given).get("package"))
-                }
-        self._libraries |= {
-            new: self._libraries[old] for new, old in renamed.items() if old in self._libraries
-        }
+        self._cargo = Cargo(self._tree, self._facts)
         # What no manifest reaches still has modules of its own. Parents come before their children.
         rest = sorted(
             self._facts, key=lambda p: (base(p) not in ("lib.rs", "main.rs"), p.removesuffix("mod.rs"))
         )
-        for file in (*roots, *rest):
+        for file in (*self._cargo.roots, *rest):
             if file in self._facts:
                 self._plant(file)
 
@@ -75,6 +52,8 @@ class Resolver:
             first = each.spec.removeprefix("::").partition("::")[0]
             if kind == MOD:
                 files = self._declared.get((path, each), [])
+            elif kind == INCLUDE:
+                files = [file] if (file := join(parent(path), each.spec)) in self._facts else []
             else:
                 # A path in code ends in an item, even where a module has the same name.
                 spec = each.spec.rpartition("::")[0] if kind == PATH else each.spec
@@ -84,20 +63,12 @@ class Resolver:
                 files = [] if missing else [found.file for found in reached]
             links.files.update(files)
             if not files and kind != PATH:
-                if kind == MOD or first in ("crate", "self", "super") or first in self._libraries:
+                own = kind in (MOD, INCLUDE) or first in ("crate", "self", "super")
+                if own or self._cargo.library(first, path):
                     links.unresolved.append(each)
                 elif first[:1].islower():
                     links.external.add(first)
         return links
-
-    def _targets(self, home: str, manifest: dict[str, object]) -> Iterator[str]:
-        yield join(home, "src/main.rs")
-        for kind in ("bin", "test", "example", "bench"):
-            yield from (
-                join(home, p) for each in tables(manifest.get(kind)) for p in strings(each.get("path"))
-            )
-        folders = {join(home, name) for name in _TARGET_FOLDERS}
-        yield from sorted(path for path in self._facts if parent(path) in folders)
 
     def _plant(self, file: str) -> Module:
         pending = [] if file in self._scopes else [self._claim(Module(file, parent(file)))]
@@ -108,7 +79,7 @@ class Resolver:
                 module = scopes.get(each.scope, current)
                 if each.names[0] == MOD:
                     pending += self._declare(module, each)
-                elif each.names[0] != PATH:
+                elif each.names[0] not in (PATH, INCLUDE):
                     module.uses.setdefault(each.names[0], []).append(each.spec)
         return self._scopes[file][""]
 
@@ -139,9 +110,9 @@ class Resolver:
         """The last modules that `path` names, and its segments after them."""
         first, *rest = path.removeprefix("::").split("::")
         modules = [] if path.startswith("::") else self._step(start, first, hops)
-        if not modules and first in self._libraries:
-            modules = [self._libraries[first]]
-        elif not modules and start.crate.file in self._from_the_top:
+        if not modules and (library := self._cargo.library(first, start.file)):
+            modules = [self._scopes[library][""]]
+        elif not modules and start.crate.file in self._cargo.from_the_top:
             modules = start.crate.children.get(first, [])
         while (
             modules and rest and (deeper := [m for each in modules for m in self._step(each, rest[0], hops)])

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from kernel_notes.languages import base as b
 from kernel_notes.languages.base import Captures, Export, Facts, Import, Language
-from kernel_notes.languages.crates import MOD, PATH, Resolver
+from kernel_notes.languages.crates import INCLUDE, MOD, PATH, Resolver
 
 _QUERY = """
 [(line_comment) (block_comment)] @comment
@@ -17,6 +17,7 @@ _QUERY = """
 [(use_declaration) (mod_item) (extern_crate_declaration)] @item
 [(scoped_identifier) (scoped_type_identifier)] @path
 (macro_invocation (token_tree) @tokens)
+(macro_invocation macro: (identifier) @_m (#eq? @_m "include")) @include
 (macro_rule right: (token_tree) @tokens)
 (attribute_item) @attribute
 """
@@ -24,6 +25,7 @@ _MAX_MACRO_DEPTH = 4
 _KINDS = {"struct_item": "struct", "enum_item": "enum", "trait_item": "trait", "type_item": "type"}
 _PATH = re.compile(r"(?<![\w:])\w++(?:::\w++)+")
 _NOT_CODE = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\n]*', re.DOTALL)
+_QUOTED_PATH = re.compile(r'=\s*"((?:crate|self|super)(?:::\w+)+)"')
 _CFG_IF = re.compile(r"\bif\s+#\[[^\]]{0,1000}\]\s*\{")
 _ITEM = re.compile(r"\b(?:mod \w+\s*[;{]|use [\w{:])")
 
@@ -31,6 +33,9 @@ _ITEM = re.compile(r"\b(?:mod \w+\s*[;{]|use [\w{:])")
 def extract(root: Node, found: Captures) -> Facts:
     facts = Facts()
     _gather(root, found, facts, "", 0, 0)
+    for node in found.get("include", ()):
+        if named := re.search(r'^include!\(\s*"([^"]+\.rs)"', b.text(node)):
+            facts.imports.append(Import(named[1], b.line_of(node), (INCLUDE,)))
     facts.imports = list(dict.fromkeys(facts.imports))
     facts.own_tests = any(
         re.match(r"#\[(?:\w+::)?test\b", b.text(node)) for node in found.get("attribute", ())
@@ -55,6 +60,9 @@ def _gather(root: Node, found: Captures, facts: Facts, outer: str, row: int, dep
         scope, line, body = scopes[-1][1], row + b.line_of(node), node.child_by_field_name("body")
         if node.type == "attribute_item":
             moved += re.findall(r'\bpath\s*=\s*"([^"]+\.rs)"', b.text(node))
+            # serde's `with = "crate::dates"` may end in a module, where a path in code never does.
+            paths = [*_paths(node), *(f"{path}::_" for path in _QUOTED_PATH.findall(b.text(node)))]
+            facts.imports += [Import(path, 0, (PATH,), scope) for path in paths]
             continue
         if node.type == "mod_item" and body:
             scopes.append((node.end_byte, f"{scope}/{_name(node)}".lstrip("/")))
@@ -70,9 +78,12 @@ def _gather(root: Node, found: Captures, facts: Facts, outer: str, row: int, dep
             inner = RUST.parse(_unwrapped(b.text(node)[1:-1]).encode())
             _gather(inner, RUST.capture(inner), facts, scope, line - 1, depth + 1)
         else:
-            paths = _PATH.findall(_NOT_CODE.sub("", b.text(node)))
-            facts.imports += [Import(path, 0, (PATH,), scope) for path in paths]
+            facts.imports += [Import(path, 0, (PATH,), scope) for path in _paths(node)]
         moved = []
+
+
+def _paths(node: Node) -> list[str]:
+    return _PATH.findall(_NOT_CODE.sub("", b.text(node)))
 
 
 def _unwrapped(tokens: str) -> str:
