@@ -103,3 +103,14 @@ def test_a_working_directory_that_has_gone_is_named(place):
     script = f"rmdir $PWD && exec {sys.executable} -P -m kernel packs"
     done = subprocess.run(script, shell=True, cwd=place.root, env=place.environment(), capture_output=True)
     assert json.loads(done.stdout)["error"] == "The working directory is no longer there."
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX terminal")
+def test_a_text_reply_cannot_drive_the_terminal_and_reaches_a_pipe_whole(place):
+    source = "from kernel import *\n@tool(tier='read')\ndef say(_):\n 'D'\n return 'a\\x1b[2Jb'\n"
+    install(place.site, "say", source + "@hookimpl\ndef kernel_tools(): return [say]")
+    words, (screen, terminal) = ["call", "say", "--packs", "say"], os.openpty()
+    command = [sys.executable, "-m", "kernel", *words]
+    subprocess.run(command, stdout=terminal, env=place.environment(), cwd=place.root, check=True)
+    assert os.read(screen, 100).decode().strip() == "a\ufffd[2Jb"
+    assert place.cli(*words).stdout == "a\x1b[2Jb\n"

@@ -3,7 +3,7 @@
 import click
 
 from kernel import Console, pass_console
-from kernel.builtin.prose import brief_as_text, printable, results_as_text
+from kernel.builtin.prose import brief_as_text, results_as_text
 
 
 @click.command()
@@ -54,7 +54,7 @@ def history(console: Console, call_id: str | None, with_diff: bool, limit: int, 
     for each in calls:
         diff = each.pop("diff")
         console.show(each)
-        click.echo(printable(diff))
+        console.show(diff)
 
 
 @click.command()

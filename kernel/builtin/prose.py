@@ -1,7 +1,6 @@
-"""The brief, search results and history as text, for a person or a prompt."""
+"""The brief and search results as text, for a person or a prompt."""
 
 import json
-import re
 from typing import Any
 
 _HEADINGS = {
@@ -54,9 +53,4 @@ def _item(item: dict[str, Any]) -> list[str]:
 def _finished(lines: list[str], reply: dict[str, Any]) -> str:
     lines += [f"No answer from {each['pack']}: {each['error']}" for each in reply.get("unanswered", ())]
     lines += [f"Warning: {warning}" for warning in reply.get("warnings", ())]
-    return printable("\n".join(lines).strip("\n"))
-
-
-def printable(text: str) -> str:
-    """Users' text must not drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.replace("\r\n", "\n"))
+    return "\n".join(lines).strip("\n")

@@ -14,7 +14,7 @@ import click
 from kernel.budget import to_json
 from kernel.calls import Channel
 from kernel.cli.options import build_host, report_problems
-from kernel.cli.streams import stdout_to_stderr
+from kernel.cli.streams import printable, stdout_to_stderr
 from kernel.host import Host
 from kernel.replies import Reply
 from kernel.session import Session
@@ -33,7 +33,7 @@ class Console(Session):
     def show(self, data: Any, columns: Sequence[str] | None = None) -> None:
         """Print a reply: JSON for a program, tables for a person. `columns` picks the tables' columns."""
         if isinstance(data, str) and not click.get_current_context().meta.get("kernel.json"):
-            click.echo(data)
+            click.echo(data if self.as_json else printable(data), color=True)  # a pipe gets every byte
         elif self.as_json:
             click.echo(to_json(data).encode("utf-8", "backslashreplace"))
         else:

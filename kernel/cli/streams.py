@@ -1,6 +1,7 @@
 """Keep stdout for our own output, whatever a pack or its child processes print."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -29,3 +30,8 @@ def claim_wire() -> tuple[BinaryIO, BinaryIO]:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return source, sink
+
+
+def printable(text: str) -> str:
+    """Users' text must not drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.replace("\r\n", "\n"))

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kernel.budget import to_json
+from kernel.cli.streams import printable
 
 _COLUMN_WIDTH = 14
 
@@ -75,7 +76,5 @@ def _cell(value: Any) -> Text:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ("\n" if any(len(item) > 40 for item in value) else ", ").join(value)
     text = "" if value is None else value if isinstance(value, str) else to_json(value)
-    # Users' text must not drive the terminal.
-    cell = Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text))
-    parts = re.split(r"<mark>(.*?)</mark>", cell.plain)
+    parts = re.split(r"<mark>(.*?)</mark>", printable(text))
     return Text.assemble(*((part, "bold" if index % 2 else "") for index, part in enumerate(parts)))

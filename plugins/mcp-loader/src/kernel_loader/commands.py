@@ -100,5 +100,4 @@ def _show(console: Console, reply: dict[str, Any]) -> None:
             for each in report.get("skipped", ())
         ]
         lines += [f"  warning: {warning}" for warning in report.get("warnings", ())]
-        for line in lines:  # a server's text must not drive the terminal
-            click.echo("".join(each if each.isprintable() else "\ufffd" for each in line))
+        console.show("\n".join(lines))
