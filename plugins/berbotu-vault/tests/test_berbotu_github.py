@@ -280,3 +280,9 @@ def test_the_token_reaches_no_reply_log_or_file(clone, github):
     assert not [
         each for each in clone.home.rglob("*") if each.is_file() and TOKEN.encode() in each.read_bytes()
     ]
+
+
+@pytest.mark.parametrize(("sha", "shown"), [("abc1234", True), ("a; b", False)])
+def test_a_commits_id_may_be_short_but_nothing_else_reaches_the_revert_command(clone, github, sha, shown):
+    github.faults["PUT"] = [Fault(201, lands=True, raw=b'{"commit": {"sha": "%b"}}' % sha.encode())]
+    assert (f"git revert --no-edit {sha} " in clone.add()) == shown

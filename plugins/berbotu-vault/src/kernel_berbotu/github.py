@@ -14,7 +14,7 @@ import httpx2
 
 from kernel import Conflict, KernelError, NotConfigured, current_call
 from kernel_berbotu.answers import Answer, OutcomeUnknown, Unreachable, refusal
-from kernel_berbotu.remote import Remote
+from kernel_berbotu.remote import COMMIT_ID, Remote
 from kernel_berbotu.settings import is_loopback
 
 MAX_ATTEMPTS = 8
@@ -116,7 +116,7 @@ class _Creation:
         answer = self._request("PUT", json=self._body)
         if answer.status >= 500:
             raise _NoAnswer(refusal(answer, self._remote.repo, self._remote.branch).message)
-        names_commit = answer.status == 201 and re.fullmatch("[0-9a-f]{40,64}", answer.text("commit", "sha"))
+        names_commit = answer.status == 201 and re.fullmatch(COMMIT_ID, answer.text("commit", "sha"))
         if answer.status < 300 and not names_commit:
             raise _NoAnswer(f"Its answer ({answer.status}) names no new commit.")
         return answer

@@ -10,6 +10,7 @@ from kernel import Unreadable
 from kernel.kit.files import read_bytes, replace_file, version_of
 from kernel_berbotu.clone import has_seen
 from kernel_berbotu.records import read_record
+from kernel_berbotu.remote import COMMIT_ID
 from kernel_berbotu.settings import Settings
 from kernel_berbotu.shelves import Shelf
 
@@ -18,7 +19,7 @@ class Copy(BaseModel):
     path: str
     content: str
     blob: str = Field(pattern=r"^[0-9a-f]{40}$")
-    commit: str | None = Field(pattern=r"^[0-9a-f]{40,64}$")
+    commit: str | None = Field(pattern=f"^{COMMIT_ID}$")
 
 
 class Pending:

@@ -10,6 +10,8 @@ from kernel import NotConfigured
 from kernel_berbotu.clone import origin_repo, prefix_in_clone
 from kernel_berbotu.settings import Settings
 
+COMMIT_ID = "[0-9a-f]{4,64}"
+
 
 @dataclass(frozen=True)
 class Remote:
