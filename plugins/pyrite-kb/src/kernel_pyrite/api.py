@@ -74,9 +74,6 @@ class Reader(Protocol):
     def backlinks(self, entry: Entry) -> list[Link]:
         """The links that lead to an entry, with the relation as their source states it."""
 
-    def links(self, kb_name: str | None = None) -> list[Link]:
-        """The outlinks of all of a knowledge base's entries, in one query."""
-
     def inverse(self, relation: str) -> str | None:
         """What a relation is called from its other end, if any pack says."""
 

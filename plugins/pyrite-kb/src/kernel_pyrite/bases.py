@@ -29,14 +29,8 @@ class KnowledgeBase:
     problem: str = ""
     """Why kb.yaml cannot be read, if it cannot."""
 
-    def read_yaml(self, name: str) -> Any:
-        """The value of a YAML file beside kb.yaml, or None if there is none. Raises `Unreadable`."""
-        from kernel.kit.files import inside
 
-        return read_yaml(inside(self.path, name))
-
-
-def read_yaml(path: Path) -> Any:
+def _read_yaml(path: Path) -> Any:
     """A file's value, parsed again only when the file changes. Do not change it in place."""
     from kernel.kit.files import read_bytes
 
@@ -56,7 +50,7 @@ def _loaded(data: bytes) -> Any:
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    value = read_yaml(path)
+    value = _read_yaml(path)
     if value is not None and not isinstance(value, dict):
         raise Unreadable(f"{path} is not a set of `key: value` lines.", suggestion="Mend it.")
     return lowered(value)

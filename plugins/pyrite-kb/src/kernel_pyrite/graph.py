@@ -52,10 +52,8 @@ def backlinks(view: View, entry: Entry) -> list[Link]:
     return [link for link in links if (link.target.kb_name, link.target.path) == (kb.name, entry.path)]
 
 
-def all_links(view: View, kb_name: str | None) -> list[Link]:
-    if kb_name is None:
-        return _resolved(view, view.rows(_LINKS.format("1")))
-    return _resolved(view, view.rows(_LINKS.format("l.key IN (SELECT key FROM entry WHERE kb = ?)"), kb_name))
+def all_links(view: View) -> list[Link]:
+    return _resolved(view, view.rows(_LINKS.format("1")))
 
 
 def _resolved(view: View, rows: list[Any]) -> list[Link]:

@@ -52,10 +52,10 @@ def is_free(task: Entry) -> bool:
     return task.status == "open" or (task.status in HELD and lease_has_run_out(task))
 
 
-def summary(task: Entry) -> dict[str, Any]:
+def summary(task: Entry, id_key: str = "id") -> dict[str, Any]:
     return without_unset(
         {
-            "id": task.id,
+            id_key: task.id,
             "title": task.title,
             "status": task.status,
             "assignee": task.text("assignee"),

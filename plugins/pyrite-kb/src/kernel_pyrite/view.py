@@ -195,9 +195,6 @@ class View:
     def backlinks(self, entry: Entry) -> list[Link]:
         return graph.backlinks(self, entry)
 
-    def links(self, kb_name: str | None = None) -> list[Link]:
-        return graph.all_links(self, self.kb(kb_name).name if kb_name else None)
-
     def inverse(self, relation: str) -> str | None:
         return self.vocabulary.inverse(relation)
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from kernel import Conflict, KernelError
-from kernel_pyrite.api import Edit, Entry, instant_of, lease_has_run_out
+from kernel_pyrite.api import Edit, Entry, lease_has_run_out
 from kernel_software import gates
 from kernel_software.board import board_of
 from kernel_software.entries import ITEM, spellings
 from kernel_software.ties import described, open_blockers
-from kernel_software.workflow import allowed_moves, check_move, moves_of, stage
+from kernel_software.workflow import allowed_moves, check_move, stage
 
 _UNHELD = ("proposed", "planned", "accepted", "deferred")
 _HELD = ("in_progress", "review")
@@ -42,7 +42,7 @@ def claim(edit: Edit, item: Entry, assignee: str, lease_minutes: float | None) -
         if stage(item) not in _HELD:
             error.suggestion = "Only an accepted item can be claimed. Move it with sw_transition."
         raise
-    return _with_history(edit, item, held), gate
+    return held, gate
 
 
 def move(edit: Edit, item: Entry, status: str, reason: str, by: str = "") -> tuple[Entry, Any]:
@@ -50,18 +50,7 @@ def move(edit: Edit, item: Entry, status: str, reason: str, by: str = "") -> tup
     check_move(item, status, reason)
     gate = _admit(edit, item, status)
     given_back = status in _UNHELD and stage(item) not in _UNHELD
-    moved = edit.move(item.id, status, reason=reason, by=by, release=given_back)
-    return _with_history(edit, item, moved), gate
-
-
-def _with_history(edit: Edit, before: Entry, moved: Entry) -> Entry:
-    """Copy in the moves that were made in another worktree, since the reviews are among them."""
-    own = moves_of(moved)
-    if not (theirs := [each for each in moves_of(before) if each not in own]):
-        return moved
-    log = sorted([*theirs, *own], key=lambda each: instant_of(str(each.get("date"))) or 0)
-    scraps = [each for each in moved.fields["status_change_log"] if each not in own]
-    return edit.update(moved.id, {"status_change_log": [*scraps, *log]})
+    return edit.move(item.id, status, reason=reason, by=by, release=given_back), gate
 
 
 def require_holder(item: Entry, assignee: str | None) -> None:

@@ -43,11 +43,6 @@ def row(entry: Entry, *names: str) -> Row:
 
 def whereabouts(kb: KnowledgeBase, entry: Entry) -> Row:
     """The full path tells an agent which worktree it wrote to."""
-    if kb.source == "default":
-        current_call().warn(
-            "This went to the user's own knowledge base, outside git, since the project has none. "
-            "`kernel kb init --template software` starts one."
-        )
     return {"kb_name": kb.name, "filename": entry.path, "file_path": str(kb.path / entry.path)}
 
 

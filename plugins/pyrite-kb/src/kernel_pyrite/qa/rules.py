@@ -48,7 +48,7 @@ def ordered(issues: Sequence[Issue]) -> list[Issue]:
 
 
 def check_all(view: View, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
-    linked = {(link.target.kb_name, link.target.path) for link in view.links()}
+    linked = {(link.target.kb_name, link.target.path) for link in graph.all_links(view)}
     issues = [issue for kb in kbs for issue in check_files(view, kb)]
     for batch in view.batches(Where().add(f"e.kb {AMONG}", among(kb.name for kb in kbs))):
         issues += check_entries(view, batch, linked)

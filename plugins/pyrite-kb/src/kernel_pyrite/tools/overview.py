@@ -63,6 +63,8 @@ def kb_list(library: Library) -> dict[str, Any]:
 @tool(tier="read")
 def kb_stats(library: Library) -> dict[str, Any]:
     """Counts of entries, types, tags and links over all knowledge bases."""
+    from kernel_pyrite import graph
+
     view = library.read()
     kbs = described(view, view.chosen())
     return {
@@ -71,7 +73,7 @@ def kb_stats(library: Library) -> dict[str, Any]:
         },
         "total_entries": sum(kb["entry_count"] for kb in kbs),
         "total_tags": view.rows("SELECT count(DISTINCT folded) FROM tag")[0][0],
-        "total_links": len(view.links()),
+        "total_links": len(graph.all_links(view)),
         "type_counts": [{"entry_type": name, "count": count} for name, count in _type_counts(view, None)],
         **view.skipped(),
         **view.not_entries(view.chosen()),

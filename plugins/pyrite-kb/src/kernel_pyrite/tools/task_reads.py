@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from kernel import Alias, ValidationFailed, tool
 from kernel.kit.paging import Limit, Offset, page, without_unset
 from kernel_pyrite import tasks
-from kernel_pyrite.entry import name_key, normal
+from kernel_pyrite.entry import Entry, name_key, normal
 from kernel_pyrite.tasks import Graph
 from kernel_pyrite.tools.arguments import AnyKb, capped
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
+
+
+def _walked(key: str, start: Entry, found: list[Entry], limit: int, offset: int) -> dict[str, Any]:
+    return {"task_id": start.id, **page(key, list(map(tasks.brief, found)), capped(limit), offset)}
 
 
 @tool(tier="read")
@@ -77,8 +81,7 @@ def task_ancestors(
 ) -> dict[str, Any]:
     """A task's parents, the nearest first."""
     graph, task = Graph.around(library.read(), task_id, kb_name)
-    rows = [tasks.brief(each) for each in graph.ancestors(task)]
-    return {"task_id": task.id, **page("ancestors", rows, capped(limit), offset)}
+    return _walked("ancestors", task, graph.ancestors(task), limit, offset)
 
 
 @tool(tier="read")
@@ -87,8 +90,7 @@ def task_blocked_by(
 ) -> dict[str, Any]:
     """The unfinished tasks that one waits for, directly or not."""
     graph, task = Graph.around(library.read(), task_id, kb_name)
-    rows = [tasks.brief(each) for each in graph.blockers(task)]
-    return {"task_id": task.id, **page("blocked_by", rows, capped(limit), offset)}
+    return _walked("blocked_by", task, graph.blockers(task), limit, offset)
 
 
 @tool(tier="read")
@@ -97,12 +99,8 @@ def task_critical_path(
 ) -> dict[str, Any]:
     """The longest chain of unfinished tasks that one waits for, the nearest first."""
     graph, task = Graph.around(library.read(), task_id, kb_name)
-    rows = [tasks.brief(each) for each in graph.critical_path(task)]
-    return {
-        "task_id": task.id,
-        "chain_length": len(rows),
-        **page("critical_path", rows, capped(limit), offset),
-    }
+    chain = graph.critical_path(task)
+    return _walked("critical_path", task, chain, limit, offset) | {"chain_length": len(chain)}
 
 
 TOOLS = [task_list, task_status, task_subtree, task_ancestors, task_blocked_by, task_critical_path]

@@ -59,11 +59,9 @@ def task_create(
         task = create(
             edit, title, body, fields | {"due_date": due_date and asked_day(due_date, "due_date", last=True)}
         )
-    summary = tasks.summary(task)
     return {
         "created": True,
-        "entry_id": summary.pop("id"),
-        **summary,
+        **tasks.summary(task, "entry_id"),
         "file_path": str(edit.kb.path / task.path),
     }
 
@@ -100,11 +98,9 @@ def task_update(
             task_id, {name: updates[name] for name in ("priority", "status_reason") if name in updates}
         )
         task = edit.get(task_id)
-    summary = tasks.summary(task)
     return {
         "updated": True,
-        "task_id": summary.pop("id"),
-        **summary,
+        **tasks.summary(task, "task_id"),
         "updates": updates,
         "version": task.version,
     }
@@ -121,8 +117,7 @@ def task_claim(
         task = claim(edit, task_id, assignee, lease_minutes)
         if tasks.dependencies(task) and (waiting := tasks.Graph(edit.reader, edit.kb.name).waiting_for(task)):
             current_call().warn(f"It still waits for {', '.join(each.id for each in waiting[:10])}.")
-    summary = tasks.summary(task)
-    return {"claimed": True, "task_id": summary.pop("id"), **summary}
+    return {"claimed": True, **tasks.summary(task, "task_id")}
 
 
 @tool(tier="write", destructive=False, idempotent=False)
@@ -136,8 +131,7 @@ def task_next(
         task = claim_next(edit, assignee, tag, lease_minutes)
     if isinstance(task, str):
         return {"claimed": False, "reason": task, **edit.reader.skipped(kb_name)}
-    summary = tasks.summary(task)
-    return {"claimed": True, "task_id": summary.pop("id"), **summary, "body": Body(task.body)}
+    return {"claimed": True, **tasks.summary(task, "task_id"), "body": Body(task.body)}
 
 
 @tool(tier="write", destructive=False, idempotent=False)
