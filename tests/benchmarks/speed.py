@@ -69,7 +69,7 @@ def measure(collection, env):
         )
     with started(server, collection.root, env) as client, started(FLOOR, collection.root, env) as bare:
         _calls(collection, client, bare, ours, floor)
-        time.sleep(2)
+        time.sleep(3)
         ours["memory"].append(client.megabytes())
         floor["memory"].append(bare.megabytes())
     ours["search95"].append(quantiles(ours["search"], n=20)[-1])

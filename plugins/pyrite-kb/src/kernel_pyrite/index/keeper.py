@@ -1,5 +1,6 @@
 """Keep the index in step with the files, and replace it when it breaks."""
 
+import sys
 import threading
 import time
 from collections import Counter, defaultdict
@@ -152,6 +153,7 @@ class Keeper:
             current_call().progress(done, total, message)
 
     def _watch(self) -> None:
+        tidied = None
         while self._wanted.wait() and not self._stopping.wait(
             max(self._scanned + SCAN_SECONDS - time.monotonic(), 0.25)
         ):
@@ -162,3 +164,15 @@ class Keeper:
             with suppress(KernelError):
                 self.refresh()
                 self.use(Store.flush)
+            if tidied != self._called and time.monotonic() - self._called > SCAN_SECONDS:
+                tidied = self._called
+                _return_memory()
+
+
+def _return_memory() -> None:
+    """glibc keeps what threads have freed, up to 100 MB after indexing, until it is asked for it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)

@@ -1,7 +1,6 @@
 """The tantivy index. It holds terms and each entry's key; all else is in the catalog."""
 
 import os
-import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -82,7 +81,6 @@ class FullText:
                 writer.commit()
             finally:
                 writer.wait_merging_threads()
-                _return_memory()
 
     def _open(self) -> Index:
         """tantivy maps its files into memory, where a shortened one would kill the process. So look first."""
@@ -105,15 +103,6 @@ class FullText:
             self._index.reload()
             self._segments = segments
         return self._index
-
-
-def _return_memory() -> None:
-    """glibc keeps what the writer's threads have freed, about 100 MB, until it is asked for it."""
-    if sys.platform == "linux":
-        import ctypes
-
-        with suppress(AttributeError):  # another C library
-            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _document(entry: Entry) -> Document:
