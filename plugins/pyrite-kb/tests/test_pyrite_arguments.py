@@ -97,3 +97,17 @@ def test_links_renames_and_claims_take_the_usual_spellings(host, project):
     assert call(host, "task_next", agent="kim", tag="db")["assignee"] == "kim"
     assert call(host, "kb_link", source_id="b", target_id="a")["created"]
     assert call(host, "kb_rename", old_id="a", new_folder="old")["file_path"].endswith("old/a.md")
+
+
+def test_null_clears_a_field_of_the_type_and_no_other(host, project):
+    project.note("a", type="person", role="chair", due_date="2020-01-01", colour="red")
+    reply = call(host, "kb_update", entry_id="a", role=None, due_date=None, colour=None)
+    assert reply["ignored"] == ["colour"]
+    assert project.text("a.md").startswith("---\nid: a\ntitle: a\ntype: person\ncolour: red\n---")
+
+
+def test_adding_a_tag_leaves_the_others_as_they_are_written(host, project):
+    project.note("a", tags='["#x", 7]')
+    tags = host.call("kb_get", entry_id="a")["entry"]["tags"]
+    call(host, "kb_update", entry_id="a", tags=[*tags, "y"])
+    assert 'tags: ["#x", 7, y]' in project.text("a.md")

@@ -7,9 +7,9 @@ from typing import Any
 from kernel import ValidationFailed, current_call
 from kernel_pyrite import shapes
 from kernel_pyrite.bases import flag
-from kernel_pyrite.entry import Entry, text_of, texts_of
+from kernel_pyrite.entry import Entry, items_of, text_of, texts_of
 from kernel_pyrite.references import BODY_RELATIONS, declared_link, link_items
-from kernel_pyrite.vocabulary import BASE_KEYS, KNOWN_KEYS
+from kernel_pyrite.vocabulary import BASE_KEYS, COLUMNS, KNOWN_KEYS
 from kernel_pyrite.writing import task_changes
 from kernel_pyrite.writing.edit import Edit
 
@@ -131,18 +131,19 @@ def update(
     slips = _SLIPS if body is None else _SLIPS | _SLIPS_BESIDE_A_BODY
     custom = _custom(edit, entry.entry_type, given, entry.fields, slips)
     fields, managed = _flattened(given, metadata), edit.schema.managed(entry.entry_type)
-    if kept := [name for name in unset if name in ("id", "title", *managed) or fields.get(name) is not None]:
-        raise ValidationFailed(f"{kept[0]} cannot be unset.", field="unset", value=kept[0])
+    unset = _removals(edit, entry, fields, unset)
     shown = shapes.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
-    changes = {}
+    changes: dict[str, Any] = {}
     for name, value in fields.items():
         same = any(name in known and _same(known[name], value) for known in (entry.fields, shown))
         if name in managed or value is None:
             outcome.ignored.append(name)
         elif same or (value == "" and name in KNOWN_KEYS and name not in (*entry.fields, "title")):
             outcome.unchanged.append(name)
+        elif name == "type":
+            changes[name] = edit.allowed_type(text_of(value), allow_undeclared)
         else:
-            changes[name] = edit.allowed_type(text_of(value), allow_undeclared) if name == "type" else value
+            changes[name] = _tags_as_written(entry, value) if name == "tags" else value
     if body is not None and body.strip() == entry.body.strip():
         outcome.unchanged.append("body")
     outcome.unchanged += [name for name in unset if name not in entry.fields]
@@ -153,6 +154,18 @@ def update(
         _past_the_workflow(edit, entry, text_of(changes.get("status")))
     outcome.entry = edit.update(entry.id, changes, body=body, remove=unset)
     return outcome
+
+
+def _removals(edit: Edit, entry: Entry, fields: dict[str, Any], unset: Sequence[str]) -> list[str]:
+    """What `unset` names, and each field of the type that is given as null, which is taken out of `fields`."""
+    managed = edit.schema.managed(entry.entry_type)
+    if kept := [name for name in unset if name in ("id", "title", *managed) or fields.get(name) is not None]:
+        raise ValidationFailed(f"{kept[0]} cannot be unset.", field="unset", value=kept[0])
+    own = {*COLUMNS, *edit.schema.type(entry.entry_type)["fields"]} - set(managed)
+    nulls = [name for name in fields if name in own and fields[name] is None and entry.text(name)]
+    for name in nulls:
+        del fields[name]
+    return [*unset, *nulls]
 
 
 def _as_task_update(edit: Edit, task: Entry, changes: dict[str, Any], unset: Sequence[str]) -> None:
@@ -178,6 +191,13 @@ def _past_the_workflow(edit: Edit, entry: Entry, status: str) -> None:
     current_call().warn(
         f"The status was set past the moves, gates and claims of a {entry.entry_type}. {about}"
     )
+
+
+def _tags_as_written(entry: Entry, tags: Any) -> list[Any]:
+    """A read gives `7` and `#a` as the texts 7 and a. Sent back, they stay as the file has them."""
+    held = entry.fields.get("tags")
+    written = {text_of(tag).removeprefix("#"): tag for tag in held} if isinstance(held, list) else {}
+    return [written.get(text_of(tag), tag) for tag in items_of(tags)]
 
 
 def _same(old: Any, new: Any) -> bool:
