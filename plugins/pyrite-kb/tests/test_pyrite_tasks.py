@@ -175,3 +175,10 @@ def test_two_tasks_with_one_id_do_not_stop_the_queue(host, project):
     project.note("job", type="task")
     reply = host.call("task_next", kb_name="main", assignee="kim")
     assert reply["task_id"] == "job" and "twin was passed over" in reply["warnings"][0]
+
+
+def test_next_leaves_an_archived_task_and_names_one_whose_status_is_unknown(host, project):
+    project.note("shelved", type="task", lifecycle="archived")
+    project.note("typed", type="task", status="todo")
+    reply = host.call("task_next", kb_name="main", assignee="kim")
+    assert not reply["claimed"] and "typed (todo)" in reply["warnings"][0]

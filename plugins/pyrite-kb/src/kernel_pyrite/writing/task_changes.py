@@ -38,11 +38,17 @@ def claim(edit: Edit, task_id: str, assignee: str, lease_minutes: float | None) 
 def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float | None) -> Entry | str:
     """The task, or in words why there is none."""
     graph = tasks.Graph(edit.reader, edit.kb.name)
-    free = [
+    wanted = [
         task
         for task in graph.tasks.values()
-        if tasks.is_free(task) and (not tag or name_key(tag) in map(name_key, task.tags))
+        if task.text("lifecycle").lower() != "archived"
+        and (not tag or name_key(tag) in map(name_key, task.tags))
     ]
+    if odd := [f"{task.id} ({task.status})" for task in wanted if task.status not in tasks.MOVES]:
+        current_call().warn(
+            f"An unknown status counts as neither open nor done. task_update mends it: {', '.join(odd[:10])}."
+        )
+    free = list(filter(tasks.is_free, wanted))
     mine = [t for t in free if t.status != "open" or name_key(t.text("assignee")) in ("", name_key(assignee))]
 
     def urgency(task: Entry) -> tuple[float, float]:
