@@ -10,8 +10,9 @@ from tree_sitter import Node
 
 from kernel_notes.languages import base as b
 from kernel_notes.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
+from kernel_notes.languages.python_paths import read_declared
 from kernel_notes.roles import is_test
-from kernel_notes.tree import base, join, parent, upwards
+from kernel_notes.tree import base, closest, join, parent, shared, upwards
 
 _QUERY = """
 (comment) @comment
@@ -23,11 +24,13 @@ _QUERY = """
   (#any-of? @_f "import_module" "__import__")) @dynamic
 """
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+# What shows that a file is run as a script, or changes where modules are looked for.
+_HINTS = re.compile(r"""(?<=["'])__main__|sys\.path\.(?=insert|append)|extend_path""")
 _COMPILED = (".pyi", ".pyx", ".so", ".pyd")
 
 
 def extract(root: Node, found: Captures) -> Facts:
-    facts = Facts(summary=_docstring(root))
+    facts = Facts(summary=_docstring(root), mentions=sorted(set(_HINTS.findall(b.text(root)))))
     for node in found.get("import", ()):
         names = tuple(
             "".join(b.text(each.child_by_field_name("name") or each).replace("\\", "").split())
@@ -90,15 +93,20 @@ class Resolver:
         self._declared = {join(each, sub) for each in projects for sub in ("", "src", "lib")} - self._packages
         # A stray __init__.py beside the project's own files does not make the project a package.
         self._declared |= {each for each in projects if each or self._is_project()}
+        declared = read_declared(self._tree)
+        self._declared |= declared.folders
+        self._libraries = declared.libraries | sys.stdlib_module_names | {"__main__"}
         # A test's sample project must not stand in for a library of the same name.
         roots = {
             each for each in (*self._declared, *map(parent, self._packages)) if not is_test(f"{each}/_.py")
-        }
+        } | declared.folders
         roots = {each for each in roots if each in self._declared or self._outside_packages(each)}
         self._homes: dict[str, list[str]] = defaultdict(list)
+        self._namesakes: dict[str, list[str]] = defaultdict(list)
         for path in sorted({*self._folders, *(each.removesuffix(".py") for each in self._facts)}):
             if path and parent(path) in roots:
                 self._homes[base(path)].append(parent(path))
+            self._namesakes[base(path)].append(parent(path))
         self._known: dict[tuple[str, str], list[str]] = {}
 
     def __call__(self, path: str) -> Links:
@@ -111,9 +119,45 @@ class Resolver:
                 continue
             if each.spec.startswith((".", "<")) or self._is_local(parent(path), each.spec.partition(".")[0]):
                 links.unresolved.append(each)
-            else:
+            elif not (homes := self._strays(path, each)):
                 links.external.add(each.spec.partition(".")[0])
+            elif sure := [home for home in homes if self._is_meant(path, each, home)]:
+                place = join(closest(sure, path), *each.spec.split("."))
+                links.files.update(
+                    filter(None, (self._target([place], name) for name in each.names or ("",)))
+                )
+            else:
+                links.unresolved.append(each)
         return links
+
+    def _strays(self, path: str, wanted: Import) -> list[str]:
+        """The folders that hold such a module, and that only the way the code is run could put on `sys.path`."""
+        parts = wanted.spec.split(".")
+        if parts[0].lower() in self._libraries:
+            return []
+        homes, anywhere = [], "sys.path." in self._facts[path].mentions
+        for home in self._namesakes.get(parts[0], ()):
+            apart = home not in self._packages and not is_test(join(home, "_.py"))
+            target = self._target([join(home, *parts)], next(iter(wanted.names), "")) or ""
+            if target in self._facts and (anywhere or apart or home in upwards(path)):
+                # A module that imports its own name, as app/celery.py does, wraps a library.
+                if target.endswith(f"/{parts[0]}.py") and any(
+                    each.spec.partition(".")[0] == parts[0] for each in self._facts[target].imports
+                ):
+                    return []
+                homes.append(home)
+        return homes
+
+    def _is_meant(self, path: str, wanted: Import, home: str) -> bool:
+        """Whether more than one name points to the module in `home`, rather than to a library."""
+        hints, place = self._facts[path].mentions, join(home, *wanted.spec.split("."))
+        if "." in wanted.spec or "sys.path." in hints or ("__main__" in hints and home == parent(path)):
+            return True
+        module = self._facts.get(self._target([place], "") or "", Facts())
+        offered = {each.name for each in module.exports}
+        return bool(wanted.names) and all(
+            name in offered or self._target([join(place, name)], "") for name in wanted.names
+        )
 
     def _target(self, places: list[str], name: str) -> str | None:
         """`name` is a submodule if there is one, and otherwise comes from the module itself."""
@@ -139,7 +183,7 @@ class Resolver:
         """What a top-level name can mean to a file in `folder`, the likeliest first."""
         if (folder, top) not in self._known:
             near = [each for each in upwards(folder) if self._outside_packages(each)]
-            far = sorted(self._homes.get(top, ()), key=lambda home: -_shared(home, folder))
+            far = sorted(self._homes.get(top, ()), key=lambda home: -shared(home, folder))
             script = [] if folder in self._packages else [folder]
             roots = list(dict.fromkeys([*near, *far, *script]))
             if top in sys.stdlib_module_names:
@@ -150,7 +194,9 @@ class Resolver:
                 tops.insert(0, "")
             # The first module or regular package hides the rest. Only a namespace package has several homes.
             whole = [each for each in tops if each in self._packages or f"{each}.py" in self._facts]
-            self._known[folder, top] = whole[:1] or tops
+            first = self._facts.get(join(whole[0], "__init__.py")) if whole else None
+            spread = not whole or (first and "extend_path" in first.mentions)
+            self._known[folder, top] = tops if spread else whole[:1]
         return self._known[folder, top]
 
     def _outside_packages(self, folder: str) -> bool:
@@ -162,10 +208,6 @@ class Resolver:
     def _is_project(self) -> bool:
         marks = (*_PROJECT_FILES, ".git", "requirements.txt", "manage.py")
         return any((self._tree.root / name).exists() for name in marks)
-
-
-def _shared(first: str, second: str) -> int:
-    return len(set(upwards(first)) & set(upwards(second)))
 
 
 PYTHON = Language(
