@@ -163,3 +163,70 @@ def test_rust_follows_include_and_paths_in_attributes(project):
     files = {"Cargo.toml": crate("a"), "src/lib.rs": "mod d; mod m; mod s;", "src/s.rs": source}
     edges(project, files, "src/d.rs", "src/m.rs", "src/table.rs")
     assert project.imports("src/s.rs") == {"src/d.rs", "src/m.rs", "src/table.rs"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["code/app"]'},
+        {"pyproject.toml": '[tool.setuptools.packages.find]\nwhere = ["code/app"]'},
+        {"pyproject.toml": '[tool.poetry]\npackages = [{ include = "models", from = "code/app" }]'},
+        {"pytest.ini": "[pytest]\npythonpath = . code/app\n"},
+        {"setup.cfg": "[options]\npackage_dir =\n    =code/app\n"},
+        {"setup.py": "setup(package_dir={'': 'code/app'})"},
+        {"tests/test_a.py": "import sys\nsys.path.insert(0, HERE)\nimport models"},
+        {"tests/test_a.py": "from models import User", "code/app/models.py": "class User: ..."},
+    ],
+)
+def test_a_python_module_is_found_in_a_folder_that_is_put_on_the_path(project, files):
+    found = edges(project, {"tests/test_a.py": "import models"} | files, "code/app/models.py")
+    assert found == {("tests/test_a.py", "code/app/models.py")}
+
+
+def test_a_stray_init_file_hides_neither_a_src_layout_nor_a_scripts_neighbours(project):
+    files = {
+        "pyproject.toml": "",
+        "src/shop/a.py": "import shop.b",
+        "tests/test_a.py": "from src.shop import a",
+        "app/main.py": "import models\nfrom routers import users\nif __name__ == '__main__': run()",
+    }
+    empty = ("src/__init__.py", "src/shop/b.py", "app/__init__.py", "app/models.py")
+    assert edges(project, files, *empty, "app/routers/users.py") == {
+        ("src/shop/a.py", "src/shop/b.py"),
+        ("tests/test_a.py", "src/shop/a.py"),
+        ("app/main.py", "app/models.py"),
+        ("app/main.py", "app/routers/users.py"),
+    }
+
+
+def test_a_python_name_that_may_be_a_library_or_a_module_is_counted_unless_it_is_declared(project):
+    files = {
+        "requirements.txt": "Redis>=5\n",
+        "app/a.py": "import redis, json, celery, models",
+        "app/celery.py": "from celery import Celery",
+    }
+    assert edges(project, files, "app/__init__.py", "app/redis.py", "app/json.py", "app/models.py") == set()
+    assert project.unresolved() == ["models"]
+
+
+def test_a_pkgutil_namespace_spans_projects(project):
+    files = {
+        "a/ns/__init__.py": "__path__ = extend_path(__path__, __name__)",
+        "a/ns/x.py": "from ns import y",
+    }
+    assert edges(project, files, "b/ns/__init__.py", "b/ns/y.py") == {("a/ns/x.py", "b/ns/y.py")}
+
+
+def test_folders_that_only_look_like_output_are_read_and_the_others_are_named(project):
+    report = project.generate(
+        {
+            "cache/redis.ts": "",
+            "app/.server/db.ts": "",
+            "build/pom.xml": "",
+            "build/src/main/java/b/Plan.java": "",
+            "api/src/integrationTest/java/a/Flow.java": "",
+            "dist/bundle.js": "",
+        }
+    )
+    assert project.indexed() == ["app/.server/db.ts", "build/src/main/java/b/Plan.java", "cache/redis.ts"]
+    assert "dist/bundle.js" in report["warnings"][0]

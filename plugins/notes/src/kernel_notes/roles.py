@@ -11,6 +11,7 @@ _TEST_NAME = re.compile(
     r"|([^/]+)[._-](?:test|spec|test-d|cy)\.[cm]?[jt]sx?)$"
 )
 _JAVA_TEST = re.compile(r"(?:^|/)(?:Test([A-Z]\w*)|(\w+?)(?:Tests?|IT|TestCase))\.java$")
+_JAVA_TEST_SET = re.compile(r"(?:^|/)src/(?:it|test\w+|\w+Test)/java/")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|__mocks__|__fixtures__|testdata|e2e)/")
 _ALWAYS_TESTS = re.compile(r"(?:^|/)(?:testdata/|conftest\.py$)")
 _JOBS = {
@@ -49,7 +50,8 @@ def is_test(path: str) -> bool:
     if path.endswith(".go"):
         return path.endswith("_test.go")
     if path.endswith(".java"):
-        return "src/main/" not in path and bool(_TEST_FOLDER.search(path) or _JAVA_TEST.search(path))
+        marks = (_TEST_FOLDER, _JAVA_TEST, _JAVA_TEST_SET)
+        return "src/main/" not in path and any(mark.search(path) for mark in marks)
     return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path))
 
 

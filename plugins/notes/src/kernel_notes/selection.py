@@ -14,7 +14,8 @@ from kernel_notes.tree import Tree, stamp
 
 Role = Literal["noted", "test", "linked"]
 """A linked file is in the graph, since it imports or is imported, but has no note."""
-_BUILT = ("dist", "build", "cache", "coverage")
+_BUILT = ("dist", "build", "coverage")
+_OF_SOURCE = ("__init__.py", "pom.xml", "Cargo.toml", "tsconfig.json")
 _LINKED = re.compile(r"\.d\.[cm]?ts$|\.config\.[cm]?[jt]s$")
 _ABOUT_TESTS = re.compile(r"(?<![a-z])(?:tests?|specs?|conftest)(?![a-z])|Test")
 
@@ -64,7 +65,7 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
 
 
 def role_of(root: Path, config: Config) -> Callable[[str], Role | None]:
-    built = [f"{name}/" for name in _BUILT if not stamp(root / name / "__init__.py")]
+    built = [f"{name}/" for name in _BUILT if not any(stamp(root / name / mark) for mark in _OF_SOURCE)]
     include, exclude = (None if each is None else tuple(each) for each in (config.include, config.exclude))
     return _judge(_Rules(include, exclude, tuple(built) if exclude is None else ()))
 
@@ -72,3 +73,11 @@ def role_of(root: Path, config: Config) -> Callable[[str], Role | None]:
 def select(tree: Tree, config: Config) -> dict[str, Role]:
     role = role_of(tree.root, config)
     return {path: found for path in sorted(tree.files) if (found := role(path))}
+
+
+def taken_for_builds(tree: Tree, config: Config, roles: dict[str, Role]) -> list[str]:
+    """The source files that only their top folder's name left out."""
+    tops = tuple(f"{name}/" for name in _BUILT) if config.exclude is None else ()
+    return sorted(
+        path for path in tree.files if path.startswith(tops) and is_source(path) and path not in roles
+    )

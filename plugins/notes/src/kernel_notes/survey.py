@@ -11,8 +11,8 @@ from kernel_notes.divergences import find_divergences
 from kernel_notes.governance import Governance
 from kernel_notes.graph import Graph
 from kernel_notes.history import MAX_COMMITS, Past, pasts
-from kernel_notes.note import Note
-from kernel_notes.selection import select
+from kernel_notes.note import Note, listed
+from kernel_notes.selection import select, taken_for_builds
 from kernel_notes.sources import Parser, Progress, link
 from kernel_notes.store import Record
 from kernel_notes.tree import Source, Tree
@@ -25,6 +25,11 @@ class Survey:
         self._config = config
         self.warnings = [*config.unread, *config.unused]
         self.roles = select(tree, config)
+        if built := taken_for_builds(tree, config, self.roles):
+            self.warnings.append(
+                f"Left out as the output of a build: {listed(built, 2)}. List it in .gitignore if that is "
+                "right, or else set exclude in ai-notes.config.ts."
+            )
         self.sources = {path: hashes(path) for path in self.roles}
         self.facts = parser.facts(self.sources, config.call_texts, progress)
         self.links = link(tree, self.facts, config.tsconfig)

@@ -19,6 +19,7 @@ MAX_STARS = 8
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 Stamp = tuple[int, int, int] | None
 _NEVER = frozenset({"node_modules", "__pycache__", "site-packages"})
+_DOTTED_SOURCE = (".server", ".client")  # Remix and React Router
 _OUTPUT_BESIDE = {
     "target": {"Cargo.toml", "pom.xml"},
     "vendor": {"go.mod"},
@@ -228,7 +229,8 @@ class Tree:
                 self.problems[ascii(path)[1:-1]] = "The name is not printable UTF-8. Rename it."
             elif entry.is_dir(follow_symlinks=False):
                 built = name in _NEVER or any(mark in entries for mark in _OUTPUT_BESIDE.get(name, ()))
-                if not (built or name[0] == "." or path == skip or _ignored(rules, f"{path}/")):
+                hidden = name[0] == "." and name not in _DOTTED_SOURCE
+                if not (built or hidden or path == skip or _ignored(rules, f"{path}/")):
                     deeper.append((f"{path}/", rules))
             elif entry.is_file(follow_symlinks=False) and not _ignored(rules, path):
                 self.files.add(path)
