@@ -91,7 +91,7 @@ def _members(value: Any) -> Iterator[tuple[Any, Any]] | None:
     if isinstance(value, dict | Mapping):
         return iter(value.items())
     if isinstance(value, BaseModel):
-        return iter(_with_bodies(value, value.model_dump(by_alias=True, exclude_none=True)).items())
+        return _members(_with_bodies(value, value.model_dump(by_alias=True, exclude_none=True)))
     if dataclasses.is_dataclass(value):
         pairs = ((each.name, getattr(value, each.name)) for each in dataclasses.fields(value))
         return ((key, item) for key, item in pairs if item is not None)

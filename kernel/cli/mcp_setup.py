@@ -178,10 +178,10 @@ def _options_of(entry: dict[str, Any]) -> dict[str, list[str]]:
 def _tier(host: Host, before: dict[str, list[str]], old: dict[str, Any]) -> Tier:
     """The one given with --tier. Without it, the entry's own, unless the settings now allow less."""
     env = old["env"] if isinstance(old.get("env"), dict) else {}
-    written = before.get("--tier", [])[-1:] or [env.get("KERNEL_TIER")]
-    if "tier" in host.sources.flags.get("", {}) or not written[0]:
+    written = str((before.get("--tier") or [env.get("KERNEL_TIER", "")])[-1]).lower()
+    if "tier" in host.sources.flags.get("", {}) or not written:
         return host.config.tier
-    kept = next((each for each in TIERS if each == str(written[0]).lower()), TIERS[0])
+    kept = next((each for each in TIERS if each == written), TIERS[0])
     is_set = any(host.sources.candidates("", "tier", Config.model_fields["tier"]))
     return lower_tier(kept, host.config.tier) if is_set else kept
 
