@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt,
 
 from kernel.calls import Project, Tier, lower_tier
 from kernel.errors import KernelError, NotConfigured
-from kernel.settings import Env, Flag, Origin, Sources, UserOnly
+from kernel.settings import Env, Flag, Origin, Sources, UserOnly, same_name
 
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Url = Annotated[str, Field(pattern=r"^https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:[0-9]+)?(/\S*)?$")]
@@ -109,7 +109,7 @@ def load_config(sources: Sources, problems: list[KernelError]) -> Config:
             f"{names[0]} ({config.body_chunk_default}) is above {names[1]} ({config.body_chunk_max}).",
             suggestion="Lower the first or raise the second.",
         )
-    if "project" not in (origins["tier"], origins["tools"], origins["exclude_tools"]):
+    if "project" not in (origins[name] for name in ("tier", "packs", "tools", "exclude_tools")):
         return config
     # A project may narrow what the user allows, and never widen it.
     own: dict[Origin, Any] = {
@@ -118,6 +118,8 @@ def load_config(sources: Sources, problems: list[KernelError]) -> Config:
     user, _ = Sources(sources.project, sources.env, sources.flags, own).resolve("", Config)
     update: dict[str, Any] = {
         "tier": lower_tier(config.tier, user.tier),
+        "packs": [p for p in config.packs if not user.packs or any(same_name(p, u) for u in user.packs)]
+        or user.packs,
         "tools": user.tools or config.tools,
         "exclude_tools": list(dict.fromkeys(user.exclude_tools + config.exclude_tools)),
     }
@@ -126,7 +128,7 @@ def load_config(sources: Sources, problems: list[KernelError]) -> Config:
             f"{sources.path_of('project')} cannot widen {name}, which stays {update[name]}.",
             suggestion=f"Use --{name}.",
         )
-        for name in ("tier", "tools")
+        for name in ("tier", "packs", "tools")
         if update[name] != getattr(config, name)
     )
     return config.model_copy(update=update)

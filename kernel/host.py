@@ -15,7 +15,7 @@ from kernel.errors import KernelError, NotConfigured, NotFound, ReadOnly, as_ref
 from kernel.packs import Packs
 from kernel.registry import Owned, Registry
 from kernel.replies import Embedded, Reply, finish, refusal
-from kernel.settings import Sources, same_name
+from kernel.settings import OWN_TABLES, Sources, same_name
 from kernel.states import States
 
 _Plan = tuple[str, Tier, Callable[[Call], Any]]
@@ -41,7 +41,8 @@ class Host:
             )
             for origin, content in sources.files.items()
             for table, values in content.items()
-            if isinstance(values, dict) and not any(same_name(table, name) for name in ("owners", *packs.all))
+            if isinstance(values, dict)
+            and not any(same_name(table, name) for name in (*OWN_TABLES, *packs.all))
         ]
 
     def check_settings(self) -> None:

@@ -18,6 +18,7 @@ from kernel.errors import NotConfigured, Unreadable, near
 
 Origin = Literal["flag", "env", "project", "user", "default"]
 MAX_FILE_BYTES = 1024 * 1024
+OWN_TABLES = ("kernel", "owners")
 _Model = TypeVar("_Model", bound=BaseModel)
 _Mark = TypeVar("_Mark")
 
@@ -112,11 +113,17 @@ class Sources:
 
     def _table(self, origin: Origin, table: str) -> dict[str, Any]:
         content = self.files[origin]
+        tables = [v for k, v in content.items() if isinstance(v, dict) and same_name(k, table or "kernel")]
         if not table:
-            values = {k: v for k, v in content.items() if not isinstance(v, dict) or k.lower() == "owners"}
-        else:
-            values = next((v for k, v in content.items() if same_name(k, table) and isinstance(v, dict)), {})
-        return {key.lower().replace("-", "_"): value for key, value in values.items()}
+            tables.append(
+                {k: v for k, v in content.items() if not isinstance(v, dict) or k.lower() == "owners"}
+            )
+        values: dict[str, Any] = {}
+        for key, value in (pair for each in tables for pair in each.items()):
+            if (name := key.lower().replace("-", "_")) in values:
+                raise NotConfigured(f"{self.path_of(origin)} gives {name} twice.", suggestion="Keep one.")
+            values[name] = value
+        return values
 
     def _refuse_unknown_keys(self, table: str, model: type[BaseModel]) -> None:
         for origin in self.files:

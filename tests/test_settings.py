@@ -85,3 +85,25 @@ def test_settings_for_no_pack_and_filters_that_match_nothing_are_reported(place)
 def test_a_wrong_address_is_not_quoted_since_it_may_hold_a_password(place):
     done = place.cli("tools", env={"KERNEL_JWKS_URL": "https://ada:hunter2@127.0.0.1/keys"})
     assert "KERNEL_JWKS_URL is wrong" in done.stderr and "hunter2" not in done.stderr + done.stdout
+
+
+def test_the_kernels_keys_hold_under_a_table_of_its_name_too(place):
+    (place.root / "kernel.toml").write_text('[kernel]\ntier = "read"\n')
+    done = place.cli("call", "put")
+    assert "READ_ONLY" in done.stderr and "not an installed pack" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text", ['exclude-tools = ["put"]\nexclude_tools = []', "[Sample]\nsize = 1\n[sample]\nsize = 2"]
+)
+def test_a_setting_under_two_spellings_is_refused_and_neither_is_lost(place, text):
+    (place.root / "kernel.toml").write_text(text)
+    assert "twice" in place.cli("call", "settings").stderr
+
+
+def test_a_project_cannot_bring_back_a_pack_that_the_user_left_out(place):
+    del place.env["KERNEL_PACKS"]
+    (place.home / "kernel.toml").write_text('packs = ["builtin"]')
+    (place.root / "kernel.toml").write_text('packs = ["sample"]')
+    done = place.cli("call", "echo")
+    assert "cannot widen packs" in done.stderr and "UNKNOWN_TOOL" in done.stderr

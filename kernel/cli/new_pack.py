@@ -9,6 +9,7 @@ import click
 from kernel.cli.options import installed_packs
 from kernel.errors import Conflict, ValidationFailed
 from kernel.kit.files import storage_errors, templates_dir
+from kernel.settings import OWN_TABLES
 
 
 @click.command("new-pack")
@@ -23,6 +24,10 @@ def command(context: click.Context, name: str, target: Path | None) -> None:
             suggestion="Use at most 24 lower-case letters, digits and dashes, beginning with a letter.",
             field="name",
             value=name,
+        )
+    if name in OWN_TABLES:
+        raise Conflict(
+            f"[{name}] in kernel.toml is the kernel's own table.", suggestion="Choose another name."
         )
     target, snake, dashed = target or Path(name), name.replace("-", "_"), name.replace("_", "-")
     packs = installed_packs(context).all.values()
