@@ -114,3 +114,11 @@ def test_a_text_reply_cannot_drive_the_terminal_and_reaches_a_pipe_whole(place):
     subprocess.run(command, stdout=terminal, env=place.environment(), cwd=place.root, check=True)
     assert os.read(screen, 100).decode().strip() == "a\ufffd[2Jb"
     assert place.cli(*words).stdout == "a\x1b[2Jb\n"
+
+
+def test_an_unlisted_alias_does_not_hide_an_option(place):
+    source = "from typing import *\nfrom kernel import *\n@tool(tier='read')\n"
+    source += "def where(_, at: Annotated[str, Alias('root')] = ''):\n"
+    source += " 'D'\n return [at, current_call().project.root]\n"
+    install(place.site, "where", source + "@hookimpl\ndef kernel_tools(): return [where]")
+    assert place.json("call", "where", "--packs", "where", "--root", place.site) == ["", str(place.site)]

@@ -53,8 +53,9 @@ def _divide(
             raise ValidationFailed(f"{word!r} has no name.", suggestion="Give each argument as --name value.")
         flag, equals, value = word.partition("=")
         name = next((n for n in parameters if _squashed(n) == _squashed(flag)), flag[2:].replace("-", "_"))
-        is_setting = name not in parameters and flag in options
-        switch = name in parameters and parameters[name].schema.get("type") == "boolean"
+        # An alias is listed nowhere, so it must not hide an option that is.
+        is_setting = flag in options and (name not in parameters or parameters[name].name != name)
+        switch = not is_setting and name in parameters and parameters[name].schema.get("type") == "boolean"
         if is_setting and getattr(options[flag], "is_flag", False):
             settings.append(word)
             continue
