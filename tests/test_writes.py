@@ -174,3 +174,16 @@ def test_the_next_write_clears_every_draft_of_a_killed_one(place, pages, step, t
     assert len(list(pages.glob(".kernel-*"))) == 3
     place.json(*then)
     assert list(snapshot(pages)) == ["a.md"]
+
+
+@pytest.mark.parametrize("step", [("delete", "link.md"), ("move", "link.md", "b.md")])
+def test_removing_or_renaming_a_symlink_never_takes_the_file_behind_it(host, pages, step):
+    (pages / "link.md").symlink_to("a.md")
+
+    def change(_):
+        with transaction(pages) as files:
+            getattr(files, step[0])(*step[1:])
+
+    with pytest.raises(Conflict, match="symlink"):
+        host.run(change, tier="write")
+    assert sorted(snapshot(pages)) == ["a.md", "link.md"]

@@ -84,8 +84,10 @@ class Transaction:
         self.write(path, data, mode=mode)
 
     def delete(self, path: str | Path) -> None:
-        """Stage a file's removal."""
+        """Stage a file's removal. A symlink is refused: it is the file behind it that would go."""
         self.read(path)
+        if (self.folder / path).is_symlink():
+            raise Conflict(f"{path} is a symlink to another file.", suggestion="Remove or rename it by hand.")
         self._staged[inside(self.folder, path)] = None
 
     def move(self, source: str | Path, target: str | Path) -> None:
