@@ -308,3 +308,23 @@ def test_the_folder_of_release_0_1_is_served_and_left_as_it_is(project):
     assert project.call("get_file_note", path=FEES)["invariants"]["inferred"] == ["Days are calendar days."]
     project.generate()
     assert project.bytes() == before
+
+
+def test_a_renewal_after_any_change_writes_what_one_with_no_cache_would(library):
+    changes = [
+        library.commit,
+        lambda: library.write({"src/web/fine.ts": "import '../core/fees'", "tests/loans.spec.ts": ""}),
+        lambda: library.append(FEES, "import '../web/app'\n"),
+        lambda: library.write({"ARCHITECTURE.md": "# Rules\n\n- src/core must not depend on src/web\n"}),
+        lambda: library.write({"coverage/lcov.info": f"SF:{FEES}\nLF:2\nLH:1\nend_of_record\n"}),
+        lambda: library.write({f".ai-notes/{FEES}.json": library.stored(FEES) | {"criticalityScore": 1}}),
+        lambda: (library.root / f".ai-notes/{FEES}.md").unlink(),
+    ]
+    for change in changes:
+        change()
+        before = library.bytes()
+        library.generate()
+        renewed = library.bytes()
+        shutil.rmtree(library.home / "cache")
+        library.generate()
+        assert before != renewed == library.bytes()

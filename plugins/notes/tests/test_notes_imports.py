@@ -78,6 +78,7 @@ def test_python_counts_what_it_cannot_resolve_but_not_libraries_or_compiled_modu
         ("a.tsx", "import V from './x?raw'\nconst v = <V a='1' />", "x.ts"),
         ("a.cjs", "function f() { return require('./old') }", "old.js"),
         ("a.js", "/** @type {import('./x').T} */\nconst v = <b />", "x.ts"),
+        ("a.js", "/** @type {Map<string, import('./x').T>} */", "x.ts"),
         ("dir/b.ts", "import '.'", "dir/index.tsx"),
         ("a.vue", "<template>import './old'</template>\n<script setup>\nimport './x'\n</script>", "x.ts"),
         ("a.ts", "class { ((( \nimport { x } from './x'\n", "x.ts"),

@@ -1,10 +1,13 @@
 """One file's note, from what its source, the graph, git and the documents say."""
 
+import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
+
+from pydantic_core import to_json
 
 from kernel_notes.governance import Rulings
 from kernel_notes.history import Past
@@ -39,7 +42,8 @@ class Subject:
     links: Links
     dependents: list[str]
     tests: list[str]
-    cycle: set[str]
+    cycle: list[str]
+    """The files that it imports which lead back to it."""
     past: Past
     rulings: Rulings
     divergences: list[dict[str, str]]
@@ -50,6 +54,15 @@ class Subject:
     @cached_property
     def partners(self) -> list[tuple[str, int]]:
         return sorted(self.past.partners.items(), key=lambda each: (-each[1], each[0]))[:10]
+
+    def fingerprint(self) -> str:
+        """Differs whenever the note would."""
+        links, past = self.links, self.past
+        stated = {each.name: getattr(self, each.name) for each in fields(self)} | {
+            "links": [sorted(links.files), sorted(links.external), links.unresolved],
+            "past": [[each.hash for each in past.commits], self.partners],
+        }
+        return hashlib.blake2b(to_json(stated), digest_size=16).hexdigest()
 
     def remarks(self, section: str) -> list[str]:
         return [text for kind, text in self.facts.remarks if kind == section]
@@ -189,8 +202,7 @@ def _pitfalls(section: _Section, subject: Subject) -> None:
     partners = [f"{path} ({count} times)" for path, count in subject.partners if count >= 2]
     section.add("git", partners[:5], "Often changes with {}")
     if subject.cycle:
-        through = listed(sorted(subject.links.files & subject.cycle), 3)
-        section.add("graph", [through], "Part of an import cycle, through {}")
+        section.add("graph", [listed(subject.cycle, 3)], "Part of an import cycle, through {}")
     for severity in ("error", "warn", "info"):
         messages = [each["message"] for each in subject.divergences if each["severity"] == severity]
         section.add("doc", messages, f"Divergence ({severity}): {{}}", most=5)

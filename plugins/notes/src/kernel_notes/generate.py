@@ -1,7 +1,7 @@
 """Bring the folder of notes in line with a survey, writing only what differs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -11,6 +11,7 @@ from typing import Any
 from kernel import Conflict, KernelError, StorageError, Unreadable, ValidationFailed
 from kernel.kit.files import replace_file, storage_errors
 from kernel.kit.writes import folder_lock
+from kernel_notes.compose import Subject, compose
 from kernel_notes.config import DEFAULT_OUTPUT
 from kernel_notes.note import (
     CONFIDENCE,
@@ -23,7 +24,7 @@ from kernel_notes.note import (
 )
 from kernel_notes.render import index_markdown, note_markdown
 from kernel_notes.roles import domain_of, is_source
-from kernel_notes.sources import Progress
+from kernel_notes.sources import Progress, Settled
 from kernel_notes.store import (
     DIVERGENCES,
     GRAPH,
@@ -38,6 +39,8 @@ from kernel_notes.store import (
 )
 from kernel_notes.survey import Survey
 from kernel_notes.tree import stamp
+
+Entry = dict[str, Any]
 
 
 @dataclass
@@ -66,10 +69,17 @@ class Writer:
     """With `only`, the other files keep the notes that they have, or go on having none."""
 
     def __init__(
-        self, root: Path, store: Store, survey: Survey, only: Callable[[str], bool] | None, dry_run: bool
+        self,
+        root: Path,
+        store: Store,
+        survey: Survey,
+        known: Mapping[str, Settled],
+        only: Callable[[str], bool] | None,
+        dry_run: bool,
     ) -> None:
         self._root, self._store, self._survey, self._only, self._dry_run = root, store, survey, only, dry_run
-        self._time = now()
+        self._known, self._time = known, now()
+        self.settled: dict[str, Settled] = {}
         self._outcome = Outcome(problems=dict(survey.problems))
 
     def write(self, progress: Progress) -> Outcome:
@@ -87,21 +97,23 @@ class Writer:
             gone = {*listed, *(path for path in before if before[path].get("role") == "noted")}.difference(
                 noted
             )
-            heirs, notes, records = self._heirs(noted, gone, before), {}, self._survey.records()
+            heirs, entries, records = self._heirs(noted, gone, before), {}, self._survey.records()
             for done, path in enumerate(noted):
                 progress(75 + 25 * done / len(noted), 100, f"Writing {len(noted):,} notes")
-                passed_over = self._only is not None and not self._only(path)
-                if note := self._stored(f"{path}.json") if passed_over else self._note(path, heirs.get(path)):
-                    notes[path] = note
-                if passed_over:
+                if self._only is None or self._only(path):
+                    entry = self._renew(path, heirs.get(path))
+                else:
+                    entry = (note := self._stored(f"{path}.json")) and _entry(path, note)
                     records[path]["hash"] = before[path].get("hash", "") if path in before else ""
+                if entry:
+                    entries[path] = entry
             for path in sorted(filter(is_source, gone.union(heirs.values()))):
                 self._retire(
                     path, moved=any(heirs[new] == path and new in self._outcome.written for new in heirs)
                 )
-            self._lists(notes)
+            self._lists(entries)
             self._put(SOURCES, dump_records(list(records.values())))
-        self._outcome.notes = len(notes)
+        self._outcome.notes = len(entries)
         return self._outcome
 
     def _refuse_a_foreign_folder(self) -> None:
@@ -132,10 +144,22 @@ class Writer:
                     break
         return heirs
 
-    def _note(self, path: str, former: str | None) -> Note | None:
+    def _renew(self, path: str, former: str | None) -> Entry | None:
+        subject, place = self._survey.subject(path), f"{self._store.folder}/{path}"
+        inputs, seen, known = subject.fingerprint(), stamp(f"{place}.json"), self._known.get(path)
+        if former or known is None or known[:2] != (inputs, seen) or not stamp(f"{place}.md"):
+            if (note := self._note(subject, former)) is None:
+                return None
+            seen = stamp(f"{place}.json") if path in self._outcome.written else seen
+            known = Settled(inputs, seen, _entry(path, note))
+        self.settled[path] = known
+        return known.entry
+
+    def _note(self, subject: Subject, former: str | None) -> Note | None:
+        path = subject.path
         try:
             old = self._old(path)
-            note = self._survey.note(path)
+            note = compose(subject)
             carry_over(note, self._stored(f"{former}.json") if former else old)
             if note | {key: old.get(key) for key in ("filePath", "generatedAt")} == old:
                 if not stamp(f"{self._store.folder}/{path}.md"):
@@ -178,17 +202,17 @@ class Writer:
         else:
             self._outcome.removed.append(path)
 
-    def _lists(self, notes: dict[str, Note]) -> None:
+    def _lists(self, entries: dict[str, Entry]) -> None:
         graph, divergences = self._survey.graph, self._survey.divergences
-        scores = {path: note.get("criticalityScore", 0) for path, note in notes.items()}
-        ranked = sorted(notes, key=lambda path: (-scores[path], -len(graph.dependents(path)), path))
+        scores = {path: entry["criticalityScore"] for path, entry in entries.items()}
+        ranked = sorted(entries, key=lambda path: (-scores[path], -len(graph.dependents(path)), path))
         index = {
             "schemaVersion": SCHEMA_VERSION,
             "generatedAt": self._time,
-            "totalFiles": len(notes),
-            "synthesizedFiles": sum(note.get("model", "static") != "static" for note in notes.values()),
+            "totalFiles": len(entries),
+            "synthesizedFiles": sum(entry["model"] != "static" for entry in entries.values()),
             "staleFiles": 0,
-            "entries": [_entry(path, notes[path], graph.dependents(path)) for path in ranked],
+            "entries": [entries[path] | {"dependents": graph.dependents(path)} for path in ranked],
         }
         nodes = [
             {"path": path, "domain": domain_of(path), "criticalityScore": scores.get(path, 0)}
@@ -229,7 +253,7 @@ class Writer:
                     (self._store.folder / folder).rmdir()
 
 
-def _entry(path: str, note: Note, dependents: list[str]) -> dict[str, Any]:
+def _entry(path: str, note: Note) -> Entry:
     return {
         "filePath": note.get("filePath", ""),
         "relativePath": path,
@@ -239,5 +263,4 @@ def _entry(path: str, note: Note, dependents: list[str]) -> dict[str, Any]:
         "purpose": purpose_of(note),
         "generatedAt": note.get("generatedAt", ""),
         "stale": False,
-        "dependents": dependents,
     }

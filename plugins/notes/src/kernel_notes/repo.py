@@ -118,7 +118,10 @@ class Repo:
                 self._parser.forget()
             try:
                 survey = Survey(tree, config, self._parser, self.hashes, progress)
-                outcome = Writer(self.root, store, survey, only, dry_run).write(progress)
+                writer = Writer(self.root, store, survey, self._parser.settled, only, dry_run)
+                outcome = writer.write(progress)
+                if not dry_run:
+                    self._parser.settle(writer.settled)
             finally:
                 self._parser.save()
             self._tree = None

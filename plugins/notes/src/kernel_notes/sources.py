@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,15 +16,24 @@ from kernel_notes.facts import read_facts
 from kernel_notes.history import Commit, read_log
 from kernel_notes.languages import language_of
 from kernel_notes.languages.base import Facts, Links, Sources
-from kernel_notes.tree import Source, Tree, read_source
+from kernel_notes.tree import Source, Stamp, Tree, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
 _SCHEMA = 3
 
 
+class Settled(NamedTuple):
+    """A note that need not be made or read again while its inputs and its file stay as they were."""
+
+    inputs: str
+    stamp: Stamp
+    entry: dict[str, Any]
+
+
 class _Cached(NamedTuple):
     facts: dict[str, Facts]
     commits: list[Commit]
+    settled: dict[str, Settled]
 
 
 class Parser:
@@ -35,12 +44,13 @@ class Parser:
         self._file = cache_dir / f"facts-{_SCHEMA}-{version('mcp-kernel-notes')}" / f"{name}.json"
         self._root, self._adapter, self._changed = root, TypeAdapter(_Cached), False
         try:
-            self._facts, self._commits = self._adapter.validate_json(read_bytes(self._file, 1 << 30))
+            cached = self._adapter.validate_json(read_bytes(self._file, 1 << 30))
+            self._facts, self._commits, self.settled = cached
         except (FileNotFoundError, Unreadable, ValidationError):
             self.forget()
 
     def forget(self) -> None:
-        self._facts, self._commits = {}, []
+        self._facts, self._commits, self.settled = {}, [], {}
 
     def facts(
         self, sources: dict[str, Source], call_texts: Sequence[str], progress: Progress
@@ -67,10 +77,16 @@ class Parser:
         self._commits = commits
         return commits
 
+    def settle(self, settled: dict[str, Settled]) -> None:
+        self._changed |= settled != self.settled
+        self.settled = settled
+
     def save(self) -> None:
         if self._changed:
             with suppress(KernelError):
-                replace_file(self._file, self._adapter.dump_json(_Cached(self._facts, self._commits)))
+                replace_file(
+                    self._file, self._adapter.dump_json(_Cached(self._facts, self._commits, self.settled))
+                )
                 self._changed = False
 
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from kernel.kit.git import GitError
-from kernel_notes.compose import Subject, compose
+from kernel_notes.compose import Subject
 from kernel_notes.config import Config
 from kernel_notes.coverage import read_coverage
 from kernel_notes.divergences import find_divergences
 from kernel_notes.governance import Governance
 from kernel_notes.graph import Graph
 from kernel_notes.history import MAX_COMMITS, Past, pasts
-from kernel_notes.note import Note, listed
+from kernel_notes.note import listed
 from kernel_notes.selection import select, taken_for_builds
 from kernel_notes.sources import Parser, Progress, link
 from kernel_notes.store import Record
@@ -52,14 +52,14 @@ class Survey:
             if (found := self.sources[path].problem or self.facts[path].problem)
         }
 
-    def note(self, path: str) -> Note:
-        subject = Subject(
+    def subject(self, path: str) -> Subject:
+        return Subject(
             path=path,
             facts=self.facts[path],
             links=self.links[path],
             dependents=self.graph.dependents(path),
             tests=self.graph.tests_of(path),
-            cycle=self.graph.cycles.get(path, set()),
+            cycle=sorted(self.links[path].files & self.graph.cycles.get(path, set())),
             past=self.pasts.get(path) or Past(),
             rulings=self._governance.rulings(path),
             divergences=self._diverging.get(path, []),
@@ -67,7 +67,6 @@ class Survey:
             side_effect_packages=self._config.side_effect_packages,
             problem=self.problems.get(path, ""),
         )
-        return compose(subject)
 
     def records(self) -> dict[str, Record]:
         records = {path: Record(path=path) for path in sorted({*self.roles, *self._steering, *self.problems})}

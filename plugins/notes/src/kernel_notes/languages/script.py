@@ -44,7 +44,7 @@ _TYPES = {
 _FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
 _IN_COMMENT = re.compile(
     r"""^///\s*<reference\s+path\s*=\s*["']([^"'\n]+)"""
-    r"""|(?:\{(?:typeof )?import\(|@import [^"'\n]{1,200} from )["']([^"'\n]+)"""
+    r"""|(?:[{<,|] ?(?:typeof )?import\(|@import [^"'\n]{1,200} from )["']([^"'\n]+)"""
 )
 _UNKNOWN_WORDS = re.compile(
     rb"([<,]\s*+|^[ \t]++|\bexport )((?:in out|in|out)(?= _?[A-Z])|type(?= \*))", re.M
