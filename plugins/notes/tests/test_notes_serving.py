@@ -357,3 +357,12 @@ def test_doctor_names_what_is_damaged_and_nothing_else(library):
     assert [
         word in fault for word, fault in zip(("default export", FEES, "tsconfig.json"), found, strict=True)
     ] == [True] * 3
+
+
+@pytest.mark.parametrize("name", ["tsconfig.json", "web/package.json", "docs/adr/0001.md", "ARCHITECTURE.md"])
+def test_a_manifest_or_document_that_comes_or_changes_makes_the_lists_say_they_are_stale(library, name):
+    for content in ("{}", '{"a": 1}'):
+        library.write({name: content})
+        assert name in str(library.call("get_divergences")["warnings"])
+        library.generate()
+        assert "warnings" not in library.call("get_divergences")

@@ -1,7 +1,6 @@
 """The documents that govern a repository, and what they say of each file."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,40 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from kernel_notes.documents import Content, named_paths, read_document
+from kernel_notes.homes import DOCUMENT_FOLDERS, RECORDS, category_of
 from kernel_notes.roles import is_source, stem_of
 from kernel_notes.tree import Tree, join, upwards
 
 MAX_BYTES = 512 * 1024
 SOURCE_ROOTS = ("src", "lib", "internal", "pkg", "packages", "apps", "modules")
-_STEMS = ("architecture", "structure", "stack", "plan", "tasks", "contract")
-# Folders and names are matched in any letter case.
-_FILES = {
-    "docs": {"brief.md": "brief", "project.md": "brief", "control.md": "other", "contract.yaml": "contract"}
-    | {f"{stem}.md": stem for stem in _STEMS}
-    | {"contributing.md": "workflow"},
-    "": {
-        "architecture.md": "architecture",
-        "agents.md": "other",
-        "claude.md": "other",
-        "contributing.md": "workflow",
-    },
-    ".github": {"contributing.md": "workflow"},
-}
-_RECORDS = (
-    "adr",
-    "adrs",
-    "docs/adr",
-    "docs/adrs",
-    "docs/decisions",
-    "doc/adr",
-    "docs/architecture/decisions",
-)
-_FOLDERS = {
-    **dict.fromkeys(_RECORDS, "other"),
-    **dict.fromkeys(("workflows", "docs/workflows"), "workflow"),
-    **dict.fromkeys(("quality", "docs/quality"), "quality"),
-    "skills": "skill",
-}
 _NEBULA = {f"docs/{stem}.md" for stem in ("brief", "project", "architecture", "plan")}
 
 
@@ -180,14 +151,11 @@ def _names(line: str, patterns: list[str]) -> bool:
 
 
 def _find(tree: Tree) -> Iterator[tuple[str, str, bool]]:
-    for wanted in (*_FILES, *_FOLDERS):
+    for wanted in DOCUMENT_FOLDERS:
         for folder in _spellings(tree, wanted):
-            for name in _listing(tree, folder):
-                category = _FILES.get(wanted, {}).get(name.lower())
-                if wanted in _FOLDERS and re.search(r"\.(?:md|ya?ml)$", name, re.IGNORECASE):
-                    category = _FOLDERS[wanted]
-                if category and join(folder, name).isprintable():
-                    yield join(folder, name), category, wanted in _RECORDS
+            for path in (join(folder, name) for name in _listing(tree, folder)):
+                if (category := category_of(path)) and path.isprintable():
+                    yield path, category, wanted in RECORDS
 
 
 def _spellings(tree: Tree, wanted: str) -> list[str]:

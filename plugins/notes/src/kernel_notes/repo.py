@@ -16,6 +16,7 @@ from kernel import Busy, KernelError, NotConfigured, NotFound, ValidationFailed,
 from kernel.kit.files import inside
 from kernel.kit.git import try_git
 from kernel_notes.config import FILE_NAMES, Config, load_config
+from kernel_notes.homes import steers
 from kernel_notes.roles import is_source
 from kernel_notes.selection import select
 from kernel_notes.store import INDEX, REGENERATE, SOURCES, Snapshot, Store
@@ -190,6 +191,8 @@ class Repo:
             if records or not snapshot.entries:
                 present = {path for path, record in records.items() if "role" in record}
                 changed |= present ^ select(tree, self.config).keys()
+            if records:
+                changed.update(filter(steers, tree.files - records.keys()))
             known = self._lag = tree, snapshot, sorted(changed)
         return known[2]
 

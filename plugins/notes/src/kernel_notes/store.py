@@ -89,7 +89,7 @@ class _Divergences(TypedDict):
 
 
 class Record(TypedDict):
-    """A line of sources.jsonl. One with no `role` is a file that steers the imports, such as tsconfig.json."""
+    """A line of sources.jsonl. One with no `role` steers the notes, as tsconfig.json or an ADR does."""
 
     path: _Path
     role: NotRequired[str]

@@ -11,6 +11,7 @@ from kernel_notes.divergences import find_divergences
 from kernel_notes.governance import Governance
 from kernel_notes.graph import Graph
 from kernel_notes.history import MAX_COMMITS, Past, pasts
+from kernel_notes.homes import steers
 from kernel_notes.note import listed
 from kernel_notes.selection import select, taken_for_builds
 from kernel_notes.sources import Parser, Progress, link
@@ -33,7 +34,9 @@ class Survey:
         self.sources = {path: hashes(path) for path in self.roles}
         self.facts = parser.facts(self.sources, config.call_texts, progress)
         self.links = link(tree, self.facts, config.tsconfig)
-        self._steering = {path: hashes(path).hash for path in tree.inputs if path in tree.files}
+        self._steering = {
+            path: hashes(path).hash for path in tree.files if path in tree.inputs or steers(path)
+        }
         imports = {path: links.files for path, links in self.links.items()}
         self.graph = Graph(
             self.roles, imports, {path for path, facts in self.facts.items() if facts.own_tests}
