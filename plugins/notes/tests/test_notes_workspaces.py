@@ -230,3 +230,10 @@ def test_folders_that_only_look_like_output_are_read_and_the_others_are_named(pr
     )
     assert project.indexed() == ["app/.server/db.ts", "build/src/main/java/b/Plan.java", "cache/redis.ts"]
     assert "dist/bundle.js" in report["warnings"][0]
+
+
+def test_a_file_that_no_test_imports_is_given_its_own_projects_test_folder(project):
+    edges(project, {}, "tests/test_all.py", "plugins/a/src/a/engine.py", "plugins/a/tests/test_cli.py")
+    path = "plugins/a/src/a/engine.py"
+    assert project.call("get_impact", path=path)["testFolder"] == "plugins/a/tests"
+    assert "tests are in plugins/a/tests" in project.call("project_brief", paths=[path])["impact"][0]["text"]

@@ -122,6 +122,7 @@ class Answers:
             **without_unset(
                 {
                     "next_tests_offset": following if following < len(found.tests) else None,
+                    "testFolder": snapshot.graph.test_folder(path),
                     "testHelpers": found.helpers[:MAX_DEPENDENTS],
                     "totalTestHelpers": len(found.helpers) or None,
                     "depth": depth,

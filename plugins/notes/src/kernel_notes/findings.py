@@ -150,6 +150,9 @@ def _about_file(served: _Served, path: str, weight: float) -> Iterator[Finding]:
         if found.tests
         else "No test imports it or is named after it"
     ]
+    folder = snapshot.graph.test_folder(path)
+    if folder and (not found.tests or ("/" in folder and not folder.startswith("src/"))):
+        said.append(f"Its project's tests are in {folder}")
     if doubtful := [importer for importer, _ in suspects(snapshot, path)]:
         said.append(f"An unresolved import in {listed(doubtful, 2)} may mean it too")
     why = "in focus"

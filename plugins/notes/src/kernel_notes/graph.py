@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kernel_notes.roles import SCRIPTS, is_runnable, stem_of, subject_of
-from kernel_notes.tree import base, parent, upwards
+from kernel_notes.tree import base, join, parent, upwards
 
 
 @dataclass
@@ -71,6 +71,13 @@ class Graph:
             pending += new
         return list(tests | dict.fromkeys(each for each in pending if each in self._runnable))
 
+    def test_folder(self, path: str) -> str | None:
+        """Where the tests of the file's own project are. Those that only start the program import none of it."""
+        folders = (
+            join(above, name) for above in upwards(parent(path)) for name in ("tests", "test", "src/test")
+        )
+        return next((folder for folder in folders if folder in self._test_folders), None)
+
     def same_package(self, path: str) -> list[str]:
         """The files of a Go package use one another with no import."""
         if not path.endswith(".go") or self.roles[path] == "test":
@@ -80,6 +87,10 @@ class Graph:
     @cached_property
     def _runnable(self) -> set[str]:
         return {path for path, role in self.roles.items() if role == "test" and is_runnable(path)}
+
+    @cached_property
+    def _test_folders(self) -> set[str]:
+        return {above for folder in set(map(parent, self._runnable)) for above in upwards(folder)}
 
     @cached_property
     def _go_files(self) -> dict[str, list[str]]:
