@@ -25,9 +25,7 @@ class Machine:
     def __init__(self, base):
         self.clone, self.elsewhere = base / "clone", base / "elsewhere"
         self.elsewhere.mkdir()
-        shutil.copytree(
-            CHECKOUT, self.clone, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "tests")
-        )
+        shutil.copytree(CHECKOUT, self.clone, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
         git(self.clone, "init")
         git(self.clone, "add", ".")
         git(self.clone, "commit", "-m", "A clone")
@@ -35,7 +33,7 @@ class Machine:
         (base / "bin" / "python3").symlink_to(Path(sys.executable).resolve())
         path = os.pathsep.join([str(self.clone / ".venv" / "bin"), str(base / "bin"), os.environ["PATH"]])
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("KERNEL_", "PYTHON", "CLAUDE_"))}
-        self.env |= {"PATH": path, "KERNEL_HOME": str(base / "home"), "URL": self.clone.as_uri()}
+        self.env |= {"PATH": path, "KERNEL_HOME": str(base / "home"), "URL": f"file://localhost{self.clone}"}
         self.first_reply = self.run(shell_blocks(CHECKOUT / "README.md")[0], self.clone, LIST_TOOLS)
 
     def run(self, script, folder=None, stdin=""):
@@ -52,7 +50,9 @@ class Machine:
         return done.stdout
 
     def install(self, script):
-        self.run(f"pip uninstall -qy mcp-kernel {' '.join(f'mcp-kernel-{name}' for name in PACKS)}")
+        self.run(
+            f"pip uninstall -qy mcp-kernel {' '.join(f'mcp-kernel-{name}' for name in [*PACKS, 'glossary'])}"
+        )
         self.run(script, self.clone)
 
 
@@ -68,7 +68,6 @@ def test_the_readmes_first_command_runs_the_server(machine):
 def test_the_tutorial_works_as_written_from_installed_wheels(machine):
     tutorial = (CHECKOUT / "docs" / "writing-a-pack.md").read_text("utf-8")
     output = machine.run("".join(shell_blocks(CHECKOUT / "docs" / "writing-a-pack.md")))
-    machine.run("pip uninstall -qy mcp-kernel-glossary")
     assert "4 passed" in output and all(
         line in output for line in tutorial.split("```json\n")[1].splitlines()[:1]
     )

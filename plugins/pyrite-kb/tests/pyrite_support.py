@@ -9,7 +9,7 @@ import pytest
 from kernel import KernelError
 from kernel.testing import open_host, run_cli, serve
 
-DATA = Path(__file__).resolve().parents[4] / "shared" / "data"
+DATA = (Path(__file__).resolve().parents[4] / "shared" / "data").resolve()
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real knowledge bases are not here")
 
 
