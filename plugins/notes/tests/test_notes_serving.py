@@ -366,3 +366,23 @@ def test_a_manifest_or_document_that_comes_or_changes_makes_the_lists_say_they_a
         assert name in str(library.call("get_divergences")["warnings"])
         library.generate()
         assert "warnings" not in library.call("get_divergences")
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "kind"),
+    [
+        ("a.py", 'TAX_RATE = Decimal("0.2")', "business_constant"),
+        ("A.java", 'class A {\nstatic final BigDecimal TAX = new BigDecimal("0.2");\n}', "business_constant"),
+        ("a.py", "if late:\n    log.warning('late')\n    raise Late", "conditional_throw"),
+        ("a.js", "if (late) { console.warn('late'); throw new Late() }", "conditional_throw"),
+        (
+            "a.go",
+            'package a\nfunc f() {\nif late {\nlog.Print("x")\npanic("late")\n}\n}\n',
+            "conditional_throw",
+        ),
+        ("a.rs", 'fn f() { if late { anyhow::bail!("late"); } }', "conditional_throw"),
+    ],
+)
+def test_decimal_constants_and_guards_that_log_first_are_rules(project, name, source, kind):
+    rules = project.write({name: source}).call("get_business_rules", path=name)["rules"]
+    assert [each["type"] for each in rules] == [kind]

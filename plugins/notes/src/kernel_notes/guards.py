@@ -8,9 +8,10 @@ from tree_sitter import Node
 from kernel_notes.languages.base import Captures, one_line, part, text
 
 _THROW = re.compile(
-    r"(?:throw|raise)\b|(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
+    r"(?:throw|raise)\b|(?:\w+::)?(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
     r"|return\b.{0,200}?(?:\berrors\.New\(|\.Errorf?\(|\b[eE]rr[A-Z]\w*)"
 )
+_LOGGING = re.compile(r"(?:(?:self|this)\.)?_?(?:s?log(?:ger|ging)?|console|tracing)(?:\.|::)", re.IGNORECASE)
 _MESSAGE = re.compile(r"""(["'`])((?:\\.|(?!\1).){4,}+)\1""")
 
 
@@ -19,7 +20,7 @@ def refusals(found: Captures) -> Iterator[tuple[Node, str, str]]:
     for guard in found.get("if", ()):
         node = guard.child_by_field_name("consequence")
         while node and node.type in ("block", "statement_block", "statement_list"):
-            node = next((each for each in node.named_children if not each.type.endswith("comment")), None)
+            node = next(filter(_acts, node.named_children), None)
         if node and node.end_byte - node.start_byte < 4000 and _THROW.match(thrown := text(node)[:400]):
             condition = guard.child_by_field_name("condition")
             if condition and condition.type == "parenthesized_expression":
@@ -30,6 +31,17 @@ def refusals(found: Captures) -> Iterator[tuple[Node, str, str]]:
             if not re.fullmatch(r"\w*[eE]rr != nil", words[:100]):
                 message = _MESSAGE.search(thrown)
                 yield guard, f"Refuses when {one_line(words, 120)}", message[2] if message else ""
+
+
+def _acts(node: Node) -> bool:
+    """A guard may explain itself, or write to the log, before it throws."""
+    if node.type.endswith("comment"):
+        return False
+    return (
+        node.type == "statement_list"
+        or node.end_byte - node.start_byte > 4000
+        or not _LOGGING.match(text(node))
+    )
 
 
 def checks(found: Captures, end: int) -> list[str]:

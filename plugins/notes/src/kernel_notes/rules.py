@@ -20,7 +20,10 @@ _ASSIGNMENT = re.compile(
     r"(?<![\w.])(?:self\.|this\.)?(\w++)(?:\s*+:\s*+[^=(),]{1,60}?)??\s*+:?=(?![=>])\s*+(\S.*)"
 )
 _GO_TYPE = re.compile(r"^\s*+(?:const |var )?+(\w++) ++[\w.]++ ++=(?!=)")
-_LITERAL = re.compile(r"""-?\d|["'`]|[\w.:]++\(\s*+(?:\w++=)?["']?\d|(?:true|false)\b""", re.IGNORECASE)
+_LITERAL = re.compile(
+    r"""-?\d|["'`]|(?:new )?[\w.:]++\(\s*+(?:\w++=)?\d|(?:new )?[\w.]*Decimal\(""|(?:true|false)\b""",
+    re.IGNORECASE,
+)
 _LIMIT = re.compile(r"(?:^|_)(?:max|min|maximum|minimum|limits?|threshold)(?:_|$)")
 _BUSINESS = re.compile(
     r"(?:^|_)(?:price|fee|tax|vat|rate|discount|cost|commission|interest|penalty|timeout|retry|retries|quota|ttl|expiry)s?(?:_|$)"

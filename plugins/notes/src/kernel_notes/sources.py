@@ -19,7 +19,7 @@ from kernel_notes.languages.base import Facts, Links, Sources
 from kernel_notes.tree import Source, Stamp, Tree, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
-_SCHEMA = 3
+_SCHEMA = 4
 
 
 class Settled(NamedTuple):
