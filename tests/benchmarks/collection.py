@@ -24,7 +24,9 @@ class Collection:
     entries: list[tuple[str, str]]
     """Each entry's knowledge base and id."""
     queries: list[str]
-    """One to three words each, drawn from the text, so that common words are asked for most."""
+    """One to three words each, drawn as the text is, so that common words are asked for most."""
+    word: str
+    """One that is sure to be found."""
 
 
 def body_lengths(count):
@@ -108,4 +110,4 @@ def generate(root, count=ENTRIES):
             ]
         text = "\n".join(["---", *lines, "---", "", prose.body(length, ids[kb]), ""])
         (root / kb / kind / f"{entry_id}.md").write_text(text, "utf-8")
-    return Collection(root, entries, [" ".join(prose.telling(n % 3 + 1)) for n in range(300)])
+    return Collection(root, entries, [" ".join(prose.telling(n % 3 + 1)) for n in range(300)], titles[0][0])

@@ -33,7 +33,7 @@ def measure(program, collection, patience):
         return {"index": f"{indexed:,} entries in {figures['index']:.0f} s"}
     with started(server, copy, env) as client:
         figures["start"] = client.age()
-        client.text("search_notes", query=collection.queries[0], search_type="text")
+        client.text("search_notes", query=collection.word, search_type="text")
         figures["restart"] = client.age()
         time.sleep(30)  # it checks its index after each start
         figures |= _calls(client, collection, [path.relative_to(copy) for path in sorted(copy.rglob("*.md"))])

@@ -49,7 +49,7 @@ def run(scratch, options):
 def measure(collection, env):
     """Our figures and the floor's. The two take turns, so that other load on the machine falls on both."""
     ours, floor = defaultdict(list), defaultdict(list)
-    server, query = [*KERNEL, "mcp"], collection.queries[0]
+    server, query = [*KERNEL, "mcp"], collection.word
     with started(server, collection.root, env) as client:
         _search(client, query)
         ours["index"].append(client.age())
@@ -99,7 +99,7 @@ def _calls(collection, client, bare, ours, floor):
             for kb, each in chance.choices(collection.entries, k=count)
         ]
 
-    _search(client, collection.queries[0])
+    _search(client, collection.word)
     timed("search", "kb_search", [{"query": query, "mode": "keyword"} for query in collection.queries])
     timed("get", "kb_get", some(300))
     new = {"kb_name": collection.entries[0][0], "entry_type": "note", "body": BODY, "tags": ["benchmark"]}
