@@ -30,7 +30,7 @@ def run(scratch, options):
         print(f"\nRanking is not measured: there is no cranfield/ in {options.data}. See --data.")
         return
     folder = scratch / "cranfield"
-    judged = _cranfield(options.data / "cranfield", folder)
+    judged = cranfield(options.data / "cranfield", folder)
     with _embedded([folder], scratch, env) as client:
         rows += _scored(client, f"Cranfield, {len(judged)} queries, nDCG@10", judged, ndcg)
     if kbs := sorted(path.parent for path in options.data.glob("kbs/*/kb.yaml")):
@@ -42,7 +42,7 @@ def run(scratch, options):
     print_table("Ranking", ["", *MODES], rows)
 
 
-def _cranfield(source, folder):
+def cranfield(source, folder):
     """Write the abstracts as a knowledge base. Each query comes back with its judged entries."""
     folder.mkdir()
     for line in (source / "corpus.jsonl").read_text("utf-8").splitlines():

@@ -1,0 +1,41 @@
+"""The benchmark measures what its page says."""
+
+import importlib
+import math
+from pathlib import Path
+from statistics import mean, median
+
+import pytest
+
+CRANFIELD = Path(__file__).resolve().parents[3] / "shared" / "data" / "cranfield"
+
+
+@pytest.fixture
+def load(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    return importlib.import_module
+
+
+def test_the_collection_has_the_stated_shape(load):
+    lengths = load("collection").body_lengths(4400)
+    assert (len(lengths), max(lengths), sum(length > 20_000 for length in lengths)) == (4400, 1_300_000, 572)
+    assert (sum(lengths), median(lengths)) == pytest.approx((43_000_000, 4000), rel=0.001)
+
+
+def test_ndcg_has_linear_gains_and_counts_what_was_missed(load):
+    ndcg = load("quality").ndcg
+    assert ndcg(["a", "b"], {"a": 3, "b": 1}) == 1
+    assert ndcg(["x", "b"], {"a": 3, "b": 1}) == pytest.approx(1 / (3 * math.log2(3) + 1))
+    assert ndcg([*"0123456789", "a"], {"a": 3}) == 0
+
+
+@pytest.mark.skipif(not CRANFIELD.is_dir(), reason="the Cranfield collection is not here")
+def test_keyword_search_keeps_its_score_on_cranfield(load, tmp_path):
+    quality, driving = load("quality"), load("driving")
+    judged, scores = quality.cranfield(CRANFIELD, tmp_path / "cranfield"), []
+    command = [*driving.KERNEL, "mcp", "--kb", tmp_path / "cranfield"]
+    with driving.started(command, tmp_path, driving.environment(tmp_path / "home")) as client:
+        for query, gains, _ in judged:
+            hits = client.call("kb_search", query=query, mode="keyword")["results"]
+            scores.append(quality.ndcg([(hit["kb_name"], hit["id"]) for hit in hits], gains))
+    assert mean(scores) >= 0.37
