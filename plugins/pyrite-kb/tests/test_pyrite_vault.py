@@ -1,7 +1,9 @@
 """A folder of notes as Obsidian writes them."""
 
+import time
+
 import pytest
-from pyrite_support import ids
+from pyrite_support import ids, refused
 
 
 def links(host, entry_id, key="outlinks"):
@@ -47,3 +49,15 @@ def test_file_names_that_differ_only_in_what_a_slug_drops_get_ids_of_their_own(p
     with project.host() as host:
         assert host.call("kb_qa_validate", severity="error")["issues"] == []
         assert {"c", "creme"} < set(ids(host.call("kb_list_entries")))
+
+
+def test_a_note_that_was_just_added_or_mended_is_read_at_once(project):
+    project.write("deep/er/Broken.md", "---\n[\n---\n")
+    time.sleep(0.05)  # so that the first scan is surely later than the folders' times
+    with project.host() as host:
+        with refused("INVALID_FRONTMATTER"):
+            links(host, "broken")
+        project.write("deep/er/Broken.md", "[[New]]")
+        assert links(host, "broken") == ["New"]
+        project.write("deep/er/New.md", "Text")
+        assert links(host, "new", "backlinks") == ["broken"]

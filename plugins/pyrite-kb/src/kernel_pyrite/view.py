@@ -173,9 +173,8 @@ class View:
         if entry and self._differs(entry) and self.keeper.sync(entry.kb_name, [entry.path]):
             entry = self.find(entry_id, kb_name)
         if not entry:
-            for name in {kb.name for kb in kbs} - self._rescanned:
-                self.keeper.sync(name)
-                self._rescanned.add(name)
+            for kb in kbs:
+                self._look_again(kb, entry_id)
             entry = self.find(entry_id, kb_name)
         if not entry:
             raise self._absence(entry_id, [kb.name for kb in kbs], suggest)
@@ -229,6 +228,15 @@ class View:
         return (
             {"not_entries": {"count": len(paths), "paths": paths[:50], "why": _NOT_ENTRIES}} if paths else {}
         )
+
+    def _look_again(self, kb: KnowledgeBase, entry_id: str) -> None:
+        """A read does without a whole scan where only an id changed in place could have been missed."""
+        if kb.name not in self._rescanned:
+            self._rescanned.add(kb.name)
+            if current_call().tier != "read" or self.keeper.may_lack_files(kb):
+                self.keeper.sync(kb.name)
+        if broken := self.rows("SELECT path FROM file WHERE claimed_id = ? AND +kb = ?", entry_id, kb.name):
+            self.keeper.sync(kb.name, [path for (path,) in broken])
 
     def _noted(self, kb: KnowledgeBase) -> KnowledgeBase:
         if kb.problem:

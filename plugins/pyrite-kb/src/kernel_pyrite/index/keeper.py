@@ -14,6 +14,7 @@ from kernel.kit.writes import folder_stamp
 from kernel_pyrite.bases import KnowledgeBase
 from kernel_pyrite.discovery import discover
 from kernel_pyrite.errors import IndexBroken
+from kernel_pyrite.index import scan
 from kernel_pyrite.index.store import Store
 
 STALE_SECONDS = 1.8
@@ -80,6 +81,9 @@ class Keeper:
 
     def agrees(self, kb: KnowledgeBase) -> bool:
         return self.use(Store.stamps).get(kb.name) == folder_stamp(kb.path)
+
+    def may_lack_files(self, kb: KnowledgeBase) -> bool:
+        return scan.listing_changed(kb.path, time.time() - (time.monotonic() - self._scanned))
 
     def refresh(self, unless_since: float = float("inf")) -> None:
         """Look for knowledge bases again, and scan them all."""

@@ -64,6 +64,29 @@ def scan(folder: Path, others: Collection[str]) -> dict[str, int]:
     return found
 
 
+def listing_changed(folder: Path, since: float) -> bool:
+    """Whether a file may have come, gone or been replaced. Much quicker than a scan, as only folders are asked."""
+    waiting = [str(folder)]
+    try:
+        while waiting:
+            status = os.stat(directory := waiting.pop())  # noqa: PTH116
+            if max(status.st_mtime, status.st_ctime) > since - _tick(status):
+                return True
+            with os.scandir(directory) as listing:
+                folders = [item for item in listing if item.is_dir(follow_symlinks=False)]
+            waiting += [
+                item.path for item in folders if item.name[0] != "." and item.name not in _PASSED_OVER
+            ]
+    except OSError:
+        return True
+    return False
+
+
+def _tick(status: os.stat_result) -> float:
+    """File times move in ticks, so a change right after a look could leave them as they are."""
+    return 0.02 if status.st_ctime_ns % 10**9 else 2
+
+
 def passed_over(folder: Path, others: Collection[str]) -> list[str]:
     """The READMEs and templates, which are markdown but no entries. Tools' own folders are not looked into."""
     found = []
@@ -111,7 +134,5 @@ def read(folder: Path, path: str, listed: int = 1) -> Reading | None:
         return Reading(path, problem=Unreadable(f"It cannot be read: {error.strerror}."))
     except Unreadable as error:
         return Reading(path, signature(status) if status else 1, problem=error)
-    # File times move in ticks, so a change right after this read could leave them as they are.
-    tick = 0.02 if status.st_ctime_ns % 10**9 else 2
-    settled = abs(time.time() - status.st_ctime) > tick
+    settled = abs(time.time() - status.st_ctime) > _tick(status)
     return Reading(path, signature(status) if settled else 0, status.st_mtime, data)
