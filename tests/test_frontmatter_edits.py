@@ -165,3 +165,8 @@ def test_an_edit_beside_anchors_keeps_every_other_value(shared, data, style):
         **before.fields,
         key: value,
     }
+
+
+def test_an_append_leaves_the_old_last_line_its_trailing_spaces():
+    document = Document.parse(b"---\na: 1\n---\nold  \n")
+    assert document.with_body(f"{document.body}\nnew").to_bytes() == b"---\na: 1\n---\nold  \nnew\n"

@@ -39,6 +39,8 @@ def test_the_focus_is_what_changed_on_the_branch_and_in_the_work_tree(place):
     commit(place, "on main.py")
     git(place.root, "checkout", "work")
     (place.root / "new file.py").touch()
+    (place.root / ".output").mkdir()
+    (place.root / ".output" / "generated.json").touch()
     assert focus_of(place) == ["committed é.py", "new file.py"]
     assert focus_of(place, paths=[str(place.root / "old.py"), ".\\gone.py"]) == ["gone.py", "old.py"]
     with pytest.raises(ValidationFailed):

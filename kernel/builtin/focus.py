@@ -1,6 +1,7 @@
 """Which files a brief is about."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from kernel.kit.git import try_git
 _TRUNKS = ("main", "master", "trunk")
 _MAX_COMMITS = 500
 _FROM_A_FOLDER = 10
+_GENERATED = re.compile(r"\? (.*/)?\.[^/]+/")
+"""An untracked file in a dot-folder is some tool's output, not the work."""
 
 
 def named_paths(root: Path, paths: list[str]) -> list[str]:
@@ -38,7 +41,7 @@ def changed_paths(root: Path) -> tuple[list[str], str]:
     work = [
         each.split(" ", {"1": 8, "u": 10}.get(each[0], 1))[-1]
         for each in records
-        if each[:1] in ("1", "u", "?")
+        if each[:1] in ("1", "u", "?") and not _GENERATED.match(each)
     ]
     if not (root / ".git").exists():  # status speaks from the top level, which is above this project
         prefix = try_git(root, "rev-parse", "--show-prefix") or ""

@@ -100,13 +100,17 @@ class Document:
         lead, old, trail = self._margins
         if not old:
             lead, trail = self._newline if self._opening else "", self._newline
+        elif spaces := trail[: len(trail) - len(trail.lstrip(" \t"))]:
+            # They belong to the last line, where two of them are a line break, so they stay with it.
+            kept = self.body.split("\n")
+            if len(lines) > len(kept) and lines[: len(kept)] == kept:
+                lines[len(kept) - 1] += spaces
+                old, trail = old + spaces, trail[len(spaces) :]
         closing = self._closing
         if closing and closing[-1] not in "\r\n":
             closing += self._newline
         rest = lead + _rejoin(old, lines, self._newline) + trail if lines != [""] else ""
-        if not self._opening and _OPENING.match(
-            rest
-        ):  # or the body's own rule would be taken for frontmatter
+        if not self._opening and _OPENING.match(rest):  # or its rule would be taken for frontmatter
             return self._reread(_opening="---" + self._newline, _closing="---" + self._newline, _rest=rest)
         if _GLUED.search(self._head[-1:] + closing):  # a rule in the new body could be taken for the fence
             return self._reread(_head=self._head + self._newline, _closing=closing, _rest=rest)

@@ -93,8 +93,7 @@ def get(console: Console, entry_id: str, kb_name: str | None) -> None:
         f"Since this was written, {what}: {', '.join(p)}" for what, p in entry.get("code_moved", {}).items()
     ]
     lines += [f"Warning: {warning}" for warning in reply.get("warnings", ())]
-    # An entry may come with a clone, and must not send the terminal escape codes.
-    console.show(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", "\n".join(lines).rstrip()))
+    console.show("\n".join(lines).rstrip())
 
 
 @kb.command(name="list")
