@@ -1,5 +1,6 @@
 """The one write path, under races, kills and a disk that refuses."""
 
+import os
 import random
 import sys
 import time
@@ -78,12 +79,19 @@ def test_no_name_or_symlink_leads_a_write_outside(host, place, pages, name):
 
 
 @pytest.mark.parametrize("locked", ["a.md", "."])
-def test_a_read_only_file_or_folder_stops_the_whole_call(host, pages, locked):
+def test_a_read_only_file_or_folder_stops_the_whole_call(host, pages, locked, ordinary_user):
     before = snapshot(pages)
     (pages / locked).chmod(0o555)
     with pytest.raises(ReadOnly, match="writable"):
         host.call("put", pages=[{"name": "new/b.md", "body": "x"}, {"name": "a.md", "body": "x"}])
     assert (snapshot(pages), (pages / "new").exists(), host.call("history")["total"]) == (before, False, 0)
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="needs root")
+def test_root_writes_a_read_only_file_keeps_its_mode_and_is_told(host, pages):
+    (pages / "a.md").chmod(0o444)
+    assert "read-only" in host.call("put", pages=[{"name": "a.md", "body": "x"}])["warnings"][0]
+    assert (snapshot(pages), (pages / "a.md").stat().st_mode & 0o777) == ({"a.md": b"x"}, 0o444)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

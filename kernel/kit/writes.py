@@ -162,9 +162,7 @@ class Transaction:
             parent = change.path.parent
             with storage_errors(change.path):
                 _make_folders(parent, cleanup)
-                # Root, and a rename, would both get past these bits. The user set them for a reason.
-                if any(mode is not None and not mode & 0o222 for mode in (change.mode, _mode(parent))):
-                    raise PermissionError(errno.EACCES, "it or its folder is read-only")
+                _check_writable(change.path if change.before is not None else None, parent)
                 if not counts[parent] and os.path.lexists(parent / name(0)):
                     for left in list(parent.glob(name("*"))):
                         left.unlink()
@@ -231,11 +229,21 @@ def _refuse_if_changed(change: Change) -> None:
         )
 
 
+def _check_writable(*paths: Path | None) -> None:
+    """A rename would get past a read-only file, so ask the system. Root may write anyway, and is told."""
+    for path in paths:
+        if path and (mode := _mode(path)) is not None:
+            if not os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids):
+                raise PermissionError(errno.EACCES, "it or its folder is read-only")
+            if not mode & 0o222:
+                current_call().warn(
+                    "A file or folder written to is marked read-only, which does not bind root."
+                )
+
+
 def _make_folders(folder: Path, cleanup: ExitStack) -> None:
     if not folder.is_dir():
         _make_folders(folder.parent, cleanup)
-        if not folder.parent.stat().st_mode & 0o222:
-            raise PermissionError(errno.EACCES, f"{folder.parent} is read-only")
         folder.mkdir(exist_ok=True)
         cleanup.callback(_remove_if_empty, folder)
 

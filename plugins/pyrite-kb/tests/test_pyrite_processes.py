@@ -180,7 +180,7 @@ def test_a_running_server_recovers_from_any_damage_to_its_index(project):
         assert len(found(host, "wombat")) == len(damages)
 
 
-def test_a_vanished_or_read_only_folder_is_named_and_comes_back_by_itself(project, tmp_path):
+def test_a_vanished_or_read_only_folder_is_named_and_comes_back_by_itself(project, tmp_path, ordinary_user):
     project.note("a", "wombat")
     with project.host(kbs=[project.kb]) as host:
         assert found(host, "wombat") == ["a"]
