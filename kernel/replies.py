@@ -9,6 +9,7 @@ from kernel.errors import KernelError
 
 MAX_BINARY_BYTES = 8 * 1024 * 1024
 ROOM_BESIDE_BODIES = 60_000
+ROOM_FOR_AN_ITEM, ITEMS_WITH_ROOM = 3_000, 200
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def finish(result: Any, budget: Budget, warnings: Sequence[str] = ()) -> Reply:
             value = budget.data(value)
             if warnings and isinstance(value, dict) and isinstance(value.get("warnings", []), list):
                 value["warnings"], warnings = [*value.get("warnings", []), *warnings], ()
-            value, part = _capped(value, max(cap, 1000))
+            value, part = _capped(value, max(cap, _room_for_page(value), 1000))
             cap -= len(part)
         values.append(value)
         parts.append(part)
@@ -72,6 +73,12 @@ def finish(result: Any, budget: Budget, warnings: Sequence[str] = ()) -> Reply:
 
 def refusal(error: KernelError, budget: Budget) -> Reply:
     return replace(finish(error.to_dict(), budget), error=error)
+
+
+def _room_for_page(data: Any) -> int:
+    """A caller that asked for a long page turns it by its limit, so a page of ordinary items must come whole."""
+    count = data.get("count") if isinstance(data, dict) and "has_more" in data else None
+    return min(count, ITEMS_WITH_ROOM) * ROOM_FOR_AN_ITEM if isinstance(count, int) else 0
 
 
 def _bounded(part: Media | Embedded) -> Part:

@@ -77,10 +77,15 @@ def test_long_text_ends_with_a_notice(place):
 
 
 def test_an_oversized_page_stays_valid_and_can_be_continued(place):
-    reply = returned(place, page("rows", [{"n": n, "text": "x" * 1000} for n in range(500)], 500))
-    assert len(json.dumps(reply, separators=(",", ":"))) <= 100_000
-    assert 90 < reply["count"] == len(reply["rows"]) == reply["reply_truncated"]["cut"]["rows"]["kept"]
-    assert (reply["has_more"], reply["total"]) == (True, 500)
+    reply = returned(place, page("rows", [{"n": n, "text": "x" * 1000} for n in range(900)], 900))
+    assert len(json.dumps(reply, separators=(",", ":"))) <= 600_000
+    assert 500 < reply["count"] == len(reply["rows"]) == reply["reply_truncated"]["cut"]["rows"]["kept"]
+    assert (reply["has_more"], reply["total"]) == (True, 900)
+
+
+def test_a_full_page_of_ordinary_items_comes_whole(place):
+    reply = returned(place, page("rows", [{"n": n, "text": "x" * 2000} for n in range(200)], 200))
+    assert (len(reply["rows"]), reply["has_more"], "reply_truncated" in reply) == (200, False, False)
 
 
 def test_one_huge_value_is_cut_and_its_neighbours_stay(place):
