@@ -1,8 +1,11 @@
 """`kernel mcp`: the server."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
+from pydantic import BaseModel
 
 from kernel.calls import TIERS, Caller
 from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
@@ -42,11 +45,25 @@ def command(context: click.Context, address: str | None) -> None:
                 click.echo(
                     f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True
                 )
-            from kernel.transport import stdio
+            with _models_built_on_first_use():
+                from kernel.transport import stdio
 
             stdio.serve(host, source, sink)
     finally:
         host.states.close()
+
+
+@contextmanager
+def _models_built_on_first_use() -> Iterator[None]:
+    """The SDK declares hundreds of models and a server uses a few dozen. Building all is a third of start-up.
+
+    A model copies this default when it is declared, so none that is declared before or after is affected.
+    """
+    BaseModel.model_config["defer_build"] = True
+    try:
+        yield
+    finally:
+        del BaseModel.model_config["defer_build"]
 
 
 def summary(host: Host) -> str:
