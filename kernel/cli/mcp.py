@@ -55,7 +55,7 @@ def command(context: click.Context, address: str | None) -> None:
 
 @contextmanager
 def _models_built_on_first_use() -> Iterator[None]:
-    """The SDK declares hundreds of models and a server uses a few dozen. Building all is a third of start-up.
+    """The SDK declares hundreds of models and a server uses a few dozen. Building them all slows start-up.
 
     A model copies this default when it is declared, so none that is declared before or after is affected.
     """

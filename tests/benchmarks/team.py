@@ -16,7 +16,7 @@ from driving import KERNEL, Refused, environment, print_table
 
 from kernel.kit.frontmatter import Document
 
-CLIENTS, CALLS = 50, 100
+CLIENTS, CALLS = 50, 40
 MIX = {"kb_search": 35, "kb_get": 35, "kb_create": 15, "kb_update": 15}
 VERSION = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
