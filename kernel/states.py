@@ -75,13 +75,24 @@ class States:
             threading.Thread(target=contextvars.copy_context().run, args=(collect, pack), daemon=True)
             for pack in asked
         ]
-        deadline = time.monotonic() + timeout
         for thread in threads:
             thread.start()
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+        self._await(threads, timeout)
         late = Busy(f"It did not answer within {timeout:g} s.", suggestion="Call again.")
         return [answers.get(pack.name, Answer(pack.name, error=late)) for pack in asked]
+
+    def _await(self, threads: list[threading.Thread], timeout: float) -> None:
+        # A command ends after this call, and would take a half-built index with it. So it waits while one grows.
+        patient = current_call()._channel.patience is None
+        deadline, seen = time.monotonic() + timeout, None
+        for thread in threads:
+            while thread.is_alive() and (left := deadline - time.monotonic()) > 0:
+                thread.join(min(left, 0.1))
+                if (
+                    patient
+                    and (progress := [each.progress for each in list(self._openings.values())]) != seen
+                ):
+                    deadline, seen = time.monotonic() + timeout, progress
 
     def close(self) -> None:
         self._stopping.set()

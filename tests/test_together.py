@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import pytest
 
@@ -134,3 +135,18 @@ def test_a_search_for_too_large_a_page_gets_the_largest_and_a_warning(place):
         reply = host.call("search_all", query="a", limit=100)
     assert (reply["count"], reply["limit"], reply["has_more"]) == (50, 50, True)
     assert "at most 50" in reply["warnings"][0]
+
+
+def test_a_command_waits_for_a_pack_that_is_making_progress_with_its_index(place, monkeypatch):
+    monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 2)
+
+    def indexing():
+        for step in range(30):
+            current_call().progress(step, 30)
+            time.sleep(0.1)
+        yield "a"
+
+    with place.host(
+        {"big": plugin(kernel_open=indexing, kernel_search=lambda state: [finding(state)])}
+    ) as host:
+        assert [hit["id"] for hit in host.call("search_all", query="a")["results"]] == ["a"]

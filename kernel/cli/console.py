@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -53,8 +54,13 @@ def _progress_bar() -> Iterator[Callable[[float, float | None, str | None], None
         return
     began = time.monotonic()
     bars: list[Any] = []
+    drawing = threading.Lock()
 
     def report(done: float, total: float | None, message: str | None) -> None:
+        with drawing:  # packs that open side by side report from several threads
+            draw(done, total, message)
+
+    def draw(done: float, total: float | None, message: str | None) -> None:
         if not bars:
             if time.monotonic() - began < 0.5:
                 return
