@@ -88,7 +88,7 @@ class Registry:
     def tool(self, name: str, caller: Caller) -> Owned[Tool]:
         owned = self._tools.get(name)
         if name in self._withheld:
-            raise self._withheld[name]
+            raise self._withheld[name].with_traceback(None)  # or each refusal would add its frames to it
         if owned is None:
             raise UnknownTool(
                 f"There is no tool {name[:100]!r}.",
