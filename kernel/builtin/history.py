@@ -7,7 +7,7 @@ from typing import Any
 from kernel import Body, Caller, NotFound, current_call, near
 from kernel.kit._diffs import unified
 from kernel.kit._journal import MAX_CALLS, Journal, Record
-from kernel.kit.paging import page_of, without_unset
+from kernel.kit.paging import MAX_PAGE, page_of, without_unset
 
 _FILES_LISTED = 10
 
@@ -36,7 +36,7 @@ def find_record(records: list[Record], record_id: str) -> Record:
 
 
 def list_calls(limit: int, offset: int) -> dict[str, Any]:
-    records, limit = visible_records(), min(limit, 200)
+    records, limit = visible_records(), min(limit, MAX_PAGE)
     calls = [_describe(record, records, _FILES_LISTED) for record in records[offset : offset + limit]]
     return page_of("calls", calls, len(records), limit, offset)
 

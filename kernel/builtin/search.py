@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from kernel import Context, ValidationFailed, current_call
+from kernel import Context, ValidationFailed
 from kernel.builtin.gather import as_item, gather, without_repeats
 from kernel.kit.findings import Finding
-from kernel.kit.paging import page, without_unset
+from kernel.kit.paging import capped, page, without_unset
 from kernel.kit.text import coverage, split_identifiers
 
 MAX_HITS = 50
@@ -15,9 +15,7 @@ _TEXT_LIMIT = 240
 def search(context: Context, query: str, limit: int, offset: int) -> dict[str, Any]:
     if not query.strip():
         raise ValidationFailed("query is blank. Give a word to look for.", field="query", value=query)
-    if limit > MAX_HITS:
-        current_call().warn(f"A page holds at most {MAX_HITS} hits. Use offset for more.")
-        limit = MAX_HITS
+    limit = capped(limit, MAX_HITS)
     found, unanswered = gather(context, "kernel_search", query=query, limit=offset + limit + 1)
     scored = [
         (score, pack, finding)

@@ -5,10 +5,20 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-__all__ = ["Limit", "Offset", "page", "page_of", "without_unset"]
+from kernel.calls import current_call
 
+__all__ = ["MAX_PAGE", "Limit", "Offset", "capped", "page", "page_of", "without_unset"]
+
+MAX_PAGE = 200
 Limit = Annotated[int, Field(ge=1)]
 Offset = Annotated[int, Field(ge=0)]
+
+
+def capped(limit: int, most: int = MAX_PAGE) -> int:
+    """The size of page to give. A caller that asked for more is warned."""
+    if limit > most:
+        current_call().warn(f"A page holds at most {most}. Use offset for the rest.")
+    return min(limit, most)
 
 
 def page(key: str, items: Sequence[Any], limit: int, offset: int = 0) -> dict[str, Any]:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kernel import current_call
-from kernel.kit.paging import page_of, without_unset
+from kernel.kit.paging import capped, page_of, without_unset
 from kernel_pyrite.api import Entry, KnowledgeBase, lease_has_run_out, normal
 from kernel_software.entries import adr_number, day, is_enforced, text, type_of, word
 from kernel_software.workflow import is_settled, priority, rank, reviews_of, stage
 
-MAX_PAGE = 200
 Row = dict[str, Any]
 
 _READERS: dict[str, Callable[[Entry], Any]] = {
@@ -58,12 +57,6 @@ def matching(entries: list[Entry], **wanted: str | None) -> list[Entry]:
             current_call().warn(f"None has the {name} {asked[:100]!r}. In use: {known}.")
         kept = [entry for entry in kept if normal(value(entry, name)) == normal(asked)]
     return kept
-
-
-def capped(limit: int) -> int:
-    if limit > MAX_PAGE:
-        current_call().warn(f"One page holds at most {MAX_PAGE}. Raise offset to get the rest.")
-    return min(limit, MAX_PAGE)
 
 
 def paged(key: str, things: Sequence[Any], shape: Callable[[Any], Row], limit: int, offset: int) -> Row:

@@ -4,9 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from kernel import Alias, current_call
-
-MAX_PAGE = 200
+from kernel import Alias
 
 KbName = Annotated[str, Field(min_length=1), Alias("kb")]
 AnyKb = Annotated[str | None, Alias("kb")]
@@ -14,9 +12,3 @@ Fields = Annotated[list[str] | None, "Only these keys."]
 BodyLimit = Annotated[int | None, "Characters. Default {body_chunk_default}, at most {body_chunk_max}."]
 Mode = Literal["keyword", "semantic", "hybrid"]
 Filled = Annotated[str, Field(min_length=1)]
-
-
-def capped(limit: int) -> int:
-    if limit > MAX_PAGE:
-        current_call().warn(f"A page holds at most {MAX_PAGE}. Use offset for the rest.")
-    return min(limit, MAX_PAGE)

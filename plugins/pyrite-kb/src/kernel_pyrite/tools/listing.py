@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kernel import ValidationFailed, current_call, tool
-from kernel.kit.paging import Limit, Offset, page, page_of, without_unset
+from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
 from kernel_pyrite import shapes
 from kernel_pyrite.entry import name_key
 from kernel_pyrite.times import asked_day, instant_of, today
-from kernel_pyrite.tools.arguments import AnyKb, Fields, Filled, capped
+from kernel_pyrite.tools.arguments import AnyKb, Fields, Filled
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library

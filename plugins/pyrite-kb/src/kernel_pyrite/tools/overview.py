@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kernel import NotFound, current_call, tool
-from kernel.kit.paging import Offset, without_unset
+from kernel.kit.paging import Offset, capped, without_unset
 from kernel_pyrite.bases import flag
-from kernel_pyrite.tools.arguments import AnyKb, KbName, capped
+from kernel_pyrite.tools.arguments import AnyKb, KbName
 from kernel_pyrite.tools.listing import tag_counts
 
 if TYPE_CHECKING:

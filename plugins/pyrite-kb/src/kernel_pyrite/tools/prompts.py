@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from kernel import Alias, Complete, KernelError, current_call, prompt, resource
+from kernel.kit.paging import MAX_PAGE
 from kernel_pyrite import shapes
 from kernel_pyrite.times import today
-from kernel_pyrite.tools.arguments import MAX_PAGE
 from kernel_pyrite.tools.listing import kb_list_entries, kb_timeline
 from kernel_pyrite.tools.overview import described
 from kernel_pyrite.tools.reading import read_entry, with_cautions

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from kernel import tool
-from kernel.kit.paging import Limit, Offset, page
-from kernel_pyrite.tools.arguments import MAX_PAGE, AnyKb, KbName, capped
+from kernel.kit.paging import MAX_PAGE, Limit, Offset, capped, page
+from kernel_pyrite.tools.arguments import AnyKb, KbName
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library

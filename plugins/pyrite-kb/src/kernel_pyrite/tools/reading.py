@@ -8,9 +8,9 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from kernel import Body, KernelError, current_call, tool
-from kernel.kit.paging import Limit, Offset, page, without_unset
+from kernel.kit.paging import Limit, Offset, capped, page, without_unset
 from kernel_pyrite import shapes
-from kernel_pyrite.tools.arguments import AnyKb, BodyLimit, Fields, KbName, capped
+from kernel_pyrite.tools.arguments import AnyKb, BodyLimit, Fields, KbName
 
 if TYPE_CHECKING:
     from kernel_pyrite.entry import Entry

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, Any
 
 from kernel import current_call, tool
-from kernel.kit.paging import Limit, Offset, page, page_of, without_unset
+from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
 from kernel_pyrite import shapes
 from kernel_pyrite.times import asked_day
-from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode, capped
+from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode
 from kernel_pyrite.tools.listing import warn_of_unread_dates
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, Any
 
 from kernel import Alias, ValidationFailed, tool
-from kernel.kit.paging import Limit, Offset, page, without_unset
+from kernel.kit.paging import Limit, Offset, capped, page, without_unset
 from kernel_pyrite import tasks
 from kernel_pyrite.entry import Entry, name_key, normal
 from kernel_pyrite.tasks import Graph
-from kernel_pyrite.tools.arguments import AnyKb, capped
+from kernel_pyrite.tools.arguments import AnyKb
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library

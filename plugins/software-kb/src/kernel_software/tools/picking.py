@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from kernel import Body, tool
-from kernel.kit.paging import Limit, Offset, without_unset
+from kernel.kit.paging import Limit, Offset, capped, without_unset
 from kernel_pyrite.api import Entry, KnowledgeBase, Library, Reader
 from kernel_software import gates
 from kernel_software.board import Board, board_of
 from kernel_software.entries import backlog, get_item, one_kb, word
 from kernel_software.moving import is_free
-from kernel_software.shapes import Row, capped, paged, row
+from kernel_software.shapes import Row, paged, row
 from kernel_software.surroundings import preview, surroundings
 from kernel_software.ties import described, is_resolved, open_blockers, ties
 from kernel_software.tools.arguments import Kb

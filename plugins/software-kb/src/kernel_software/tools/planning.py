@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import Annotated, Literal
 
 from kernel import NotFound, tool
-from kernel.kit.paging import Limit, Offset, without_unset
+from kernel.kit.paging import Limit, Offset, capped, without_unset
 from kernel_pyrite.api import Entry, Library, Reader, normal
 from kernel_software.board import board_of
 from kernel_software.entries import backlog, get_item, of_type, one_kb, team_kbs, word
-from kernel_software.shapes import Row, capped, matching, paged, progress, row
+from kernel_software.shapes import Row, matching, paged, progress, row
 from kernel_software.ties import Members
 from kernel_software.tools.arguments import Kb
 from kernel_software.workflow import is_settled, moved_at, rank_order, stage

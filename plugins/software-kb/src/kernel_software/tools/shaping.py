@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from kernel import KernelError, ValidationFailed, current_call, tool
-from kernel.kit.paging import without_unset
+from kernel.kit.paging import MAX_PAGE, without_unset
 from kernel_pyrite.api import Edit, Library, normal
 from kernel_software import ranking
 from kernel_software.entries import ITEM, one_kb, require_item, spellings
-from kernel_software.shapes import MAX_PAGE, Row, row, whereabouts
+from kernel_software.shapes import Row, row, whereabouts
 from kernel_software.tools.arguments import Filled, Kb, Paths, Texts
 from kernel_software.workflow import priority as priority_of
 
