@@ -36,6 +36,7 @@ def test_settings_may_stand_before_or_after_the_tool(place):
     assert (reply["extra"], reply["size"]) == ([str(place.root / "a"), str(place.root / "b")], 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "code"),
     [
@@ -58,6 +59,7 @@ def test_a_tools_help_lists_its_arguments(place):
     assert re.search(r"--colour red\|green +\[default: red\]", place.cli("call", "echo", "--help").stdout)
 
 
+@pytest.mark.slow
 def test_help_gives_each_tiers_total_from_the_registry(place):
     del place.env["KERNEL_PACKS"]
     totals = dict(re.findall(r"(read|write|admin) +(\d+) tools", place.cli("mcp", "--help").stdout))

@@ -22,6 +22,7 @@ def name_of(page):
     return page.relative_to(CHECKOUT).as_posix()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
 @pytest.mark.parametrize("page", RUNNABLE, ids=name_of)
 def test_a_pages_commands_run_in_order_in_a_new_repository(page, tmp_path):

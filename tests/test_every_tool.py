@@ -94,6 +94,7 @@ def project(tmp_path_factory):
         yield place, server
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("every tool")
 @pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 def test_no_arguments_crash_a_tool(project, tool, examples):

@@ -122,6 +122,7 @@ def written(key, value, style):
     return head.replace("KEY", key, 1)
 
 
+@pytest.mark.slow
 @settings(max_examples=600, derandomize=True, deadline=None)
 @given(
     st.dictionaries(KEYS, st.tuples(VALUES, STYLES), max_size=4), KEYS, VALUES, st.booleans(), st.booleans()
@@ -152,6 +153,7 @@ def test_what_we_write_reads_the_same_in_a_yaml_1_1_parser(fields):
     assert (yaml.safe_load(text.removeprefix("---\n").removesuffix("---\n")) or {}) == fields
 
 
+@pytest.mark.slow
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(st.lists(VALUES, min_size=1, max_size=3), st.data(), STYLES)
 def test_an_edit_beside_anchors_keeps_every_other_value(shared, data, style):

@@ -141,6 +141,7 @@ PIECES += [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=1500, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=25), st.sampled_from(["a", "new"]))
 def test_any_text_is_read_and_edited_rightly_or_refused(pieces, key):

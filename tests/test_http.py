@@ -46,6 +46,7 @@ async def with_client(url, token, mode, work):
         return await work(client)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 def test_the_sdks_client_gets_its_tokens_tier_and_progress_in_both_eras(office, team, mode):
     token = office.cli("token", "--sub", "ada", "--tier", "read", "--shelf", "a").stdout.strip()
@@ -138,6 +139,7 @@ def test_each_call_is_logged_without_its_text_or_token(team):
     assert not any(text in team.log.read_text() for text in ("private words", token, SECRET))
 
 
+@pytest.mark.slow
 def test_one_caller_past_its_rate_does_not_slow_another(place):
     with place.http(env=GUARDED | {"KERNEL_RATE_LIMIT": "2"}) as team:
         replies = [reply_of(post(team.url, "whoami", token=signed())) for _ in range(4)]
@@ -145,6 +147,7 @@ def test_one_caller_past_its_rate_does_not_slow_another(place):
         assert reply_of(post(team.url, "whoami", token=signed(sub="bo")))["name"] == "bo"
 
 
+@pytest.mark.slow
 def test_a_signal_lets_running_calls_answer_first(place):
     with place.http() as team, ThreadPoolExecutor(1) as pool:
         begun = place.root / "begun"
@@ -154,6 +157,7 @@ def test_a_signal_lets_running_calls_answer_first(place):
         assert (reply_of(running.result()), team.process.wait(60)) == ("done", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("address", "env", "cause"),
     [
@@ -198,6 +202,7 @@ def issuer(key):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_an_issuers_published_keys_are_used_and_nothing_else(place):
     key, other = (rsa.generate_private_key(65537, 2048) for _ in range(2))
     with issuer(key) as url:

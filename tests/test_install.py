@@ -61,10 +61,12 @@ def machine(tmp_path_factory):
     return Machine(tmp_path_factory.mktemp("machine"))
 
 
+@pytest.mark.slow
 def test_the_readmes_first_command_runs_the_server(machine):
     assert "knowledge_bases" in json.loads(machine.first_reply)["content"][0]["text"]
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_as_written_from_installed_wheels(machine):
     tutorial = (CHECKOUT / "docs" / "writing-a-pack.md").read_text("utf-8")
     output = machine.run("".join(shell_blocks(CHECKOUT / "docs" / "writing-a-pack.md")))
@@ -74,6 +76,7 @@ def test_the_tutorial_works_as_written_from_installed_wheels(machine):
     assert list((machine.elsewhere / "dist").glob("mcp_kernel_glossary-*.whl"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("block", "packs"),
     [(0, ["pyrite-kb"]), (1, PACKS), (2, ["pyrite-kb", "software-kb"])],

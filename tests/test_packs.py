@@ -43,6 +43,7 @@ def state(value):
     return {"state": value}
 
 
+@pytest.mark.slow
 def test_each_broken_pack_is_skipped_whole_and_reported(place):
     del place.env["KERNEL_PACKS"]
     for name, (source, _) in BROKEN.items():
@@ -106,6 +107,7 @@ def test_a_pack_that_failed_to_open_is_tried_again(place):
         assert host.call("state") == {"state": "open"}
 
 
+@pytest.mark.slow
 def test_the_handshake_does_not_wait_for_a_pack_and_a_call_does_with_progress(place):
     gate = place.root / "gate"
     opens = "@hookimpl\ndef kernel_open():\n import os, time\n"
@@ -122,6 +124,7 @@ def test_the_handshake_does_not_wait_for_a_pack_and_a_call_does_with_progress(pl
         assert server.notifications[0]["params"]["message"] == "Opening heavy"
 
 
+@pytest.mark.slow
 def test_a_pack_asks_its_own_hook_and_hears_of_each_failure(place):
     release = threading.Event()
 

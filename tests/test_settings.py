@@ -6,6 +6,7 @@ from kernel import NotConfigured
 from kernel_support import git
 
 
+@pytest.mark.slow
 def test_flag_beats_environment_beats_project_beats_user(place):
     def size(*args, **env):
         return place.json("sample", *args, env=env)["size"]

@@ -71,6 +71,7 @@ def test_project_files_are_written_for_the_clients_that_have_them(place):
     assert all(entry(place.root / project, key) for _, project, key in FILES.values() if project)
 
 
+@pytest.mark.slow
 def test_the_entry_starts_the_same_server_from_any_directory(place):
     place.json("mcp-setup", "--client", "cursor", "--sample-dir", "my pages", env={"SAMPLE_SIZE": "7"})
     ours = entry(place.home / ".cursor/mcp.json")
@@ -87,6 +88,7 @@ def test_the_entry_starts_the_same_server_from_any_directory(place):
     assert (served["folder"], served["size"]) == (str(place.root / "my pages"), 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("client", "data"),
     [
@@ -108,6 +110,7 @@ def test_adding_and_removing_gives_back_the_same_bytes(place, client, data):
     assert path.read_bytes() == data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", [CODEX, 'mcp_servers = { other = { command = "x" } }', 'mcp_servers.other.command = "x"']
 )
@@ -139,6 +142,7 @@ def test_compact_mode_is_chosen_for_a_client_whose_cap_would_be_passed(place):
     assert chosen == [True, False]
 
 
+@pytest.mark.slow
 @settings(max_examples=1500, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(
@@ -177,6 +181,7 @@ def test_doctor_gives_each_problem_its_fix(place):
         assert any(cause in each["problem"] for each in problems), cause
 
 
+@pytest.mark.slow
 def test_a_second_run_never_widens_the_entry_and_names_what_it_drops(place):
     def again(*words, env=None):
         (report,) = place.json("mcp-setup", "--client", "cursor", *words, env=env)["clients"]
@@ -208,6 +213,7 @@ def test_the_entry_keeps_the_users_folders_where_a_client_would_withhold_them(pl
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["--gone-dir", "x"], ["--packs", "gone"], ["--tier", "gone"]])
 def test_doctor_names_an_entry_whose_options_would_stop_the_server(place, words):
     place.json("mcp-setup", "--client", "cursor")

@@ -36,6 +36,7 @@ def server(tmp_path_factory):
         yield running
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
 def test_the_sdks_client_is_served_in_both_eras(place, mode, version):
     program = StdioServerParameters(
@@ -76,6 +77,7 @@ def test_the_sdks_client_is_served_in_both_eras(place, mode, version):
     assert steps and steps == sorted(set(steps))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "request_id", "code"),
     [
@@ -131,6 +133,7 @@ def test_end_of_input_finishes_running_calls_and_only_protocol_reaches_stdout(pl
         assert text in done.stderr
 
 
+@pytest.mark.slow
 def test_a_typed_line_needs_no_handshake_and_keeps_to_the_tier(place):
     lines = [
         {"id": "1", "kind": "tool", "tool": "slow", "args": {"seconds": 0}},
@@ -150,6 +153,7 @@ def test_a_typed_line_needs_no_handshake_and_keeps_to_the_tier(place):
     assert sixth["error_code"] == "VALIDATION_FAILED"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX processes")
 def test_the_server_ends_with_its_client_though_stdin_stays_open(place):
     client = "import subprocess, sys, time; subprocess.Popen([sys.executable, '-m', 'kernel', 'mcp']); time.sleep(600)"
@@ -185,6 +189,7 @@ def test_a_typed_line_is_not_answered_for_another_checkout(place):
             assert ("content" in server.receive()) == served
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
 def test_many_threads_fit_under_a_cap_on_address_space(place):
     source = "import time\nfrom kernel import *\n@hookimpl\ndef kernel_search():\n time.sleep(0.5)\n"

@@ -45,6 +45,7 @@ def answered(agent, **arguments):
     return wait_for(lambda: "unanswered" not in (brief := agent.call("project_brief", **arguments)) and brief)
 
 
+@pytest.mark.slow
 def test_one_agent_begins_a_change_and_another_resumes_it(agents, tmp_path):
     (ana, bo), task = agents, {"kb_name": "team", "task_id": "retry"}
     brief = answered(ana, paths=["shop/pay.py"])

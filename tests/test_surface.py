@@ -26,6 +26,7 @@ def test_the_reference_and_the_snapshots_are_those_of_the_code():
         )
 
 
+@pytest.mark.slow
 def test_what_a_client_receives_is_plain_honest_and_small(tmp_path):
     place = Place(tmp_path)
     with place.serve("--tier", "admin", handshake=False) as server:

@@ -65,6 +65,7 @@ def test_the_brief_keeps_to_its_budget_and_counts_what_it_cut(place, budget):
     assert brief["work"] == [{"id": "task", "kind": "page", "why": "names a.py", "more": more}]
 
 
+@pytest.mark.slow
 def test_a_pack_that_fails_or_is_slow_is_named_and_spoils_nothing(place, monkeypatch):
     monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 2)
     release = threading.Event()
@@ -137,6 +138,7 @@ def test_a_search_for_too_large_a_page_gets_the_largest_and_a_warning(place):
     assert "at most 50" in reply["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_command_waits_for_a_pack_that_is_making_progress_with_its_index(place, monkeypatch):
     monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 2)
 

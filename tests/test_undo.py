@@ -76,6 +76,7 @@ def test_a_caller_undoes_only_its_own_and_the_owner_of_the_machine_any(place):
     assert files(place) == {}
 
 
+@pytest.mark.slow
 def test_each_of_two_servers_undoes_its_own_latest_write(place):
     with place.serve() as one, place.serve() as other:
         put(one, a="one")
@@ -128,6 +129,7 @@ def test_a_damaged_journal_stops_writes_and_says_what_to_do(place):
     assert files(place) == {"a": "two"}
 
 
+@pytest.mark.slow
 def test_a_journal_of_format_1_opens(place):
     place.json("call", "--tier", "admin", "publish", "--json")
     path = journal(place)

@@ -65,6 +65,7 @@ def server(tmp_path_factory):
         yield running
 
 
+@pytest.mark.slow
 @SEEDED
 @given((MESSAGES | DAMAGED).filter(lambda line: b"\n" not in line))
 def test_every_line_gets_one_answer_that_is_no_crash(server, line):

@@ -26,6 +26,7 @@ def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_servers_with_different_homes_lose_no_edit(place, pages):
     def edit(number):
         with place.serve(env={"KERNEL_HOME": str(place.base / f"home-{number % 2}")}) as server:
@@ -37,6 +38,7 @@ def test_servers_with_different_homes_lose_no_edit(place, pages):
     assert len(Document.parse((pages / "a.md").read_bytes()).fields) == 1 + 4 * 15
 
 
+@pytest.mark.slow
 def test_after_a_kill_each_file_is_whole_and_the_next_server_writes(place, pages):
     chance, bodies = random.Random(1), [letter * 300_000 for letter in "xy"]
     for _ in range(4):
@@ -172,6 +174,7 @@ def kernel_tools():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "then"),
     [("fsync", ["call", "set_fields", "--name", "a.md", "--title", "B"]), ("replace", ["undo"])],

@@ -29,6 +29,7 @@ def test_ndcg_has_linear_gains_and_counts_what_was_missed(load):
     assert ndcg([*"0123456789", "a"], {"a": 3}) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CRANFIELD.is_dir(), reason="the Cranfield collection is not here")
 def test_keyword_search_keeps_its_score_on_cranfield(load, tmp_path):
     quality, driving = load("quality"), load("driving")

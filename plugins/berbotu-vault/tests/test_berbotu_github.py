@@ -93,6 +93,7 @@ def test_a_file_too_large_to_come_with_its_content_is_not_taken_for_absent(clone
     assert not github.sent("PUT")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "code", "words", "retryable"),
     [
@@ -165,6 +166,7 @@ def test_nothing_is_sent_after_a_look_that_failed(clone, github, fault):
     assert not github.sent("PUT")
 
 
+@pytest.mark.slow
 def test_a_moved_branch_is_retried_a_bounded_number_of_times(clone, github):
     github.faults["PUT"] = [Fault(409, MOVED)] * 10
     error = clone.refused_add()
@@ -173,6 +175,7 @@ def test_a_moved_branch_is_retried_a_bounded_number_of_times(clone, github):
     assert github.subjects() == [ADDED, "by hand"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", ["hang", "drop", 502, 201])
 @pytest.mark.parametrize("lands", [True, False])
 def test_after_a_lost_answer_it_looks_before_trying_again(clone, github, status, lands):
@@ -194,6 +197,7 @@ def test_anothers_file_found_after_a_lost_answer_is_not_claimed(clone, github):
     assert "already exists" in clone.refused_add().message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "faults", [{"PUT": [Fault(500)] * 3}, {"PUT": [Fault("drop")], "GET": [None, Fault(503)]}]
 )
@@ -204,6 +208,7 @@ def test_an_outcome_that_cannot_be_learned_is_said_so_and_is_in_the_history(clon
     assert DEMO_LINE in clone.add()
 
 
+@pytest.mark.slow
 def test_writers_on_several_machines_lose_nothing_and_one_wins_each_name(clone, github, tmp_path):
     def write(number):
         with clone.serve(home=tmp_path / f"home{number}") as server:

@@ -92,6 +92,7 @@ _VALUES = st.recursive(st.none() | st.booleans() | st.integers(-9, 10**9) | st.t
 _KEYS = st.sampled_from(["artist", "Title", "stage", "score", "date", "released", "type", "genre"])
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)
 @given(st.dictionaries(_KEYS, _VALUES), st.sampled_from(["demo", "release"]))
 def test_any_frontmatter_gives_one_line_or_a_reason(fields, kind):
@@ -103,6 +104,7 @@ def test_any_frontmatter_gives_one_line_or_a_reason(fields, kind):
 _NAMES = st.text("aA -/.:#'\"é曲?", min_size=1, max_size=6) | st.text(min_size=1, max_size=200)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(st.lists(st.tuples(_NAMES, _NAMES), min_size=2, max_size=4))
 def test_any_names_read_back_and_distinct_demos_never_share_a_file(pairs):

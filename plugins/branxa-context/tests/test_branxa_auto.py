@@ -102,6 +102,7 @@ _PIECES = [
 ]
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

@@ -9,6 +9,7 @@ from branxa_support import fields
 HOOK = ".git/hooks/post-commit"
 
 
+@pytest.mark.slow
 def test_save_diff_handoff_resume_and_log(repo):
     repo.write("a.py", "changed")
     repo.write("gone.py")
@@ -54,6 +55,7 @@ def test_on_a_terminal_save_asks_for_what_is_missing(repo):
     assert saved == ["Typed", "given", "Half done", ["a", "b"]]
 
 
+@pytest.mark.slow
 def test_the_hook_installs_from_a_worktree_and_saves_on_the_branch_that_committed(repo):
     linked = repo.worktree("linked", "-b", "feat")
     linked.cli("hook", "install")

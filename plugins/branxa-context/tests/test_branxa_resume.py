@@ -138,6 +138,7 @@ def test_log_takes_a_number_or_its_text_and_says_when_it_chose_to_stop(repo):
     assert "none from offset 120" in repo.call("branxa_log", offset=120)
 
 
+@pytest.mark.slow
 def test_the_hand_typed_line_works_with_no_handshake(repo):
     def ask(**line):
         server.send({"id": "1", **line})

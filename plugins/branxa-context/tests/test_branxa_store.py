@@ -74,6 +74,7 @@ def test_a_wrong_argument_is_refused_and_not_dropped(repo, arguments):
     assert not (repo.path / ".branxa").exists()
 
 
+@pytest.mark.slow
 def test_twenty_saves_at_once_from_four_servers_keep_twenty_entries(repo, tmp_path):
     with ExitStack() as stack:
         homes = [tmp_path / f"home{n}" for n in range(4)]

@@ -12,6 +12,7 @@ def served(site):
     return serve(*options, cwd=site.root, home=site.home)
 
 
+@pytest.mark.slow
 def test_change_in_the_source_is_found_by_kb_search_after_a_sync(site, tracker):
     site.configure(limit=2)
     tracker.items = tickets(5)
@@ -25,6 +26,7 @@ def test_change_in_the_source_is_found_by_kb_search_after_a_sync(site, tracker):
         assert server.call("search_all", query="walrus")["count"] == 1
 
 
+@pytest.mark.slow
 def test_every_mirrored_item_is_an_entry_whatever_its_id_and_fields(site):
     ids = ["12", "a/b", "a b", "任务", "README", "index", "_draft"]
     odd = {

@@ -164,6 +164,7 @@ def test_any_text_reads_back_as_it_came(fields, item_id):
     assert Document.parse(items.render(raw, ItemPaths()).content).fields == raw
 
 
+@pytest.mark.slow
 @seeded
 @given(st.dictionaries(awkward | st.sampled_from(["id", "title", "body", "updatedAt"]), values, max_size=5))
 def test_any_item_is_a_readable_document_or_a_clear_refusal(raw):

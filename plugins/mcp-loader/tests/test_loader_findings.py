@@ -19,6 +19,7 @@ def test_hit_has_the_passage_and_the_call_that_reads_it(site):
     assert snapshot(site.root) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "query", ["数据库", "creme", "C++", "can't load", "src/app", "parse header", "kim", 'app" OR (', "T-1"]
 )
@@ -100,6 +101,7 @@ def test_brief_gives_open_tickets_on_the_files_and_who_holds_each(site):
     assert [each["id"] for each in brief["related"]] == ["T-6"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "path", "tied"),
     [

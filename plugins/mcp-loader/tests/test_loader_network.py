@@ -17,6 +17,7 @@ def era(request, tracker):
     tracker.era = request.param
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [429, 503, 404])
 def test_passing_failure_in_mid_walk_is_retried(site, tracker, status):
     """A 404 is how a restarted server says that it has forgotten the session."""
@@ -108,6 +109,7 @@ def test_size_limit_counts_a_reply_as_decompressed(site, tracker, monkeypatch):
     assert site.failure().suggestion == "Lower limit in the source."
 
 
+@pytest.mark.slow
 def test_real_server_reports_progress_and_a_cancelled_sync_sets_no_mark(site, tracker):
     site.configure(limit=1)
     tracker.items, stalled = tickets(3), threading.Event()

@@ -114,12 +114,14 @@ def test_sources_are_listed_without_calling_their_servers(site, tracker):
     assert tracker.requests == []
 
 
+@pytest.mark.slow
 def test_command_takes_path_from_the_file_not_the_working_directory(site, tracker, tmp_path):
     tracker.items = tickets(2)
     done = site.cli("loader", "sync", "shop/sources.yaml", cwd=tmp_path)
     assert (counts(json.loads(done.stdout)), done.stderr, site.ids()) == ((2, 0, 0), "", {"T-1", "T-2"})
 
 
+@pytest.mark.slow
 def test_command_syncs_the_rest_of_a_list_and_exits_non_zero(site, tracker):
     site.declare([site.source("bad", extraArguments={"bad": 1}), {"id": "typo"}, site.source()])
     tracker.answer = lambda given: (
@@ -131,6 +133,7 @@ def test_command_syncs_the_rest_of_a_list_and_exits_non_zero(site, tracker):
     assert "list_items failed: No" in done.stderr
 
 
+@pytest.mark.slow
 def test_command_reads_a_manifest_and_speaks_plainly_to_a_terminal(site, tracker):
     site.declare(
         {"name": "Shop", "sources": [{"kind": "filesystem", "id": "code", "path": "src"}, site.source()]}

@@ -49,6 +49,7 @@ def test_variables_reach_the_server_and_neither_the_disk_nor_a_reply(site, track
     assert b"s3cr3t" not in on_disk(site) + json.dumps(replies).encode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channel", ["tool", "http", "shape", "cursor"])
 def test_failure_that_quotes_a_secret_is_masked_in_all_output(site, tracker, channel):
     site.configure(url=tracker.url + "?key=${TRACKER_TOKEN}", headers=BEARER)

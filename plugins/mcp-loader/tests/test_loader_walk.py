@@ -137,6 +137,7 @@ def test_truncated_walk_sets_no_mark_and_later_syncs_finish_it(site, tracker, ne
     assert site.mark() == ticket(11)["updatedAt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("meanwhile", ["deleted", "edited", "expired"])
 def test_paused_walk_skips_nothing_whatever_happens_meanwhile(site, tracker, meanwhile):
     site.configure(limit=2, maxPages=2)

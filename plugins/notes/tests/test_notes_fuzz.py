@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from notes_support import FEES, LIBRARY, Project
@@ -89,6 +90,7 @@ def test_any_text_gives_facts_and_rules_on_lines_that_exist(source):
             assert all(int(rule["location"][5:]) <= last for rule in find_rules(path, source)[0])
 
 
+@pytest.mark.slow
 @examples(30)
 @given(
     st.dictionaries(st.sampled_from([*SOURCES, "lib.rs", "Cargo.toml", "vite.config.ts"]), CODE),
@@ -114,6 +116,7 @@ def test_any_project_generates_or_is_refused(code, prose, manifests, config):
             attempt(host, "notes_generate")
 
 
+@pytest.mark.slow
 @examples(40)
 @given(
     st.sampled_from(["index.json", "graph.json", "divergences.json", "sources.jsonl", f"{FEES}.json"]),

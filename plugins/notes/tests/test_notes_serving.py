@@ -163,6 +163,7 @@ def test_search_folds_accents_reads_cjk_and_follows_the_notes(library):
         assert host.call("search", query="creme")["results"] == []
 
 
+@pytest.mark.slow
 def test_without_auto_generate_nothing_is_written_and_a_change_is_called_stale(library):
     library.append(FEES, "// more\n")
     library.write({"src/new.ts": "import './core/loans'"})
@@ -182,6 +183,7 @@ def test_with_no_notes_the_refusal_says_how_to_make_them(project):
     assert not (project.root / ".ai-notes").exists()
 
 
+@pytest.mark.slow
 def test_with_auto_generate_the_folder_follows_edits_commits_and_its_own_removal(project):
     project.write(LIBRARY).commit()
     with project.serve("--auto-generate") as server:
@@ -209,6 +211,7 @@ def test_a_projects_own_settings_cannot_make_a_read_tier_server_write(project):
     assert not (project.root / ".ai-notes").exists()
 
 
+@pytest.mark.slow
 def test_with_several_roots_repo_is_required_and_the_aliases_are_listed(library, tmp_path):
     other = Project(tmp_path / "web", library.home)
     other.generate({"a.py": ""})
@@ -277,6 +280,7 @@ def test_inferred_text_follows_a_rename_and_outlives_a_deletion(library):
     assert library.stored("fines.ts")["invariants"]["inferred"] == ["Kept."]
 
 
+@pytest.mark.slow
 def test_servers_that_annotate_and_regenerate_at_once_lose_nothing(library):
     def work(name):
         with library.serve("--auto-generate") as server:

@@ -12,6 +12,7 @@ def create(host, title, **arguments):
     return call(host, "kb_create", entry_type="note", title=title, **arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [

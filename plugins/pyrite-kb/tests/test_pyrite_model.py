@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -172,7 +173,7 @@ class Machine(RuleBasedStateMachine):
             assert self.observe(self.host) == self.observe(fresh)
 
 
-TestRandomHistories = Machine.TestCase
+TestRandomHistories = pytest.mark.slow(Machine.TestCase)
 TestRandomHistories.settings = settings(
     max_examples=int(os.environ.get("PYRITE_MODEL_RUNS", "8")),
     stateful_step_count=25,

@@ -26,6 +26,7 @@ def attempt(server, tool, **arguments):
         return error.code
 
 
+@pytest.mark.slow
 def test_eight_racing_servers_lose_no_edit_and_share_no_claim_or_id(project, tmp_path):
     project.note("shared")
     for n in range(24):
@@ -69,6 +70,7 @@ def test_eight_racing_servers_lose_no_edit_and_share_no_claim_or_id(project, tmp
     assert len(shared.fields) - 2 == len(shared.body.split()) == SERVERS * 6
 
 
+@pytest.mark.slow
 def test_servers_in_separate_worktrees_never_take_the_same_task(project, tmp_path):
     for n in range(15):
         project.note(f"job{n}", type="task")
@@ -87,6 +89,7 @@ def test_servers_in_separate_worktrees_never_take_the_same_task(project, tmp_pat
     assert sorted(taken) == sorted(f"job{n}" for n in range(15))
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_file_is_the_old_or_the_new_and_the_next_start_agrees(project):
     def body(n):
         return f"mark{n}x " * 20_000 + "end"
@@ -115,6 +118,7 @@ def test_after_a_kill_the_file_is_the_old_or_the_new_and_the_next_start_agrees(p
     assert acknowledged >= 105
 
 
+@pytest.mark.slow
 @needs_data
 def test_a_one_field_update_of_every_real_entry_is_a_one_line_diff(project):
     shutil.copytree(DATA / "kbs", project.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -155,6 +159,7 @@ def overwrite(files, garbage):
             file.write_bytes(garbage(file))
 
 
+@pytest.mark.slow
 def test_a_running_server_recovers_from_any_damage_to_its_index(project):
     noise = random.Random(2).randbytes
     damages = [
@@ -201,6 +206,7 @@ def test_a_vanished_or_read_only_folder_is_named_and_comes_back_by_itself(projec
         )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs prlimit")
 def test_a_disk_that_takes_no_more_is_a_clear_error_and_loses_nothing(project):
     import resource
@@ -220,6 +226,7 @@ def test_a_disk_that_takes_no_more_is_a_clear_error_and_loses_nothing(project):
         assert (found(server, "old"), found(server, "wombat")) == (["a"], ["b"])
 
 
+@pytest.mark.slow
 def test_a_checkout_that_swaps_a_thousand_files_under_running_calls_does_no_harm(project):
     for n in range(1000):
         project.note(f"old{n}", "walrus", folder=f"f{n % 7}")

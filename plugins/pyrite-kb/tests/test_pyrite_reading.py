@@ -157,6 +157,7 @@ def test_text_made_to_slow_the_link_parsers_down_is_still_read(project):
         assert host.call("kb_qa_status")["total_entries"] == 10
 
 
+@pytest.mark.slow
 def test_an_edit_by_hand_is_seen_within_two_seconds(host, project):
     project.note("old", "walrus")
     assert get(host, "old")["body"] == "walrus"
@@ -267,6 +268,7 @@ def test_qa_applies_the_rules_and_the_rubrics_of_kb_yaml(project):
         assert "evaluation_rubric" not in json.dumps(host.call("kb_orient", kb_name="main", detail="brief"))
 
 
+@pytest.mark.slow
 def test_prompts_resources_and_completion_work_over_the_protocol(project):
     project.note("alpha", "First.", date=time.strftime("%Y-%m-%d"))
     project.note("old-alpha", date="2001-01-01")

@@ -23,6 +23,7 @@ def replay(tmp_path_factory):
         yield both
 
 
+@pytest.mark.slow
 def test_every_real_file_is_an_entry_and_reading_changes_none(tmp_path):
     before = snapshot(DATA / "kbs")
     files = {str(path) for path in before if path.suffix == ".md" and path.name != "README.md"}

@@ -100,6 +100,7 @@ def packs_on_top():
     return [pack.name for pack in Packs().sound() if "pyrite-kb" in (pack.name, *pack.requires)]
 
 
+@pytest.mark.slow
 def test_no_read_tool_prompt_or_resource_can_tell_that_a_hidden_knowledge_base_exists(two):
     def answers(caller):
         with open_host(*packs_on_top(), root=two.root, home=two.home, caller=caller) as host:

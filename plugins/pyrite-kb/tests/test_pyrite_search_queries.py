@@ -74,6 +74,7 @@ PIECES = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(st.lists(PIECES | st.text(max_size=3), max_size=20).map("".join).filter(str.strip))
 def test_no_typed_query_is_an_error(shelf, query):

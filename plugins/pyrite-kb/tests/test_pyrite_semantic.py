@@ -94,6 +94,7 @@ def shelf(tmp_path_factory, model):
         yield session
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["semantic", "hybrid", None])
 def test_an_entry_is_found_by_words_that_it_does_not_hold(shelf, mode):
     reply = search(shelf, "sourdough recipe", mode=mode)
@@ -101,6 +102,7 @@ def test_an_entry_is_found_by_words_that_it_does_not_hold(shelf, mode):
     assert best(shelf, "sourdough recipe", mode="keyword") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["semantic", "hybrid"])
 def test_a_hit_gives_the_passage_that_matched_and_its_offset(shelf, mode):
     hit = search(shelf, "astronomy and planets", mode=mode)["results"][0]
@@ -156,6 +158,7 @@ def test_no_typed_query_is_an_error_by_meaning(shelf, query):
         assert reply["count"] == min(reply["total"], 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["semantic", "hybrid"])
 def test_neighbours_and_suggestions_go_by_meaning_and_pass_over_links(project, model, mode):
     fill(project)
@@ -208,6 +211,7 @@ def many(project, count=70):
         project.note(f"n{number}", f"Start {number}. {'-' * 450}\n\n## More\n\nThe end of part {number}.")
 
 
+@pytest.mark.slow
 def test_openings_come_first_and_the_work_resumes_after_a_kill(project, model):
     many(project, 300)
     with project.serve("--embedding-model", model) as server:
@@ -221,6 +225,7 @@ def test_openings_come_first_and_the_work_resumes_after_a_kill(project, model):
         assert whole(search(session, "part"))
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_work_and_repeat_none(project, model):
     many(project)
     with ThreadPoolExecutor() as pool:
@@ -228,6 +233,7 @@ def test_two_processes_share_the_work_and_repeat_none(project, model):
     assert sum(json.loads(run.stdout)["embedded_passages"] for run in runs) == 140
 
 
+@pytest.mark.slow
 def test_a_token_sees_nothing_of_a_hidden_knowledge_base_not_even_its_size(project, model):
     many(project)
     project.note("garage", NOTES["garage"][1])
@@ -247,6 +253,7 @@ def test_a_token_sees_nothing_of_a_hidden_knowledge_base_not_even_its_size(proje
         assert ids(until(session, whole)[-1], "results")[0] == "bread"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["overwritten", "emptied", "deleted"])
 def test_damaged_vectors_are_made_again(project, model, damage):
     fill(project)
@@ -310,6 +317,7 @@ def hub(model, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_only_a_search_by_meaning_starts_the_download_and_none_waits_for_it(project, hub):
     fill(project)
     with project.serve(env=hub.env) as server:
@@ -324,6 +332,7 @@ def test_only_a_search_by_meaning_starts_the_download_and_none_waits_for_it(proj
         assert ids(until(server, whole)[-1], "results")[0] == "bread"
 
 
+@pytest.mark.slow
 def test_a_failed_download_is_told_by_searches_and_fails_the_command(project, hub, tmp_path):
     fill(project)
     hub.folder = tmp_path / "nothing"
@@ -338,6 +347,7 @@ def test_a_failed_download_is_told_by_searches_and_fails_the_command(project, hu
     )
 
 
+@pytest.mark.slow
 def test_offline_or_with_a_broken_model_hybrid_gives_keyword_results_and_says_why(project, tmp_path):
     pytest.importorskip("onnxruntime")
     fill(project)

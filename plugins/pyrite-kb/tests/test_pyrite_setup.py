@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from types import ModuleType
 
+import pytest
 from pyrite_support import found, ids, refused, snapshot
 
 from kernel import hookimpl
@@ -68,6 +69,7 @@ def test_flags_name_folders_and_mistakes_are_named(project, tmp_path):
         names(host)
 
 
+@pytest.mark.slow
 def test_the_commands_start_search_read_and_check_a_knowledge_base(project):
     (project.kb / "kb.yaml").unlink()
     project.write("README.md", "Mine.")
@@ -84,6 +86,7 @@ def test_the_commands_start_search_read_and_check_a_knowledge_base(project):
     assert doctor.returncode == 1 and "bad.md" in doctor.stdout
 
 
+@pytest.mark.slow
 def test_declaring_the_tools_and_a_warm_read_import_no_slow_engine(project):
     project.note("a", "text")
     time.sleep(0.05)

@@ -67,6 +67,7 @@ def test_a_wrong_board_is_refused_with_its_cause_and_lets_no_move_through(team, 
         assert ids(host.call("sw_backlog", status="accepted")["items"]) == ["job"]
 
 
+@pytest.mark.slow
 def test_no_board_and_no_field_crashes_a_tool(team):
     words = "lanes name statuses wip_limit gates in_progress criteria checker params has_field text from to review"
     leaves = st.sampled_from(
@@ -125,6 +126,7 @@ def every(host, tool, key):
     return rows + page[key]
 
 
+@pytest.mark.slow
 @needs_data
 def test_the_real_counts_equal_an_independent_count_of_the_files(team):
     counted = Counter()

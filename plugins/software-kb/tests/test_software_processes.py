@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from software_support import ids, refused
 
 from kernel import KernelError
@@ -20,6 +21,7 @@ def at_once(*calls):
         return list(pool.map(outcome, calls))
 
 
+@pytest.mark.slow
 def test_an_item_goes_from_proposal_to_done_through_two_servers_and_outlives_the_index(team, tmp_path):
     shutil.rmtree(team.kb)
     assert team.cli("kb", "init", "--template", "software").returncode == 0
@@ -54,6 +56,7 @@ def test_an_item_goes_from_proposal_to_done_through_two_servers_and_outlives_the
     assert ids(seen["work_logs"]) == [log["id"]]
 
 
+@pytest.mark.slow
 def test_servers_in_one_folder_and_in_another_worktree_share_no_number_and_no_claim(team, tmp_path):
     for n in range(5):
         team.item(f"job-{n}")
@@ -90,6 +93,7 @@ def test_a_review_in_another_worktree_reaches_the_holder_and_stays_in_the_histor
         assert [s.call("sw_review_queue")["items"][0]["rework_count"] for s in (ana, bo)] == [1, 1]
 
 
+@pytest.mark.slow
 def test_the_board_is_drawn_with_every_lane_and_no_escape_code(team):
     team.item("job", "in_progress", title='"[red]Pay \\e[2J"', assignee="ana")
     team.item("odd", "icebox")

@@ -43,6 +43,7 @@ def test_a_new_adr_supersedes_an_old_one_and_both_files_say_so(team):
     assert "relation: supersedes" in (team.kb / second["filename"]).read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "content", "number"),
     [
@@ -188,6 +189,7 @@ def test_qa_and_orient_get_this_packs_share(team):
     assert (block["recommended_next"]["id"], ids(block["recent_adrs"])) == ("job", ["adr-0002", "adr-0001"])
 
 
+@pytest.mark.slow
 def test_doctor_names_what_stalls_a_team(team):
     assert team.cli("doctor", "--packs", "software-kb").returncode == 0
     team.write("board.yaml", "gates: {done: {criteria: [{checker: has_tgas}]}}\n")

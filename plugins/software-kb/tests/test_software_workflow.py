@@ -211,6 +211,7 @@ def test_an_item_put_after_an_unranked_one_follows_it(team):
         assert ids(host.call("sw_backlog")["items"]) == ["b", "a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "arguments"),
     [
