@@ -70,6 +70,8 @@ class Channel:
     run_async: Callable[[Coroutine[Any, Any, Any]], Any] = _run_alone
     patience: float | None = None
     """Seconds to wait for a pack to open. None waits for as long as it takes."""
+    client: str = ""
+    """The name that the MCP client gave."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,17 @@ class Call:
     _channel: Channel = field(default_factory=Channel, repr=False)
     _warnings: list[str] = field(default_factory=list, repr=False)
     id: str = field(default_factory=lambda: secrets.token_hex(5))
+    _scoped_folders: Callable[[], Mapping[Path, bool]] = field(default=dict, repr=False)
+
+    @property
+    def subject(self) -> str | None:
+        """The name in the caller's token, or None for the local user."""
+        return self._channel.caller.name if self._channel.caller else None
+
+    def may_see(self, path: Path) -> bool:
+        """Whether the caller's token lets it know of `path`. Ask before naming a file that another pack may serve."""
+        folders = self._scoped_folders() if self.caller.scopes else {}
+        return not folders or next((folders[each] for each in (path, *path.parents) if each in folders), True)
 
     @property
     def cancelled(self) -> bool:

@@ -48,6 +48,13 @@ class Config(BaseModel):
     body_response_budget: Annotated[
         PositiveInt, Env("KERNEL_BODY_RESPONSE_BUDGET"), Env("PYRITE_BODY_RESPONSE_BUDGET")
     ] = Field(default=40_000, description="The most characters of all bodies in a reply.")
+    reply_limit: Annotated[int | None, Flag("--reply-limit", "CHARACTERS"), Env("KERNEL_REPLY_LIMIT")] = (
+        Field(
+            default=None,
+            ge=2_000,
+            description="The most characters of a whole reply. Unset, it follows the client's name.",
+        )
+    )
     jwt_secret: Annotated[SecretStr | None, Env("KERNEL_JWT_SECRET")] = Field(
         default=None, description="HTTP: the shared secret that signs tokens."
     )
@@ -60,6 +67,9 @@ class Config(BaseModel):
     jwt_audience: Annotated[str | None, UserOnly(), Env("KERNEL_JWT_AUDIENCE")] = Field(
         default=None,
         description="HTTP: the audience that tokens must name. With a shared secret, `kernel` if unset.",
+    )
+    login_tier: Annotated[Tier, _Lower, UserOnly(), Env("KERNEL_LOGIN_TIER")] = Field(
+        default="write", description="HTTP: the tier that a client asks the issuer for, if the server has it."
     )
     public_url: Annotated[_Url | None, UserOnly(), Env("KERNEL_PUBLIC_URL")] = Field(
         default=None, description="HTTP: the address of /mcp as clients see it, for example behind a proxy."

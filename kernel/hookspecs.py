@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import pluggy
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import click
     from pydantic import BaseModel
 
@@ -60,6 +62,10 @@ class Hooks(Protocol):
     @hookspec
     def kernel_scopes(self) -> Mapping[str, str]:
         """What a token can be limited to: each name becomes an option of `kernel token`, with its help."""
+
+    @hookspec
+    def kernel_scoped_folders(self, state: Any) -> Mapping[Path, bool]:
+        """The folders that this pack's scopes cover, each with whether the caller may see it."""
 
     @hookspec
     def kernel_doctor(self, state: Any) -> Iterable[KernelError]:

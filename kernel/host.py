@@ -4,7 +4,9 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from kernel import compact
 from kernel.budget import Budget, to_json
@@ -14,15 +16,24 @@ from kernel.declare import Declared, Resource, Tool
 from kernel.errors import KernelError, NotConfigured, NotFound, ReadOnly, as_refusal, near
 from kernel.packs import Packs
 from kernel.registry import Owned, Registry
-from kernel.replies import Embedded, Reply, finish, refusal
+from kernel.replies import Embedded, Reply, refusal
+from kernel.reply_limit import ReplyLimit, within_limit
 from kernel.settings import OWN_TABLES, Sources, same_name
 from kernel.states import States
 
-_Plan = tuple[str, Tier, Callable[[Call], Any]]
 _INTRODUCTION = (
     "This project's memory, kept as plain files. A refusal has an error_code and often a suggestion; "
     "repeat a call only if retryable is true. Never write back a body marked body_truncated."
 )
+
+
+class _Plan(NamedTuple):
+    """A call that is checked and ready. Unless `page_size` is 0, `work` can run again with a smaller `limit`."""
+
+    name: str
+    tier: Tier
+    work: Callable[..., Any]
+    page_size: int | None = 0
 
 
 class Host:
@@ -100,7 +111,9 @@ class Host:
             if self.config.compact and name == compact.find_tools.name:
                 bound = compact.find_tools.signature.bind(arguments)
                 tools = [owned.item for owned in self.registry.tools(caller)]
-                return name, "read", lambda _: compact.find_tools.function((tools, self.define), **bound)
+                return _Plan(
+                    name, "read", lambda _: compact.find_tools.function((tools, self.define), **bound)
+                )
             if self.config.compact and name in compact.CALLERS:
                 owned, given = compact.unwrap(name, arguments, self.registry, caller)
             else:
@@ -115,13 +128,13 @@ class Host:
     def read_resource(self, uri: str, channel: Channel) -> Reply:
         def plan(_: Caller) -> _Plan:
             owned, arguments = self.find_resource(uri)
-            name, tier, work = self._plan(owned, arguments, "read")
+            name, tier, work, _size = self._plan(owned, arguments, "read")
 
             def read(call: Call) -> Any:
                 result = work(call)
                 return Embedded(uri, result, owned.item.mime_type) if isinstance(result, bytes) else result
 
-            return name, tier, read
+            return _Plan(name, tier, read)
 
         return self._serve(uri, plan, channel)
 
@@ -136,7 +149,7 @@ class Host:
             choices = parameter.schema.get("enum", []) if parameter else []
             return [choice for choice in choices if choice.casefold().startswith(typed.casefold())]
 
-        return self._serve(target, lambda _: (target, "read", work), channel)
+        return self._serve(target, lambda _: _Plan(target, "read", work), channel)
 
     def run(self, name: str, tier: Tier, work: Callable[[Call], Any], channel: Channel) -> Reply:
         """Run work that is no tool, such as a command's, as a call. Its result is not budgeted."""
@@ -145,7 +158,7 @@ class Host:
         def plan(caller: Caller) -> _Plan:
             if not caller.reaches(tier):
                 raise ReadOnly(f"{name} needs the {tier} tier, and the tier is set to {caller.tier}.")
-            return name, tier, lambda call: results.append(work(call))
+            return _Plan(name, tier, lambda call: results.append(work(call)))
 
         reply = self._serve(name, plan, channel)
         return reply if reply.error else replace(reply, data=results[0])
@@ -176,21 +189,35 @@ class Host:
         declared: Declared = owned.item
         bound = declared.signature.bind(arguments, writes=tier != "read")
 
-        def work(call: Call) -> Any:
+        def work(call: Call, **smaller_page: int) -> Any:
             with running(replace(call, arguments=arguments)):
-                result = declared.function(self.states.get(owned.pack), **bound)
+                result = declared.function(self.states.get(owned.pack), **bound | smaller_page)
                 return call._channel.run_async(result) if inspect.iscoroutine(result) else result
 
-        return declared.name, tier, work
+        parameters = declared.signature.parameters
+        is_paged_read = tier == "read" and {"limit", "offset"} <= parameters.keys()
+        page_size = bound.get("limit", parameters["limit"].default) if is_paged_read else 0
+        return _Plan(declared.name, tier, work, page_size)
 
     def _serve(self, asked: str, plan: Callable[[Caller], _Plan], channel: Channel) -> Reply:
-        caller = self.caller(channel.caller)
+        caller, project = self.caller(channel.caller), self.sources.project
+        limit = ReplyLimit.of(self.config.reply_limit, channel.client)
         try:
-            name, tier, work = plan(caller)
-            with running(Call(name, tier, caller, self.sources.project, {}, channel)) as call:
-                return finish(work(call), self.budget(), call._warnings)
+            name, tier, work, page_size = plan(caller)
+            call = Call(name, tier, caller, project, {}, channel, _scoped_folders=cache(self._scoped_folders))
+            with running(call):
+                return within_limit(work, call, self.budget(), limit, page_size)
         except BaseException as error:  # noqa: BLE001 (a Rust extension's panic is no Exception)
-            return refusal(as_refusal(error, asked), self.budget())
+            return refusal(as_refusal(error, asked), self.budget(), limit.size if limit else None)
+
+    def _scoped_folders(self) -> dict[Path, bool]:
+        """A folder that one pack serves to the caller is no secret, whatever another says."""
+        folders: dict[Path, bool] = {}
+        for answer in self.states.ask("kernel_scoped_folders", {}, None):
+            if answer.error:  # without its answer, nothing is known to be safe to show
+                raise answer.error
+            folders |= {path: seen or folders.get(path, False) for path, seen in (answer.value or {}).items()}
+        return folders
 
     def budget(self) -> Budget:
         config = self.config

@@ -44,9 +44,12 @@ class Reply:
         return "\n\n".join(part for part in self.parts if isinstance(part, str))
 
 
-def finish(result: Any, budget: Budget, warnings: Sequence[str] = ()) -> Reply:
-    """Turn a result into a reply. A tuple is several parts; text stays text; anything else becomes JSON."""
-    cap = budget.left + ROOM_BESIDE_BODIES
+def finish(result: Any, budget: Budget, warnings: Sequence[str] = (), most: int | None = None) -> Reply:
+    """Turn a result into a reply. A tuple is several parts; text stays text; anything else becomes JSON.
+
+    `most` takes the place of the usual cap on the reply's characters.
+    """
+    cap = most or budget.left + ROOM_BESIDE_BODIES
     values: list[Any] = []
     parts: list[Part] = []
     for value in result if isinstance(result, tuple) and result else (result,):
@@ -61,18 +64,18 @@ def finish(result: Any, budget: Budget, warnings: Sequence[str] = ()) -> Reply:
             value = budget.data(value)
             if warnings and isinstance(value, dict) and isinstance(value.get("warnings", []), list):
                 value["warnings"], warnings = [*value.get("warnings", []), *warnings], ()
-            value, part = _capped(value, max(cap, _room_for_page(value), 1000))
+            value, part = _capped(value, max(cap, 0 if most else _room_for_page(value), 1000))
             cap -= len(part)
         values.append(value)
         parts.append(part)
     if warnings:
         lines = "\n".join(f"Warning: {warning}" for warning in warnings)
-        parts.append(_encodable(replace(budget, left=budget.maximum).text(lines)))
+        parts.append(_encodable(replace(budget, left=most // 4 if most else budget.maximum).text(lines)))
     return Reply(tuple(parts), values[0])
 
 
-def refusal(error: KernelError, budget: Budget) -> Reply:
-    return replace(finish(error.to_dict(), budget), error=error)
+def refusal(error: KernelError, budget: Budget, most: int | None = None) -> Reply:
+    return replace(finish(error.to_dict(), budget, most=most), error=error)
 
 
 def _room_for_page(data: Any) -> int:

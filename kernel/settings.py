@@ -78,6 +78,10 @@ class Sources:
         origins: tuple[Origin, ...] = ("project", "user")
         if self.path_of("project") == self.path_of("user"):
             origins = ("user",)
+        if "project" in origins and not self._is_in_project(Path(os.path.realpath(self.path_of("project")))):
+            raise self._not_for_projects(
+                f"{self.path_of('project')} is a symlink that leads out of the project."
+            )
         return dataclasses.replace(self, files={each: _read_toml(self.path_of(each)) for each in origins})
 
     def candidates(self, table: str, name: str, info: FieldInfo) -> Iterator[Given]:
@@ -142,11 +146,19 @@ class Sources:
             base = {"user": self.project.config_dir, "flag": Path(), "env": Path()}.get(given.origin, root)
             # Unlike their pathlib twins, these two raise on neither an unknown user nor a symlink loop.
             placed = Path(os.path.realpath(base / os.path.expanduser(path)))  # noqa: PTH111
-            if given.origin == "project" and not placed.is_relative_to(root):
+            # A default such as `pages` can be a symlink that came with the clone.
+            is_local_default = (
+                given.origin == "default" and not path.anchor and not str(path).startswith(("~", ".."))
+            )
+            if (given.origin == "project" or is_local_default) and not self._is_in_project(placed):
                 raise self._not_for_projects(f"{given.where} points to {placed}, outside the project.")
             return placed
 
         return place
+
+    def _is_in_project(self, real: Path) -> bool:
+        root = self.project.root
+        return real.is_relative_to(root) and ".git" not in map(str.lower, real.relative_to(root).parts)
 
     def _not_for_projects(self, message: str) -> NotConfigured:
         return NotConfigured(

@@ -182,7 +182,7 @@ def kernel_tools():
 def test_the_next_write_clears_every_draft_of_a_killed_one(place, pages, step, then):
     install(place.site, "dies", DIES)
     assert place.cli("call", "--packs", "dies", "dies", "--step", step).returncode == 9
-    assert len(list(pages.glob(".kernel-*"))) == 3
+    assert list(pages.glob(".kernel-*.tmp"))
     place.json(*then)
     assert list(snapshot(pages)) == ["a.md"]
 

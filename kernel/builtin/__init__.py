@@ -39,10 +39,16 @@ def kernel_instructions() -> str:
 
 
 @hookimpl
-def kernel_doctor() -> Iterator[KernelError]:
-    from kernel.builtin.history import visible_records
+def kernel_doctor(state: Context) -> Iterator[KernelError]:
+    from kernel.kit import git, journal
 
     try:
-        visible_records()
+        if git.Checkout.find(state.root):
+            git.status(state.root, brief=True)
+    except git.GitError as error:
+        error.suggestion = "Branches, history and changed files are unknown until `git status` works there."
+        yield error
+    try:
+        yield from journal.problems()
     except KernelError as error:
         yield error

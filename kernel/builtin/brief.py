@@ -8,6 +8,7 @@ from kernel.budget import to_json
 from kernel.builtin.focus import changed_paths, named_paths
 from kernel.builtin.gather import as_item, gather, shortened, without_repeats
 from kernel.kit.findings import Finding, Focus, Section
+from kernel.kit.git import GitError
 from kernel.kit.paging import without_unset
 
 MAX_PATHS = 100
@@ -50,7 +51,11 @@ def _choose(context: Context, paths: list[str], topic: str) -> tuple[list[str], 
         return [], ""
     if current_call().caller.scopes:  # file names would show what the token hides
         return [], "none: a limited token must give paths or a topic"
-    return changed_paths(context.root)
+    try:
+        return changed_paths(context.root)
+    except GitError as error:
+        current_call().warn(f"The changed files are unknown. {error}")
+        return [], "none: git failed, so give paths or a topic"
 
 
 def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, Any]]], Counter[str]]:

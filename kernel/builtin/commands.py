@@ -36,20 +36,25 @@ def search(console: Console, words: tuple[str, ...], limit: int, offset: int) ->
 @pass_console
 def history(console: Console, call_id: str | None, with_diff: bool, limit: int, offset: int) -> None:
     """List this project's write calls, newest first, or show one with its diff."""
-    from kernel.builtin.history import diff_of, find_record, visible_records
+    from kernel.kit import journal
 
     reply = console.call("history", id=call_id, limit=limit, offset=offset)
     calls = [reply] if call_id else reply["calls"]
     if call_id or with_diff:
         # A person gets each diff whole, outside the budget that protects a model's context.
-        records = console.run(lambda _: visible_records())
-        diffs = console.run(lambda _: [diff_of(find_record(records, each["id"])) for each in calls])
+        records = {each.id: each for each in console.run(lambda _: journal.records())}
+        diffs = console.run(
+            lambda _: [
+                "" if each.get("state") == "lost" else journal.diff_of(records[each["id"]]) for each in calls
+            ]
+        )
         for each, diff in zip(calls, diffs, strict=True):
             for key in [key for key in each if key.startswith("body")]:
                 del each[key]
             each["diff"] = diff
     if console.as_json or not (call_id or with_diff):
-        console.show(reply, columns=("id", "at", "who", "tool", "files", "more_files", "revert", "undone_by"))
+        columns = ("id", "at", "who", "tool", "state", "files", "more_files", "revert", "undone_by")
+        console.show(reply, columns=columns)
         return
     for each in calls:
         diff = each.pop("diff")

@@ -19,6 +19,7 @@ from kernel.cli.mcp_setup import is_ours
 from kernel.cli.options import HostCommand, build_host, installed_packs
 from kernel.errors import KernelError, NotConfigured
 from kernel.host import Host
+from kernel.kit.files import inside
 
 _Checked = tuple[str, list[KernelError]]
 
@@ -82,7 +83,7 @@ def _client(client: Client, host: Host, context: click.Context) -> Iterator[_Che
             continue
         name = f"client {client.name} ({path})"
         try:
-            entry = ConfigFile(path, client.key).entry
+            entry = ConfigFile(inside(host.sources.project.root, path) if project else path, client.key).entry
         except KernelError as error:
             yield name, [error]
             continue

@@ -16,6 +16,7 @@ from kernel.cli.options import HostCommand, build_host, report_problems
 from kernel.config import Config
 from kernel.errors import Conflict, KernelError, NotFound, ValidationFailed
 from kernel.host import Host
+from kernel.kit.files import inside
 from kernel.kit.paging import without_unset
 
 _FILTERS = ("--tools", "--exclude-tools")
@@ -106,7 +107,8 @@ def _set_up(client: Client, job: _Job) -> dict[str, Any]:
             raise ValidationFailed(
                 f"{client.name} has no project configuration.", suggestion="Leave out --project."
             )
-        file, notes = ConfigFile(path, client.key), list[str]()
+        root = job.host.sources.project.root
+        file, notes = ConfigFile(inside(root, path) if job.project else path, client.key), list[str]()
         old = file.entry
         if old is not None and not is_ours(old) and not job.force:
             raise Conflict(

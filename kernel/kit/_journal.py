@@ -1,54 +1,58 @@
-"""The record of a project's writes, with the bytes before and after, from which history and undo work."""
+"""The journal's file: a project's write calls, with the bytes before and after, in SQLite."""
 
 import hashlib
 import json
 import os
 import sqlite3
-import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
 
 from kernel.calls import Call, Project, Tier
-from kernel.errors import Busy, StorageError
-from kernel.kit.files import storage_errors
+from kernel.errors import StorageError
+from kernel.kit._changes import Change
+from kernel.kit._hunks import Hunk, find_hunks
+from kernel.kit.caches import Damaged
+from kernel.kit.files import version_of
+from kernel.kit.sqlite import Database
 
 MAX_CALLS = 1000
 MAX_BYTES = 256 * 1024 * 1024
-_FORMAT = 1
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS calls (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, at REAL NOT NULL, who TEXT NOT NULL,
-    scopes TEXT NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL, tier TEXT NOT NULL,
-    size INTEGER NOT NULL DEFAULT 0, summary TEXT, revert TEXT, undoes TEXT
-);
-CREATE INDEX IF NOT EXISTS calls_undoes ON calls (undoes);
-CREATE TABLE IF NOT EXISTS changes (
-    call TEXT NOT NULL, folder BLOB NOT NULL, path BLOB NOT NULL, mode INTEGER, before BLOB, after BLOB
-);
-CREATE INDEX IF NOT EXISTS changes_call ON changes (call);
-PRAGMA user_version = {_FORMAT};
-COMMIT;
-"""
-
-
-@dataclass(frozen=True)
-class Change:
-    """One file's change. `before` is None for a new file, and `after` for a deleted one."""
-
-    folder: Path
-    path: Path
-    before: bytes | None
-    after: bytes | None
-    mode: int | None = None
+THIS_SERVER = f"{os.getpid()}-{int(time.time())}"
+State = Literal["done", "unfinished", "taken_back", "lost"]
+_KEPT_WHOLE_BYTES = 64 * 1024
+# Each step leads to the next format.
+_MIGRATIONS = (
+    (
+        """CREATE TABLE IF NOT EXISTS calls (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, at REAL NOT NULL, who TEXT NOT NULL,
+            scopes TEXT NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL, tier TEXT NOT NULL,
+            size INTEGER NOT NULL DEFAULT 0, summary TEXT, revert TEXT, undoes TEXT)""",
+        """CREATE TABLE IF NOT EXISTS changes (
+            call TEXT NOT NULL, folder BLOB NOT NULL, path BLOB NOT NULL, mode INTEGER, before BLOB, after BLOB)""",
+        "CREATE INDEX IF NOT EXISTS changes_call ON changes (call)",
+    ),
+    (
+        "ALTER TABLE calls ADD COLUMN state TEXT NOT NULL DEFAULT 'done'",
+        "ALTER TABLE calls ADD COLUMN change_count INTEGER",
+        "ALTER TABLE changes ADD COLUMN hunks TEXT",
+        "ALTER TABLE changes ADD COLUMN checksum INTEGER",
+    ),
+)
 
 
 @dataclass(frozen=True)
 class Record:
+    """One write call. Its `state` is unfinished from a kill until it is taken back, and lost if it is damaged."""
+
     id: str
     at: float
     who: str
@@ -59,15 +63,7 @@ class Record:
     summary: str | None
     revert: str | None
     undoes: str | None
-
-
-def this_server() -> str:
-    return f"{os.getpid()}-{_STARTED}"
-
-
-_STARTED = int(time.time())
-# Closing the last connection makes SQLite checkpoint and sync, which would double the cost of a write.
-_kept = threading.local()
+    state: State
 
 
 class Journal:
@@ -75,149 +71,166 @@ class Journal:
         name = hashlib.sha256(os.fsencode(project.root)).hexdigest()[:16]
         self.path = project.data_dir / "journal" / f"{name}.db"
 
-    def add(
-        self,
-        call: Call,
-        changes: Sequence[Change] = (),
-        *,
-        summary: str | None = None,
-        revert: str | None = None,
-        undoes: str | None = None,
-    ) -> list[int]:
-        """Record changes that are about to be made. Returns what `retract` needs if they then are not."""
+    def add(self, call: Call, changes: Sequence[Change] = (), **facts: str) -> list[int]:
+        """Record changes that are about to be made, and set columns of the call. Returns what `retract` needs."""
         scopes = json.dumps({scope: sorted(values) for scope, values in call.caller.scopes.items()})
-        rows = [
-            (call.id, os.fsencode(c.folder), os.fsencode(c.path), c.mode, _pack(c.before), _pack(c.after))
-            for c in changes
-        ]
-        with self._open() as db, db:
+        rows = [_row(change) for change in changes]
+        size = sum(len(value) for row in rows for value in row[3:6] if value)
+        with self._transaction() as db:
             db.execute(
-                "INSERT OR IGNORE INTO calls (id, at, who, scopes, server, tool, tier) VALUES (?,?,?,?,?,?,?)",
-                (call.id, time.time(), call.caller.name, scopes, this_server(), call.name, call.tier),
+                "INSERT OR IGNORE INTO calls (id, at, who, scopes, server, tool, tier, change_count)"
+                " VALUES (?,?,?,?,?,?,?,0)",
+                (call.id, time.time(), call.caller.name, scopes, THIS_SERVER, call.name, call.tier),
             )
+            columns = "".join(f", {name} = ?" for name in facts)
             db.execute(
-                "UPDATE calls SET size = size + ?, summary = coalesce(?, summary), revert = coalesce(?, revert),"
-                " undoes = coalesce(?, undoes) WHERE id = ?",
-                (
-                    sum(len(row[4] or b"") + len(row[5] or b"") for row in rows),
-                    summary,
-                    revert,
-                    undoes,
-                    call.id,
-                ),
+                f"UPDATE calls SET size = size + ?, change_count = change_count + ?{columns} WHERE id = ?",
+                (size, len(rows), *facts.values(), call.id),
             )
-            added = [
-                db.execute("INSERT INTO changes VALUES (?,?,?,?,?,?)", row).lastrowid or 0 for row in rows
-            ]
+            insert = "INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)"
+            added = [db.execute(insert, (call.id, *row, _checksum(row))).lastrowid or 0 for row in rows]
             _trim(db, call.id)
         return added
 
     def retract(self, call: Call, added: Sequence[int]) -> None:
-        with self._open() as db, db:
+        """Forget changes that were not made after all."""
+        with self._transaction() as db:
             db.executemany("DELETE FROM changes WHERE rowid = ?", [(row,) for row in added])
-            db.execute(
-                "DELETE FROM calls WHERE id = ?1 AND revert IS NULL"
-                " AND NOT EXISTS (SELECT 1 FROM changes WHERE call = ?1)",
-                (call.id,),
-            )
+            update = "UPDATE calls SET change_count = change_count - ?, state = 'done' WHERE id = ?"
+            db.execute(update, (len(added), call.id))
+            db.execute("DELETE FROM calls WHERE id = ? AND revert IS NULL AND change_count = 0", (call.id,))
+
+    def set_state(self, call_id: str, state: State) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE calls SET state = ? WHERE id = ?", (state, call_id))
 
     def records(self) -> list[Record]:
         """Every call on record, the newest first."""
         if not self.path.exists():
             return []
-        with self._open() as db:
-            columns = "id, at, who, scopes, server, tool, tier, summary, revert, undoes"
-            rows = db.execute(f"SELECT {columns} FROM calls ORDER BY number DESC").fetchall()
-        return [Record(*row[:3], json.loads(row[3]), *row[4:]) for row in rows]  # type: ignore[call-arg]
+        with self._transaction() as db:
+            columns = ", ".join(Record.__annotations__)
+            return [*map(_record, db.execute(f"SELECT {columns} FROM calls ORDER BY number DESC"))]
 
-    def paths(self, record_id: str) -> list[Path]:
-        with self._open() as db:
-            rows = db.execute(
-                "SELECT path FROM changes WHERE call = ? ORDER BY rowid", (record_id,)
-            ).fetchall()
-        return [Path(os.fsdecode(path)) for (path,) in dict.fromkeys(rows)]
-
-    def changes(self, record_id: str) -> list[Change]:
-        """A call's net change to each file, in the order that it first touched them."""
-        with self._open() as db:
-            query = "SELECT folder, path, mode, before, after FROM changes WHERE call = ? ORDER BY rowid"
-            rows = db.execute(query, (record_id,)).fetchall()
-        net: dict[bytes, Change] = {}
-        for folder, path, mode, before, after in rows:
-            first = net.get(path) or Change(
-                Path(os.fsdecode(folder)), Path(os.fsdecode(path)), _unpack(before), None, mode
-            )
-            net[path] = Change(first.folder, first.path, first.before, _unpack(after), first.mode)
-        return [change for change in net.values() if change.before != change.after]
+    def changes(self, call_id: str) -> list[Change]:
+        """A call's changes, in order. Raises `StorageError` if any is damaged or missing."""
+        with self._transaction() as db:
+            query = "SELECT folder, path, mode, before, after, hunks, checksum FROM changes WHERE call = ?"
+            rows = db.execute(f"{query} ORDER BY rowid", (call_id,)).fetchall()
+            counts = db.execute("SELECT change_count FROM calls WHERE id = ?", (call_id,)).fetchone()
+        try:
+            if counts in ((None,), (len(rows),)):  # format 1 has neither counts nor checksums
+                return [_change(row[:-1], row[-1]) for row in rows]
+        except (ValueError, TypeError, zlib.error):
+            pass
+        raise lost(call_id)
 
     @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with storage_errors(self.path):
-                yield self._connection()
-        except sqlite3.Error as error:
-            _kept.key = None
-            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-                raise Busy("Another server is holding the journal.", suggestion="Call again.") from None
-            full = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+            with _database(self.path).transaction() as db:
+                yield db
+        except Damaged as error:
             raise StorageError(
-                f"The journal {self.path} cannot be used ({error}), so nothing was written.",
-                suggestion="Free some disk space and call again."
-                if full
-                else "Move it away; only undo needs it.",
-                retryable=full,
+                error.message, suggestion="Move it away; only history and undo need it."
             ) from None
 
-    def _connection(self) -> sqlite3.Connection:
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self.path.touch(0o600)
-        key = (self.path, self.path.stat().st_ino)
-        if getattr(_kept, "key", None) != key:
-            if previous := getattr(_kept, "db", None):
-                previous.close()
-            _kept.key, _kept.db = None, None
-            _kept.db, _kept.key = self._connect(), key
-        db: sqlite3.Connection = _kept.db
-        return db
 
-    def _connect(self) -> sqlite3.Connection:
-        deadline = time.monotonic() + 30
-        while True:
-            try:
-                with closing(sqlite3.connect(self.path, timeout=30)) as probe:
-                    version = probe.execute("PRAGMA user_version").fetchone()[0]
-                    if version == 0:
-                        probe.execute("PRAGMA journal_mode = WAL")  # ignores the time-out, hence the loop
-                        probe.executescript(_SCHEMA)
-                break
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-        if version > _FORMAT:
-            raise StorageError(
-                f"A newer kernel wrote the journal {self.path}.", suggestion="Upgrade this one."
-            )
-        db = sqlite3.connect(self.path, timeout=30, isolation_level="IMMEDIATE")
-        db.execute("PRAGMA synchronous = NORMAL")
-        return db
+def lost(call_id: str) -> StorageError:
+    return StorageError(
+        f"The journal's record of call {call_id} is damaged, so that call is lost: it cannot be shown or undone.",
+        suggestion="Restore its files from git if you need them. The other calls still undo.",
+    )
+
+
+@lru_cache(maxsize=8)
+def _database(path: Path) -> Database:
+    return Database(path, "the journal", _migrate)
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    db.text_factory = lambda data: data.decode(errors="replace")  # one damaged byte must not hide every row
+    if db.execute("PRAGMA user_version").fetchone()[0] == len(_MIGRATIONS):
+        return
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > len(_MIGRATIONS):
+            raise StorageError("A newer kernel wrote this project's journal.", suggestion="Upgrade this one.")
+        for statement in (each for step in _MIGRATIONS[version:] for each in step):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
 
 
 def _trim(db: sqlite3.Connection, keep: str) -> None:
     count, size = db.execute("SELECT count(*), total(size) FROM calls").fetchone()
     while count > MAX_CALLS or (size > MAX_BYTES and count > 1):
-        oldest, freed = db.execute(
-            "SELECT id, size FROM calls WHERE id != ? ORDER BY number LIMIT 1", (keep,)
+        number, oldest, freed = db.execute(
+            "SELECT number, id, size + 0 FROM calls WHERE id != ? ORDER BY number LIMIT 1", (keep,)
         ).fetchone()
         db.execute("DELETE FROM changes WHERE call = ?", (oldest,))
-        db.execute("DELETE FROM calls WHERE id = ?", (oldest,))
-        count, size = count - 1, size - freed
+        db.execute("DELETE FROM calls WHERE number = ?", (number,))
+        count, size = count - 1, size - (freed or 0)
 
 
-def _pack(data: bytes | None) -> bytes | None:
-    return None if data is None else zlib.compress(data, 1)
+@lru_cache(maxsize=1)
+def _records() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
 
 
-def _unpack(data: bytes | None) -> bytes | None:
-    return None if data is None else zlib.decompress(data)
+def _record(row: Sequence[Any]) -> Record:
+    values = dict(zip(Record.__annotations__, row, strict=True))
+    try:
+        if 0 <= values["at"] < 2**36:
+            return _records().validate_python(values | {"scopes": json.loads(values["scopes"])})
+    except (ValueError, TypeError):
+        pass
+    return Record(
+        str(values["id"]),
+        0,
+        str(values["who"]),
+        {},
+        "",
+        str(values["tool"]),
+        "read",
+        None,
+        None,
+        None,
+        "lost",
+    )
+
+
+def _row(change: Change) -> tuple[Any, ...]:
+    before, after, places = change.before, change.after, None
+    # Lines cannot be cut out of UTF-16, which is what a NUL byte would mean.
+    if before and after and len(before) > _KEPT_WHOLE_BYTES and b"\0" not in before:
+        hunks = find_hunks(before, after)
+        sizes = [[*hunk[:3], len(hunk.before), len(hunk.after)] for hunk in hunks]
+        places = json.dumps([version_of(before), version_of(after), sizes])
+        before, after = b"".join(hunk.before for hunk in hunks), b"".join(hunk.after for hunk in hunks)
+    packed = (None if data is None else zlib.compress(data, 1) for data in (before, after))
+    return os.fsencode(change.folder), os.fsencode(change.path), change.mode, *packed, places
+
+
+def _checksum(row: Sequence[Any]) -> int:
+    """zlib checks the contents itself."""
+    return zlib.crc32(ascii([*row[:3], row[3] is None, row[4] is None, row[5]]).encode())
+
+
+def _change(row: Sequence[Any], checksum: int | None) -> Change:
+    if checksum not in (None, _checksum(row)):
+        raise ValueError("the checksum differs")
+    folder, path = (Path(os.fsdecode(each)) for each in row[:2])
+    before, after = (None if data is None else zlib.decompress(data) for data in row[3:5])
+    if row[5] is None:
+        return Change(folder, path, before, after, row[2])
+    old_version, new_version, sizes = json.loads(row[5])
+    olds, news = (
+        _cut(before or b"", [each[3] for each in sizes]),
+        _cut(after or b"", [each[4] for each in sizes]),
+    )
+    hunks = tuple(Hunk._make([*size[:3], old, new]) for size, old, new in zip(sizes, olds, news, strict=True))
+    return Change(folder, path, old_version.encode(), new_version.encode(), row[2], hunks)
+
+
+def _cut(data: bytes, lengths: list[int]) -> list[bytes]:
+    return [data[end - length : end] for length, end in zip(lengths, accumulate(lengths), strict=True)]

@@ -6,13 +6,14 @@ import os
 import re
 import secrets
 import stat
+import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kernel.encoding import Decoded, decode
-from kernel.errors import ReadOnly, StorageError, Unreadable, ValidationFailed
+from kernel.errors import Busy, ReadOnly, StorageError, Unreadable, ValidationFailed
 
 __all__ = [
     "MAX_FILE_BYTES",
@@ -30,18 +31,28 @@ __all__ = [
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _MAX_NAME_BYTES = 200
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
+# Windows refuses to replace a file that a reader, an indexer or a virus scanner has open.
+_IN_USE_ON_WINDOWS = (5, 32, 33)
+_RETRY_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6)
 
 
 def inside(folder: Path, path: str | Path) -> Path:
-    """The real place of `path`, taken from `folder`. Refused if `..` or a symlink leads out of it."""
+    """The real place of `path`, taken from `folder`. Refused if `..` or a symlink leads out of it.
+
+    A symlink into `.git` counts as leading out, since nothing there came with the project's files.
+    """
     if "\0" not in str(path):
-        real = Path(os.path.realpath(folder / path))
-        if real.is_relative_to(os.path.realpath(folder)):
+        real, base = Path(os.path.realpath(folder / path)), Path(os.path.realpath(folder))
+        if real.is_relative_to(base) and (_names_git(Path(path)) or not _names_git(real.relative_to(base))):
             return real
     raise ValidationFailed(
         f"The path {str(path)[:200]!r} is not inside {folder}.",
         suggestion="Give a path in that folder, with no symlink that leads out of it.",
     )
+
+
+def _names_git(path: Path) -> bool:
+    return any(part.lower() == ".git" for part in path.parts)
 
 
 def portable_name(text: str, suffix: str = "") -> str:
@@ -62,8 +73,19 @@ def version_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=6).hexdigest()
 
 
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """A regular file's content. Raises `FileNotFoundError`, or `Unreadable` for every other reason."""
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES, *, within: Path | None = None) -> bytes:
+    """A regular file's content. Raises `FileNotFoundError`, or `Unreadable` for every other reason.
+
+    Give `within` for any file that may have come with a clone: a symlink that leads out of it is not followed.
+    """
+    if within:
+        try:
+            path = inside(within, path.absolute())
+        except ValidationFailed:
+            raise Unreadable(
+                f"{path.name} is not inside {within}, or a symlink leads out of there.",
+                suggestion="Put the file itself in its place.",
+            ) from None
     try:
         # Opening a named pipe would otherwise wait for a writer.
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
@@ -90,10 +112,12 @@ def replace_file(path: Path, data: bytes, *, fsync: bool = False) -> bool:
     """Replace a file that can be made again: atomically, but with no lock or journal. False if it is equal."""
     with storage_errors(path):
         try:
-            status: os.stat_result | None = path.stat()
+            status: os.stat_result | None = path.lstat()
         except FileNotFoundError:
             status = None
             path.parent.mkdir(parents=True, exist_ok=True)
+        if status and stat.S_ISLNK(status.st_mode):  # the link itself is replaced, and never followed
+            status = None
         if status and status.st_size == len(data) and path.read_bytes() == data:
             return False
         draft = path.with_name(f".kernel-{secrets.token_hex(4)}.tmp")
@@ -105,11 +129,25 @@ def replace_file(path: Path, data: bytes, *, fsync: bool = False) -> bool:
                 if fsync:
                     file.flush()
                     os.fsync(file.fileno())
-            draft.replace(path)
+            rename_file(draft, path)
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
     return True
+
+
+def rename_file(source: Path, target: Path) -> None:
+    """Rename atomically, over any file of that name. One that is in use is tried again for a second."""
+    for pause in _RETRY_PAUSES:
+        try:
+            source.replace(target)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE_ON_WINDOWS:
+                raise
+            time.sleep(pause)
+        else:
+            return
+    raise Busy(f"Another program has {target} open.", suggestion="Close it there, and call again.")
 
 
 @contextmanager

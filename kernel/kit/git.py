@@ -1,62 +1,92 @@
 """git as a child process that cannot hang, prompt, or take users' text for a pattern."""
 
 import os
-import subprocess
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from kernel.errors import KernelError
+from kernel.kit._git_process import GitError, find_top, git, try_git
 
-__all__ = ["GitError", "changed_paths", "common_dir", "current_branch", "git", "top_level", "try_git"]
+__all__ = [
+    "Checkout",
+    "Commit",
+    "FileStatus",
+    "GitError",
+    "changed_paths",
+    "common_dir",
+    "current_branch",
+    "git",
+    "log",
+    "status",
+    "top_level",
+    "try_git",
+]
 
-# Inside a git hook these point at the hook's repository, whichever folder we are asked about.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
-
-
-class GitError(KernelError):
-    """git failed. `status` is its exit status, or None if it did not run to its end."""
-
-    status: int | None = None
-
-
-def git(folder: Path, *args: str, stdin: bytes | None = None, timeout: float = 60) -> str:
-    """git's output, less the final newline. Put `--` or `--end-of-options` before any text of a user's."""
-    if any("\0" in arg for arg in args):
-        raise GitError("git cannot be given text that holds a NUL character.", suggestion="Remove it.")
-    env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _ALWAYS
-    command = ["git", "-c", "core.quotepath=off", "-C", str(folder), *args]
-    source = subprocess.DEVNULL if stdin is None else None
-    try:
-        done = subprocess.run(
-            command, stdin=source, input=stdin, capture_output=True, env=env, timeout=timeout, check=False
-        )
-    except FileNotFoundError:
-        raise GitError("git is not installed, or not on PATH.", suggestion="Install it.") from None
-    except OSError as error:
-        raise GitError(f"git could not be started: {error.strerror}.") from None
-    except subprocess.TimeoutExpired:
-        raise GitError(f"git {args[0]} did not finish within {timeout:g} s.", retryable=True) from None
-    if done.returncode:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        failure = GitError(f"git {args[0]} failed: {said[-1000:]}")
-        failure.status = done.returncode
-        raise failure
-    return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
+_FORMAT = "--format=%x01%H%x00%h%x00%P%x00%ct%x00%aI%x00%aN%x00%s"
 
 
-def try_git(folder: Path, *args: str) -> str | None:
-    """For a question that git answers with a failure where the answer is "none". A time-out is still raised."""
-    try:
-        return git(folder, *args)
-    except GitError as error:
-        if error.retryable:
-            raise
-        return None
+@dataclass(frozen=True)
+class Checkout:
+    """A work tree and its repository. They are read from git's own files, which takes no child process."""
+
+    top: Path
+    git_dir: Path
+    common_dir: Path
+    """The `.git` folder that all of the repository's worktrees share."""
+
+    @classmethod
+    def find(cls, folder: Path) -> "Checkout | None":
+        """The checkout that holds `folder`, or None outside any."""
+        if (top := find_top(folder)) is None:
+            return None
+        git_dir = _pointed_to(top / ".git") or Path(os.path.realpath(top / ".git"))
+        return cls(top, git_dir, _pointed_to(git_dir / "commondir") or git_dir)
+
+    def other_worktrees(self) -> list[Path]:
+        """The tops of the repository's other work trees."""
+        tops = [self.common_dir.parent] if self.common_dir.name == ".git" else []
+        pointers = map(_pointed_to, self.common_dir.glob("worktrees/*/gitdir"))
+        return sorted({*tops, *(each.parent for each in pointers if each)} - {self.top})
+
+    def boundary(self) -> frozenset[str]:
+        """The commits at which a shallow clone's history is cut off. A whole clone has none."""
+        try:
+            return frozenset((self.common_dir / "shallow").read_text("ascii", "replace").split())
+        except OSError:
+            return frozenset()
+
+    def head_files(self) -> list[Path]:
+        """The files of which one changes with each commit, checkout or deepening of the history."""
+        names = ("HEAD", "logs/HEAD", "reftable/tables.list")
+        return [*(self.git_dir / name for name in names), self.common_dir / "shallow"]
+
+
+class FileStatus(NamedTuple):
+    """A changed file, from the top level. `code` is git's two letters, for the index and the work tree."""
+
+    code: str
+    path: str
+
+
+class Commit(NamedTuple):
+    """`changes` has each file's name before and after. `seconds` is when it was committed, `date` when written."""
+
+    hash: str
+    short_hash: str
+    parents: list[str]
+    seconds: int
+    date: str
+    author: str
+    subject: str
+    changes: list[tuple[str, str]]
 
 
 def top_level(folder: Path) -> Path | None:
     """The root of the work tree that holds `folder`."""
-    found = try_git(folder, "rev-parse", "--show-toplevel")
+    found = find_top(folder) and try_git(folder, "rev-parse", "--show-toplevel")
     return Path(found) if found else None
 
 
@@ -74,5 +104,59 @@ def current_branch(folder: Path) -> str | None:
 
 def changed_paths(folder: Path) -> list[str]:
     """Staged, unstaged and untracked files under `folder`, from the top level. A rename gives both names."""
-    output = git(folder, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", ".")
-    return list(dict.fromkeys(item[3:] for item in output.split("\0") if item))
+    return list(dict.fromkeys(each.path for each in status(folder)))
+
+
+def status(folder: Path, *, brief: bool = False) -> list[FileStatus]:
+    """The changes under `folder`. With `brief`, a new folder is one item, and a rename only its new name."""
+    options = (
+        ("--untracked-files=normal", "--renames") if brief else ("--untracked-files=all", "--no-renames")
+    )
+    output = git(folder, "status", "--porcelain", "-z", "--ignore-submodules=dirty", *options, "--", ".")
+    found, items = [], iter(output.split("\0"))
+    for item in filter(None, items):
+        found.append(FileStatus(item[:2], item[3:]))
+        if "R" in item[:2] or "C" in item[:2]:
+            next(items)  # the old name
+    return found
+
+
+def log(folder: Path, *revisions: str, limit: int, files: bool = True, renames: bool = False) -> list[Commit]:
+    """The newest commits of `revisions`, with their files from `folder`. Empty if a revision does not exist.
+
+    The commit at a shallow clone's boundary seems to add every file, so it is given with no changes.
+    """
+    if not (checkout := Checkout.find(folder)):
+        return []
+    options = ["-z", _FORMAT, "--encoding=UTF-8", "--no-color", f"--max-count={limit}"]
+    if files:
+        # A partial clone lacks the old contents, by which a changed file's rename is found.
+        is_partial = renames and any(checkout.common_dir.glob("objects/pack/*.promisor"))
+        detection = "--no-renames" if not renames else "-M100%" if is_partial else "-M"
+        options += ["--name-status", "--relative", "--root", "-l500", detection]
+    commits, boundary = (
+        _commits(try_git(folder, "log", *options, *revisions, "--") or ""),
+        checkout.boundary(),
+    )
+    return [each._replace(changes=[]) if each.hash in boundary else each for each in commits]
+
+
+def _commits(output: str) -> Iterator[Commit]:
+    for record in re.split(r"(?:^|\0)\n?\x01(?=[0-9a-f]{40,64}\0)", output)[1:]:
+        name, short, parents, seconds, date, author, subject, *rest = record.split("\0")
+        changes, words = [], iter(rest)
+        for word in words:
+            if code := word.strip():
+                before = next(words, "")
+                changes.append((before, next(words, "") if code[0] == "R" else before))
+        when = int(seconds) if seconds.isdecimal() else 0
+        yield Commit(
+            name, short, parents.split(), when, date.replace("Z", "+00:00"), author, subject, changes
+        )
+
+
+def _pointed_to(file: Path) -> Path | None:
+    with suppress(OSError, ValueError):
+        target = os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip()
+        return Path(os.path.realpath(file.parent / target))
+    return None

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-__all__ = ["STOP_WORDS", "coverage", "excerpt", "fold", "rank", "split_identifiers", "words"]
+__all__ = ["STOP_WORDS", "coverage", "excerpt", "fold", "printable", "rank", "split_identifiers", "words"]
 
 STOP_WORDS = frozenset(
     re.findall(
@@ -27,6 +27,11 @@ def fold(text: str) -> str:
         return text.lower()
     bare = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
     return unicodedata.normalize("NFC", bare).translate(_UNACCENTED)
+
+
+def printable(text: str) -> str:
+    """`text` as it can be stored or sent: each half of a character, or byte that was no UTF-8, becomes U+FFFD."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def split_identifiers(text: str) -> str:

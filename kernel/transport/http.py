@@ -20,14 +20,15 @@ from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from kernel.calls import Caller
+from kernel.calls import TIERS, Caller, lower_tier
 from kernel.config import Config
 from kernel.errors import Busy, KernelError, NotConfigured
 from kernel.host import Host
 from kernel.replies import Reply, refusal
 from kernel.transport.server import Bridge, Request, Work
-from kernel.transport.tokens import Checker, is_loopback
+from kernel.transport.tokens import Checker, KeysUnavailable, is_loopback
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 DRAIN_SECONDS = 30
@@ -58,10 +59,27 @@ class _Verifier:
             caller = (
                 await asyncio.to_thread(check, token) if self._checker.needs_network(token) else check(token)
             )
-        except (jwt.PyJWTError, ValueError) as error:  # ValueError: the issuer's keys are not JSON
+        except (jwt.PyJWTError, ValueError) as error:
             log(outcome="UNAUTHORIZED", reason=f"{error}"[:200])
             return None
         return _Pass(token=token, client_id=caller.name, subject=caller.name, scopes=[], caller=caller)
+
+
+def _answering_for_the_issuer(app: ASGIApp) -> ASGIApp:
+    """A 401 would make the client throw a good token away."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        except KeysUnavailable as error:
+            log(outcome="UNAVAILABLE", reason=f"{error}"[:200])
+            body = {
+                "error": "temporarily_unavailable",
+                "error_description": "The issuer's keys cannot be fetched.",
+            }
+            await JSONResponse(body, 503, {"Retry-After": "1"})(scope, receive, send)
+
+    return guarded
 
 
 class _TeamBridge(Bridge):
@@ -150,6 +168,7 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
         token_verifier=_Verifier(checker) if checker.configured else None,
         custom_starlette_routes=[Route("/health", health)],
     )
+    app.add_middleware(_answering_for_the_issuer)
     # Clients that do not put the resource's path after this one ask for it bare.
     for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:
         app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
@@ -205,11 +224,12 @@ def _metadata(config: Config, url: str) -> AuthSettings:
         if (config.jwt_issuer or "").startswith("http")
         else f"{public.scheme}://{public.netloc}"
     )
+    needed = TIERS[: TIERS.index(lower_tier(config.login_tier, config.tier)) + 1]
     return AuthSettings.model_validate(
         {
             "issuer_url": issuer,
             "resource_server_url": url,
-            "scopes_supported": ["kernel:read", "kernel:write", "kernel:admin"],
+            "scopes_supported": [f"kernel:{tier}" for tier in needed],  # a client asks for all of these
             "validate_token_resource": False,  # the checker has compared the audience
         }
     )

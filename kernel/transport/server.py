@@ -54,7 +54,12 @@ class Bridge:
         """Run `work` in a thread, with its progress and its cancellation tied to the request."""
         link = _Link(request)
         channel = Channel(
-            self.identify(request), link.report, link.cancelled, link.run_async, PATIENCE_SECONDS
+            self.identify(request),
+            link.report,
+            link.cancelled,
+            link.run_async,
+            PATIENCE_SECONDS,
+            _client_name(request),
         )
         future = self._workers.submit(work, channel)
         self._running.add(future)
@@ -199,6 +204,11 @@ class _Link:
         self.cancelled.set()
         if self._awaited:
             self._awaited.cancel()
+
+
+def _client_name(request: Request | None) -> str:
+    params = request.session.client_params if request else None
+    return params.client_info.name if params else ""
 
 
 async def _contained(work: Coroutine[Any, Any, Any]) -> Any:

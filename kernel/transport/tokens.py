@@ -1,6 +1,7 @@
 """Bearer tokens: JWTs signed with a shared secret, or by an issuer that publishes its keys."""
 
 import ipaddress
+import threading
 import time
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +13,8 @@ from kernel.config import Config
 from kernel.errors import NotConfigured
 
 MIN_SECRET_BYTES = 32
+CLOCK_SKEW_SECONDS = 60
+_REFETCH_SECONDS = 1
 _PUBLIC_KEY_ALGORITHMS = [
     "RS256",
     "RS384",
@@ -50,6 +53,41 @@ def issue(config: Config, caller: Caller, seconds: int) -> str:
     return jwt.encode(claims, secret, "HS256")
 
 
+class KeysUnavailable(Exception):
+    """The issuer's keys cannot be had just now, which says nothing about the token."""
+
+
+class _IssuerKeys:
+    def __init__(self, url: str) -> None:
+        self._client = jwt.PyJWKClient(url, timeout=10)
+        self._lock = threading.Lock()
+        self._refetched: tuple[float, object] = (float("-inf"), None)
+
+    def key_for(self, token: str) -> jwt.PyJWK:
+        """An unknown key may be a new one, so the keys are fetched again, but at most once a second."""
+        key_id = jwt.get_unverified_header(token).get("kid")
+        try:
+            key = self._find(key_id, refresh=False) or self._find(key_id, refresh=self._may_refetch(key_id))
+        except (jwt.PyJWTError, ValueError, OSError) as error:  # ValueError: the keys are not JSON
+            raise KeysUnavailable(str(error)) from None
+        if key is None:
+            raise jwt.InvalidTokenError("The issuer has no key of that id")
+        return key
+
+    def _find(self, key_id: object, refresh: bool) -> jwt.PyJWK | None:
+        return next((key for key in self._client.get_signing_keys(refresh) if key.key_id == key_id), None)
+
+    def _may_refetch(self, key_id: object) -> bool:
+        with self._lock:
+            at, asked_for = self._refetched
+            if time.monotonic() - at > _REFETCH_SECONDS:
+                self._refetched = time.monotonic(), key_id
+                return True
+        if asked_for != key_id:
+            raise KeysUnavailable("The keys were fetched a moment ago")
+        return False
+
+
 class Checker:
     """Checks signature, algorithm, expiry, audience and, where one is set, the issuer."""
 
@@ -68,10 +106,10 @@ class Checker:
         )
 
     def check(self, token: str) -> Caller:
-        """The caller that a token stands for. Raises `jwt.PyJWTError`."""
+        """The caller that a token stands for. Raises `jwt.PyJWTError` or `KeysUnavailable`."""
         key: Any
         if self._keys and self.needs_network(token):
-            key, algorithms = self._keys.get_signing_key_from_jwt(token), _PUBLIC_KEY_ALGORITHMS
+            key, algorithms = self._keys.key_for(token), _PUBLIC_KEY_ALGORITHMS
         elif self._secret:
             key, algorithms = self._secret, ["HS256"]
         else:
@@ -82,11 +120,12 @@ class Checker:
             algorithms,
             audience=self._audience,
             issuer=self._issuer,
-            options={
-                "require": ["exp", "sub", "aud"],
-                "verify_iat": False,
-            },  # iat fails on a second of clock skew
+            # The library's leeway would also lengthen every token's life.
+            options={"require": ["exp", "sub", "aud"], "verify_iat": False, "verify_nbf": False},
         )
+        starts = claims.get("nbf", 0)
+        if not isinstance(starts, int | float) or starts > time.time() + CLOCK_SKEW_SECONDS:
+            raise jwt.ImmatureSignatureError("The token is not yet valid (nbf)")
         if not claims["sub"].strip():
             raise jwt.InvalidTokenError("The sub claim names nobody")
         return Caller(claims["sub"], _tier(claims), _scopes(claims))
@@ -105,7 +144,7 @@ def _secret(config: Config) -> str | None:
     return secret
 
 
-def _published_keys(config: Config) -> jwt.PyJWKClient | None:
+def _published_keys(config: Config) -> _IssuerKeys | None:
     if config.jwks_url is None:
         return None
     url = urlsplit(config.jwks_url)
@@ -118,7 +157,7 @@ def _published_keys(config: Config) -> jwt.PyJWKClient | None:
             "An issuer signs tokens for other services too, so KERNEL_JWKS_URL is not enough.",
             suggestion="Set KERNEL_JWT_ISSUER and KERNEL_JWT_AUDIENCE as well.",
         )
-    return jwt.PyJWKClient(config.jwks_url, timeout=10)
+    return _IssuerKeys(config.jwks_url)
 
 
 def _tier(claims: dict[str, Any]) -> Tier:
@@ -126,7 +165,11 @@ def _tier(claims: dict[str, Any]) -> Tier:
         if claims["tier"] not in TIERS:
             raise jwt.InvalidTokenError("The tier claim is not read, write or admin")
         return TIERS[TIERS.index(claims["tier"])]
-    granted = str(claims.get("scope", "")).split()
+    # Okta and Entra say scp, and either claim may be a list or one text.
+    given = [claims.get(name, "") for name in ("scope", "scp")]
+    granted = " ".join(
+        str(item) for each in given for item in (each if isinstance(each, list) else [each])
+    ).split()
     return next((tier for tier in reversed(TIERS) if f"kernel:{tier}" in granted), "read")
 
 

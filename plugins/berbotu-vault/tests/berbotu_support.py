@@ -128,7 +128,7 @@ def clone(label):
     label.record("demos/first.md", title="First", stage="Passed", received="2025-01-05")
     label.record("releases/debut.md", title="Debut", stage="Released", release_date="2024-06-01")
     label.git("init", "-b", "main")
-    label.git("remote", "add", "origin", f"git@example.invalid:{REPO}.git")
+    label.git("remote", "add", "origin", f"git@github.com:{REPO}.git")
     label.commit()
     label.push()
     label.env["VAULT_WRITE_PAT"] = TOKEN

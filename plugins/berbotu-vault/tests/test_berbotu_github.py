@@ -111,6 +111,7 @@ def test_a_file_too_large_to_come_with_its_content_is_not_taken_for_absent(clone
         (Fault(409, "Changes must be made through a pull request."), "CONFLICT", "protected", False),
         (Fault(422, "content is not valid Base64"), "OPERATION_FAILED", "422: content is not valid", False),
         (Fault(307, "Moved", {"Location": "/elsewhere"}), "NOT_CONFIGURED", "has moved", False),
+        (Fault(410, "Gone"), "NOT_CONFIGURED", "Upgrade berbotu-vault", False),
         (Fault(405, raw=b"<html>"), "NOT_CONFIGURED", "GITHUB_API_URL", False),
     ],
 )
@@ -237,12 +238,25 @@ def test_the_branch_and_the_vaults_own_folder_and_keys_are_used(clone, github):
 
 
 @pytest.mark.parametrize(
-    "origin", ["https://me:hunter2@example.invalid/{}.git/", "ssh://git@example.invalid:22/{}", "work:{}.git"]
+    "origin",
+    [
+        "https://me:hunter2@github.com/{}.git/",
+        "ssh://git@ssh.github.com:443/{}",
+        "git@GitHub.com:{}.git",
+        "work:{}.git",
+    ],
 )
 def test_the_repository_comes_from_the_origin_without_its_password(clone, origin):
     clone.git("remote", "set-url", "origin", origin.format(REPO))
     reply = clone.call("ping")
     assert f"commits to: {REPO}, its default branch" in reply and "hunter2" not in reply
+
+
+@pytest.mark.parametrize("origin", ["https://gitlab.com/{}.git", "git@codeberg.org:{}.git"])
+def test_an_origin_on_another_host_is_not_taken_for_the_same_name_on_github(clone, github, origin):
+    clone.git("remote", "set-url", "origin", origin.format(REPO))
+    assert "The vault's origin is on" in clone.refused_add().message
+    assert github.requests == []
 
 
 def test_a_folder_that_git_does_not_track_is_part_of_the_checkout_only_if_vault_repo_says_so(clone, github):

@@ -8,6 +8,8 @@ from typing import Any
 
 from kernel import Conflict, KernelError, NotConfigured, NotFound
 
+API_VERSION = "2022-11-28"
+
 
 class Unauthorized(KernelError):
     code = "UNAUTHORIZED"
@@ -82,6 +84,11 @@ def refusal(answer: Answer, repo: str, branch: str | None) -> KernelError:
             return Conflict(
                 f"GitHub refuses a direct commit to {branch or 'the default branch'} of {repo} {said}.",
                 suggestion="If the branch is protected, set VAULT_BRANCH to one that is not.",
+            )
+        case 410:
+            return NotConfigured(
+                f"GitHub has retired version {API_VERSION} of its API, which this pack speaks {said}.",
+                suggestion="Upgrade berbotu-vault. Until then, unset VAULT_WRITE_PAT and set VAULT_LOCAL_COMMITS=true.",
             )
         case 400 | 422:
             return KernelError(

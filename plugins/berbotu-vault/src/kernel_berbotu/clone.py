@@ -4,8 +4,8 @@ import re
 import time
 from pathlib import Path
 
-from kernel import Conflict, NotConfigured
-from kernel.kit.git import GitError, current_branch, git, try_git
+from kernel import Conflict, NotConfigured, current_call
+from kernel.kit.git import Checkout, GitError, current_branch, git, try_git
 from kernel_berbotu.settings import REPO_NAME
 
 _LOCK_WAITS = (0.1, 0.2, 0.4, 0.8, 1.5)
@@ -13,26 +13,29 @@ _LOCK_WAITS = (0.1, 0.2, 0.4, 0.8, 1.5)
 
 def prefix_in_clone(vault: Path, repo: str | None = None) -> str | None:
     """The vault's place in its repository, such as "" or "label/". None if it is in none."""
-    prefix = try_git(vault, "rev-parse", "--show-prefix")
-    if not prefix or (repo and repo.lower() == (origin_repo(vault) or "").lower()):
+    prefix = try_git(vault, "rev-parse", "--show-prefix") if Checkout.find(vault) else None
+    if not prefix or (repo and repo.lower() == origin_of(vault)[1].lower()):
         return prefix
     # A folder that merely lies inside some other project's checkout is no part of that repository.
     return prefix if try_git(vault, "ls-files", "--", ".") else None
 
 
-def origin_repo(vault: Path) -> str | None:
-    """owner/name. The address itself may hold a password, so it goes no further."""
+def origin_of(vault: Path) -> tuple[str, str]:
+    """The host and owner/name, or two empty texts. The address itself may hold a password, so it goes no further."""
     url = try_git(vault, "config", "--get", "remote.origin.url") or ""
-    host = r"(?:(?:https?|ssh|git)://[^/]+/|[^/:]{2,}:/?)"
+    host = r"(?:(?:https?|ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/:]*@)?([^/:]{2,}):/?)"
     found = re.fullmatch(rf"{host}({REPO_NAME})", url.rstrip("/").removesuffix(".git"), re.ASCII)
-    return found[1] if found else None
+    return ((found[1] or found[2]).lower(), found[3]) if found else ("", "")
 
 
 def has_seen(vault: Path, objects: list[str]) -> set[str]:
     """Those of these commits and blobs that are in the history of what is checked out."""
+    if not Checkout.find(vault):
+        return set()
     try:
         known = git(vault, "cat-file", "--batch-check", stdin="\n".join(objects).encode())
-    except GitError:
+    except GitError as error:
+        current_call().warn(f"A demo that was withdrawn on GitHub may still be listed. {error}")
         return set()
     seen = set()
     for name, kind, *_ in map(str.split, known.splitlines()):

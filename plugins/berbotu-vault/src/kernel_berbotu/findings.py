@@ -22,7 +22,7 @@ def search(vault: Vault, query: str, limit: int) -> list[Finding]:
 
 def brief(vault: Vault, focus: Focus) -> Iterator[Finding]:
     folder = vault.settings.path
-    if folder is None:
+    if folder is None or not current_call().may_see(folder):
         return
     places = [vault.project / path for path in focus.paths]
     near_vault = [each for each in places if each.is_relative_to(folder) or folder.is_relative_to(each)]
@@ -44,7 +44,7 @@ def _tie(file: Path, places: list[Path]) -> float:
 
 
 def _records(vault: Vault) -> list[Record]:
-    if vault.settings.path is None:
+    if vault.settings.path is None or not current_call().may_see(vault.settings.path):
         return []
     shelves = [vault.shelf(kind) for kind in KINDS]
     if skipped := [path for shelf in shelves for path in shelf.skipped]:

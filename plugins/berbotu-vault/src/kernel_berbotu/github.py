@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx2
 
 from kernel import Conflict, KernelError, NotConfigured, current_call
-from kernel_berbotu.answers import Answer, OutcomeUnknown, Unreachable, refusal
+from kernel_berbotu.answers import API_VERSION, Answer, OutcomeUnknown, Unreachable, refusal
 from kernel_berbotu.remote import COMMIT_ID, Remote
 from kernel_berbotu.settings import is_loopback
 
@@ -38,7 +38,7 @@ def create_file(remote: Remote, path: str, content: bytes, message: str) -> Crea
     headers = {
         "Authorization": f"Bearer {remote.token.get_secret_value()}",
         "Accept": "application/vnd.github+json",
-        "X-GitHub-Api-Version": "2022-11-28",
+        "X-GitHub-Api-Version": API_VERSION,
         "User-Agent": "mcp-kernel-berbotu-vault",
     }
     try:

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
 from kernel import NotConfigured
-from kernel_berbotu.clone import origin_repo, prefix_in_clone
-from kernel_berbotu.settings import Settings
+from kernel_berbotu.clone import origin_of, prefix_in_clone
+from kernel_berbotu.settings import Settings, is_loopback
 
 COMMIT_ID = "[0-9a-f]{4,64}"
 
@@ -45,7 +46,7 @@ def find_remote(settings: Settings, vault: Path) -> Remote | None:
             suggestion="Copy the token again, alone.",
         )
     prefix = prefix_in_clone(vault, settings.repo)
-    repo = settings.repo or (origin_repo(vault) if prefix is not None else None)
+    repo = settings.repo or (_origin_repo(vault, settings.api_url) if prefix is not None else None)
     if not repo:
         raise NotConfigured(
             "VAULT_REPO is not set, and the vault has no git origin that names a repository.",
@@ -53,3 +54,20 @@ def find_remote(settings: Settings, vault: Path) -> Remote | None:
         )
     api_url = settings.api_url.rstrip("/")
     return Remote(api_url, SecretStr(token), repo, settings.branch, prefix or "", settings.timeout)
+
+
+def _origin_repo(vault: Path, api_url: str) -> str:
+    """A repository of the same name on another host is someone else's."""
+    host, repo = origin_of(vault)
+    api_host = urlsplit(api_url).hostname or ""
+    hosts = {api_host, api_host.removeprefix("api."), *(["github.com"] if is_loopback(api_url) else [])}
+    is_ssh_alias = host.startswith("github.com-") or not re.search(
+        r"\.|gitlab|gitea|bitbucket|codeberg", host
+    )
+    if not (is_ssh_alias or host.removeprefix("ssh.").removeprefix("www.") in hosts):
+        raise NotConfigured(
+            f"The vault's origin is on {host}, and add_demo commits through {api_host}.",
+            suggestion="Set GITHUB_API_URL to that host's GitHub API, or VAULT_REPO if the host is an SSH alias. "
+            "For any other service, unset VAULT_WRITE_PAT and set VAULT_LOCAL_COMMITS=true.",
+        )
+    return repo

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from kernel import NotConfigured
+from kernel import NotConfigured, current_call
 from kernel_berbotu.pending import Pending
 from kernel_berbotu.settings import Kind, Settings
 from kernel_berbotu.shelves import KINDS, Scanner, Shelf
@@ -26,6 +26,8 @@ class Vault:
                 f"The vault's folder {path} is not there.",
                 suggestion="Correct BERBOTU_VAULT_PATH or --vault.",
             )
+        if not current_call().may_see(path):
+            raise NotConfigured("The vault is in a folder that this token may not see.")
         return path
 
     @property
@@ -37,6 +39,11 @@ class Vault:
         shelf = self._scanners[kind].scan()
         if kind == "demo":
             pending.lay_over(shelf)
+        if (call := current_call()).caller.scopes:  # a knowledge base may be inside the vault
+            folder = self.folder
+            shelf.folders = [each for each in shelf.folders if call.may_see(folder / each)]
+            shelf.records = [each for each in shelf.records if call.may_see(folder / each.path)]
+            shelf.skipped = {path: why for path, why in shelf.skipped.items() if call.may_see(folder / path)}
         return shelf
 
     def no_folder(self, kind: Kind) -> NotConfigured:

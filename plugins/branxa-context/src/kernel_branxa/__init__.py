@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kernel import Context, KernelError, Resource, Tool, current_call, hookimpl
+from kernel import Context, KernelError, Resource, Tool, hookimpl
 from kernel_branxa import commands, tools
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def kernel_commands() -> list[click.Command]:
 def kernel_open(context: Context) -> Iterator[Workspace]:
     from kernel_branxa.workspace import Workspace
 
-    yield Workspace(context.root, current_call().caller.name)
+    yield Workspace(context.root)
 
 
 @hookimpl

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from kernel.kit.git import current_branch, git, try_git
+from kernel import NotConfigured
+from kernel.kit.git import Checkout as GitCheckout
+from kernel.kit.git import current_branch, git, log, status, top_level, try_git
 from kernel_branxa.entries import Snapshot
 
 DETACHED = "HEAD@"
 MAX_COMMITS_SHOWN = 10
 _MAX_DETACHED_LINE = 1000
 _TRUNKS = ("main", "master", "develop", "trunk")
-# A user's log.showSignature or colour settings would put other text among the lines.
-_LOG = ("log", "--no-show-signature", "--no-color", "--encoding=UTF-8", "--format=%h %s")
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,10 @@ class Checkout:
 
     @classmethod
     def at(cls, folder: Path) -> "Checkout":
-        """Raises `GitError` outside a work tree."""
-        top, git_dir, common_dir = (
-            (folder / git(folder, "rev-parse", question)).resolve()
-            for question in ("--show-toplevel", "--git-dir", "--git-common-dir")
-        )
+        """Raises `NotConfigured` outside a work tree, and `GitError` if git cannot use it."""
+        if not (found := GitCheckout.find(folder)) or not top_level(folder):
+            raise NotConfigured(f"{folder} is not in a git work tree.")
+        top, git_dir, common_dir = found.top, found.git_dir, found.common_dir
         if git_dir == common_dir:
             main = top
         elif common_dir.name == ".git":
@@ -74,16 +73,8 @@ class Checkout:
         return try_git(self.top, "config", "user.name")
 
     def snapshot(self, commit_count: int) -> Snapshot:
-        status = git(self.top, "status", "--porcelain", "-z", "--untracked-files=normal", "--renames")
-        changed, staged, items = [], [], iter(status.split("\0"))
-        for item in filter(None, items):
-            code, path = item[:2], item[3:]
-            if "R" in code or "C" in code:
-                next(items)  # the old name
-            if ".branxa" not in path.split("/"):
-                changed.append(path)
-                if code[0] not in " ?":
-                    staged.append(path)
+        files = [each for each in status(self.top, brief=True) if ".branxa" not in each.path.split("/")]
+        changed, staged = [path for _, path in files], [path for code, path in files if code[0] not in " ?"]
         return Snapshot(tuple(dict.fromkeys(changed)), tuple(staged), self._log(commit_count, "HEAD"))
 
     def detached_line(self, name: str) -> list[str]:
@@ -165,14 +156,12 @@ class Checkout:
         return try_git(self.top, "show-ref", "--verify", "--quiet", f"refs/heads/{name}") is not None
 
     def _reflog(self, ref: str, form: str = "%gs") -> str:
-        return (
-            try_git(self.top, *_LOG, "--walk-reflogs", "--max-count=2000", f"--format={form}", ref, "--")
-            or ""
-        )
+        options = ("--no-color", "--encoding=UTF-8", "--walk-reflogs", "--max-count=2000", f"--format={form}")
+        return try_git(self.top, "log", *options, ref, "--") or ""
 
     def _log(self, count: int, *revisions: str) -> tuple[str, ...]:
-        output = try_git(self.top, *_LOG, f"--max-count={count}", *revisions, "--") if count else None
-        return tuple(output.split("\n")) if output else ()
+        commits = log(self.top, *revisions, limit=count, files=False) if count else []
+        return tuple(f"{commit.short_hash} {commit.subject}" for commit in commits)
 
 
 def _revision(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -53,9 +54,10 @@ class Store:
     def files(self) -> list[str]:
         """The file name of each history."""
         try:
-            return sorted(
-                each.name for each in (self.folder / "branches").iterdir() if each.suffix == ".json"
-            )
+            folder = inside(self._parent, f"{FOLDER}/branches")
+            return sorted(each.name for each in folder.iterdir() if each.suffix == ".json")
+        except ValidationFailed as error:
+            raise _naming(self.folder, error) from None
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
@@ -122,9 +124,9 @@ class Store:
     def _prepare(self) -> None:
         # Outside the journal: undoing the first save must not take these from the saves that followed.
         with storage_errors(self.folder):
-            if not any((self.folder / each).exists() for each in ("branches", ".gitignore")):
+            if not any(os.path.lexists(self.folder / each) for each in ("branches", ".gitignore")):
                 replace_file(self.folder / ".gitignore", _IGNORE)
-            if not (self.folder / "config.json").exists():
+            if not os.path.lexists(self.folder / "config.json"):
                 replace_file(self.folder / "config.json", _encode(json.dumps(_CONFIG, indent=2) + "\n"))
             (self.folder / "branches").mkdir(exist_ok=True)
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed, current_call, near
-from kernel.kit.git import GitError
 from kernel_branxa import texts
 from kernel_branxa.checkout import DETACHED, Checkout
 from kernel_branxa.entries import DEFAULT_TASK, EPOCH, Entry, Handoff, Notes, Snapshot
@@ -22,8 +21,8 @@ MAX_COMMITS_SAVED = 100
 
 
 class Workspace:
-    def __init__(self, root: Path, local_user: str) -> None:
-        self._root, self._local_user = root, local_user
+    def __init__(self, root: Path) -> None:
+        self._root = root
         self._start = _working_folder(root)
         self._checkout: Checkout | None = None
         self._stores: dict[Path, Store] = {}
@@ -32,20 +31,15 @@ class Workspace:
         if self._checkout is None:
             try:
                 self._checkout = Checkout.at(self._root)
-            except GitError as error:
-                if error.status is None:
-                    raise
-                plain = "not a git repository" in error.message
+            except NotConfigured:
                 raise NotConfigured(
                     f"Branxa {action} requires a git repository.",
-                    suggestion=f"Run `git init` in {self._root}, or give --root." if plain else error.message,
+                    suggestion=f"Run `git init` in {self._root}, or give --root.",
                 ) from None
         return self._checkout
 
     def has_history(self) -> bool:
-        """Whether there is anything to serve. Outside a repository, the answer takes no child process."""
-        if not any((folder / ".git").exists() for folder in (self._root, *self._root.parents)):
-            return False
+        """Whether there is anything to serve."""
         try:
             return any(store.files() for store in self._all_stores())
         except NotConfigured:
@@ -177,11 +171,11 @@ class Workspace:
         entry = Entry(
             str(uuid.uuid4()), EPOCH, branch, checkout.top.name, self._author(), notes, snapshot, handoff
         )
-        self._all_stores()[0].append(entry)
+        self._writable_store().append(entry)
 
     def _author(self) -> str:
-        if (caller := current_call().caller.name) != self._local_user:
-            return caller  # the holder of a token, who is not this machine's git user
+        if subject := current_call().subject:
+            return subject  # the holder of a token, who is not this machine's git user
         return self.checkout().user_name() or os.getenv("USER") or os.getenv("USERNAME") or "unknown"
 
     def _named(self, branch: str) -> str:
@@ -200,8 +194,13 @@ class Workspace:
         # A parent's save may well be on a commit that its child never had.
         return replace(standing, since=since if name == up_to else replace(since, rewritten=False))
 
+    def _writable_store(self) -> Store:
+        """In a linked worktree that is the main checkout's, which outlives it."""
+        checkout = self.checkout()
+        return self._all_stores()[0] if checkout.top == checkout.main else self._stores[checkout.main]
+
     def _all_stores(self) -> list[Store]:
-        """The store to write, then those that are only read: `branxa init` makes one wherever it is run."""
+        """The nearest first: `branxa init` makes one wherever it is run."""
         checkout = self.checkout()
         below = [each for each in (self._start, *self._start.parents) if checkout.top in each.parents]
         places = [*(each for each in below if (each / FOLDER).is_dir()), checkout.main]
@@ -217,7 +216,15 @@ class Workspace:
         histories = [store.read(name) for store in self._all_stores()]
         for warning in (each for history in histories for each in history.warnings):
             current_call().warn(warning)
-        return [entry for history in histories for entry in history.entries]
+        entries = [entry for history in histories for entry in history.entries]
+        return [*map(self._without_hidden_files, entries)] if current_call().caller.scopes else entries
+
+    def _without_hidden_files(self, entry: Entry) -> Entry:
+        top, may_see, saved = self.checkout().top, current_call().may_see, entry.snapshot
+        changed, staged = (
+            tuple(p for p in paths if may_see(top / p)) for paths in (saved.changed, saved.staged)
+        )
+        return replace(entry, snapshot=Snapshot(changed, staged, saved.commits))
 
     def _config(self) -> Config:
         config = self._all_stores()[0].config()

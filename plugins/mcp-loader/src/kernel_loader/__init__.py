@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -41,6 +42,11 @@ def kernel_scopes() -> dict[str, str]:
     return {
         SCOPE: "A mirrored source that the token may use. A limited token gets none that it does not name."
     }
+
+
+@hookimpl
+def kernel_scoped_folders(state: Mirrors) -> dict[Path, bool]:
+    return state.scoped_folders()
 
 
 @hookimpl

@@ -3,12 +3,13 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from kernel import Unreadable
-from kernel.kit.files import portable_name, read_bytes, replace_file
+from kernel.kit.files import portable_name, read_bytes, replace_file, version_of
 from kernel.kit.frontmatter import Document, as_text
 from kernel.kit.writes import transaction
 from kernel_loader.items import Item
@@ -51,36 +52,69 @@ def load(path: Path) -> tuple[str, Document] | None:
 
 
 class Folder:
-    """For the length of one sync. `owned` are the names that syncs have written, the only ones to be pruned."""
+    """For the length of one sync. `owned` are the files that syncs have written, the only ones to be pruned.
 
-    def __init__(self, path: Path, owned: Iterable[str]) -> None:
+    Each has the version that was written, or "" if that is unknown. Only a file that is still that version is
+    simply replaced. Any other goes through the journal, so that undo brings its text back.
+    """
+
+    def __init__(self, path: Path, owned: Mapping[str, str], planned: Mapping[str, str]) -> None:
         self.path = path
         self._present = {entry.name for entry in documents(path)}
         # Every entry of any kind, as a disk that ignores letter case would see it.
         self._taken = {name.lower() for name in os.listdir(path)}  # noqa: PTH208
-        listed = set(owned)
-        self.owned = {name for name in self._present if name in listed}
-        self.missing = len(listed) - len(self.owned)
+        self.owned = {name: version for name, version in owned.items() if name in self._present}
+        self.missing = len(owned) - len(self.owned)
+        for name in self._present & planned.keys():  # a sync was killed before it recorded these
+            with suppress(Unreadable):
+                if _version(self._read(name) or b"") == planned[name] or name in self.owned:
+                    self.owned[name] = planned[name]
+        self.edited: list[str] = []
+        """The files whose edits by hand this sync has replaced."""
+        self.foreign: list[str] = []
+        """The files that have an item's name and id, but that no sync wrote."""
 
     def adopt(self) -> None:
         """Take over the documents that Braid wrote. A note written by hand may have an id, but no updatedAt."""
         for name in self._present:
             try:
                 if (found := load(self.path / name)) and "updatedAt" in found[1].fields:
-                    self.owned.add(name)
+                    self.owned[name] = ""
             except Unreadable:
-                continue  # it may be anyone's; an item that comes for it makes it ours
+                continue  # it may be anyone's
 
-    def store(self, item: Item) -> tuple[str, Outcome]:
-        name, old = self._place(item)
-        outcome: Outcome = "unchanged"
-        if old is None or not item.matches(old):
-            replace_file(self.path / name, item.content)
-            outcome = "added" if old is None else "updated"
-        self._present.add(name)
-        self._taken.add(name.lower())
-        self.owned.add(name)
-        return name, outcome
+    def store(
+        self, items: list[Item], announce: Callable[[dict[str, str]], None]
+    ) -> list[tuple[str, Outcome]]:
+        """Write a page of items. `announce` gets each name and version before its file is written."""
+        outcomes: list[tuple[str, Outcome]] = []
+        writes: dict[str, bytes] = {}
+        unproven: set[str] = set()
+        for item in items:
+            name, old = self._place(item, writes)
+            if old is not None and item.matches(old):
+                outcomes.append((name, "unchanged"))
+                self.owned[name] = _version(old) if name not in writes else self.owned.get(name, "")
+                continue
+            if old is not None and name not in writes and self.owned.get(name) != _version(old):
+                unproven.add(name)
+                self.edited += [name] if self.owned.get(name) else []
+            outcomes.append((name, "added" if old is None else "updated"))
+            writes[name] = item.content
+            self._present.add(name)
+            self._taken.add(name.lower())
+        versions = {name: _version(data) for name, data in writes.items()}
+        if versions:
+            announce(versions)
+        with transaction(self.path) as changes:
+            for name, data in writes.items():
+                if name in unproven:
+                    changes.write(name, data)
+                else:
+                    replace_file(self.path / name, data)
+                    self.owned[name] = versions[name]
+        self.owned |= versions
+        return outcomes
 
     def remove(self, names: list[str]) -> None:
         """The source no longer has these, so they cannot be made again: they go through the journal."""
@@ -89,16 +123,22 @@ class Folder:
             with transaction(self.path) as changes:
                 for name in batch:
                     changes.delete(name)
-            self.owned.difference_update(batch)
+            for name in batch:
+                del self.owned[name]
 
-    def _place(self, item: Item) -> tuple[str, bytes | None]:
+    def _place(self, item: Item, staged: Mapping[str, bytes]) -> tuple[str, bytes | None]:
         plain, distinct = file_names(item.id)
         if distinct in self._present:
-            return distinct, self._read(distinct)
+            return distinct, staged.get(distinct) or self._read(distinct)
         if plain in self._present:
-            old = self._read(plain)
-            if old is None or old == item.content or self._belongs_to(item, plain, old):
+            old = staged.get(plain) or self._read(plain)
+            if old is None or item.matches(old):
                 return plain, old
+            is_ours = plain in self.owned or plain in staged
+            if _has_id_of(item, old, unless_unknown=is_ours):
+                if is_ours:
+                    return plain, old
+                self.foreign.append(plain)
         # Windows has no file named CON.md, and a knowledge base passes over README.md.
         elif (
             plain.lower() not in self._taken
@@ -114,17 +154,20 @@ class Folder:
         except FileNotFoundError:
             return None
 
-    def _belongs_to(self, item: Item, name: str, data: bytes) -> bool:
-        try:
-            fields = Document.parse(data).fields
-            if name not in self.owned and isinstance(item.stamp, str) and "updatedAt" not in fields:
-                return False  # no sync wrote it, so an equal id is chance
-            if holder := as_text(fields.get("id")):
-                return holder == item.id
-        except Unreadable:  # as after a merge conflict
-            if lines := _id_lines(data):
-                return _id_lines(item.content)[0] in lines
-        return name in self.owned
+
+def _version(data: bytes) -> str:
+    """The same where git has changed the line ends."""
+    return version_of(data.replace(b"\r\n", b"\n"))
+
+
+def _has_id_of(item: Item, data: bytes, *, unless_unknown: bool) -> bool:
+    try:
+        if holder := as_text(Document.parse(data).fields.get("id")):
+            return holder == item.id
+    except Unreadable:  # as after a merge conflict
+        if lines := _id_lines(data):
+            return _id_lines(item.content)[0] in lines
+    return unless_unknown
 
 
 def _id_lines(data: bytes) -> list[bytes]:

@@ -1,8 +1,6 @@
 """A full-text index of one mirror, in the cache. It follows the files, and is rebuilt if it is lost or damaged."""
 
-import hashlib
 import json
-import os
 import sqlite3
 import threading
 import time
@@ -13,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kernel import Busy, KernelError, StorageError, Unreadable
+from kernel.kit.caches import cache_folder
 from kernel.kit.files import storage_errors
 from kernel.kit.text import STOP_WORDS, split_identifiers, words
 from kernel.kit.writes import folder_lock, folder_stamp
@@ -48,7 +47,7 @@ _OPEN = "status_key NOT IN (SELECT value FROM json_each(:closed))"
 class Index:
     def __init__(self, folder: Path, cache_dir: Path) -> None:
         self._folder = folder
-        self._home = cache_dir / f"v1-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+        self._home = cache_folder(cache_dir, folder, 1)
         self._scanning = threading.Lock()
         self._scanned_at: float | None = None
         self._scan_seconds = 0.0

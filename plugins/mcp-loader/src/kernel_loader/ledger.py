@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from kernel_loader.walk import Walk
 MARK_FILE = ".braid-mcp-cursor.json"
 OWN_FOLDER = ".kernel-loader"
 _STATE_FILE = "state.json"
+_PLANNED_FILE = "planned.txt"
 _FORMAT = 1
 _MAX_STATE_BYTES = 256 * 1024 * 1024
 
@@ -28,6 +30,8 @@ class State(BaseModel):
     fingerprint: str
     unfinished: Walk | None = None
     files: list[str] = []
+    versions: dict[str, str] = {}
+    """Of each file, as it was written. Where one is missing, the file may have been edited."""
 
 
 class Ledger:
@@ -39,7 +43,8 @@ class Ledger:
         self._fingerprint = _fingerprint(source, endpoint)
         self.mark: stamps.Stamp | None = None
         self.unfinished: Walk | None = None
-        self.files: list[str] = []
+        self.files: dict[str, str] = {}
+        """The version of each file that a sync wrote."""
         self.void: str | None = None
         """Why what was remembered no longer holds."""
         self.inherited = False
@@ -54,7 +59,25 @@ class Ledger:
     def forget(self, reason: str) -> None:
         self.mark, self.unfinished, self.void = None, None, reason
 
-    def save(self, files: set[str]) -> None:
+    def announce(self, versions: dict[str, str]) -> None:
+        """Record files before they are written, so that the next sync knows them even if this one is killed."""
+        path = self._state_path.with_name(_PLANNED_FILE)
+        with storage_errors(path), inside(self._source.folder, path).open("a", encoding="ascii") as file:
+            file.writelines(f"{name} {version}\n" for name, version in versions.items())
+
+    def planned(self) -> dict[str, str]:
+        """What was announced since the last `save`."""
+        try:
+            data = read_bytes(
+                self._state_path.with_name(_PLANNED_FILE), _MAX_STATE_BYTES, within=self._source.folder
+            )
+        except (FileNotFoundError, Unreadable):
+            return {}
+        return {
+            name.decode(): version.decode() for name, version in re.findall(rb"([!-~]+) (\w+)\r?\n", data)
+        }
+
+    def save(self, files: dict[str, str]) -> None:
         """A kill between the steps leaves an older mark or none, never one that belongs to another mapping."""
         mark_path = self._source.folder / MARK_FILE
         if self.mark is None:
@@ -63,8 +86,13 @@ class Ledger:
         unfinished = self.unfinished
         if unfinished and self._endpoint.clean_data(unfinished.cursor) != unfinished.cursor:
             unfinished = None  # a cursor may be the next page's whole address, token and all
-        state = State(fingerprint=self._fingerprint, unfinished=unfinished, files=sorted(files))
+        versions = {name: version for name, version in sorted(files.items()) if version}
+        state = State(
+            fingerprint=self._fingerprint, unfinished=unfinished, files=sorted(files), versions=versions
+        )
         _write(self._state_path, state.model_dump(exclude=None if unfinished else {"unfinished"}))
+        with storage_errors(self._state_path):
+            self._state_path.with_name(_PLANNED_FILE).unlink(missing_ok=True)
         if self.mark is not None:
             _write(
                 mark_path,
@@ -72,12 +100,12 @@ class Ledger:
             )
 
     def _load(self) -> None:
-        saved = _read(self._state_path)
+        saved = _read(self._source.folder, f"{OWN_FOLDER}/{_STATE_FILE}")
         if saved and isinstance(saved.get("format"), int) and saved["format"] > _FORMAT:
             raise Conflict(f"A later release wrote {self._state_path}.", suggestion="Upgrade mcp-loader.")
         state = None if saved is None else State.model_validate(saved)
-        self.files = state.files if state else []
-        mark = _read(self._source.folder / MARK_FILE)
+        self.files = {name: state.versions.get(name, "") for name in state.files} if state else {}
+        mark = _read(self._source.folder, MARK_FILE)
         self.inherited = state is None and mark is not None
         url = mark.get("url") if mark else None
         self.exposes_a_secret = isinstance(url, str) and self._endpoint.clean_data(url) != url
@@ -100,10 +128,10 @@ def standing(folder: Path) -> dict[str, Any]:
     """The mark as it lies there, and whether a walk is unfinished. What cannot be read counts as absent."""
     found: dict[str, Any] = {}
     with suppress(Unreadable):
-        since = (_read(folder / MARK_FILE) or {}).get("since")
+        since = (_read(folder, MARK_FILE) or {}).get("since")
         if stamps.position(since) is not None:
             found["revision"] = since
-        if (_read(folder / OWN_FOLDER / _STATE_FILE) or {}).get("unfinished"):
+        if (_read(folder, f"{OWN_FOLDER}/{_STATE_FILE}") or {}).get("unfinished"):
             found["unfinished"] = True
     return found
 
@@ -117,9 +145,10 @@ def _fingerprint(source: Source, endpoint: Endpoint) -> str:
     return hashlib.pbkdf2_hmac("sha256", text, b"kernel-loader", 20_000, 8).hex()
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _read(folder: Path, name: str) -> dict[str, Any] | None:
+    path = folder / name
     try:
-        value = json.loads(decode(read_bytes(path, _MAX_STATE_BYTES)).text)
+        value = json.loads(decode(read_bytes(path, _MAX_STATE_BYTES, within=folder)).text)
     except FileNotFoundError:
         return None
     except (ValueError, RecursionError):

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from kernel import current_call
+
 MAX_MENTIONS = 500
 _RUN = re.compile(r"[\w.@+~\[\]/\\-]+")
 _FILE = re.compile(r".*[\w\]-]\.[A-Za-z]\w{0,9}|\.[a-z][\w.-]{2,}|[A-Z][a-z]{2,8}file")
@@ -45,7 +47,11 @@ def tie(mention: str, path: str, root: Path) -> tuple[float, str] | None:
         return 0.85, f"names {mention}"
     if mention in folders_of(path):
         return 0.6, f"names {mention}, the folder of {path}"
-    if not mention.startswith("/") and os.path.lexists(root / mention):
+    if (
+        not mention.startswith("/")
+        and current_call().may_see(root / mention)
+        and os.path.lexists(root / mention)
+    ):
         return None  # it is another file of the project
     if mention.endswith(f"/{path}") and ("/" in path or mention.startswith(("/", "a/", "b/"))):
         return (0.85 if "/" in path else 0.5), f"names {path}"

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Body, Context, KernelError, NotFound, current_call, near
+from kernel.kit.caches import remove_unused
 from kernel.kit.paging import without_unset
 from kernel_loader.endpoint import resolve, shown_url
 from kernel_loader.folder import documents, file_names, load
@@ -19,9 +20,19 @@ class Mirrors:
         self.root = context.root
         self._context = context
         self._indexes: dict[Path, Index] = {}
+        remove_unused(context.cache_dir)
 
     def catalog(self, typed: Path | None = None) -> Catalog:
         """The sources of a file typed on the command line, or else the configured ones, read afresh."""
+        catalog = self._declared(typed)
+        if current_call().caller.scopes:
+            return Catalog({name: source for name, source in catalog.sources.items() if _is_allowed(name)})
+        return catalog
+
+    def scoped_folders(self) -> dict[Path, bool]:
+        return {source.folder: _is_allowed(name) for name, source in self._declared(None).sources.items()}
+
+    def _declared(self, typed: Path | None) -> Catalog:
         settings, catalog = self._context.settings, Catalog()
         allowed: dict[str, list[str]] = {}
         for name, _, address in (each.partition("=") for each in settings.allow):
@@ -32,14 +43,12 @@ class Mirrors:
             for file in dict.fromkeys(settings.sources):
                 owner: Owner = "project" if file.is_relative_to(self.root) else "user"
                 catalog.read(file, Trust(owner, self.root, allowed))
-        if scopes := current_call().caller.scopes:
-            # A mirror may also be served by another pack, under a name that the token keeps from its holder.
-            named = scopes.get(SCOPE, frozenset())
-            return Catalog({name: source for name, source in catalog.sources.items() if name in named})
         return catalog
 
     def index(self, source: Source) -> Index:
-        return self._indexes.setdefault(source.folder, Index(source.folder, self._context.cache_dir))
+        if source.folder not in self._indexes:
+            self._indexes[source.folder] = Index(source.folder, self._context.cache_dir)
+        return self._indexes[source.folder]
 
     def describe(self, catalog: Catalog) -> dict[str, Any]:
         catalog.require_any()
@@ -70,3 +79,9 @@ class Mirrors:
             suggestion="Find it with search_all, or call loader_sync if it is new.",
             did_you_mean=near(item_id, self.index(source).ids_like(item_id)),
         )
+
+
+def _is_allowed(name: str) -> bool:
+    """A limited token must name the mirror: another pack may serve its folder under a name that the token hides."""
+    scopes = current_call().caller.scopes
+    return not scopes or name in scopes.get(SCOPE, ())

@@ -67,8 +67,8 @@ class _Run:
         self._endpoint, self._connection = endpoint, connection
         self.tally = Tally()
         self._ledger = ledger = Ledger(source, endpoint)
-        self._folder = Folder(source.folder, ledger.files)
-        ledger.files = []
+        self._folder = Folder(source.folder, ledger.files, ledger.planned())
+        ledger.files = {}
         if ledger.inherited:
             self._folder.adopt()
         if self._folder.missing and not ledger.void:
@@ -118,7 +118,7 @@ class _Run:
         if reason := next((text for text, holds in reasons.items() if holds), None):
             self.tally.note("prune", f"Nothing was pruned, as {reason}.")
             return
-        self._pruned = sorted(self._folder.owned - self.tally.outcomes.keys())
+        self._pruned = sorted(self._folder.owned.keys() - self.tally.outcomes.keys())
         self._folder.remove(self._pruned)
 
     def save(self) -> None:
@@ -132,6 +132,13 @@ class _Run:
                 f"Stopped at maxPages ({self._config.max_pages:,}) with more to read. Sync again to carry on."
             )
             tally.note("truncated", message)
+        for names, message in (
+            (self._folder.edited, "Edits by hand were replaced in {}. `kernel undo` brings them back."),
+            (self._folder.foreign, "No sync wrote {}, so the item with that id got a file of its own."),
+        ):
+            if names:
+                more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+                tally.note(message, message.format(", ".join(names[:5]) + more))
         metadata = {"url": shown_url(self._source), "tool": self._config.tool, "since": self._since}
         metadata |= {"truncated": self._truncated, "itemCount": len(tally.outcomes), "pages": tally.pages}
         optional = {
@@ -244,8 +251,9 @@ class _Run:
     def _store(self, page: Page) -> list[Item]:
         rendered = [item for at, raw in enumerate(page.items, 1) if (item := self._render(at, raw))]
         with folder_lock(self._source.folder):
-            for item in rendered:
-                self.tally.add(item, *self._folder.store(item))
+            outcomes = self._folder.store(rendered, self._ledger.announce)
+        for item, outcome in zip(rendered, outcomes, strict=True):
+            self.tally.add(item, *outcome)
         return rendered
 
     def _render(self, position: int, raw: Any) -> Item | None:

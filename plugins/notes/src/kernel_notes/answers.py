@@ -4,11 +4,13 @@ from typing import Any
 
 from kernel import KernelError, NotFound, ValidationFailed, current_call, near
 from kernel.kit.paging import page, without_unset
+from kernel_notes.history import SHORT_HISTORY, is_shallow
 from kernel_notes.impact import blind_spots, impact_of
 from kernel_notes.inferred import outdated
 from kernel_notes.note import Note, lines_of, listed
 from kernel_notes.render import average, by_domain
 from kernel_notes.repo import Repo
+from kernel_notes.scope import scrubbed
 from kernel_notes.store import DIVERGENCES, REGENERATE
 
 MAX_DEPTH = 10
@@ -31,7 +33,7 @@ class Answers:
         return path
 
     def note(self, path: str) -> Note:
-        if (note := self._store.note(path)) is None:
+        if (note := self.repo.note(path)) is None:
             raise NotFound(f"The note of {path} is missing.", suggestion=REGENERATE)
         note = note | self._place(path)
         if self.repo.is_stale(self.snapshot, path):
@@ -46,6 +48,8 @@ class Answers:
             current_call().warn(
                 f"This note is stale: {path} has changed or gone since it was made. {REGENERATE}"
             )
+        if is_shallow(self.repo.root):
+            current_call().warn(SHORT_HISTORY)
         if "staleInferred" in note:
             current_call().warn(
                 "The source has changed since the lines in staleInferred were written. "
@@ -141,7 +145,7 @@ class Answers:
             raise ValidationFailed("query is blank. Give a word to look for.", field="query")
         if len(set(terms(query))) > MAX_TERMS:
             current_call().warn(f"Only the first {MAX_TERMS} words of the query were used.")
-        hits = self.repo.search_index.search(self._store, self.snapshot, query)
+        hits = self.repo.search(self.snapshot, query)
         if damage := list(self.repo.search_index.damage.values()):
             current_call().warn(f"{len(damage)} of the notes could not be searched. {damage[0]}")
         paged = page("results", hits, limit, offset)
@@ -186,7 +190,7 @@ class Answers:
             return page("divergences", [], limit, offset) | {"message": message}
         found = [
             each
-            for each in stored["divergences"]
+            for each in scrubbed(stored["divergences"], self.repo.may_see)
             if severity in (None, each.get("severity")) and kind in (None, each.get("type"))
         ]
         if len(found) > limit:  # the first page must hold the errors
@@ -229,7 +233,7 @@ class Answers:
         )
 
     def warn_of_lag(self) -> list[str]:
-        if changed := self.repo.lag(self.snapshot):
+        if changed := list(filter(self.repo.may_see, self.repo.lag(self.snapshot))):
             current_call().warn(
                 f"The notes are stale, so this may be incomplete: {listed(changed, 3)} "
                 f"changed since they were generated. {REGENERATE}"

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from kernel_notes.governance import Rulings
 from kernel_notes.history import Past
-from kernel_notes.languages.base import Facts, Links
+from kernel_notes.languages.base import Facts, Links, one_line
 from kernel_notes.note import CONFIDENCE, SCHEMA_VERSION, Note, listed
 from kernel_notes.roles import job_of
 
@@ -106,7 +106,7 @@ def compose(subject: Subject) -> Note:
     signals = _signals(subject)
     return note | {
         "recentChanges": [
-            {"hash": each.hash, "date": each.date, "message": each.message, "author": each.author}
+            {"hash": each.hash, "date": each.date, "message": one_line(each.subject), "author": each.author}
             for each in subject.past.commits[:10]
         ],
         "criticalityScore": criticality(signals),
@@ -191,7 +191,9 @@ def _sensitive(section: _Section, subject: Subject) -> None:
 
 def _decisions(section: _Section, subject: Subject) -> None:
     section.add("comment", subject.remarks("importantDecisions"))
-    messages = [each.message for each in subject.past.commits[:10] if _DECISIVE.search(each.message)]
+    messages = [
+        one_line(each.subject) for each in subject.past.commits[:10] if _DECISIVE.search(each.subject)
+    ]
     section.add("git", messages, 'Commit: "{}"')
     section.add("doc", subject.rulings.decisions, "Doc decision: {}")
 

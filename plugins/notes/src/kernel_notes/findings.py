@@ -26,7 +26,6 @@ _DEPTH = 2
 class _Served:
     def __init__(self, repos: Repos, repo: Repo, snapshot: Snapshot) -> None:
         self.repo, self.snapshot, self._several = repo, snapshot, len(repos.all) > 1
-        self._store = repo.store
 
     def finding(self, path: str, kind: str, tool: str, **rest: Any) -> Finding:
         name = f"{self.repo.alias}:{path}" if self._several else path
@@ -35,14 +34,14 @@ class _Served:
         return Finding(id=name, title=name, kind=kind, tool=tool, arguments=arguments, **rest)
 
     def note(self, path: str) -> Note:
-        damage: list[KernelError] = []
-        note: Note = self._store.read_or_report(f"{path}.json", damage) or {}
-        for error in damage:
+        try:
+            return self.repo.note(path) or {}
+        except KernelError as error:
             current_call().warn(str(error))
-        return note
+            return {}
 
     def matches(self, query: str, **rest: Any) -> Iterator[Finding]:
-        for hit in self.repo.search_index.search(self._store, self.snapshot, query):
+        for hit in self.repo.search(self.snapshot, query):
             note, wanted = self.note(hit.path), " ".join(hit.terms)
             lines = [line for name in CONFIDENCE for line in lines_of(note, name)]
             best = max(
@@ -63,7 +62,7 @@ def _served(repos: Repos) -> Iterator[tuple[Repo, _Served | None]]:
                 raise
             current_call().warn(f"The notes of {repo.alias} were skipped. {error}")
         else:
-            yield repo, _Served(repos, repo, snapshot) if snapshot else None
+            yield repo, _Served(repos, repo, repo.visible(snapshot)) if snapshot else None
 
 
 def search(repos: Repos, query: str, limit: int) -> list[Finding]:
@@ -74,7 +73,7 @@ def search(repos: Repos, query: str, limit: int) -> list[Finding]:
 def brief(repos: Repos, focus: Focus) -> Iterator[Finding]:
     for repo, served in _served(repos):
         places = (os.path.relpath(repos.project / path, repo.root).replace("\\", "/") for path in focus.paths)
-        paths = [path for path in places if not path.startswith("..")]
+        paths = [path for path in places if not path.startswith("..") and repo.may_see(path)]
         if served is None:
             if sources := [path for path in paths if is_source(path) or _holds_source(repo, path)]:
                 text = f"What depends on {listed(sources, 2)}, and which tests to run, is not known."

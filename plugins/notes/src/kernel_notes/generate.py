@@ -146,7 +146,8 @@ class Writer:
 
     def _renew(self, path: str, former: str | None) -> Entry | None:
         subject, place = self._survey.subject(path), f"{self._store.folder}/{path}"
-        inputs, seen, known = subject.fingerprint(), stamp(f"{place}.json"), self._known.get(path)
+        inputs = f"{subject.fingerprint()} {stamp(self._store.annotations.file_of(path))}"
+        seen, known = stamp(f"{place}.json"), self._known.get(path)
         if former or known is None or known[:2] != (inputs, seen) or not stamp(f"{place}.md"):
             if (note := self._note(subject, former)) is None:
                 return None
@@ -161,6 +162,10 @@ class Writer:
             old = self._old(path)
             note = compose(subject)
             carry_over(note, self._stored(f"{former}.json") if former else old)
+            earlier = [name for name in subject.past.former_names if name not in self._survey.roles]
+            note = self._store.annotations.added_to(note, path, *earlier)
+            if not self._dry_run:
+                self._store.annotations.take_over([(path, note)])
             if note | {key: old.get(key) for key in ("filePath", "generatedAt")} == old:
                 if not stamp(f"{self._store.folder}/{path}.md"):
                     self._put(f"{path}.md", note_markdown(path, old))

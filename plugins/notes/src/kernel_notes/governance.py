@@ -1,6 +1,5 @@
 """The documents that govern a repository, and what they say of each file."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -153,7 +152,7 @@ def _names(line: str, patterns: list[str]) -> bool:
 def _find(tree: Tree) -> Iterator[tuple[str, str, bool]]:
     for wanted in DOCUMENT_FOLDERS:
         for folder in _spellings(tree, wanted):
-            for path in (join(folder, name) for name in _listing(tree, folder)):
+            for path in (join(folder, name) for name in tree.listing(folder)):
                 if (category := category_of(path)) and path.isprintable():
                     yield path, category, wanted in RECORDS
 
@@ -162,13 +161,6 @@ def _spellings(tree: Tree, wanted: str) -> list[str]:
     folders = [""]
     for step in filter(None, wanted.split("/")):
         folders = [
-            join(each, name) for each in folders for name in _listing(tree, each) if name.lower() == step
+            join(each, name) for each in folders for name in tree.listing(each) if name.lower() == step
         ]
     return folders
-
-
-def _listing(tree: Tree, folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(tree.root / folder))  # noqa: PTH208
-    except OSError:
-        return []

@@ -1,29 +1,17 @@
 """What git knows of every file, from one pass over the log."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
-from kernel.kit.git import git, try_git
-from kernel_notes.languages.base import one_line
+from kernel.kit.git import Checkout, Commit, log, try_git
+from kernel.kit.text import printable
 
 MAX_COMMITS = 10_000
 MAX_FILES_TOGETHER = 50
-_LOG = ("log", "-z", "-M", "-l500", "--name-status", "--relative", "--no-show-signature", "--encoding=UTF-8")
-_FORMAT = "--format=%x01%H%x00%P%x00%aI%x00%aN%x00%s"
-
-
-class Commit(NamedTuple):
-    hash: str
-    parents: list[str]
-    date: str
-    author: str
-    message: str
-    changes: list[tuple[str, str]]
-    """Each file's name before and after."""
+SHORT_HISTORY = "History is short in this shallow clone, so commits, authors and co-changes are incomplete."
 
 
 @dataclass
@@ -35,34 +23,35 @@ class Past:
     former_names: list[str] = field(default_factory=list)
 
 
+def is_shallow(root: Path) -> bool:
+    return bool((checkout := Checkout.find(root)) and checkout.boundary())
+
+
 def read_log(root: Path, known: list[Commit]) -> list[Commit]:
     """The commits of HEAD. Where they only add to `known`, the new ones alone are read."""
-    head = try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
-    if head is None:
+    head = Checkout.find(root) and try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    if not head:
         return []
-    if known and known[0].hash == head:
-        return known
-    if known:
-        new = list(_commits(try_git(root, *_LOG, _FORMAT, "-100", head, f"^{known[0].hash}", "--") or ""))
-        if new and all(
-            each.parents == [older.hash] for each, older in zip(new, [*new[1:], known[0]], strict=True)
-        ):
+    # A first commit without files is a shallow clone's boundary, which a fetch may have moved.
+    if known and (known[-1].parents or known[-1].changes) and not is_shallow(root):
+        if known[0].hash == head:
+            return known
+        # A commit that has nothing under the root is still listed, so the chain stays whole.
+        new = _log(root, 100, head, f"^{known[0].hash}")
+        if new and all(each.parents == [older.hash] for each, older in pairwise([*new, known[0]])):
             return (new + known)[:MAX_COMMITS]
-    # With --relative, a commit that has nothing under the root is still listed, so the chain stays whole.
-    return list(_commits(git(root, "-c", "log.showRoot=true", *_LOG, _FORMAT, f"-{MAX_COMMITS}", head, "--")))
+    return _log(root, MAX_COMMITS, head)
 
 
-def _commits(output: str) -> Iterator[Commit]:
-    text = output.encode(errors="surrogateescape").decode(errors="replace")
-    for record in re.split(r"(?:^|\0)\n?\x01(?=[0-9a-f]{40,64}\0)", text)[1:]:
-        fields: list[str] = record.split("\0") + [""] * 4
-        name, parents, date, author, message, *rest = fields
-        changes, words = [], iter(rest)
-        for status in words:
-            if status := status.strip():
-                before = next(words, "")
-                changes.append((before, next(words, "") if status[0] == "R" else before))
-        yield Commit(name, parents.split(), date.replace("Z", "+00:00"), author, one_line(message), changes)
+def _log(root: Path, limit: int, *revisions: str) -> list[Commit]:
+    return [
+        each._replace(
+            author=printable(each.author),
+            subject=printable(each.subject),
+            changes=[(printable(before), printable(after)) for before, after in each.changes],
+        )
+        for each in log(root, *revisions, limit=limit, renames=True)
+    ]
 
 
 def pasts(commits: list[Commit], files: Set[str]) -> dict[str, Past]:

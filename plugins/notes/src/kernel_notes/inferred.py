@@ -5,7 +5,7 @@ from typing import Any
 
 from kernel import NotFound, ValidationFailed, near
 from kernel.kit.files import MAX_FILE_BYTES
-from kernel.kit.writes import Transaction, transaction
+from kernel.kit.writes import Transaction, transactions
 from kernel_notes.note import CONFIDENCE, Note, purpose_of
 from kernel_notes.render import index_markdown, note_markdown
 from kernel_notes.store import INDEX, REGENERATE, Store, dump, parse, portable
@@ -38,12 +38,14 @@ def annotate(
             suggestion="Store one finding at a time.",
             field="text",
         )
-    with transaction(store.folder) as changes:
+    with transactions([store.folder, store.annotations.folder]) as (changes, durable):
         if (data := changes.read(f"{path}.json")) is None:
             raise NotFound(f"The note of {path} is missing.", suggestion=REGENERATE)
         note: Note = parse(f"{path}.json", data)
-        purpose = purpose_of(note)
+        purpose, note = purpose_of(note), store.annotations.added_to(note, path)
         lines = _edit(note.setdefault(name, {}), name, text, remove, source_hash)
+        added: dict[str, str | None] = {text: source_hash} if text else {}
+        store.annotations.record(durable, path, name, dict.fromkeys(remove) | added)
         changes.write(f"{path}.json", dump(note))
         changes.write(f"{path}.md", note_markdown(path, note))
         if purpose_of(note) != purpose:

@@ -16,13 +16,13 @@ def business_rules(repo: Repo, given: str, limit: int, offset: int) -> dict[str,
     from kernel_notes.rules import find_rules
 
     path = repo.relative(given)
-    if not stamp(repo.root / path):
+    if not (repo.may_see(path) and stamp(repo.root / path)):
         raise repo.no_such_file(path, sorted(filter(is_source, repo.tree().files)))
     if not path.endswith(SUFFIXES):
         raise ValidationFailed(
             f"{path} is not a file of Python, TypeScript, JavaScript, Go, Rust or Java.", field="path"
         )
-    text, source = read_source(repo.root / path)
+    text, source = read_source(repo.root, path)
     if source.problem and not text:
         raise (Unreadable if source.hash else NotFound)(f"{path}: {source.problem}")
     rules, error_line = find_rules(path, text)
@@ -73,6 +73,7 @@ def _governance(repo: Repo) -> Governance:
     tree = Tree(repo.root, repo.config.output)
     unlisted = set(tree.problems)
     governance = Governance(tree)
-    for path in sorted(tree.problems.keys() - unlisted):
+    governance.documents = [each for each in governance.documents if repo.may_see(each.path)]
+    for path in sorted(filter(repo.may_see, tree.problems.keys() - unlisted)):
         current_call().warn(f"{path} was skipped. {tree.problems[path]}")
     return governance

@@ -6,25 +6,39 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernel import Busy, KernelError, NotConfigured, NotFound, ValidationFailed, current_call, near
+from kernel import (
+    Busy,
+    Context,
+    KernelError,
+    NotConfigured,
+    NotFound,
+    ReadOnly,
+    StorageError,
+    ValidationFailed,
+    current_call,
+    near,
+)
 from kernel.kit.files import inside
-from kernel.kit.git import try_git
+from kernel.kit.git import Checkout
+from kernel_notes.annotations import Annotations
 from kernel_notes.config import FILE_NAMES, Config, load_config
 from kernel_notes.homes import steers
+from kernel_notes.note import Note
 from kernel_notes.roles import is_source
+from kernel_notes.scope import scrubbed_note, without_hidden
 from kernel_notes.selection import select
 from kernel_notes.store import INDEX, REGENERATE, SOURCES, Snapshot, Store
 from kernel_notes.tree import Hashes, Stamp, Tree, base, stamp
 
 if TYPE_CHECKING:
     from kernel_notes.generate import Outcome
-    from kernel_notes.search import Index
+    from kernel_notes.search import Hit, Index
     from kernel_notes.sources import Parser, Progress
     from kernel_notes.survey import Survey
 
@@ -35,12 +49,12 @@ _CHECKOUT_SECONDS = 2
 class Repo:
     """With `follows`, the notes are regenerated whenever the source has changed."""
 
-    def __init__(self, alias: str, root: Path, cache_dir: Path, follows: bool) -> None:
+    def __init__(self, alias: str, root: Path, context: Context, follows: bool) -> None:
         self.alias, self.root, self.follows = alias, root, follows
         self.hashes = Hashes(root)
         self.failure: KernelError | None = None
         """Why the notes could not follow the source at the last try."""
-        self._cache_dir = cache_dir
+        self._cache_dir, self._annotations = context.cache_dir, Annotations(root, context.data_dir)
         self._lock = threading.RLock()
         self._settled: tuple[list[Stamp], Config, Store] | None = None
         self._tree: tuple[float, Config, Tree] | None = None
@@ -54,7 +68,10 @@ class Repo:
             raise NotConfigured(f"{self.root} is not a folder.", suggestion="Mend --root or --roots.")
         if known is None or known[0] != stamps:
             config = load_config(self.root)
-            known = self._settled = stamps, config, Store(self.root, config.output)
+            store = Store(self.root, config.output, self._annotations)
+            with suppress(StorageError, ReadOnly):  # reading must not depend on a home that can be written
+                store.keep_annotations()
+            known = self._settled = stamps, config, store
         return known[1:]
 
     @property
@@ -99,7 +116,24 @@ class Repo:
             call.warn(f"The notes are not following the source. {self.failure}")
         for error in snapshot.damage:
             call.warn(str(error))
-        return snapshot
+        return self.visible(snapshot)
+
+    def may_see(self, path: str) -> bool:
+        return current_call().may_see(self.root / path)
+
+    def visible(self, snapshot: Snapshot) -> Snapshot:
+        """`snapshot` without the files that the caller's token hides."""
+        return without_hidden(snapshot, self.may_see) if current_call().caller.scopes else snapshot
+
+    def search(self, snapshot: Snapshot, query: str) -> list[Hit]:
+        """The notes of `snapshot` that match, the best first."""
+        hits = self.search_index.search(self.store, self.store.snapshot() or snapshot, query)
+        return [hit for hit in hits if hit.path in snapshot.entries]
+
+    def note(self, path: str) -> Note | None:
+        """A file's note as the caller may see it."""
+        note = self.store.annotated_note(path)
+        return scrubbed_note(note, self.may_see) if note and current_call().caller.scopes else note
 
     def generate(
         self,
@@ -166,8 +200,7 @@ class Repo:
 
     @cached_property
     def _git_files(self) -> list[Path]:
-        folder = self.root / (try_git(self.root, "rev-parse", "--git-dir") or ".git")
-        return [folder / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list")]
+        return checkout.head_files() if (checkout := Checkout.find(self.root)) else []
 
     @contextmanager
     def _turn(self, progress: Progress) -> Iterator[None]:
@@ -222,6 +255,8 @@ class Repo:
         """The node of the graph that a caller means."""
         if (path := self.relative(given)) in snapshot.graph.roles:
             return path
+        if not self.may_see(path):
+            raise self.no_such_file(path, list(snapshot.graph.roles))
         if os.path.isdir(self.root / path):  # noqa: PTH112 (pathlib raises on a name that is too long)
             within = [each for each in snapshot.entries if each.startswith(f"{path}/") or path == "."]
             raise NotFound(
@@ -238,6 +273,7 @@ class Repo:
         raise NotFound(f"{path} {why}.", suggestion=fix)
 
     def no_such_file(self, path: str, known: list[str]) -> NotFound:
+        known = list(filter(self.may_see, known))
         stem = base(path).partition(".")[0].casefold()
         alike = [each for each in known if base(each).partition(".")[0].casefold() == stem]
         # Comparing with every path of a large repository would take seconds.

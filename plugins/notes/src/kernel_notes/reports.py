@@ -27,7 +27,11 @@ def generate(
         warnings.append(
             f"No source file under {repo.root} {f'fits {glob!r}' if glob else 'is eligible for a note'}."
         )
-    problems = [{"path": path, "problem": problem} for path, problem in sorted(outcome.problems.items())]
+    problems = [
+        {"path": path, "problem": problem}
+        for path, problem in sorted(outcome.problems.items())
+        if repo.may_see(path)
+    ]
     counts = {
         "repo": repo.alias,
         "output": str(repo.store.folder),
@@ -46,7 +50,7 @@ def generate(
             "dryRun": dry_run or None,
             "totalProblems": len(problems) or None,
             "problems": problems[:most],
-            "keptForInferredText": outcome.kept,
+            "keptForInferredText": list(filter(repo.may_see, outcome.kept)),
             "diff": outcome.differences() if diff else None,
             "warnings": warnings,
         }

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from kernel import Context, KernelError, NotFound, ValidationFailed, current_call, near
+from kernel.kit.caches import remove_unused
 from kernel_notes.repo import Repo
 
 POLL_SECONDS = 0.4
@@ -26,8 +27,9 @@ class Repos:
         roots = {each.alias: each.path for each in context.settings.roots} or {
             context.root.name: context.root
         }
-        self.all = {alias: Repo(alias, root, context.cache_dir, follows) for alias, root in roots.items()}
+        self.all = {alias: Repo(alias, root, context, follows) for alias, root in roots.items()}
         self._stop = threading.Event()
+        remove_unused(context.cache_dir)
 
     def pick(self, alias: str) -> Repo:
         if alias in self.all or (not alias and len(self.all) == 1):

@@ -1,6 +1,5 @@
 """A repository's source files: their text and hash, and their facts, which are parsed once for each text."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -11,15 +10,17 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from kernel import KernelError, Unreadable
+from kernel.kit.caches import cache_folder
 from kernel.kit.files import read_bytes, replace_file
+from kernel.kit.git import Commit
 from kernel_notes.facts import read_facts
-from kernel_notes.history import Commit, read_log
+from kernel_notes.history import read_log
 from kernel_notes.languages import language_of
 from kernel_notes.languages.base import Facts, Links, Sources
 from kernel_notes.tree import Source, Stamp, Tree, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
-_SCHEMA = 4
+_SCHEMA = 5
 
 
 class Settled(NamedTuple):
@@ -40,8 +41,7 @@ class Parser:
     """What it has parsed is kept in `cache_dir`. Losing that costs time and nothing else."""
 
     def __init__(self, root: Path, cache_dir: Path) -> None:
-        name = hashlib.blake2b(bytes(root), digest_size=8).hexdigest()
-        self._file = cache_dir / f"facts-{_SCHEMA}-{version('mcp-kernel-notes')}" / f"{name}.json"
+        self._file = cache_folder(cache_dir, root, _SCHEMA, version("mcp-kernel-notes")) / "facts.json"
         self._root, self._adapter, self._changed = root, TypeAdapter(_Cached), False
         try:
             cached = self._adapter.validate_json(read_bytes(self._file, 1 << 30))
@@ -64,7 +64,7 @@ class Parser:
         for done, path in enumerate(sources):
             if (facts := self._facts.get(key(path))) is None:
                 progress(70 * done / len(sources), 100, f"Reading {len(sources):,} source files")
-                text, sources[path] = read_source(self._root / path)
+                text, sources[path] = read_source(self._root, path)
                 facts = self._facts[key(path)] = read_facts(path, text, call_texts)
                 self._changed = True
             found[path] = used[key(path)] = facts

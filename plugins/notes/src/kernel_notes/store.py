@@ -15,10 +15,11 @@ from pydantic_core import from_json, to_json
 from typing_extensions import TypedDict
 
 from kernel import KernelError, Unreadable
-from kernel.kit.files import decode, inside, read_bytes
+from kernel.kit.files import decode, inside, read_bytes, replace_file, version_of
+from kernel_notes.annotations import Annotations
 from kernel_notes.graph import Graph
 from kernel_notes.note import Note
-from kernel_notes.roles import is_test
+from kernel_notes.roles import is_source, is_test
 from kernel_notes.tree import Stamp, parent, stamp
 
 INDEX, GRAPH, DIVERGENCES = "index.json", "graph.json", "divergences.json"
@@ -188,8 +189,8 @@ def portable(path: str) -> str:
 class Store:
     """Reads are remembered until the file changes. What they return is shared, and must not be changed."""
 
-    def __init__(self, root: Path, output: str) -> None:
-        self.output = output
+    def __init__(self, root: Path, output: str, annotations: Annotations) -> None:
+        self.output, self.annotations = output, annotations
         self.folder = inside(root, output)
         self._read: dict[str, tuple[Stamp, Any]] = {}
         self._snapshot: tuple[list[Stamp], Snapshot] | None = None
@@ -218,6 +219,20 @@ class Store:
     def note(self, path: str) -> Note | None:
         note: Note | None = self.read(f"{path}.json")
         return note
+
+    def annotated_note(self, path: str) -> Note | None:
+        """The note with what agents have written since it was generated, in any worktree."""
+        note = self.note(path)
+        return note and self.annotations.added_to(note, path)
+
+    def keep_annotations(self) -> None:
+        """Copy out of the notes what agents wrote there and nowhere else. Once for each folder is enough."""
+        done = self.annotations.folder / f"read-{version_of(os.fsencode(self.folder))}"
+        if self.folder.is_dir() and not done.exists():
+            paths = (file.relative_to(self.folder).as_posix()[:-5] for file in self.folder.rglob("*.json"))
+            notes = ((path, self.read_or_report(f"{path}.json", [])) for path in paths if is_source(path))
+            self.annotations.take_over((path, note) for path, note in notes if note)
+            replace_file(done, b"")
 
     def snapshot(self) -> Snapshot | None:
         stamps = [stamp(self.folder / name) for name in (INDEX, GRAPH, SOURCES)]

@@ -10,7 +10,7 @@ from kernel_notes.coverage import read_coverage
 from kernel_notes.divergences import find_divergences
 from kernel_notes.governance import Governance
 from kernel_notes.graph import Graph
-from kernel_notes.history import MAX_COMMITS, Past, pasts
+from kernel_notes.history import MAX_COMMITS, SHORT_HISTORY, Past, is_shallow, pasts
 from kernel_notes.homes import steers
 from kernel_notes.note import listed
 from kernel_notes.selection import select, taken_for_builds
@@ -89,8 +89,12 @@ class Survey:
         try:
             commits = parser.commits()
         except GitError as error:
+            if error.retryable:  # notes without their history must not replace those that have it
+                raise
             self.warnings.append(f"The notes have no history. {error.message}")
             return {}
+        if is_shallow(tree.root):
+            self.warnings.append(SHORT_HISTORY)
         if len(commits) == MAX_COMMITS:
             self.warnings.append(f"Only the newest {MAX_COMMITS:,} commits were read.")
         return pasts(commits, tree.files)

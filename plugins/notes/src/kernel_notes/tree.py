@@ -4,18 +4,15 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import NamedTuple
 
 from kernel import KernelError, NotConfigured, Unreadable
 from kernel.kit.files import decode, inside, read_bytes
+from kernel.kit.ignore import IgnoreRules
 
 MAX_FILES = 200_000
-MAX_STARS = 8
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 Stamp = tuple[int, int, int] | None
 _NEVER = frozenset({"node_modules", "__pycache__", "site-packages"})
@@ -52,11 +49,11 @@ class Source(NamedTuple):
     problem: str = ""
 
 
-def read_source(path: Path) -> tuple[str, Source]:
+def read_source(root: Path, path: str) -> tuple[str, Source]:
     """As much of a source file as can be read. Its imports are ASCII, whichever encoding its comments have."""
     data, problem = b"", ""
     try:
-        data = read_bytes(path, MAX_TEXT_BYTES)
+        data = read_bytes(root / path, MAX_TEXT_BYTES, within=root)
         text = decode(data).text
     except FileNotFoundError:
         return "", Source("", "It has gone.")
@@ -76,7 +73,7 @@ class Hashes:
     def __call__(self, path: str) -> Source:
         now, known = stamp(f"{self._root}/{path}"), self._known.get(path)
         if known is None or known[0] != now:
-            known = self._known[path] = now, read_source(self._root / path)[1]
+            known = self._known[path] = now, read_source(self._root, path)[1]
         return known[1]
 
 
@@ -112,36 +109,6 @@ def closest(paths: Iterable[str], to: str) -> str:
     return max(paths, key=lambda path: shared(path, to))
 
 
-class _Ignore:
-    """One ignore file. It remembers its verdicts, because a server asks again every second."""
-
-    def __init__(self, text: str) -> None:
-        patterns: list[Any] = []
-        lines = [line for line in text.split("\n") if not line.startswith("#")]
-        # Many stars would make the match exponential.
-        self.crowded = [line for line in lines if line.count("*") > MAX_STARS]
-        for line in lines:
-            with suppress(ValueError):  # git passes over a malformed pattern too
-                if line not in self.crowded:
-                    patterns += GitIgnoreSpec.from_lines([line]).patterns
-        self._spec = GitIgnoreSpec(patterns)
-        self._verdicts: dict[str, bool | None] = {}
-
-    def verdict(self, path: str) -> bool | None:
-        if path not in self._verdicts:
-            self._verdicts[path] = self._spec.check_file(path).include
-        return self._verdicts[path]
-
-
-@lru_cache(maxsize=2048)
-def _ignore_file(path: Path, _: Stamp) -> _Ignore:
-    return _Ignore(read_text(path))
-
-
-_Rule = tuple[_Ignore, str, int]
-"""An ignore file, with the prefix to add to a path and the length to cut from it."""
-
-
 class Tree:
     """`files` is every file's path from the root. What is read through `text` is watched by `inputs`."""
 
@@ -151,7 +118,12 @@ class Tree:
         self.files: set[str] = set()
         self.problems: dict[str, str] = {}
         self.inputs: dict[str, Stamp] = {}
-        pending = [("", self._outer_rules())]
+        rules = IgnoreRules.above(root)
+        self._prefix = "".join(f"{part}/" for part in root.relative_to(rules.top).parts)
+        if self._prefix and rules.ignores(self._prefix):
+            # Someone who points at an ignored folder, such as an installed package, means to have it read.
+            rules, self._prefix = IgnoreRules(root), ""
+        pending = [("", rules)]
         while pending:
             pending += self._enter(*pending.pop(), skip)
             if len(self.files) > MAX_FILES:
@@ -176,6 +148,13 @@ class Tree:
             return place
         return join(self.root.as_posix(), place).removeprefix(f"{self.root.as_posix()}/")
 
+    def listing(self, folder: str) -> list[str]:
+        """The names in a folder, even an ignored one, unless a symlink leads out of the project."""
+        try:
+            return sorted(each.name for each in inside(self._top or self.root, self.root / folder).iterdir())
+        except (OSError, KernelError):
+            return []
+
     def text(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:
         """A file's text, even an ignored one's. None if it is absent, or unreadable and so among `problems`."""
         self.inputs[path] = stamp(self.root / path)
@@ -189,21 +168,7 @@ class Tree:
             self.problems[path] = str(error)
             return None
 
-    def _outer_rules(self) -> list[_Rule]:
-        """The ignore files between the top of the work tree and the root."""
-        if self._top is None:
-            return []
-        places = [(each, ".gitignore") for each in self.root.parents if each.is_relative_to(self._top)]
-        places.append((self._top, ".git/info/exclude"))
-        rules = []
-        for folder, name in places:
-            with suppress(FileNotFoundError, Unreadable):
-                prefix = "".join(f"{part}/" for part in self.root.relative_to(folder).parts)
-                rules.append((_ignore_file(folder / name, stamp(folder / name)), prefix, 0))
-        # Someone who points at an ignored folder, such as an installed package, means to have it read.
-        return [] if any(prefix and ignore.verdict(prefix) for ignore, prefix, _ in rules) else rules
-
-    def _enter(self, prefix: str, rules: list[_Rule], skip: str) -> list[tuple[str, list[_Rule]]]:
+    def _enter(self, prefix: str, rules: IgnoreRules, skip: str) -> list[tuple[str, IgnoreRules]]:
         try:
             with os.scandir(f"{self.root}/{prefix}") as found:
                 entries = {entry.name: entry for entry in found}
@@ -213,15 +178,9 @@ class Tree:
         if prefix and "pyvenv.cfg" in entries:
             return []
         if ".gitignore" in entries:
-            file = self.root / prefix / ".gitignore"
-            try:
-                rules = [(_ignore_file(file, stamp(file)), "", len(prefix)), *rules]
-                for line in rules[0][0].crowded:
-                    self.problems[f"{prefix}.gitignore"] = (
-                        f"{line[:80]!r} has over {MAX_STARS} stars, and is not used."
-                    )
-            except (FileNotFoundError, Unreadable) as error:
-                self.problems[f"{prefix}.gitignore"] = str(error)
+            problems: dict[str, str] = {}
+            rules = rules.entering(self._prefix + prefix, problems)
+            self.problems |= {name.removeprefix(self._prefix): why for name, why in problems.items()}
         deeper = []
         for name, entry in entries.items():
             path = prefix + name
@@ -230,15 +189,8 @@ class Tree:
             elif entry.is_dir(follow_symlinks=False):
                 built = name in _NEVER or any(mark in entries for mark in _OUTPUT_BESIDE.get(name, ()))
                 hidden = name[0] == "." and name not in _DOTTED_SOURCE
-                if not (built or hidden or path == skip or _ignored(rules, f"{path}/")):
+                if not (built or hidden or path == skip or rules.ignores(f"{self._prefix}{path}/")):
                     deeper.append((f"{path}/", rules))
-            elif entry.is_file(follow_symlinks=False) and not _ignored(rules, path):
+            elif entry.is_file(follow_symlinks=False) and not rules.ignores(self._prefix + path):
                 self.files.add(path)
         return deeper
-
-
-def _ignored(rules: list[_Rule], path: str) -> bool:
-    for ignore, prefix, cut in rules:
-        if (verdict := ignore.verdict(prefix + path[cut:])) is not None:
-            return verdict
-    return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -73,6 +74,11 @@ def kernel_hookspecs() -> object:
 @hookimpl
 def kernel_scopes() -> dict[str, str]:
     return {"kb": "A knowledge base that the token may see. Repeat it for several. Default: all."}
+
+
+@hookimpl
+def kernel_scoped_folders(state: Library) -> dict[Path, bool]:
+    return state.scoped_folders()
 
 
 @hookimpl

@@ -30,12 +30,12 @@ class KnowledgeBase:
     """Why kb.yaml cannot be read, if it cannot."""
 
 
-def _read_yaml(path: Path) -> Any:
+def _read_yaml(path: Path, within: Path | None) -> Any:
     """A file's value, parsed again only when the file changes. Do not change it in place."""
     from kernel.kit.files import read_bytes
 
     try:
-        return _loaded(read_bytes(path))
+        return _loaded(read_bytes(path, within=within))
     except FileNotFoundError:
         return None
     except Unreadable as error:
@@ -49,8 +49,8 @@ def _loaded(data: bytes) -> Any:
     return load_yaml(data)
 
 
-def read_mapping(path: Path) -> dict[str, Any]:
-    value = _read_yaml(path)
+def read_mapping(path: Path, within: Path | None) -> dict[str, Any]:
+    value = _read_yaml(path, within)
     if value is not None and not isinstance(value, dict):
         raise Unreadable(f"{path} is not a set of `key: value` lines.", suggestion="Mend it.")
     return lowered(value)
@@ -71,7 +71,7 @@ def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") ->
     config: dict[str, Any] = {}
     problem = ""
     try:
-        config = read_mapping(path / CONFIG_FILE) if os.path.isdir(path) else {}  # noqa: PTH112
+        config = read_mapping(path / CONFIG_FILE, path) if os.path.isdir(path) else {}  # noqa: PTH112
     except Unreadable as error:
         config, problem = {"name": _name_despite_errors(path / CONFIG_FILE)}, str(error)
 
@@ -97,7 +97,9 @@ def _name_despite_errors(path: Path) -> str:
     from kernel.kit.files import read_bytes
 
     try:
-        found = re.search(rb"^name:[ \t\xc2\xa0]*[\"']?([\w .-]+)", read_bytes(path), re.MULTILINE)
+        found = re.search(
+            rb"^name:[ \t\xc2\xa0]*[\"']?([\w .-]+)", read_bytes(path, within=path.parent), re.MULTILINE
+        )
     except (OSError, Unreadable):
         return ""
     return found[1].decode().strip() if found else ""

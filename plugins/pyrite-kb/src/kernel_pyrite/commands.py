@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from kernel import Console, pass_console
+from kernel.kit.files import inside
 
 _IN = click.option("--in", "-k", "kb_name", metavar="NAME", help="Only this knowledge base.")
 _TYPE = click.option("--type", "entry_type", help="Only this type of entry.")
@@ -32,10 +33,10 @@ def init(console: Console, folder: Path | None, name: str | None, template: str)
     """Make FOLDER a knowledge base. The default is kb/ in the project. Files already there stay as they are."""
     from kernel_pyrite.starting import start
 
-    place = folder or console.root / "kb"
-    console.show(
-        console.run(lambda library: start(library, place, name, template), tier="write", name="kb init")
-    )
+    def work(library: Any) -> Any:
+        return start(library, folder or inside(console.root, "kb"), name, template)
+
+    console.show(console.run(work, tier="write", name="kb init"))
 
 
 @kb.command()

@@ -101,7 +101,7 @@ def _implied(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
 
 def _listed(path: Path, source: str, confined: Path | None, notes: list[str]) -> Iterator[KnowledgeBase]:
     try:
-        items: list[Any] = items_of(read_mapping(path).get("knowledge_bases"))
+        items: list[Any] = items_of(read_mapping(path, confined).get("knowledge_bases"))
     except Unreadable as error:
         raise NotConfigured(error.message, suggestion=error.suggestion or "Mend or remove it.") from None
     for number, item in enumerate(map(lowered, items), 1):
@@ -111,8 +111,12 @@ def _listed(path: Path, source: str, confined: Path | None, notes: list[str]) ->
             continue
         given = os.path.expanduser(written)  # noqa: PTH111
         places = [path.parent / given, path.parent.parent / given]
-        kb = describe(next(filter(os.path.isdir, places), places[0]), item, source)
-        if confined and not kb.path.is_relative_to(confined):
-            notes.append(f"{path} names {kb.path}, outside its own tree. To serve it, give --kb.")
+        folder = Path(os.path.realpath(next(filter(os.path.isdir, places), places[0])))
+        if confined and not _is_inside(confined, folder):
+            notes.append(f"{path} names {folder}, outside its own tree. To serve it, give --kb.")
         else:
-            yield kb
+            yield describe(folder, item, source)
+
+
+def _is_inside(tree: Path, folder: Path) -> bool:
+    return folder.is_relative_to(tree) and ".git" not in map(str.lower, folder.relative_to(tree).parts)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from kernel import current_call
+from kernel.kit.git import GitError
 from kernel_pyrite.entry import Entry
 from kernel_pyrite.index.catalog import AMONG, among
 from kernel_pyrite.view import View
@@ -35,7 +37,11 @@ def moved_code(view: View, entries: Sequence[Entry]) -> dict[int, Moved]:
     keys = among(entry.key for entry in entries if entry.entry_type != "qa_assessment")
     for key, path, declared in view.rows(f"SELECT key, path, declared FROM mention WHERE key {AMONG}", keys):
         named[key][path] = declared
-    found = {entry.key: _moved(view, entry, named[entry.key]) for entry in entries if entry.key in named}
+    try:
+        found = {entry.key: _moved(view, entry, named[entry.key]) for entry in entries if entry.key in named}
+    except GitError as error:
+        current_call().warn(f"Whether the files that entries name have changed is unknown. {error}")
+        return {}
     return {key: moved for key, moved in found.items() if moved.changed or moved.gone}
 
 
@@ -50,6 +56,8 @@ def _moved(view: View, entry: Entry, named: dict[str, bool]) -> Moved:
         is_entry = path.endswith(".md") and any(
             target.is_relative_to(kb.path) for kb in view.keeper.kbs.values()
         )
+        if not current_call().may_see(target):
+            continue
         # A folder that prose names in passing changes too often to mean anything.
         if is_entry or file.is_relative_to(target) or (not declared and os.path.isdir(target)):  # noqa: PTH112
             continue
@@ -59,6 +67,10 @@ def _moved(view: View, entry: Entry, named: dict[str, bool]) -> Moved:
             moment = Moment(time.time()) if file.is_relative_to(view.root) else None
         if moment:
             written = written or history.moment(file, even_ignored=True)
+            if history.is_short and written and written.seconds == moment.seconds == 0:
+                current_call().warn(
+                    "History is short in this shallow clone, so older changes to code go unnoticed."
+                )
             if written and moment.after(written):
                 (moved.changed if os.path.lexists(target) else moved.gone).append(path)
     return moved

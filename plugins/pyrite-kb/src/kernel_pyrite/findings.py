@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernel import KernelError
+from kernel import KernelError, current_call
 from kernel.kit.findings import Finding, Focus, Section
 from kernel.kit.text import coverage, excerpt
 from kernel_pyrite import graph, tasks
@@ -18,6 +18,7 @@ from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.view import View
 from kernel_pyrite.vocabulary import OVER, WORK_TYPES
+from kernel_pyrite.writing.committing import ignored_entries
 
 _GOVERNING = (
     *("adr", "decision", "standard", "component", "design_doc", "runbook"),
@@ -69,6 +70,7 @@ def problems(view: View) -> Iterator[KernelError]:
         errors = [issue for issue in check_files(view, kb) if issue.severity == "error"]
         fix = f"Mend it. `kernel call kb_qa_validate --kb-name {kb.name}` lists all {len(errors)}."
         yield from (KernelError(f"{kb.name}: {issue.message}", suggestion=fix) for issue in errors[:5])
+        yield from ignored_entries(kb)
     yield from (KernelError(note, suggestion="Mend that setting.") for note in view.keeper.notes)
 
 
@@ -143,7 +145,7 @@ def _is_telling(view: View, ending: str) -> bool:
         "utils",
         "types",
     )
-    return not common and not (view.root / ending).exists()
+    return not common and not (current_call().may_see(view.root / ending) and (view.root / ending).exists())
 
 
 def _topic_ties(view: View, topic: str) -> dict[int, _Tie]:

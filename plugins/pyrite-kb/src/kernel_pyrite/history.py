@@ -6,13 +6,11 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from kernel.kit.git import GitError, changed_paths, try_git
-from kernel_pyrite.worktrees import checkout_of
+from kernel.kit.git import Checkout, changed_paths, log
 
 MAX_COMMITS = 5000
 _STATUS_SECONDS = 1.5
@@ -34,10 +32,11 @@ class Moment:
 
 class History:
     def __init__(self, root: Path) -> None:
-        self._checkout = checkout_of(root)
-        self.in_git = bool(self._checkout)
-        names = ("HEAD", "logs/HEAD", "index") if self._checkout else ()
-        states = [_status(self._checkout.git_dir / name) for name in names if self._checkout]
+        self._checkout = checkout = Checkout.find(root)
+        self.in_git = bool(checkout)
+        self.is_short = bool(checkout and checkout.boundary())
+        files = [*checkout.head_files(), checkout.git_dir / "index"] if checkout else []
+        states = [*map(_status, files)]
         self._state = tuple((each.st_mtime_ns, each.st_size) if each else None for each in states)
 
     def moment(self, file: Path, *, even_ignored: bool = False) -> Moment | None:
@@ -49,7 +48,7 @@ class History:
         top = self._checkout.top
         path = file.relative_to(top).as_posix()
         # Without a reflog, only the index tells of a new commit.
-        commits, complete = _commits(top, self._state[:2] if self._state[1] else self._state)
+        commits, complete = _commits(top, self._state[:-1] if self._state[1] else self._state)
         commit = commits.get(path)
         if not status and not commit:
             return None
@@ -89,25 +88,23 @@ def _with_folders(path: str) -> Iterator[str]:
 @lru_cache(maxsize=2)
 def _work_tree(top: Path, _epoch: object) -> tuple[float, dict[str, list[str]]]:
     taken, dirty = time.time(), defaultdict(list)
-    with suppress(GitError):
-        for path in changed_paths(top):
-            for each in _with_folders(path):
-                dirty[each].append(path)
+    for path in changed_paths(top):
+        for each in _with_folders(path):
+            dirty[each].append(path)
     return taken, dict(dirty)
 
 
 @lru_cache(maxsize=2)
 def _commits(top: Path, _state: object) -> tuple[dict[str, Moment], bool]:
     """The last commit of each file and folder, and whether the whole history was read."""
-    options = ("--format=%x01%ct", "--name-only", "-z", "--no-renames", "--no-show-signature", "--date-order")
-    log = (try_git(top, "log", f"-{MAX_COMMITS}", *options, "HEAD", "--") or "").split("\x01")[1:]
+    commits = log(top, "--date-order", "HEAD", limit=MAX_COMMITS)
     last: dict[str, Moment] = {}
-    for age, record in enumerate(log):
-        seconds, *paths = record.split("\0")
-        moment = Moment(int(seconds) if seconds.isdecimal() else 0, age)
-        for path in paths:
-            for each in _with_folders(path.lstrip("\n")):
+    for age, commit in enumerate(commits):
+        moment = Moment(commit.seconds, age)
+        for _, path in commit.changes:
+            for each in _with_folders(path):
                 if each in last:
                     break
                 last[each] = moment
-    return last, len(log) < MAX_COMMITS
+    checkout = Checkout.find(top)
+    return last, len(commits) < MAX_COMMITS and not (checkout and checkout.boundary())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernel import Context, current_call
@@ -42,7 +43,11 @@ class Library:
         kbs = {name: kb for name, kb in self._keeper.kbs.items() if call.caller.allows("kb", name)}
         for note in () if "kb" in call.caller.scopes else self._keeper.notes:
             call.warn(note)
-        return View(self._keeper, self.vocabulary, kbs, self.context.root)
+        return View(self._keeper, self.vocabulary, kbs, self.context)
+
+    def scoped_folders(self) -> dict[Path, bool]:
+        caller = current_call().caller
+        return {kb.path: caller.allows("kb", name) for name, kb in self._keeper.kbs.items()}
 
     @contextmanager
     def edit(self, kb_name: str) -> Iterator[Edit]:

@@ -45,3 +45,8 @@ class Settings(BaseModel, defer_build=True):
         min_length=1,
         description="The ONNX model for search by meaning: its Hugging Face name, or its folder.",
     )
+    require_own_name: Annotated[
+        bool, Flag("--require-own-name"), Env("KERNEL_REQUIRE_OWN_NAME"), UserOnly()
+    ] = Field(
+        default=False, description="Refuse a token that claims, reviews or releases work as someone else."
+    )

@@ -12,6 +12,7 @@ from kernel_pyrite.bases import CONFIG_FILE
 from kernel_pyrite.entry import slug
 from kernel_pyrite.library import Library
 from kernel_pyrite.times import today
+from kernel_pyrite.writing.committing import warn_if_ignored
 
 
 def checked_name(name: str) -> str:
@@ -46,6 +47,7 @@ def start(library: Library, folder: Path, name: str | None, template: str) -> di
         config = Document.parse_yaml(files.read(CONFIG_FILE) or b"")
         files.write(CONFIG_FILE, config.with_fields({"name": name}).to_bytes())
         written = [path.relative_to(folder).as_posix() for path in files.commit()]
+    warn_if_ignored([folder / path for path in written])
     if root not in (folder, folder.parent):
         current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
     library.read().keeper.refresh()

@@ -5,10 +5,9 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from kernel import Conflict, NotFound, StorageError, ValidationFailed, current_call, near
+from kernel import Conflict, Context, NotFound, StorageError, ValidationFailed, current_call, near
 from kernel_pyrite import graph
 from kernel_pyrite.bases import KnowledgeBase
 from kernel_pyrite.entry import Entry, Link, digest, name_key, normal
@@ -22,7 +21,7 @@ from kernel_pyrite.vocabulary import Vocabulary
 
 _TABLES = ("folder", "file", "entry", "tag", "name", "link", "mention")
 _NOT_ENTRIES = "A README.md, a dot-file or a file under _templates/ is not an entry."
-_SKIPPED_NAMED = 5
+_SKIPPED_NAMED = 1
 _NEAR_CANDIDATES = 2000
 
 
@@ -44,9 +43,10 @@ class Where:
 
 class View:
     def __init__(
-        self, keeper: Keeper, vocabulary: Vocabulary, kbs: Mapping[str, KnowledgeBase], root: Path
+        self, keeper: Keeper, vocabulary: Vocabulary, kbs: Mapping[str, KnowledgeBase], context: Context
     ) -> None:
-        self.keeper, self.vocabulary, self.kbs, self.root = keeper, vocabulary, kbs, root
+        self.keeper, self.vocabulary, self.kbs = keeper, vocabulary, kbs
+        self.root, self.settings = context.root, context.settings
         self._schemas: dict[str, Schema] = {}
         self._rescanned: set[str] = set()
         self.began = time.monotonic()

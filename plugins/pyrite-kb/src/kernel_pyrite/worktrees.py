@@ -5,14 +5,14 @@ Nothing is recorded beside the files, so an undo, a merge or a removed worktree 
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from kernel import Unreadable
 from kernel.kit.files import read_bytes
+from kernel.kit.git import Checkout
 from kernel_pyrite.bases import KnowledgeBase
 from kernel_pyrite.entry import Entry, items_of, mapping_of, text_of
 from kernel_pyrite.index.scan import signature
@@ -22,41 +22,9 @@ from kernel_pyrite.times import instant_of
 CLAIM_FIELDS = ("status", "assignee", "assigned_at", "lease_minutes", "lease_expires_at", "status_change_log")
 
 
-@dataclass(frozen=True)
-class Checkout:
-    top: Path
-    git_dir: Path
-    common_dir: Path
-
-    @property
-    def registry(self) -> Path:
-        """Where git lists the linked worktrees. Writers in all of them lock this folder."""
-        return self.common_dir / "worktrees"
-
-    def others(self) -> list[Path]:
-        tops = [self.common_dir.parent] if self.common_dir.name == ".git" else []
-        for pointer in self.registry.glob("*/gitdir"):
-            with suppress(OSError):
-                tops.append(_pointed(pointer).parent)
-        return sorted(top for top in tops if top != self.top)
-
-
-def checkout_of(folder: Path) -> Checkout | None:
-    """Read from git's own files, since a child process would cost more than the write that asks."""
-    for top in (folder, *folder.parents):
-        with suppress(OSError, ValueError):
-            if (top / ".git").is_dir():
-                return Checkout(top, top / ".git", top / ".git")
-            git_dir = _pointed(top / ".git")
-            shared = (git_dir / "commondir").exists()
-            return Checkout(top, git_dir, _pointed(git_dir / "commondir") if shared else git_dir)
-    return None
-
-
-def _pointed(file: Path) -> Path:
-    return Path(
-        os.path.realpath(file.parent / os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip())
-    )
+def registry_of(checkout: Checkout) -> Path:
+    """Where git lists the linked worktrees. Writers in all of them lock this folder."""
+    return checkout.common_dir / "worktrees"
 
 
 def last_move(fields: Mapping[str, Any]) -> float:
@@ -70,9 +38,9 @@ def standing(
     """The entries, each with the status and holder of its newest copy."""
     twins: dict[str, list[tuple[Path, Path]]] = {}
     for name in {entry.kb_name for entry in entries}:
-        if checkout := checkout_of(kbs[name].path):
+        if checkout := Checkout.find(kbs[name].path):
             inner = kbs[name].path.relative_to(checkout.top)
-            twins[name] = [(top, top / inner) for top in checkout.others()]
+            twins[name] = [(top, top / inner) for top in checkout.other_worktrees()]
     return [_newest(entry, twins.get(entry.kb_name, []), fresh) for entry in entries]
 
 
@@ -82,7 +50,7 @@ def _newest(entry: Entry, twins: list[tuple[Path, Path]], fresh: bool) -> Entry:
         file = os.path.join(folder, entry.path)  # noqa: PTH118 (this runs for every task in every worktree)
         try:
             read = _claim_in.__wrapped__ if fresh else _claim_in
-            entry_id, claim = read(file, entry.path, signature(os.lstat(file)))
+            entry_id, claim = read(top, file, entry.path, signature(os.lstat(file)))
         except (OSError, Unreadable):
             continue
         if claim and entry_id == entry.id and _clock(claim) > _clock(best.fields):
@@ -97,8 +65,8 @@ def _clock(fields: Mapping[str, Any]) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=20_000)
-def _claim_in(file: str, path: str, _signature: int) -> tuple[str, dict[str, Any]]:
-    data = read_bytes(Path(file))
+def _claim_in(top: Path, file: str, path: str, _signature: int) -> tuple[str, dict[str, Any]]:
+    data = read_bytes(Path(file), within=top)
     if b"status_change_log" not in data.replace(b"\0", b""):
         return "", {}
     entry = parse("", path, data, 0).entry

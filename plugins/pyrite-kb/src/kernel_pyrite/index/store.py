@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 import secrets
 import shutil
-import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -15,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernel import Busy
+from kernel.kit.caches import cache_folder, remove_unused
 from kernel.kit.files import storage_errors, version_of
 from kernel.kit.writes import folder_lock, folder_stamp
 from kernel_pyrite.entry import Entry, key_of
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from kernel_pyrite.index.writer import Writer
 
 LAYOUT = 3
-UNUSED_DAYS = 30
 Progress = Callable[[float, float | None, str], None]
 _BATCH_FILES, _BATCH_BYTES = 200, 4_000_000
 _SHARED_MEMORY_BYTES = 32_768
@@ -38,13 +35,12 @@ class Store:
 
     def __init__(self, cache: Path, folders: Mapping[str, Path], progress: Progress) -> None:
         self.folders, self._progress = dict(folders), progress
-        identity = ascii(sorted((name, str(path)) for name, path in folders.items()))
-        self._home = cache / "indexes" / f"v{LAYOUT}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        identity = sorted((name, str(path)) for name, path in folders.items())
+        remove_unused(cache / "indexes")
+        self._home = cache_folder(cache / "indexes", min(folders.values(), default=cache), LAYOUT, identity)
         self._writer: Writer | None = None
         self._opened = False
         with storage_errors(self._home):
-            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.utime(self._home)
             self.folder = self._existing() or self._create()
         self.catalog = Catalog(self.folder / "catalog.db")
         self._shared_memory = self.folder / "catalog.db-shm"
@@ -219,13 +215,9 @@ class Store:
             return draft.rename(self._home / f"g-{secrets.token_hex(4)}")
 
     def _prune(self) -> None:
-        """Remove what killed servers left here, and the indexes of sets that nobody serves any more."""
+        """Remove what killed servers left here."""
         for leftover in self._home.glob(".*"):
             shutil.rmtree(leftover, ignore_errors=True)
-        for other in self._home.parent.iterdir():
-            with suppress(OSError):
-                if time.time() - other.stat().st_mtime > UNUSED_DAYS * 86_400:
-                    shutil.rmtree(other)
 
 
 def _batched(files: Iterator[tuple[str, scan.Reading | None]]) -> Iterator[dict[str, scan.Reading | None]]:

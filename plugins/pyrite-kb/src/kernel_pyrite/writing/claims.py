@@ -74,7 +74,8 @@ def taken(now: Entry, **details: Any) -> Conflict:
 def _change(own: Entry, now: Entry, status: str, by: str, reason: str, holding: dict[str, Any]) -> Change:
     # Later than every move known in any worktree, even if the clock was set back.
     date = iso(max(time.time(), last_move(now.fields) + 0.002))
-    move = without_unset({"date": date, "from": now.status, "to": status, "by": by, "comment": reason})
+    signed = {"by": by, "subject": current_call().subject}
+    move = without_unset({"date": date, "from": now.status, "to": status, **signed, "comment": reason})
     log = items_of(own.fields.get("status_change_log"))
     if elsewhere := [each for each in items_of(now.fields.get("status_change_log")) if each not in log]:
         # With the other worktree's moves in it, this copy is the whole history, and a merge can keep it alone.

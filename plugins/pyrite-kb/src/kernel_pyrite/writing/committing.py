@@ -1,18 +1,39 @@
 """Commit and push a knowledge base with real git."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernel import KernelError, ValidationFailed
+from kernel import KernelError, ValidationFailed, current_call
 from kernel.kit.files import inside
-from kernel.kit.git import GitError, changed_paths, current_branch, git, top_level, try_git
+from kernel.kit.git import Checkout, GitError, changed_paths, current_branch, git, top_level, try_git
+from kernel.kit.ignore import is_ignored
 from kernel.kit.writes import record_remote
 from kernel_pyrite.bases import KnowledgeBase
+from kernel_pyrite.index.scan import is_entry_path
 from kernel_pyrite.view import View
 
 _LISTED = 100
+_FIND_THE_RULE = "`git check-ignore -v FILE` shows the rule to change."
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+def warn_if_ignored(new_files: Sequence[Path]) -> None:
+    """A file that git ignores reaches no other clone, and goes when its worktree does."""
+    try:
+        if ignored := next(filter(is_ignored, new_files), None):
+            current_call().warn(f"git ignores {ignored}, so it will not be committed. {_FIND_THE_RULE}")
+    except GitError as error:
+        current_call().warn(f"It is saved, but git cannot say whether it will keep it. {error}")
+
+
+def ignored_entries(kb: KnowledgeBase) -> Iterator[KernelError]:
+    if kb.source == "default" or not (kb.path.is_dir() and Checkout.find(kb.path)):
+        return
+    listed = git(kb.path, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0")
+    if ignored := list(filter(is_entry_path, filter(None, listed))):
+        message = f"{kb.name}: git ignores {len(ignored):,} of its entries, such as {ignored[0]}."
+        yield KernelError(message, suggestion=_FIND_THE_RULE)
 
 
 def _repository(kb: KnowledgeBase) -> Path:

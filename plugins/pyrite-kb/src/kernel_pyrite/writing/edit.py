@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from kernel import Conflict, Unreadable, ValidationFailed
+from kernel import Conflict, ReadOnly, Unreadable, ValidationFailed, current_call
 from kernel.kit.files import inside
 from kernel.kit.frontmatter import Document
+from kernel.kit.git import Checkout
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
 from kernel_pyrite.bases import KnowledgeBase
@@ -23,7 +24,7 @@ from kernel_pyrite.times import day_of, iso
 from kernel_pyrite.validation import Violation, is_date, violations
 from kernel_pyrite.view import View
 from kernel_pyrite.vocabulary import BASE_KEYS
-from kernel_pyrite.worktrees import checkout_of, standing
+from kernel_pyrite.worktrees import standing
 from kernel_pyrite.writing import claims, placing
 
 
@@ -82,8 +83,8 @@ class Edit:
         fixed = posixpath.dirname(f"{stated}/".partition("{")[0]).strip("/")
         folder = inside(self.kb.path, fixed) if fixed else self.kb.path
         copies = [folder]
-        if checkout := checkout_of(self.kb.path):
-            copies += [top / folder.relative_to(checkout.top) for top in checkout.others()]
+        if checkout := Checkout.find(self.kb.path):
+            copies += [top / folder.relative_to(checkout.top) for top in checkout.other_worktrees()]
         return {
             name for copy in copies for _, _, names in os.walk(copy) for name in names if name.endswith(".md")
         }
@@ -178,6 +179,7 @@ class Edit:
         held: Sequence[str],
         lease_minutes: float | None = None,
     ) -> Entry:
+        self.check_name(assignee)
         change = claims.claimed(
             self.load(entry_id).entry, self.get(entry_id), assignee, free, held, lease_minutes
         )
@@ -195,6 +197,7 @@ class Edit:
     ) -> Entry:
         own, now = self.load(entry_id).entry, self.get(entry_id)
         change = claims.moved(own, now, status, reason=reason, by=by, release=release, keep_lease=keep_lease)
+        self.check_name(by, now.text("assignee") if release else "")
         return self.update(entry_id, change.fields, remove=change.remove)
 
     def renew(self, entry_id: str) -> Entry:
@@ -220,6 +223,18 @@ class Edit:
         diff = self.files.diff()
         self.files.discard()
         return {"dry_run": True, "diff": diff}
+
+    def check_name(self, signed: str, released: str = "") -> None:
+        """With a token, a move is made under the token's name, and gives back no claim of another's."""
+        subject = current_call().subject
+        for name, doing in ((signed, "acts as"), (released, "releases the claim of")):
+            if subject and name.strip() and name_key(name) != name_key(subject):
+                message = f"The token of {subject!r} {doing} {name[:200]!r}"
+                if self.reader.settings.require_own_name:
+                    raise ReadOnly(
+                        f"{message}, which this server does not allow.", suggestion="Use your own name."
+                    )
+                current_call().warn(f"{message}. The log records the token's name too.")
 
     def _new_id(self, wanted: str | None, title: str) -> str:
         entry_id = placing.checked_id(wanted) if wanted is not None else slug(title)

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from kernel import KernelError, ReadOnly, Unreadable, current_call
-from kernel.kit.writes import Transaction, folder_lock, folder_stamp, transaction
+from kernel.kit.git import Checkout
+from kernel.kit.writes import commit_together, folder_lock, folder_stamp, transactions
 from kernel_pyrite.bases import KnowledgeBase, describe
 from kernel_pyrite.index.scan import is_entry_path
 from kernel_pyrite.view import View
-from kernel_pyrite.worktrees import checkout_of
+from kernel_pyrite.worktrees import registry_of
+from kernel_pyrite.writing.committing import warn_if_ignored
 from kernel_pyrite.writing.edit import Edit
 
 
@@ -34,12 +36,12 @@ def writable(view: View, kb_name: str) -> KnowledgeBase:
 @contextmanager
 def editing(view: View, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
     kbs = [writable(view, name) for name in kb_names]
-    registries = {checkout.registry for kb in kbs if (checkout := checkout_of(kb.path))}
+    registries = {registry_of(checkout) for kb in kbs if (checkout := Checkout.find(kb.path))}
     with ExitStack() as locks:
         # Every process takes its locks in this order, so no two can wait for each other.
         for registry in sorted(each for each in registries if each.is_dir()):
             locks.enter_context(folder_lock(registry))
-        files = {path: locks.enter_context(transaction(path)) for path in sorted(kb.path for kb in kbs)}
+        parts = locks.enter_context(transactions([kb.path for kb in kbs]))
         for kb in kbs:
             if not view.keeper.agrees(kb):
                 view.keeper.sync(kb.name)
@@ -48,26 +50,23 @@ def editing(view: View, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
                     f"This project has no knowledge base, so entries go to {kb.path}, outside git. "
                     "`kernel kb init` makes one in the project."
                 )
-        edits = [Edit(view, kb, files[kb.path]) for kb in kbs]
+        edits = [Edit(view, kb, files) for kb, files in zip(kbs, parts, strict=True)]
         yield edits
-        for position, edit in enumerate(edits):
+        _save(view, edits)
+
+
+def _save(view: View, edits: Sequence[Edit]) -> None:
+    call, stamps = current_call(), [folder_stamp(edit.kb.path) for edit in edits]
+    new = [path for edit in edits for path in edit.files.new_files()]
+    changed = commit_together([edit.files for edit in edits])
+    for edit, stamp in zip(edits, stamps, strict=True):
+        for violation in edit.take_warnings():
+            call.warn(str(violation))
+        folder = edit.files.folder
+        if paths := [path.relative_to(folder).as_posix() for path in changed if path.is_relative_to(folder)]:
             try:
-                _save(view, edit.kb, edit.files)
+                view.keeper.record(edit.kb, list(filter(is_entry_path, paths)), stamp)
             except KernelError as error:
-                if position:
-                    error.message += (
-                        f" The changes to {', '.join(kb_names[:position])} were saved; undo takes them back."
-                    )
-                raise
-            for violation in edit.take_warnings():
-                current_call().warn(str(violation))
-
-
-def _save(view: View, kb: KnowledgeBase, files: Transaction) -> None:
-    stamp = folder_stamp(kb.path)
-    if paths := [path.relative_to(files.folder).as_posix() for path in files.commit()]:
-        try:
-            view.keeper.record(kb, list(filter(is_entry_path, paths)), stamp)
-        except KernelError as error:
-            # The files are the truth, so the write stands. A refusal would make the caller repeat it.
-            current_call().warn(f"The change is saved, but not yet indexed. {error}")
+                # The files are the truth, so the write stands. A refusal would make the caller repeat it.
+                call.warn(f"The change is saved, but not yet indexed. {error}")
+    warn_if_ignored(new)

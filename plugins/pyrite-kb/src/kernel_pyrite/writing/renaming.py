@@ -129,7 +129,7 @@ def _warn_of_link_lists(view: View, entry_id: str) -> None:
     """Pyrite's users keep plans for links in this file, which is not indexed."""
     for kb in view.kbs.values():
         with suppress(OSError, Unreadable):
-            text = read_bytes(kb.path / "cross-kb-links.yaml").decode(errors="replace")
+            text = read_bytes(kb.path / "cross-kb-links.yaml", within=kb.path).decode(errors="replace")
             if re.search(rf"(?<![\w-]){re.escape(entry_id)}(?![\w-])", text):
                 current_call().warn(
                     f"The cross-kb-links.yaml of {kb.name} has the old id, and was left as it is."

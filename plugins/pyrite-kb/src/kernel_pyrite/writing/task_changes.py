@@ -107,6 +107,7 @@ def change_status(edit: Edit, task_id: str, status: str, assignee: str | None, r
 def reassign(edit: Edit, task_id: str, assignee: str) -> None:
     now = held_here(edit, task_id)
     if now.text("assignee") != assignee:
+        edit.check_name("", now.text("assignee") if now.status in tasks.HELD else "")
         if "status_change_log" in now.fields:  # the log is what tells other worktrees
             edit.move(task_id, now.status, reason=f"Assigned to {assignee or 'nobody'}.", keep_lease=True)
         edit.update(task_id, without_unset({"assignee": assignee}), remove=[] if assignee else ["assignee"])
