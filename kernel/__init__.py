@@ -1,8 +1,5 @@
 """The whole API of a pack author. `kernel.kit` adds a toolbox, and `kernel.testing` a test host."""
 
-from kernel.arguments import Alias, Bulk, Choices, Complete
-from kernel.budget import Body
-from kernel.calls import Call, Caller, Project, Tier, current_call
 from kernel.cli.console import Console, pass_console
 from kernel.context import Answer, Context
 from kernel.declare import Prompt, Resource, Tool, prompt, resource, tool
@@ -19,8 +16,11 @@ from kernel.errors import (
     near,
 )
 from kernel.hookspecs import hookimpl, hookspec
-from kernel.replies import Embedded, Media
-from kernel.settings import Env, Flag, UserOnly
+from kernel.pipeline.arguments import Alias, Bulk, Choices, Complete
+from kernel.pipeline.budget import Body
+from kernel.pipeline.calls import Call, Caller, Project, Tier, current_call
+from kernel.pipeline.replies import Embedded, Media
+from kernel.settings.sources import Env, Flag, UserOnly
 
 __all__ = [
     "Alias",

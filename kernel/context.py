@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernel.calls import Tier
 from kernel.errors import KernelError
-from kernel.settings import Origin
+from kernel.pipeline.calls import Tier
+from kernel.settings.sources import Origin
 
 if TYPE_CHECKING:
-    from kernel.states import States
+    from kernel.packs.lifecycle import Lifecycle
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Context:
     body_chunk: int
     """The characters of one body that a read returns by default."""
     _required: Mapping[str, Any] = field(repr=False)
-    _states: States = field(repr=False)
+    _lifecycle: Lifecycle = field(repr=False)
 
     def require(self, pack: str) -> Any:
         """The state of a pack that `kernel_requires` names."""
@@ -57,4 +57,4 @@ class Context:
         A hook with a `state` parameter gets its own pack's state, so do not ask such a hook while
         opening. With a timeout, the packs run side by side, and a late one answers with `Busy`.
         """
-        return self._states.ask(hook, arguments, timeout)
+        return self._lifecycle.ask(hook, arguments, timeout)

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from kernel.arguments import Signature
-from kernel.calls import TIERS, Tier
+from kernel.pipeline.arguments import Signature
+from kernel.pipeline.calls import TIERS, Tier
 
 Function = Callable[..., Any]
 

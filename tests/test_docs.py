@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kernel.packs import Packs
+from kernel.packs.discovery import Packs
 from kernel_support import CHECKOUT, Place, git, shell_blocks
 
 PAGES = sorted([*(CHECKOUT / "docs").rglob("*.md"), *CHECKOUT.glob("plugins/*/README.md")])

@@ -5,10 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kernel import KernelError
-from kernel.packs import Packs
+from kernel.packs.discovery import Packs
 from kernel_support import Place, git
 
-TOOLS = [tool for pack in Packs().sound() for tool in pack.tools]
+TOOLS = [tool for pack in Packs().loaded() for tool in pack.tools]
 FILES = {
     "src/pay.py": "LIMIT = 5\ndef pay(amount):\n    if amount > LIMIT:\n        raise ValueError('too much')\n",
     "src/shop.py": "from pay import pay\n",

@@ -6,7 +6,7 @@ import re
 import pytest
 import surface
 
-from kernel.packs import Packs
+from kernel.packs.discovery import Packs
 from kernel.testing import check_pack
 from kernel_support import CHECKOUT, Place
 

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import Any, get_args
 
 from kernel import Context, current_call
-from kernel.budget import to_json
 from kernel.builtin.focus import changed_paths, named_paths
 from kernel.builtin.gather import as_item, gather, shortened, without_repeats
 from kernel.kit.findings import Finding, Focus, Section
 from kernel.kit.git import GitError
 from kernel.kit.paging import without_unset
+from kernel.pipeline.budget import to_json
 
 MAX_PATHS = 100
 SECTIONS: tuple[str, ...] = get_args(Section)

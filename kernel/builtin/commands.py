@@ -3,7 +3,7 @@
 import click
 
 from kernel import Console, pass_console
-from kernel.builtin.prose import brief_as_text, results_as_text
+from kernel.builtin.render import brief_as_text, results_as_text
 
 
 @click.command()

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from kernel.arguments import Parameter
 from kernel.cli.console import json_option, open_console
 from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
 from kernel.errors import ValidationFailed
+from kernel.pipeline.arguments import Parameter
 
 
 @click.command("call", cls=HostCommand, context_settings={"allow_interspersed_args": False})
@@ -23,7 +23,7 @@ def command(context: click.Context, tool: str, words: tuple[str, ...]) -> None:
     Give a list by repeating its option or as JSON, and an object as JSON. After TOOL, the tool's own
     argument wins over an option of the same name. `kernel call TOOL --help` lists the arguments.
     """
-    declared = [each for pack in installed_packs(context).sound() for each in pack.tools]
+    declared = [each for pack in installed_packs(context).loaded() for each in pack.tools]
     found = next((each for each in declared if tool in (each.name, *each.aliases)), None)
     options = {name: each for each in context.command.params for name in each.opts if name.startswith("--")}
     arguments, settings = _divide(list(words), found.signature.by_any_name if found else {}, options)

@@ -12,13 +12,13 @@ from typing import Any
 
 import click
 
-from kernel.budget import to_json
-from kernel.calls import Channel
 from kernel.cli.options import build_host, report_problems
 from kernel.cli.streams import printable, stdout_to_stderr
-from kernel.host import Host
-from kernel.replies import Reply
-from kernel.session import Session
+from kernel.pipeline.budget import to_json
+from kernel.pipeline.calls import Channel
+from kernel.pipeline.host import Host
+from kernel.pipeline.replies import Reply
+from kernel.pipeline.session import Session
 
 
 class Console(Session):
@@ -101,7 +101,7 @@ def open_console(context: click.Context, host: Host) -> Iterator[Console]:
         yield Console(host, context.meta.get("kernel.pack"), wants_json(context))
     finally:
         with stdout_to_stderr():
-            host.states.close()
+            host.lifecycle.close()
 
 
 def pass_console(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from kernel.budget import to_json
 from kernel.cli import mcp
 from kernel.cli.clients.config_file import ConfigFile
 from kernel.cli.clients.known import Client, clients
@@ -18,8 +17,9 @@ from kernel.cli.console import json_option, open_console, wants_json
 from kernel.cli.mcp_setup import is_ours
 from kernel.cli.options import HostCommand, build_host, installed_packs
 from kernel.errors import KernelError, NotConfigured
-from kernel.host import Host
 from kernel.kit.files import inside
+from kernel.pipeline.budget import to_json
+from kernel.pipeline.host import Host
 
 _Checked = tuple[str, list[KernelError]]
 
@@ -53,13 +53,13 @@ def command(context: click.Context) -> None:
 
 def _packs(host: Host) -> list[_Checked]:
     found: dict[str, list[KernelError]] = {}
-    host.states.warm()
+    host.lifecycle.warm()
     for pack in host.registry.packs:
         try:
             host.state(pack.name)
         except KernelError as error:
             found[pack.name] = [error]
-    for answer in host.states.ask("kernel_doctor", {}, None):
+    for answer in host.lifecycle.ask("kernel_doctor", {}, None):
         found.setdefault(answer.pack, [answer.error] if answer.error else list(answer.value or ()))
     return [(f"pack {pack.name}", found.get(pack.name, [])) for pack in host.registry.packs]
 

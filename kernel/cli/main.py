@@ -8,12 +8,12 @@ from contextlib import suppress
 
 import click
 
-from kernel.budget import to_json
 from kernel.cli.console import json_option, wants_json
 from kernel.cli.options import add_settings, build_host, installed_packs, root_option
 from kernel.errors import KernelError, near
-from kernel.packs import Pack
-from kernel.registry import Owned, settle
+from kernel.packs.discovery import Pack
+from kernel.packs.registry import Registered, resolve_names
+from kernel.pipeline.budget import to_json
 
 OWN = ("mcp", "mcp-setup", "doctor", "call", "tools", "packs", "token", "new-pack")
 _M_ARENA_MAX = -8
@@ -39,12 +39,14 @@ class Root(click.Group):
             hints = [f"Did you mean {name}?" for name in near(cmd_name, self.list_commands(ctx))[:1]]
             hints += [f"The pack {p.name} is skipped: {p.failure}." for p in packs.all.values() if p.failure]
             raise click.UsageError(" ".join([f"No such command {cmd_name!r}.", *hints]), ctx)
-        owned = settled[cmd_name]
-        ctx.meta["kernel.pack"] = owned.pack
+        registered = settled[cmd_name]
+        ctx.meta["kernel.pack"] = registered.pack
         # The built-in pack answers from all the others, so its commands take every flag.
-        built_in = packs.all[owned.pack].built_in
-        _equip(owned.item, packs.sound() if built_in else packs.select([owned.pack]), built_in)
-        return owned.item
+        built_in = packs.all[registered.pack].built_in
+        _add_setting_flags(
+            registered.item, packs.loaded() if built_in else packs.select([registered.pack]), built_in
+        )
+        return registered.item
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -58,17 +60,20 @@ class Root(click.Group):
 
     def _from_packs(
         self, ctx: click.Context, owners: dict[str, str]
-    ) -> tuple[dict[str, Owned[click.Command]], dict[str, KernelError]]:
-        return settle(
-            "command", installed_packs(ctx).sound(), lambda p: [(c.name or "", c) for c in p.commands], owners
+    ) -> tuple[dict[str, Registered[click.Command]], dict[str, KernelError]]:
+        return resolve_names(
+            "command",
+            installed_packs(ctx).loaded(),
+            lambda p: [(c.name or "", c) for c in p.commands],
+            owners,
         )
 
 
-def _equip(command: click.Command, packs: list[Pack], kernel_too: bool) -> None:
+def _add_setting_flags(command: click.Command, packs: list[Pack], kernel_too: bool) -> None:
     if getattr(command.callback, "takes_settings", False):
         add_settings(command, packs, kernel_too=kernel_too)
     for child in getattr(command, "commands", {}).values():
-        _equip(child, packs, kernel_too)
+        _add_setting_flags(child, packs, kernel_too)
 
 
 def _in_words(error: KernelError) -> str:

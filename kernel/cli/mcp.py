@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import click
 from pydantic import BaseModel
 
-from kernel.calls import TIERS, Caller
 from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
 from kernel.cli.streams import claim_wire
-from kernel.config import Config
-from kernel.host import Host
-from kernel.registry import Registry
+from kernel.packs.registry import Registry
+from kernel.pipeline.calls import TIERS, Caller
+from kernel.pipeline.host import Host
+from kernel.settings.model import Config
 
 
 class _Command(HostCommand):
@@ -50,7 +50,7 @@ def command(context: click.Context, address: str | None) -> None:
 
             stdio.serve(host, source, sink)
     finally:
-        host.states.close()
+        host.lifecycle.close()
 
 
 @contextmanager

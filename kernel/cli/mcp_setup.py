@@ -7,17 +7,17 @@ from typing import Any
 
 import click
 
-from kernel.calls import TIERS, Caller, Tier, lower_tier
 from kernel.cli.clients.config_file import ConfigFile
 from kernel.cli.clients.known import NAMES, SPELLINGS, Client, clients
 from kernel.cli.clients.launch import Launch, plan_launch
 from kernel.cli.console import Console, json_option, wants_json
 from kernel.cli.options import HostCommand, build_host, report_problems
-from kernel.config import Config
 from kernel.errors import Conflict, KernelError, NotFound, ValidationFailed
-from kernel.host import Host
 from kernel.kit.files import inside
 from kernel.kit.paging import without_unset
+from kernel.pipeline.calls import TIERS, Caller, Tier, lower_tier
+from kernel.pipeline.host import Host
+from kernel.settings.model import Config
 
 _FILTERS = ("--tools", "--exclude-tools")
 

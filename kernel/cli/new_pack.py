@@ -9,7 +9,7 @@ import click
 from kernel.cli.options import installed_packs
 from kernel.errors import Conflict, ValidationFailed
 from kernel.kit.files import storage_errors, templates_dir
-from kernel.settings import OWN_TABLES
+from kernel.settings.sources import OWN_TABLES
 
 
 @click.command("new-pack")

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from kernel.cli.streams import stdout_to_stderr
-from kernel.config import Config, find_project
 from kernel.errors import NotConfigured
-from kernel.host import Host
-from kernel.packs import Pack, Packs
-from kernel.settings import Flag, Sources, holds, marks
+from kernel.packs.discovery import Pack, Packs
+from kernel.pipeline.host import Host
+from kernel.settings.model import Config, find_project
+from kernel.settings.sources import Flag, Sources, holds, marks
 
 
 class Setting(click.Option):
@@ -110,8 +110,8 @@ class HostCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         packs = installed_packs(ctx)
         if not any("--root" in each.opts for each in self.params):
-            add_settings(self, packs.sound(), kernel_too=True)
-        if len(packs.sound()) < len(packs.all):
+            add_settings(self, packs.loaded(), kernel_too=True)
+        if len(packs.loaded()) < len(packs.all):
             # A broken pack's flags are unknown now, and must not stop the others.
             ctx.ignore_unknown_options = ctx.allow_extra_args = True
         return super().parse_args(ctx, args)

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kernel.budget import to_json
 from kernel.cli.streams import printable
+from kernel.pipeline.budget import to_json
 
 _COLUMN_WIDTH = 14
 

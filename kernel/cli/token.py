@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from kernel.calls import TIERS, Caller, Tier
 from kernel.cli.options import add_settings, build_host, installed_packs
+from kernel.pipeline.calls import TIERS, Caller, Tier
 from kernel.transport.tokens import issue
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
@@ -15,7 +15,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         taken = {name for each in self.params for name in each.opts}
-        scopes = {name: text for pack in installed_packs(ctx).sound() for name, text in pack.scopes.items()}
+        scopes = {name: text for pack in installed_packs(ctx).loaded() for name, text in pack.scopes.items()}
         for name, text in scopes.items():
             if f"--{name}" not in taken:
                 self.params.append(_Scope(name, text))

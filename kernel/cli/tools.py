@@ -13,10 +13,10 @@ def command(context: click.Context) -> None:
     """List the tools that `kernel mcp` would serve with the same options."""
     host = build_host(context, verify=True)
     report_problems(host)
-    owned = {each.item.name: each for each in host.registry.tools(host.user)}
+    registered = {each.item.name: each for each in host.registry.tools(host.user)}
     rows = []
     for definition in host.list_tools():
-        each = owned.get(definition["name"])
+        each = registered.get(definition["name"])
         tier = each.item.tier if each else "read" if definition["annotations"]["readOnlyHint"] else "write"
         rows.append(
             {"name": definition["name"], "pack": each.pack if each else "builtin", "tier": tier} | definition

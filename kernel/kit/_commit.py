@@ -10,12 +10,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kernel.calls import current_call
 from kernel.errors import Conflict, KernelError, ReadOnly
 from kernel.kit import _plans as plans
 from kernel.kit._changes import Change
 from kernel.kit._journal import Journal
 from kernel.kit.files import rename_file, storage_errors
+from kernel.pipeline.calls import current_call
 
 
 class _Step(NamedTuple):

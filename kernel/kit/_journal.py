@@ -16,13 +16,13 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from kernel.calls import Call, Project, Tier
 from kernel.errors import StorageError
 from kernel.kit._changes import Change
 from kernel.kit._hunks import Hunk, find_hunks
 from kernel.kit.caches import Damaged
 from kernel.kit.files import version_of
 from kernel.kit.sqlite import Database
+from kernel.pipeline.calls import Call, Project, Tier
 
 MAX_CALLS = 1000
 MAX_BYTES = 256 * 1024 * 1024

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernel.calls import Caller, current_call
 from kernel.errors import Busy, Conflict, KernelError, StorageError
 from kernel.kit._changes import Change, unified
 from kernel.kit._journal import MAX_CALLS, THIS_SERVER, Journal, Record, lost
 from kernel.kit._plans import read_plan
 from kernel.kit.writes import Transaction, commit_together, folder_lock, transactions
+from kernel.pipeline.calls import Caller, current_call
 
 __all__ = [
     "MAX_CALLS",

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from kernel.calls import current_call
+from kernel.pipeline.calls import current_call
 
 __all__ = ["MAX_PAGE", "Limit", "Offset", "capped", "page", "page_of", "without_unset"]
 

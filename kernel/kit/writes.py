@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from kernel.calls import current_call
 from kernel.errors import Conflict, ReadOnly, StorageError, ValidationFailed
 from kernel.kit._changes import Change, unified
 from kernel.kit._commit import commit, folder_stamp, mode_of, take_back_killed_write
@@ -14,6 +13,7 @@ from kernel.kit._journal import Journal
 from kernel.kit._locks import exclusive
 from kernel.kit._plans import PLAN_FILE, content_of, folders_of, read_plan
 from kernel.kit.files import MAX_FILE_BYTES, inside, storage_errors
+from kernel.pipeline.calls import current_call
 
 __all__ = [
     "Transaction",

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kernel.calls import Caller, Channel, Tier
-from kernel.config import find_project
-from kernel.host import Host
-from kernel.packs import Packs
-from kernel.session import Session
-from kernel.settings import Sources
+from kernel.packs.discovery import Packs
+from kernel.pipeline.calls import Caller, Channel, Tier
+from kernel.pipeline.host import Host
+from kernel.pipeline.session import Session
+from kernel.settings.model import find_project
+from kernel.settings.sources import Sources
 
 
 @contextmanager
@@ -44,4 +44,4 @@ def open_host(
         try:
             yield Session(host, Channel(caller), names[0] if names else None)
         finally:
-            host.states.close()
+            host.lifecycle.close()

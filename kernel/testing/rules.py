@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from kernel.config import Config
-from kernel.packs import Pack, Packs
-from kernel.schemas import Schema
-from kernel.settings import Flag, marks
+from kernel.packs.discovery import Pack, Packs
+from kernel.pipeline.schemas import Schema
+from kernel.settings.model import Config
+from kernel.settings.sources import Flag, marks
 
 MAX_DESCRIPTION_BYTES = 2000
 MAX_INSTRUCTION_BYTES = 300
@@ -23,7 +23,7 @@ def check_pack(name: str, plugin: object = None) -> None:
             f"No pack named {name!r} is installed. Check its entry point, and install it again."
         )
     pack = packs.all[name]
-    others = [each for each in packs.sound() if each is not pack]
+    others = [each for each in packs.loaded() if each is not pack]
     faults = (
         [f"it does not load: {pack.failure}"] if pack.failure else [*_faults(pack), *_clashes(pack, others)]
     )

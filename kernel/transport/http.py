@@ -22,13 +22,13 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from kernel.calls import TIERS, Caller, lower_tier
-from kernel.config import Config
 from kernel.errors import Busy, KernelError, NotConfigured
-from kernel.host import Host
-from kernel.replies import Reply, refusal
-from kernel.transport.server import Bridge, Request, Work
-from kernel.transport.tokens import Checker, KeysUnavailable, is_loopback
+from kernel.pipeline.calls import TIERS, Caller, lower_tier
+from kernel.pipeline.host import Host
+from kernel.pipeline.replies import Reply, refusal
+from kernel.settings.model import Config
+from kernel.transport.server import McpAdapter, Request, Work
+from kernel.transport.tokens import KeysUnavailable, TokenVerifier, is_loopback
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 DRAIN_SECONDS = 30
@@ -45,24 +45,24 @@ def log(**fields: Any) -> None:
     print(json.dumps({"at": at, **fields}, separators=(",", ":")), file=sys.stderr, flush=True)
 
 
-class _Pass(AccessToken):
+class _CallerToken(AccessToken):
     caller: Any
 
 
-class _Verifier:
-    def __init__(self, checker: Checker) -> None:
-        self._checker = checker
+class _SdkVerifier:
+    def __init__(self, verifier: TokenVerifier) -> None:
+        self._verifier = verifier
 
     async def verify_token(self, token: str) -> AccessToken | None:
         try:
-            check = self._checker.check
+            check = self._verifier.check
             caller = (
-                await asyncio.to_thread(check, token) if self._checker.needs_network(token) else check(token)
+                await asyncio.to_thread(check, token) if self._verifier.needs_network(token) else check(token)
             )
         except (jwt.PyJWTError, ValueError) as error:
             log(outcome="UNAUTHORIZED", reason=f"{error}"[:200])
             return None
-        return _Pass(token=token, client_id=caller.name, subject=caller.name, scopes=[], caller=caller)
+        return _CallerToken(token=token, client_id=caller.name, subject=caller.name, scopes=[], caller=caller)
 
 
 def _answering_for_the_issuer(app: ASGIApp) -> ASGIApp:
@@ -82,7 +82,7 @@ def _answering_for_the_issuer(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-class _TeamBridge(Bridge):
+class _TeamAdapter(McpAdapter):
     def __init__(self, host: Host, checked: bool) -> None:
         super().__init__(host)
         self.stopping = False
@@ -126,27 +126,27 @@ class _TeamBridge(Bridge):
 class _Server(uvicorn.Server):
     """On the first signal, running calls finish and are answered before any connection closes."""
 
-    def __init__(self, config: uvicorn.Config, bridge: _TeamBridge) -> None:
+    def __init__(self, config: uvicorn.Config, adapter: _TeamAdapter) -> None:
         super().__init__(config)
-        self._bridge = bridge
+        self._adapter = adapter
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self.should_exit = self.force_exit = self._bridge.stopping
-        self._bridge.stopping = True
+        self.should_exit = self.force_exit = self._adapter.stopping
+        self._adapter.stopping = True
 
     async def on_tick(self, counter: int) -> bool:
-        if self._bridge.stopping and not self.should_exit:
-            await self._bridge.settle(DRAIN_SECONDS)
+        if self._adapter.stopping and not self.should_exit:
+            await self._adapter.drain(DRAIN_SECONDS)
             await asyncio.sleep(0.2)  # for the last replies to leave
             self.should_exit = True
         return await super().on_tick(counter)
 
 
 def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
-    config, checker = host.config, Checker(host.config)
+    config, verifier = host.config, TokenVerifier(host.config)
     name, port = _parse(address)
     reached_as = [name, *([urlsplit(config.public_url).hostname] if config.public_url else [])]
-    if not checker.configured and not all(map(is_loopback, reached_as)):
+    if not verifier.configured and not all(map(is_loopback, reached_as)):
         raise NotConfigured(
             f"Other machines could reach {config.public_url or address}, and no token would be asked of them.",
             suggestion="Set KERNEL_JWT_SECRET or KERNEL_JWKS_URL, or serve on 127.0.0.1.",
@@ -154,18 +154,18 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     listener = _listen(name, port)
     shown = socket.gethostname() if name in ("0.0.0.0", "::") else f"[{name}]" if ":" in name else name
     url = config.public_url or f"http://{shown}:{listener.getsockname()[1]}/mcp"
-    bridge = _TeamBridge(host, checker.configured)
+    adapter = _TeamAdapter(host, verifier.configured)
 
     async def health(_: object) -> JSONResponse:
         return JSONResponse(
-            {"status": "stopping" if bridge.stopping else "ok"}, 503 if bridge.stopping else 200
+            {"status": "stopping" if adapter.stopping else "ok"}, 503 if adapter.stopping else 200
         )
 
-    app = bridge.server.streamable_http_app(
+    app = adapter.server.streamable_http_app(
         max_request_body_size=MAX_REQUEST_BYTES,
         transport_security=_security(config, shown, url),
-        auth=_metadata(config, url) if checker.configured else None,
-        token_verifier=_Verifier(checker) if checker.configured else None,
+        auth=_metadata(config, url) if verifier.configured else None,
+        token_verifier=_SdkVerifier(verifier) if verifier.configured else None,
         custom_starlette_routes=[Route("/health", health)],
     )
     app.add_middleware(_answering_for_the_issuer)
@@ -173,11 +173,11 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:
         app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
     announce(url)
-    host.states.warm()
+    host.lifecycle.warm()
     settings = uvicorn.Config(
         app, log_level="warning", access_log=False, timeout_graceful_shutdown=5, ws="none"
     )
-    _Server(settings, bridge).run([listener])
+    _Server(settings, adapter).run([listener])
 
 
 def _parse(address: str) -> tuple[str, int]:
@@ -230,6 +230,6 @@ def _metadata(config: Config, url: str) -> AuthSettings:
             "issuer_url": issuer,
             "resource_server_url": url,
             "scopes_supported": [f"kernel:{tier}" for tier in needed],  # a client asks for all of these
-            "validate_token_resource": False,  # the checker has compared the audience
+            "validate_token_resource": False,  # the verifier has compared the audience
         }
     )

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from kernel.budget import to_json
-from kernel.calls import Channel
 from kernel.errors import ValidationFailed
-from kernel.host import Host
-from kernel.replies import Reply, refusal
-from kernel.transport.server import Bridge
+from kernel.pipeline.budget import to_json
+from kernel.pipeline.calls import Channel
+from kernel.pipeline.host import Host
+from kernel.pipeline.replies import Reply, refusal
+from kernel.transport.server import McpAdapter
 
 _KEYS = {"id", "kind", "tool", "args", "arguments", "uri", "cwd"}
 
@@ -22,8 +22,8 @@ def recognises(message: object) -> bool:
     )
 
 
-async def answer(message: dict[str, Any], bridge: Bridge) -> str:
-    reply = await bridge.perform("line", lambda channel: _run(message, bridge.host, channel))
+async def answer(message: dict[str, Any], adapter: McpAdapter) -> str:
+    reply = await adapter.perform("line", lambda channel: _run(message, adapter.host, channel))
     head = {"id": message["id"]} if "id" in message else {}
     if reply.error:
         return to_json(head | reply.data)

@@ -13,11 +13,11 @@ from mcp import MCPError
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from kernel.calls import Caller, Channel
-from kernel.compact import CALLERS
 from kernel.errors import Cancelled, Internal, NotFound
-from kernel.host import Host
-from kernel.replies import Embedded, Media, Part, Reply
+from kernel.pipeline.calls import Caller, Channel
+from kernel.pipeline.compact import CALLERS
+from kernel.pipeline.host import Host
+from kernel.pipeline.replies import Embedded, Media, Part, Reply
 
 PATIENCE_SECONDS = 45
 _WORKERS = 64
@@ -25,7 +25,7 @@ Request = ServerRequestContext[Any, Any]
 Work = Callable[[Channel], Reply]
 
 
-class Bridge:
+class McpAdapter:
     """Answers the SDK's requests. A transport that knows its callers overrides `identify` and `perform`."""
 
     def __init__(self, host: Host) -> None:
@@ -52,7 +52,7 @@ class Bridge:
 
     async def perform(self, name: str, work: Work, request: Request | None = None) -> Reply:
         """Run `work` in a thread, with its progress and its cancellation tied to the request."""
-        link = _Link(request)
+        link = _CallBridge(request)
         channel = Channel(
             self.identify(request),
             link.report,
@@ -72,7 +72,7 @@ class Bridge:
             raise
         return reply
 
-    async def settle(self, seconds: float) -> None:
+    async def drain(self, seconds: float) -> None:
         """Let cancelled calls reach a safe place to stop."""
         if running := list(self._running):
             await asyncio.wait([asyncio.wrap_future(each) for each in running], timeout=seconds)
@@ -91,14 +91,16 @@ class Bridge:
 
     async def _list_prompts(self, _: Request, __: object) -> types.ListPromptsResult:
         prompts = []
-        for name, owned in self.host.registry.prompts.items():
+        for name, registered in self.host.registry.prompts.items():
             arguments = [
                 types.PromptArgument(
                     name=each.name, description=each.schema.get("description"), required=each.required
                 )
-                for each in owned.item.signature.parameters.values()
+                for each in registered.item.signature.parameters.values()
             ]
-            prompts.append(types.Prompt(name=name, description=owned.item.description, arguments=arguments))
+            prompts.append(
+                types.Prompt(name=name, description=registered.item.description, arguments=arguments)
+            )
         return types.ListPromptsResult(prompts=prompts)
 
     async def _get_prompt(
@@ -119,9 +121,9 @@ class Bridge:
 
     def _resources(self, templates: bool) -> list[dict[str, str]]:
         items = [
-            owned.item
-            for owned in self.host.registry.resources.values()
-            if owned.item.is_template == templates
+            registered.item
+            for registered in self.host.registry.resources.values()
+            if registered.item.is_template == templates
         ]
         key = "uriTemplate" if templates else "uri"
         return [
@@ -165,7 +167,7 @@ class Bridge:
         )
 
 
-class _Link:
+class _CallBridge:
     """Joins one call's thread to the event loop."""
 
     def __init__(self, request: Request | None) -> None:

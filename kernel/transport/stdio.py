@@ -17,9 +17,9 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
-from kernel.host import Host
+from kernel.pipeline.host import Host
 from kernel.transport import lineform
-from kernel.transport.server import Bridge
+from kernel.transport.server import McpAdapter
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 DRAIN_SECONDS = 300
@@ -35,7 +35,7 @@ class _Oversized:
 class _Connection:
     def __init__(self, host: Host, source: BinaryIO, sink: BinaryIO) -> None:
         self._host, self._source, self._sink = host, source, sink
-        self._bridge = Bridge(host)
+        self._adapter = McpAdapter(host)
         self._loop = asyncio.get_running_loop()
         self._lines: asyncio.Queue[bytes | _Oversized | None] = asyncio.Queue()
         self._unanswered: Counter[str] = Counter()
@@ -54,9 +54,9 @@ class _Connection:
                 group.start_soon(self._take_lines, inbound)
                 group.start_soon(self._watch_parent)
                 group.start_soon(self._send_replies, outbound)
-                server = self._bridge.server
+                server = self._adapter.server
                 await server.run(requests, replies, server.create_initialization_options())
-        await self._bridge.settle(_SETTLE_SECONDS)
+        await self._adapter.drain(_SETTLE_SECONDS)
 
     def _read(self) -> None:
         with suppress(RuntimeError):  # the loop has closed
@@ -113,7 +113,7 @@ class _Connection:
             return
         message = json.loads(line)
         if lineform.recognises(message):
-            self._write(await lineform.answer(message, self._bridge))
+            self._write(await lineform.answer(message, self._adapter))
             return
         given = message.get("id") if isinstance(message, dict) else None
         reason = (
@@ -131,7 +131,7 @@ class _Connection:
                 if not self._warming:
                     # The pause lets the client's tools/list go first.
                     self._warming = True
-                    self._loop.call_later(0.25, self._host.states.warm)
+                    self._loop.call_later(0.25, self._host.lifecycle.warm)
         self._scope.cancel()
 
     async def _watch_parent(self) -> None:

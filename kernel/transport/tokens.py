@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import jwt
 
-from kernel.calls import TIERS, Caller, Tier
-from kernel.config import Config
 from kernel.errors import NotConfigured
+from kernel.pipeline.calls import TIERS, Caller, Tier
+from kernel.settings.model import Config
 
 MIN_SECRET_BYTES = 32
 CLOCK_SKEW_SECONDS = 60
@@ -88,7 +88,7 @@ class _IssuerKeys:
         return False
 
 
-class Checker:
+class TokenVerifier:
     """Checks signature, algorithm, expiry, audience and, where one is set, the issuer."""
 
     def __init__(self, config: Config) -> None:

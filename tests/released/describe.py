@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from surface import CHECKOUT, MODULES
 
 from kernel.cli.main import cli
-from kernel.config import Config
+from kernel.settings.model import Config
 
 
 def describe():

@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from kernel.config import Config
 from kernel.errors import NotConfigured
-from kernel.host import Host
-from kernel.settings import Env, Flag, Given, holds, map_paths, marks
+from kernel.pipeline.host import Host
+from kernel.settings.model import Config
+from kernel.settings.sources import Env, Flag, Given, holds, map_paths, marks
 
 _FOR_HTTP = ("jwt_", "jwks_", "public_url", "allowed_", "rate_limit")
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")

@@ -11,8 +11,9 @@ from loader_support import FIXTURES, MARK, counts, snapshot, warned
 
 from kernel import ValidationFailed
 from kernel.kit.frontmatter import Document
-from kernel_loader import dotted, items, scalars, stamps
-from kernel_loader.config import ItemPaths
+from kernel_loader.mirror import items, scalars, timestamps
+from kernel_loader.sources import json_path
+from kernel_loader.sources.config import ItemPaths
 
 VECTORS = Path(__file__).parents[3].parent / "shared/data/formats/mcp-loader/yaml-scalars.json"
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
@@ -175,7 +176,7 @@ def test_any_item_is_a_readable_document_or_a_clear_refusal(raw):
         assert "no id" in refusal.message
     else:
         assert Document.parse(item.content).fields["id"] == item.id
-        assert stamps.later(item.stamp, 5) == 5 or stamps.position(item.stamp) >= 5
+        assert timestamps.later(item.stamp, 5) == 5 or timestamps.position(item.stamp) >= 5
 
 
 @pytest.mark.parametrize(
@@ -191,22 +192,22 @@ def test_any_item_is_a_readable_document_or_a_clear_refusal(raw):
     ],
 )
 def test_dotted_path_reads(path, found):
-    assert dotted.read({"a": [{"b": 1}, {"b": 2}], "@odata.next": "n", "0": 0}, path) == found
+    assert json_path.read({"a": [{"b": 1}, {"b": 2}], "@odata.next": "n", "0": 0}, path) == found
 
 
 @seeded
 @given(st.text("ab0*.\\²", max_size=9), st.dictionaries(keys, values, max_size=3))
 def test_any_path_is_placed_where_it_is_read_or_is_refused(path, holder):
-    dotted.read(holder, path)
+    json_path.read(holder, path)
     try:
-        dotted.place(holder, path, "placed")
+        json_path.place(holder, path, "placed")
     except ValueError as refusal:
         assert "has a value of its own" in str(refusal)
     else:
-        assert dotted.read(holder, path) == "placed"
+        assert json_path.read(holder, path) == "placed"
 
 
 @seeded
 @given(st.lists(st.text("ab0*. é", min_size=1, max_size=4), min_size=1, max_size=5))
 def test_escaped_names_are_steps_of_their_own(names):
-    assert dotted.steps(".".join(name.replace(".", "\\.") for name in names)) == tuple(names)
+    assert json_path.steps(".".join(name.replace(".", "\\.") for name in names)) == tuple(names)

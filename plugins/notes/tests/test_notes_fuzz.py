@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from notes_support import FEES, LIBRARY, Project
 
 from kernel import KernelError
-from kernel_notes.facts import read_facts
-from kernel_notes.languages.manifests import loads_jsonc
-from kernel_notes.rules import find_rules
+from kernel_notes.source.business_rules import find_rules
+from kernel_notes.source.extract import read_facts
+from kernel_notes.source.languages.manifests import loads_jsonc
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pyrite_support import found, ids, refused
 
 from kernel.testing import check_pack
-from kernel_pyrite.references import body_links
+from kernel_pyrite.model.links import body_links
 
 CLEAN = "---\nid: a\ntitle: Café\ntype: event\ndate: 2025-01-31\ntags: [x, 1991]\nanswer: no\n---\n"
 CLEAN += "\nSee [[b]].\nMore.\n"

@@ -95,7 +95,7 @@ def two(project):
 
 def packs_on_top():
     """pyrite-kb and every installed pack that builds on it."""
-    from kernel.packs import Packs
+    from kernel.packs.discovery import Packs
 
     return [pack.name for pack in Packs().sound() if "pyrite-kb" in (pack.name, *pack.requires)]
 

@@ -31,7 +31,7 @@ FILLER = "".join(
 )
 ASTRONOMY = "## Outing\n\n" + "Through the telescope we watched Saturn's rings and a distant galaxy. " * 7
 _FETCH = """
-from kernel_pyrite.semantic.source import download, on_disk
+from kernel_pyrite.search.semantic.download import download, on_disk
 from kernel_pyrite.settings import Settings
 name = Settings().embedding_model
 print((on_disk(name, chosen=False) or download(name)).tokenizer.parent)

@@ -5,8 +5,8 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernel_pyrite.parsing import parse
-from kernel_pyrite.semantic.passages import LONGEST, passages
+from kernel_pyrite.model.parsing import parse
+from kernel_pyrite.search.semantic.passages import LONGEST, passages
 
 
 def entry_of(body):

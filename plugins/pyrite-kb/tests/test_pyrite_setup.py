@@ -234,7 +234,7 @@ def test_another_pack_adds_types_relations_checkers_and_an_orient_block(project)
 
 
 def test_another_pack_adds_a_template(project):
-    from kernel_pyrite.starting import start
+    from kernel_pyrite.registry.scaffold import start
 
     folder = project.write("../../template/kb.yaml", "description: About {{name}}\n").parent
     plugin = pack_of(pyrite_templates=lambda: [api.Template("plain", folder)])
@@ -266,7 +266,7 @@ def test_an_edit_through_the_api_saves_all_its_changes_or_none(host, project):
 
 
 def test_files_as_the_first_release_wrote_them_still_open(project):
-    from kernel_pyrite.discovery import registry_file
+    from kernel_pyrite.registry.discovery import registry_file
 
     fixtures = Path(__file__).parent / "fixtures"
     with project.host(kbs=[fixtures / "kb"]) as host:

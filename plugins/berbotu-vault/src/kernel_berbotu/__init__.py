@@ -45,13 +45,13 @@ def kernel_doctor(state: Vault) -> Iterable[KernelError]:
 
 @hookimpl
 def kernel_search(state: Vault, query: str, limit: int) -> Iterable[Finding]:
-    from kernel_berbotu import findings
+    from kernel_berbotu import integration
 
-    return findings.search(state, query, limit)
+    return integration.search(state, query, limit)
 
 
 @hookimpl
 def kernel_brief(state: Vault, focus: Focus) -> Iterable[Finding]:
-    from kernel_berbotu import findings
+    from kernel_berbotu import integration
 
-    return findings.brief(state, focus)
+    return integration.brief(state, focus)

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx2
 
 from kernel import Conflict, KernelError, NotConfigured, current_call
-from kernel_berbotu.answers import API_VERSION, Answer, OutcomeUnknown, Unreachable, refusal
+from kernel_berbotu.github_errors import API_VERSION, Answer, OutcomeUnknown, Unreachable, refusal
 from kernel_berbotu.remote import COMMIT_ID, Remote
 from kernel_berbotu.settings import is_loopback
 

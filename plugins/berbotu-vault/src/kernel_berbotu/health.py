@@ -10,8 +10,8 @@ from importlib.metadata import version
 from kernel import KernelError, NotConfigured
 from kernel_berbotu.clone import local_branch
 from kernel_berbotu.remote import find_remote
+from kernel_berbotu.scanner import KINDS, Shelf
 from kernel_berbotu.settings import Kind
-from kernel_berbotu.shelves import KINDS, Shelf
 from kernel_berbotu.vault import Vault
 
 _OVERDUE_SYNC_SECONDS = 24 * 60 * 60

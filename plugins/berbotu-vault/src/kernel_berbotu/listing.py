@@ -5,8 +5,8 @@ from datetime import date
 
 from kernel import NotFound, Unreadable, near
 from kernel_berbotu.records import Record, choose_stage, comparable, spelled
+from kernel_berbotu.scanner import Shelf
 from kernel_berbotu.settings import Kind
-from kernel_berbotu.shelves import Shelf
 from kernel_berbotu.vault import Vault
 
 # Together these stay under the kernel's default budget, so its cut never takes the notes off the end.

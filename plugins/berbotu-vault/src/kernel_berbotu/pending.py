@@ -11,8 +11,8 @@ from kernel.kit.files import read_bytes, replace_file, version_of
 from kernel_berbotu.clone import has_seen
 from kernel_berbotu.records import read_record
 from kernel_berbotu.remote import COMMIT_ID
+from kernel_berbotu.scanner import Shelf
 from kernel_berbotu.settings import Settings
-from kernel_berbotu.shelves import Shelf
 
 
 class Copy(BaseModel):

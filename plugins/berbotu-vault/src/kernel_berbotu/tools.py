@@ -70,7 +70,7 @@ def add_demo(
     notes: Annotated[str, Field(max_length=MAX_NOTES_CHARACTERS)] = "",
 ) -> str:
     """Log a new demo as one git commit. A repeat of the same artist and track is refused."""
-    from kernel_berbotu import adding
+    from kernel_berbotu import add_demo
     from kernel_berbotu.demos import new_demo
 
-    return adding.add(vault, new_demo(vault.settings, artist, track, stage, receivedDate, notes))
+    return add_demo.add(vault, new_demo(vault.settings, artist, track, stage, receivedDate, notes))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from kernel import NotConfigured, current_call
 from kernel_berbotu.pending import Pending
+from kernel_berbotu.scanner import KINDS, Scanner, Shelf
 from kernel_berbotu.settings import Kind, Settings
-from kernel_berbotu.shelves import KINDS, Scanner, Shelf
 
 
 class Vault:

@@ -52,13 +52,13 @@ def kernel_doctor(state: Workspace) -> Iterable[KernelError]:
 
 @hookimpl
 def kernel_search(state: Workspace, query: str, limit: int) -> Iterable[Finding]:
-    from kernel_branxa import findings
+    from kernel_branxa import integration
 
-    return findings.search(state, query, limit)
+    return integration.search(state, query, limit)
 
 
 @hookimpl
 def kernel_brief(state: Workspace, focus: Focus) -> Iterable[Finding]:
-    from kernel_branxa import findings
+    from kernel_branxa import integration
 
-    return findings.brief(state, focus)
+    return integration.brief(state, focus)

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed, current_call, near
-from kernel_branxa import texts
+from kernel_branxa import render
+from kernel_branxa.branch_summary import BranchSummary, summarise
 from kernel_branxa.checkout import DETACHED, Checkout
 from kernel_branxa.entries import DEFAULT_TASK, EPOCH, Entry, Handoff, Notes, Snapshot
 from kernel_branxa.extraction import extract
-from kernel_branxa.standing import Standing, summarise
 from kernel_branxa.store import FOLDER, Config, Store, branch_of, file_name
 
 MAX_SAVE_CHARACTERS = 30_000
@@ -65,12 +65,12 @@ class Workspace:
 
     def resume(self, branch: str) -> str:
         name = self._named(branch)
-        own, inherited = self.standings(name)
-        parts = [texts.resume(own) if own else f"No saved context found for branch '{name}'."]
+        own, inherited = self.summaries(name)
+        parts = [render.resume(own) if own else f"No saved context found for branch '{name}'."]
         if inherited:
             parts += [
                 f"It was made from '{inherited.branch}', which has this context:",
-                texts.resume(inherited),
+                render.resume(inherited),
             ]
         elif branch and not own and (close := near(name, map(branch_of, self._files()))):
             current_call().warn(f"Did you mean {' or '.join(map(repr, close))}?")
@@ -80,7 +80,7 @@ class Workspace:
         self.checkout()
         for entry in self.all_entries():
             if entry.id == entry_id:
-                return texts.resume(summarise(entry.branch, [entry]))
+                return render.resume(summarise(entry.branch, [entry]))
         raise NotFound(
             f"No save has the id {entry_id[:100]!r}.", suggestion="Leave entry out for the latest."
         )
@@ -94,7 +94,7 @@ class Workspace:
             return f"There are {len(entries):,} context entries, and none from offset {offset}."
         if wanted != count and (left := len(entries) - offset - len(shown)) > 0:
             current_call().warn(f"{left:,} more are older. Continue with offset {offset + len(shown)}.")
-        return texts.log(shown)
+        return render.log(shown)
 
     def diff(self) -> str:
         checkout = self.checkout("diff")
@@ -103,15 +103,15 @@ class Workspace:
             return f"No saved context found for branch '{branch}'."
         now = summarise(branch, entries)
         others = [entry for entry in entries if entry is not now.save]
-        return texts.diff(now, summarise(branch, others) if others else None, checkout.snapshot(0).changed)
+        return render.diff(now, summarise(branch, others) if others else None, checkout.snapshot(0).changed)
 
-    def standings(self, name: str) -> tuple[Standing | None, Standing | None]:
+    def summaries(self, name: str) -> tuple[BranchSummary | None, BranchSummary | None]:
         """Where a branch stands and, if nobody has said anything on it yet, where its parent does."""
-        own = self._standing(name, name)
+        own = self._summary(name, name)
         if not (own and own.informative) and set(self._files()) - {file_name(name)}:
             for parent in self.checkout().ancestors(name):
                 try:
-                    if (inherited := self._standing(parent, name)) and inherited.informative:
+                    if (inherited := self._summary(parent, name)) and inherited.informative:
                         return own, inherited
                 except Unreadable as error:
                     current_call().warn(str(error))
@@ -186,13 +186,13 @@ class Workspace:
             return checkout.head()
         return branch.removeprefix("refs/heads/")
 
-    def _standing(self, name: str, up_to: str) -> Standing | None:
+    def _summary(self, name: str, up_to: str) -> BranchSummary | None:
         if not (entries := self.entries(name)):
             return None
-        standing = summarise(name, entries)
-        since = self.checkout().since(up_to, standing.save.commit, standing.save.at)
+        summary = summarise(name, entries)
+        since = self.checkout().since(up_to, summary.save.commit, summary.save.at)
         # A parent's save may well be on a commit that its child never had.
-        return replace(standing, since=since if name == up_to else replace(since, rewritten=False))
+        return replace(summary, since=since if name == up_to else replace(since, rewritten=False))
 
     def _writable_store(self) -> Store:
         """In a linked worktree that is the main checkout's, which outlives it."""

@@ -65,13 +65,13 @@ def kernel_doctor(state: Mirrors) -> Iterable[KernelError]:
 
 @hookimpl
 def kernel_search(state: Mirrors, query: str, limit: int) -> Iterable[Finding]:
-    from kernel_loader import findings
+    from kernel_loader import integration
 
-    return findings.search(state, query, limit)
+    return integration.search(state, query, limit)
 
 
 @hookimpl
 def kernel_brief(state: Mirrors, focus: Focus) -> Iterable[Finding]:
-    from kernel_loader import findings
+    from kernel_loader import integration
 
-    return findings.brief(state, focus)
+    return integration.brief(state, focus)

@@ -12,7 +12,7 @@ from kernel import Console, KernelError, pass_console
 
 if TYPE_CHECKING:
     from kernel_loader.mirrors import Mirrors
-    from kernel_loader.sources import Source
+    from kernel_loader.sources.catalog import Source
 
 _COUNTS = ("added", "updated", "unchanged")
 _FILE = click.argument("file", required=False, type=click.Path(path_type=Path))
@@ -45,7 +45,7 @@ def sync(console: Console, file: Path | None, ids: tuple[str, ...], full: bool, 
     chosen, problems = console.run(partial(_choose, file=file, ids=ids), name="loader sync")
 
     def run(source: Source) -> Any:
-        from kernel_loader.sync import sync
+        from kernel_loader.sync.run import sync
 
         return console.run(lambda _: sync(source, full=full, prune=prune), tier="write", name="loader sync")
 

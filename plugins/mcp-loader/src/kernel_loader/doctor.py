@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from kernel import KernelError, NotConfigured, Unreadable
-from kernel_loader.endpoint import resolve
-from kernel_loader.ledger import MARK_FILE, Ledger, standing
 from kernel_loader.mirrors import Mirrors
-from kernel_loader.sources import Source
-from kernel_loader.tally import MAX_LISTED
+from kernel_loader.sources.catalog import Source
+from kernel_loader.sources.endpoint import resolve
+from kernel_loader.sync.report import MAX_LISTED
+from kernel_loader.sync.state import MARK_FILE, SyncState, stored_state
 
 
 def problems(mirrors: Mirrors) -> Iterator[KernelError]:
@@ -43,12 +43,12 @@ def _folder(mirrors: Mirrors, source: Source) -> Iterator[KernelError]:
 
 
 def _memory(source: Source) -> Iterator[KernelError]:
-    ledger = Ledger(source, resolve(source))
+    state = SyncState(source, resolve(source))
     fix = f"Run `kernel loader sync --source {source.id}`."
-    if ledger.exposes_a_secret:
+    if state.exposes_a_secret:
         message = f"{source.folder / MARK_FILE} holds a credential in its url."
         yield KernelError(message, suggestion=f"{fix} If the file was ever committed, rotate the credential.")
-    if ledger.void:
-        yield KernelError(f"The mirror {source.id} is out of date, as {ledger.void}.", suggestion=fix)
-    elif standing(source.folder).get("unfinished"):
+    if state.void:
+        yield KernelError(f"The mirror {source.id} is out of date, as {state.void}.", suggestion=fix)
+    elif stored_state(source.folder).get("unfinished"):
         yield KernelError(f"The last sync of {source.id} stopped before the last page.", suggestion=fix)

@@ -6,13 +6,13 @@ from typing import Any
 from kernel import Body, Context, KernelError, NotFound, current_call, near
 from kernel.kit.caches import remove_unused
 from kernel.kit.paging import without_unset
-from kernel_loader.endpoint import resolve, shown_url
-from kernel_loader.folder import documents, file_names, load
-from kernel_loader.index import Index
-from kernel_loader.ledger import standing
+from kernel_loader.mirror.folder import documents, file_names, load
+from kernel_loader.mirror.index import Index
 from kernel_loader.settings import SCOPE
-from kernel_loader.sources import Catalog, Source
-from kernel_loader.trust import Owner, Trust
+from kernel_loader.sources.catalog import Catalog, Source
+from kernel_loader.sources.endpoint import resolve, shown_url
+from kernel_loader.sources.trust import Owner, Trust
+from kernel_loader.sync.state import stored_state
 
 
 class Mirrors:
@@ -55,7 +55,7 @@ class Mirrors:
         rows, problems = [], list(catalog.problems)
         for source in catalog.sources.values():
             row = {"id": source.id, "path": str(source.folder), "url": shown_url(source)}
-            rows.append(details := row | {"tool": source.config.tool, **standing(source.folder)})
+            rows.append(details := row | {"tool": source.config.tool, **stored_state(source.folder)})
             try:
                 details["files"] = sum(1 for _ in documents(source.folder))
                 resolve(source)

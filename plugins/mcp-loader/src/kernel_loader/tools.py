@@ -33,7 +33,7 @@ def loader_sync(
     prune: Annotated[bool, "As full, then delete items that the source no longer has."] = False,
 ) -> dict[str, Any]:
     """Fetch what changed in a source into its folder. If truncated, call again to carry on."""
-    from kernel_loader.sync import sync
+    from kernel_loader.sync.run import sync
 
     catalog = mirrors.catalog()
     catalog.warn()

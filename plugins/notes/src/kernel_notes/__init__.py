@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from kernel import Context, KernelError, Tool, hookimpl
-from kernel_notes import commands, tools
+from kernel_notes import commands
 from kernel_notes.settings import Settings
+from kernel_notes.tools import declarations
 
 if TYPE_CHECKING:
     from kernel.kit.findings import Finding, Focus
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 @hookimpl
 def kernel_tools() -> list[Tool]:
-    return tools.TOOLS
+    return declarations.TOOLS
 
 
 @hookimpl
@@ -49,20 +50,20 @@ def kernel_open(context: Context) -> Iterator[Repos]:
 
 @hookimpl
 def kernel_doctor(state: Repos) -> Iterable[KernelError]:
-    from kernel_notes.reports import problems
+    from kernel_notes.tools.reports import problems
 
     return [problem for repo in state.all.values() for problem in problems(repo)]
 
 
 @hookimpl
 def kernel_search(state: Repos, query: str, limit: int) -> Iterable[Finding]:
-    from kernel_notes import findings
+    from kernel_notes import integration
 
-    return findings.search(state, query, limit)
+    return integration.search(state, query, limit)
 
 
 @hookimpl
 def kernel_brief(state: Repos, focus: Focus) -> Iterable[Finding]:
-    from kernel_notes import findings
+    from kernel_notes import integration
 
-    return findings.brief(state, focus)
+    return integration.brief(state, focus)

@@ -37,7 +37,7 @@ def generate(console: Console, repo: str, silent: bool, **options: Any) -> None:
     """Write .ai-notes/ from the source and git history. Only what changed is rewritten."""
 
     def work(repos: Repos) -> list[dict[str, Any]]:
-        from kernel_notes import reports
+        from kernel_notes.tools import reports
 
         return [reports.generate(each, **options) for each in _chosen(repos, repo)]
 
@@ -77,7 +77,7 @@ def watch(console: Console, repo: str) -> None:
     def work(repos: Repos) -> list[str]:
         lines = []
         for each in _chosen(repos, repo):
-            before, outcome = str(each.failure), each.follow(current_call().progress)
+            before, outcome = str(each.failure), each.regenerate_if_stale(current_call().progress)
             if outcome and (outcome.written or outcome.removed):
                 lines.append(f"{each.alias}: {len(outcome.written)} written, {len(outcome.removed)} removed")
             elif each.failure and str(each.failure) != before:
@@ -97,8 +97,8 @@ def scan(console: Console, repo: str) -> None:
     """List the files that are read: noted ones get a note, and tests and linked ones are only in the graph."""
 
     def work(repos: Repos) -> list[dict[str, Any]]:
-        from kernel_notes.selection import select
-        from kernel_notes.tree import stamp
+        from kernel_notes.source.selection import select
+        from kernel_notes.source.tree import stamp
 
         chosen = repos.pick(repo)
         for line in chosen.config.unread:
@@ -121,11 +121,11 @@ def graph(console: Console, path: str, depth: int, repo: str) -> None:
     """Print a Mermaid picture of the domains, or of the files that depend on PATH."""
 
     def work(repos: Repos) -> str:
-        from kernel_notes.answers import Answers
-        from kernel_notes.render import dependents_picture, domains_picture
+        from kernel_notes.storage.render import dependents_picture, domains_picture
+        from kernel_notes.tools.from_notes import Answers
 
         answers = Answers(repos.pick(repo))
-        answers.warn_of_lag()
+        answers.warn_if_stale()
         if not path:
             return domains_picture(answers.snapshot.graph)
         return dependents_picture(answers.snapshot.graph, answers.repo.locate(answers.snapshot, path), depth)

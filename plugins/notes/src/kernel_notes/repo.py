@@ -26,23 +26,23 @@ from kernel import (
 )
 from kernel.kit.files import inside
 from kernel.kit.git import Checkout
-from kernel_notes.annotations import Annotations
-from kernel_notes.config import FILE_NAMES, Config, load_config
-from kernel_notes.homes import steers
-from kernel_notes.note import Note
-from kernel_notes.roles import is_source
-from kernel_notes.scope import scrubbed_note, without_hidden
-from kernel_notes.selection import select
-from kernel_notes.store import INDEX, REGENERATE, SOURCES, Snapshot, Store
-from kernel_notes.tree import Hashes, Stamp, Tree, base, stamp
+from kernel_notes.governance.locations import affects_notes
+from kernel_notes.source.config import FILE_NAMES, Config, load_config
+from kernel_notes.source.roles import is_source
+from kernel_notes.source.selection import select
+from kernel_notes.source.tree import Hashes, Stamp, Tree, base, stamp
+from kernel_notes.storage.annotations import Annotations
+from kernel_notes.storage.note import Note
+from kernel_notes.storage.scope import scrubbed_note, without_hidden
+from kernel_notes.storage.store import INDEX, REGENERATE, SOURCES, Snapshot, Store
 
 if TYPE_CHECKING:
-    from kernel_notes.generate import Outcome
-    from kernel_notes.search import Hit, Index
-    from kernel_notes.sources import Parser, Progress
-    from kernel_notes.survey import Survey
+    from kernel_notes.analysis.generate import Outcome
+    from kernel_notes.analysis.repository import Analysis
+    from kernel_notes.index.parse_cache import ParseCache, Progress
+    from kernel_notes.index.search import Hit, Index
 
-PATIENCE_SECONDS = 45
+WAIT_SECONDS = 45
 _CHECKOUT_SECONDS = 2
 
 
@@ -84,15 +84,15 @@ class Repo:
 
     @cached_property
     def search_index(self) -> Index:
-        from kernel_notes.search import Index
+        from kernel_notes.index.search import Index
 
         return Index()
 
     @cached_property
-    def _parser(self) -> Parser:
-        from kernel_notes.sources import Parser
+    def _parser(self) -> ParseCache:
+        from kernel_notes.index.parse_cache import ParseCache
 
-        return Parser(self.root, self._cache_dir)
+        return ParseCache(self.root, self._cache_dir)
 
     def tree(self) -> Tree:
         """The files, listed so often that it takes a tenth of the time at most, and at least once a second."""
@@ -108,8 +108,8 @@ class Repo:
         """What a call answers from. It is warned of whatever is wrong with them."""
         call = current_call()
         if self.follows:
-            with self._turn(call.progress):
-                self.follow(call.progress)
+            with self._locked(call.progress):
+                self.regenerate_if_stale(call.progress)
         if (snapshot := self.store.snapshot()) is None:
             raise self.failure or NotFound(f"{self.root} has no notes yet.", suggestion=REGENERATE)
         if self.failure:
@@ -142,18 +142,18 @@ class Repo:
         only: Callable[[str], bool] | None = None,
         force: bool = False,
         dry_run: bool = False,
-    ) -> tuple[Survey, Outcome]:
-        from kernel_notes.generate import Writer
-        from kernel_notes.survey import Survey
+    ) -> tuple[Analysis, Outcome]:
+        from kernel_notes.analysis.generate import Writer
+        from kernel_notes.analysis.repository import Analysis
 
-        with self._turn(progress):
+        with self._locked(progress):
             config, store = self._settings()
             marks, tree = self._marks(), Tree(self.root, config.output)
             if force:
                 self._parser.forget()
             try:
-                survey = Survey(tree, config, self._parser, self.hashes, progress)
-                writer = Writer(self.root, store, survey, self._parser.settled, only, dry_run)
+                analysis = Analysis(tree, config, self._parser, self.hashes, progress)
+                writer = Writer(self.root, store, analysis, self._parser.settled, only, dry_run)
                 outcome = writer.write(progress)
                 if not dry_run:
                     self._parser.settle(writer.settled)
@@ -162,9 +162,9 @@ class Repo:
             self._tree = None
             if not (only or dry_run):
                 self._generated, self.failure = (tree, marks), None
-            return survey, outcome
+            return analysis, outcome
 
-    def follow(self, progress: Progress) -> Outcome | None:
+    def regenerate_if_stale(self, progress: Progress) -> Outcome | None:
         """Regenerate if anything that the notes come from has changed. A failure is kept in `failure`."""
         with self._lock:
             try:
@@ -178,16 +178,16 @@ class Repo:
     def _is_current(self) -> bool:
         if self._generated is None or self.failure:
             return False
-        (then, marks), snapshot = self._generated, self._sound_snapshot()
+        (then, marks), snapshot = self._generated, self._valid_snapshot()
         return (
             snapshot is not None
             and marks == self._marks()
             and then.files == self.tree().files
             and all(stamp(self.root / path) == old for path, old in then.inputs.items())
-            and not self.lag(snapshot)
+            and not self.stale_files(snapshot)
         )
 
-    def _sound_snapshot(self) -> Snapshot | None:
+    def _valid_snapshot(self) -> Snapshot | None:
         damage: list[KernelError] = []
         if self.store.read_or_report(INDEX, damage) is None or not stamp(self.store.folder / SOURCES):
             return None
@@ -203,8 +203,8 @@ class Repo:
         return checkout.head_files() if (checkout := Checkout.find(self.root)) else []
 
     @contextmanager
-    def _turn(self, progress: Progress) -> Iterator[None]:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def _locked(self, progress: Progress) -> Iterator[None]:
+        deadline = time.monotonic() + WAIT_SECONDS
         while not self._lock.acquire(timeout=0.2):
             progress(0, None, "Waiting for the notes")
             if time.monotonic() > deadline:
@@ -214,7 +214,7 @@ class Repo:
         finally:
             self._lock.release()
 
-    def lag(self, snapshot: Snapshot) -> list[str]:
+    def stale_files(self, snapshot: Snapshot) -> list[str]:
         """The files that were changed, added or removed since the notes were generated."""
         tree, known = self.tree(), self._lag
         if known is None or known[0] is not tree or known[1] is not snapshot:
@@ -225,7 +225,7 @@ class Repo:
                 present = {path for path, record in records.items() if "role" in record}
                 changed |= present ^ select(tree, self.config).keys()
             if records:
-                changed.update(filter(steers, tree.files - records.keys()))
+                changed.update(filter(affects_notes, tree.files - records.keys()))
             known = self._lag = tree, snapshot, sorted(changed)
         return known[2]
 

@@ -46,7 +46,7 @@ class Repos:
     def following(self) -> Iterator["Repos"]:
         followed = [repo for repo in self.all.values() if repo.follows]
         for repo in followed:
-            repo.follow(current_call().progress)
+            repo.regenerate_if_stale(current_call().progress)
         threads = [threading.Thread(target=self._watch, args=(repo,), daemon=True) for repo in followed]
         for thread in threads:
             thread.start()
@@ -67,7 +67,7 @@ class Repos:
             while not self._stop.wait(pause):
                 began = time.thread_time()
                 # However large the repository, looking takes a tenth of a core at most, and writing a half.
-                rest = 10 if repo.follow(check) is None else 1
+                rest = 10 if repo.regenerate_if_stale(check) is None else 1
                 pause = max(
                     RETRY_SECONDS if repo.failure else POLL_SECONDS, (time.thread_time() - began) * rest
                 )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from kernel import Context, KernelError, Prompt, Resource, Tool, hookimpl
-from kernel_pyrite import commands
 from kernel_pyrite.hookspecs import Hooks
+from kernel_pyrite.integration import commands
 from kernel_pyrite.settings import Settings
 from kernel_pyrite.tools import (
     admin,
@@ -90,20 +90,20 @@ def kernel_open(context: Context) -> AbstractContextManager[api.Library]:
 
 @hookimpl
 def kernel_doctor(state: Library) -> Iterable[KernelError]:
-    from kernel_pyrite import findings
+    from kernel_pyrite.integration import brief
 
-    return [*findings.problems(state.read()), *state.meaning.problems()]
+    return [*brief.problems(state.read()), *state.semantic.problems()]
 
 
 @hookimpl
 def kernel_search(state: Library, query: str, limit: int) -> Iterable[Finding]:
-    from kernel_pyrite import findings
+    from kernel_pyrite.integration import brief
 
-    return findings.search(state.read(), query, limit)
+    return brief.search(state.read(), query, limit)
 
 
 @hookimpl
 def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
-    from kernel_pyrite import findings
+    from kernel_pyrite.integration import brief
 
-    return findings.brief(state.read(), focus)
+    return brief.brief(state.read(), focus)

@@ -10,12 +10,12 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from kernel_pyrite.bases import KnowledgeBase
-from kernel_pyrite.entry import Entry, Link, Ref, normal, slug
 from kernel_pyrite.hookspecs import Hooks
-from kernel_pyrite.tasks import lease_has_run_out
-from kernel_pyrite.times import instant_of
-from kernel_pyrite.vocabulary import Checker, EntryType, Relation, Template
+from kernel_pyrite.model.entry import Entry, Link, Ref, normal, slug
+from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.times import instant_of
+from kernel_pyrite.model.vocabulary import Checker, EntryType, Relation, Template
+from kernel_pyrite.workflow.tasks import lease_has_run_out
 
 __all__ = [
     "Checker",

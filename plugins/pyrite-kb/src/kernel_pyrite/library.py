@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernel import Context, current_call
-from kernel_pyrite.extensions import gather_vocabulary
-from kernel_pyrite.index.keeper import Keeper
-from kernel_pyrite.jobs import Jobs
-from kernel_pyrite.semantic.meaning import Meaning
-from kernel_pyrite.view import View
+from kernel_pyrite.index.jobs import Jobs
+from kernel_pyrite.index.synchronizer import IndexSynchronizer
+from kernel_pyrite.integration.extensions import gather_vocabulary
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.search.semantic.service import SemanticSearch
 
 if TYPE_CHECKING:
     from kernel_pyrite.writing.edit import Edit
@@ -23,31 +23,31 @@ class Library:
         self.context = context
         self.vocabulary = gather_vocabulary(context)
         self.jobs = Jobs()
-        self._keeper = Keeper(context)
-        self.meaning = Meaning(context, self._keeper)
+        self._index = IndexSynchronizer(context)
+        self.semantic = SemanticSearch(context, self._index)
 
     @contextmanager
     def opened(self) -> Iterator[Library]:
         try:
-            self._keeper.start()
+            self._index.start()
             yield self
         finally:
-            self.meaning.close()
+            self.semantic.close()
             self.jobs.wait()
-            self._keeper.close()
+            self._index.close()
 
-    def read(self) -> View:
-        """The knowledge bases that the caller may see. To that view, the others do not exist."""
-        self._keeper.catch_up()
+    def read(self) -> ScopedReader:
+        """The knowledge bases that the caller may see. To that reader, the others do not exist."""
+        self._index.catch_up()
         call = current_call()
-        kbs = {name: kb for name, kb in self._keeper.kbs.items() if call.caller.allows("kb", name)}
-        for note in () if "kb" in call.caller.scopes else self._keeper.notes:
+        kbs = {name: kb for name, kb in self._index.kbs.items() if call.caller.allows("kb", name)}
+        for note in () if "kb" in call.caller.scopes else self._index.notes:
             call.warn(note)
-        return View(self._keeper, self.vocabulary, kbs, self.context)
+        return ScopedReader(self._index, self.vocabulary, kbs, self.context)
 
     def scoped_folders(self) -> dict[Path, bool]:
         caller = current_call().caller
-        return {kb.path: caller.allows("kb", name) for name, kb in self._keeper.kbs.items()}
+        return {kb.path: caller.allows("kb", name) for name, kb in self._index.kbs.items()}
 
     @contextmanager
     def edit(self, kb_name: str) -> Iterator[Edit]:
@@ -56,7 +56,7 @@ class Library:
 
     @contextmanager
     def edit_several(self, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
-        from kernel_pyrite.writing.locking import editing
+        from kernel_pyrite.writing.transaction import editing
 
         with editing(self.read(), kb_names) as edits:
             yield edits

@@ -8,9 +8,9 @@ import click
 from kernel import Context, KernelError, Tool, hookimpl
 from kernel.kit.findings import Finding, Focus
 from kernel_pyrite.api import Checker, EntryType, KnowledgeBase, Library, Reader, Relation, Template
-from kernel_software import brief, commands, doctor, orient, vocabulary
+from kernel_software import commands, doctor, integration, orient, vocabulary
 from kernel_software.board import TEMPLATE
-from kernel_software.tools import picking, planning, records, shaping, working
+from kernel_software.tools import adrs_standards, backlog_edits, backlog_views, next_item, progress
 
 
 @hookimpl
@@ -25,7 +25,11 @@ def kernel_open(context: Context) -> Iterator[Library]:
 
 @hookimpl
 def kernel_tools() -> list[Tool]:
-    return [tool for module in (records, planning, picking, shaping, working) for tool in module.TOOLS]
+    return [
+        tool
+        for module in (adrs_standards, backlog_views, next_item, backlog_edits, progress)
+        for tool in module.TOOLS
+    ]
 
 
 @hookimpl
@@ -48,7 +52,7 @@ def kernel_doctor(state: Library) -> Iterable[KernelError]:
 
 @hookimpl
 def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
-    return brief.findings(state.read(), focus.paths)
+    return integration.findings(state.read(), focus.paths)
 
 
 @hookimpl

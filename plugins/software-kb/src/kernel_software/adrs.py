@@ -7,12 +7,12 @@ from kernel import Conflict, NotFound, ValidationFailed
 from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Edit, Entry, Reader, slug
 from kernel_software.entries import adr_number, key, number_in, number_in_name, text, type_of
-from kernel_software.ties import ties
+from kernel_software.relations import related
 
 
 def successors(reader: Reader, adr: Entry) -> list[Entry]:
     """The ADRs that supersede this one, whichever of the two says so."""
-    return [tie.entry for tie in ties(reader, adr, "superseded_by") if tie.entry]
+    return [link.entry for link in related(reader, adr, "superseded_by") if link.entry]
 
 
 def in_force(reader: Reader, adr: Entry) -> list[Entry]:

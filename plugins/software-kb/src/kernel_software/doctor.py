@@ -8,7 +8,7 @@ from kernel import KernelError, ValidationFailed
 from kernel_pyrite.api import Entry, KnowledgeBase, Reader
 from kernel_software.board import board_of
 from kernel_software.entries import ITEM, adr_number, backlog, ids_in, of_type
-from kernel_software.ties import open_blockers, ties
+from kernel_software.relations import open_blockers, related
 from kernel_software.workflow import is_settled
 
 
@@ -54,14 +54,14 @@ def _blockers(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
     waits: dict[str, list[str]] = {}
     for item in (each for each in backlog(reader, kb.name) if not is_settled(each)):
         blockers = open_blockers(reader, item)
-        waits[item.id] = [tie.id for tie in blockers if tie.entry and tie.entry.kb_name == kb.name]
-        for tie in (each for each in blockers if not each.entry):
+        waits[item.id] = [link.id for link in blockers if link.entry and link.entry.kb_name == kb.name]
+        for link in (each for each in blockers if not each.entry):
             yield KernelError(
-                f"{kb.name}: {item.id} cannot be claimed, since its blocker {tie.id!r} is missing.",
+                f"{kb.name}: {item.id} cannot be claimed, since its blocker {link.id!r} is missing.",
                 suggestion=f"Correct or remove that link in {item.path}.",
             )
         stated = ids_in(item, "blocks")
-        if stated and set(stated) - {tie.id for tie in ties(reader, item, "blocks")}:
+        if stated and set(stated) - {link.id for link in related(reader, item, "blocks")}:
             yield KernelError(
                 f"{kb.name}: the field `blocks` of {item.id} blocks nothing.",
                 suggestion="Make it a link with kb_link, or give the other item a `blocked_by`.",

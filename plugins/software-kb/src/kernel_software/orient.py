@@ -4,10 +4,10 @@ from kernel.kit.paging import without_unset
 from kernel_pyrite.api import KnowledgeBase, Reader
 from kernel_software.board import board_of
 from kernel_software.entries import adr_number, backlog, of_type
-from kernel_software.shapes import Row, progress, row
-from kernel_software.ties import Members
-from kernel_software.tools.picking import next_item
-from kernel_software.tools.planning import epics_among
+from kernel_software.relations import Members
+from kernel_software.serializers import Row, progress, row
+from kernel_software.tools.backlog_views import epics_among
+from kernel_software.tools.next_item import next_item
 from kernel_software.workflow import is_settled, moved_at, rank_order, stage
 
 _SHOWN = 5

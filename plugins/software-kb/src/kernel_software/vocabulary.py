@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation, normal
 from kernel_software.adrs import successors
 from kernel_software.entries import ITEM, ids_in, of_type, word
-from kernel_software.ties import Members, open_blockers, ties
+from kernel_software.relations import Members, open_blockers, related
 from kernel_software.workflow import MOVES, PRIORITIES
 
 ADR_STATUSES = ("proposed", "accepted", "rejected", "deprecated", "superseded")
@@ -121,14 +121,14 @@ def not_oversized(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> st
 
 
 def no_open_blockers(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
-    names = [tie.id if tie.entry else f"{tie.id} (missing)" for tie in open_blockers(reader, entry)]
+    names = [link.id if link.entry else f"{link.id} (missing)" for link in open_blockers(reader, entry)]
     more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return f"It is blocked by {', '.join(names[:10])}{more}." if names else None
 
 
 def orphan_backlog_item(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
-    tied = any(tie.entry and tie.relation != "has_session" for tie in ties(reader, entry))
-    return None if tied else "No link ties it to an epic, a decision, a component or other work."
+    tied = any(link.entry and link.relation != "has_session" for link in related(reader, entry))
+    return None if tied else "No link related it to an epic, a decision, a component or other work."
 
 
 def superseded_says_so(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:

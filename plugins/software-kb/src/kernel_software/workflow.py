@@ -87,7 +87,7 @@ def rank(item: Entry) -> int | float:
 
 
 def rank_order(item: Entry) -> tuple[int, bool, int | float]:
-    """Entries come oldest first and sorting is stable, so age settles a tie."""
+    """Entries come oldest first and sorting is stable, so age settles a link."""
     word = priority(item)
     return PRIORITIES.index(word if word in PRIORITIES else "medium"), not rank(item), rank(item)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Busy, KernelError, StorageError
-from kernel_pyrite.entry import Entry
-from kernel_pyrite.errors import IndexBroken
+from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.model.errors import IndexBroken
 
 ENTRY_COLUMNS = "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields"
 AMONG = "IN (SELECT value FROM json_each(?))"

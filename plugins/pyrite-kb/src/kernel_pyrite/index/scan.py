@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernel import Unreadable
 from kernel.kit.files import read_bytes
-from kernel_pyrite.parsing import COLLECTION_FILE
+from kernel_pyrite.model.parsing import COLLECTION_FILE
 
 _PASSED_OVER = ("_templates", "node_modules")
 
@@ -101,7 +101,7 @@ def passed_over(folder: Path, others: Collection[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileContent:
     """A file's content, or why there is none."""
 
     path: str
@@ -111,7 +111,7 @@ class Reading:
     problem: Unreadable | None = None
 
 
-def read(folder: Path, path: str, listed: int = 1) -> Reading | None:
+def read(folder: Path, path: str, listed: int = 1) -> FileContent | None:
     """None if the file is gone. `listed` is its signature in the listing."""
     file, status = folder / path, None
     try:
@@ -122,17 +122,19 @@ def read(folder: Path, path: str, listed: int = 1) -> Reading | None:
                 suggestion="Move the target here, or serve it with a --kb of its own.",
             )
         if stat.S_ISDIR(status.st_mode):
-            return Reading(
+            return FileContent(
                 path, problem=Unreadable("The folder cannot be listed.", suggestion="Check its mode.")
             )
         data = read_bytes(file)
     except (FileNotFoundError, NotADirectoryError):
         if "\\udc" not in path:
             return None
-        return Reading(path, listed, problem=Unreadable("Its name is not UTF-8.", suggestion="Rename it."))
+        return FileContent(
+            path, listed, problem=Unreadable("Its name is not UTF-8.", suggestion="Rename it.")
+        )
     except OSError as error:
-        return Reading(path, problem=Unreadable(f"It cannot be read: {error.strerror}."))
+        return FileContent(path, problem=Unreadable(f"It cannot be read: {error.strerror}."))
     except Unreadable as error:
-        return Reading(path, signature(status) if status else 1, problem=error)
+        return FileContent(path, signature(status) if status else 1, problem=error)
     settled = abs(time.time() - status.st_ctime) > _tick(status)
-    return Reading(path, signature(status) if settled else 0, status.st_mtime, data)
+    return FileContent(path, signature(status) if settled else 0, status.st_mtime, data)

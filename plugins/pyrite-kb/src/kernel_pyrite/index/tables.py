@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel, create_engine
 
-from kernel_pyrite.times import iso
+from kernel_pyrite.model.times import iso
 
 
 class Table(SQLModel, registry=registry()):

@@ -12,12 +12,12 @@ from typing import Any
 
 from kernel import Unreadable
 from kernel.kit.files import version_of
-from kernel_pyrite import references
-from kernel_pyrite.entry import Entry, digest, key_of, name_key
 from kernel_pyrite.index.catalog import AMONG, Catalog, among
-from kernel_pyrite.index.scan import Reading
-from kernel_pyrite.parsing import guess_id, oddities, parse
-from kernel_pyrite.times import day_of, instant_of, iso
+from kernel_pyrite.index.scan import FileContent
+from kernel_pyrite.model import links
+from kernel_pyrite.model.entry import Entry, digest, key_of, name_key
+from kernel_pyrite.model.parsing import guess_id, oddities, parse
+from kernel_pyrite.model.times import day_of, instant_of, iso
 
 _Rows = dict[str, list[dict[str, Any]]]
 _LARGE_CACHE_KB = 48_000
@@ -68,7 +68,7 @@ class Change:
                 self._db.executemany(f"DELETE FROM {table} WHERE key = ?", keys)
             self._db.executemany("INSERT INTO pending (key) VALUES (?)", keys)
 
-    def add(self, readings: Sequence[Reading]) -> list[Entry]:
+    def add(self, readings: Sequence[FileContent]) -> list[Entry]:
         """Returns the entries among the files."""
         rows: _Rows = defaultdict(list)
         entries = [entry for reading in readings if (entry := _file_rows(self._kb, reading, rows))]
@@ -81,15 +81,15 @@ class Change:
 
     def finish(self) -> None:
         """Of files that claim one id, one keeps it and the others get a suffix, so that each can be reached."""
-        rivals = self._db.execute(_RIVALS, [among(self._claims)]).fetchall()
-        for (claimed, _), group in groupby(rivals, key=lambda row: row[:2]):
+        duplicates = self._db.execute(_RIVALS, [among(self._claims)]).fetchall()
+        for (claimed, _), group in groupby(duplicates, key=lambda row: row[:2]):
             for place, (_, _, path, key, current) in enumerate(group):
                 if current != (wanted := f"{claimed}~{digest(path)}" if place else claimed):
                     self._db.execute("UPDATE entry SET id = ? WHERE key = ?", (wanted, key))
         self._db.execute("UPDATE folder SET indexed_at = ? WHERE kb = ?", (iso(time.time()), self._kb))
 
 
-def _file_rows(kb: str, reading: Reading, rows: _Rows) -> Entry | None:
+def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
     own = {"key": key_of(kb, reading.path), "kb": kb}
     file = own | {"path": reading.path, "signature": reading.signature, "saved": reading.saved}
     file |= {
@@ -115,13 +115,13 @@ def _file_rows(kb: str, reading: Reading, rows: _Rows) -> Entry | None:
     rows["pending"].append({"key": own["key"]})
     tags = {name_key(tag): tag for tag in entry.tags}
     rows["tag"] += [own | {"folded": folded, "tag": tag} for folded, tag in tags.items()]
-    rows["name"] += [own | {"name": name, "rank": n} for name, n in references.names_of(entry).items()]
-    rows["mention"] += [own | {"path": p, "declared": d} for p, d in references.mentions_of(entry).items()]
+    rows["name"] += [own | {"name": name, "rank": n} for name, n in links.names_of(entry).items()]
+    rows["mention"] += [own | {"path": p, "declared": d} for p, d in links.mentions_of(entry).items()]
     rows["link"] += [
         own
         | {"position": position, "target_kb": link.kb or kb, "target": link.target, "name": link.name}
         | {"relation": link.relation, "note": link.note, "optional": link.optional}
-        for position, link in enumerate(references.links_of(entry))
+        for position, link in enumerate(links.links_of(entry))
     ]
     return entry
 

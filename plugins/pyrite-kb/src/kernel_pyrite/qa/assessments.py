@@ -4,23 +4,23 @@ import time
 from collections import Counter
 from typing import Any
 
-from kernel_pyrite.entry import Entry, slug
+from kernel_pyrite.model.entry import Entry, slug
+from kernel_pyrite.model.times import instant_of
 from kernel_pyrite.qa.rules import check_one
-from kernel_pyrite.tasks import RESOLVED
-from kernel_pyrite.times import instant_of
-from kernel_pyrite.view import View
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow.tasks import RESOLVED
 from kernel_pyrite.writing.edit import Edit
 
 
-def latest(view: View, kb_name: str) -> dict[str, Entry]:
+def latest(reader: ScopedReader, kb_name: str) -> dict[str, Entry]:
     """The last assessment of each entry, by that entry's id."""
-    return {each.text("target_entry"): each for each in view.entries(kb_name, entry_type="qa_assessment")}
+    return {each.text("target_entry"): each for each in reader.entries(kb_name, entry_type="qa_assessment")}
 
 
-def coverage(view: View, kb_name: str) -> dict[str, Any]:
-    assessed = latest(view, kb_name)
+def coverage(reader: ScopedReader, kb_name: str) -> dict[str, Any]:
+    assessed = latest(reader, kb_name)
     sql = "SELECT id FROM entry WHERE kb = ? AND type != 'qa_assessment'"
-    ids = [entry_id for (entry_id,) in view.rows(sql, view.kb(kb_name).name)]
+    ids = [entry_id for (entry_id,) in reader.rows(sql, reader.kb(kb_name).name)]
     statuses = Counter(assessed[each].text("qa_status") for each in ids if each in assessed)
     return {
         "total": len(ids),

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from kernel import ValidationFailed
-from kernel_pyrite.entry import Entry, text_of, texts_of
-from kernel_pyrite.vocabulary import Checker
+from kernel_pyrite.model.entry import Entry, text_of, texts_of
+from kernel_pyrite.model.vocabulary import Checker
 
 if TYPE_CHECKING:
     from kernel_pyrite.api import Reader
@@ -40,7 +40,7 @@ def has_tags(reader: Reader, entry: Entry, params: _Params) -> str | None:
 
 
 def has_outlinks(reader: Reader, entry: Entry, params: _Params) -> str | None:
-    from kernel_pyrite.references import body_links
+    from kernel_pyrite.model.links import body_links
 
     linked = _has(entry, "links") or _has(entry, "references") or any(body_links(entry.body, entry.path))
     return (

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernel import NotFound, ValidationFailed
-from kernel_pyrite import graph
-from kernel_pyrite.bases import KnowledgeBase, lowered
-from kernel_pyrite.drift import moved_code
-from kernel_pyrite.entry import Entry, Link, digest, mapping_of, name_key, text_of
-from kernel_pyrite.errors import InvalidFrontmatter
+from kernel_pyrite.index import link_graph
 from kernel_pyrite.index.catalog import AMONG, among
-from kernel_pyrite.references import declared_link, link_items
-from kernel_pyrite.validation import is_date, violations
-from kernel_pyrite.view import View, Where, is_missing
-from kernel_pyrite.vocabulary import OVER, WORK_TYPES
+from kernel_pyrite.model.entry import Entry, Link, digest, mapping_of, name_key, text_of
+from kernel_pyrite.model.errors import InvalidFrontmatter
+from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered
+from kernel_pyrite.model.links import declared_link, link_items
+from kernel_pyrite.model.validation import is_date, violations
+from kernel_pyrite.model.vocabulary import OVER, WORK_TYPES
+from kernel_pyrite.qa.stale_entries import moved_code
+from kernel_pyrite.reader import ScopedReader, Where, is_missing
 
 SEVERITIES = ("error", "warning", "info")
 _FIRST = ("unreadable_file", "id_clash")
@@ -47,32 +47,32 @@ def ordered(issues: Sequence[Issue]) -> list[Issue]:
     return sorted(dict.fromkeys(issues), key=place)
 
 
-def check_all(view: View, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
-    linked = {(link.target.kb_name, link.target.path) for link in graph.all_links(view)}
-    issues = [issue for kb in kbs for issue in check_files(view, kb)]
-    for batch in view.batches(Where().add(f"e.kb {AMONG}", among(kb.name for kb in kbs))):
-        issues += check_entries(view, batch, linked)
+def check_all(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
+    linked = {(link.target.kb_name, link.target.path) for link in link_graph.all_links(reader)}
+    issues = [issue for kb in kbs for issue in check_files(reader, kb)]
+    for batch in reader.batches(Where().add(f"e.kb {AMONG}", among(kb.name for kb in kbs))):
+        issues += check_entries(reader, batch, linked)
     return ordered(issues)
 
 
-def check_named(view: View, entry_id: str, kb_name: str | None) -> list[Issue]:
+def check_named(reader: ScopedReader, entry_id: str, kb_name: str | None) -> list[Issue]:
     """That an entry is missing or unreadable is a finding here, and no refusal."""
     try:
-        return check_one(view, view.get(entry_id, kb_name))
+        return check_one(reader, reader.get(entry_id, kb_name))
     except (NotFound, InvalidFrontmatter) as error:
         rule = "entry_not_found" if isinstance(error, NotFound) else "unreadable_file"
         place = {key: error.details.get(key) for key in ("path", "line")}
         return [Issue(entry_id, kb_name or "", rule, "error", None, error.message, None, **place)]
 
 
-def check_one(view: View, entry: Entry) -> list[Issue]:
-    linked = {(entry.kb_name, entry.path)} if view.backlinks(entry) else set()
-    rivals = [path for _, path, _ in view.rivals(entry)]
-    clash = [_clash(entry.kb_name, view.rivals(entry)[0][0], rivals)] if len(rivals) > 1 else []
-    return ordered([*clash, *check_entries(view, [entry], linked)])
+def check_one(reader: ScopedReader, entry: Entry) -> list[Issue]:
+    linked = {(entry.kb_name, entry.path)} if reader.backlinks(entry) else set()
+    duplicates = [path for _, path, _ in reader.duplicates(entry)]
+    clash = [_clash(entry.kb_name, reader.duplicates(entry)[0][0], duplicates)] if len(duplicates) > 1 else []
+    return ordered([*clash, *check_entries(reader, [entry], linked)])
 
 
-def check_files(view: View, kb: KnowledgeBase) -> Iterator[Issue]:
+def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
     """What keeps a file from being served as its author meant."""
     if is_missing(kb):
         yield Issue(
@@ -82,12 +82,12 @@ def check_files(view: View, kb: KnowledgeBase) -> Iterator[Issue]:
         yield Issue(None, kb.name, "unreadable_file", "error", None, kb.problem, path="kb.yaml")
     if not kb.config and os.path.lexists(kb.path / "kb.yml"):
         yield Issue(None, kb.name, "config_error", "error", None, "kb.yml is not read. Rename it to kb.yaml.")
-    for fault in view.schema(kb).faults():
+    for fault in reader.schema(kb).faults():
         yield Issue(None, kb.name, "config_error", "warning", None, f"kb.yaml: {fault}", path="kb.yaml")
     claims: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, str] = {}
     sql = "SELECT path, claimed_id, problem, line FROM file WHERE kb = ? ORDER BY claim_rank, path"
-    for path, claimed, problem, line in view.rows(sql, kb.name):
+    for path, claimed, problem, line in reader.rows(sql, kb.name):
         if problem:
             yield Issue(
                 claimed, kb.name, "unreadable_file", "error", None, f"{path}: {problem}", None, path, line
@@ -107,33 +107,37 @@ def _clash(kb_name: str, claimed: str, paths: list[str]) -> Issue:
     return Issue(claimed, kb_name, "id_clash", "error", "id", message, path=paths[1])
 
 
-def check_entries(view: View, entries: Sequence[Entry], linked: set[tuple[str, str]]) -> Iterator[Issue]:
+def check_entries(
+    reader: ScopedReader, entries: Sequence[Entry], linked: set[tuple[str, str]]
+) -> Iterator[Issue]:
     """`linked` holds the knowledge base and path of each entry that a link leads to."""
     outlinks: dict[tuple[str, str], list[Link]] = defaultdict(list)
-    for link in graph.outlinks(view, entries):
+    for link in link_graph.outlinks(reader, entries):
         outlinks[link.source.kb_name, link.source.path].append(link)
     sql = f"SELECT key, notes FROM file WHERE key {AMONG} AND notes IS NOT NULL"
-    notes = dict(view.rows(sql, among(entry.key for entry in entries)))
+    notes = dict(reader.rows(sql, among(entry.key for entry in entries)))
     # Work is meant to change the files that it names, and what is over is a record of its time.
-    moved = moved_code(view, [e for e in entries if e.entry_type not in WORK_TYPES and e.status not in OVER])
+    moved = moved_code(
+        reader, [e for e in entries if e.entry_type not in WORK_TYPES and e.status not in OVER]
+    )
     for entry in entries:
         place = entry.kb_name, entry.path
-        found = [*_field_faults(view, entry), *_link_faults(entry, outlinks[place], place in linked)]
+        found = [*_field_faults(reader, entry), *_link_faults(entry, outlinks[place], place in linked)]
         found += [("file_format", "warning", None, note) for note in json.loads(notes.get(entry.key, "[]"))]
         if entry.key in moved:
             found.append(("code_moved", "warning", None, f"Since it was written, {moved[entry.key]}."))
         yield from (Issue(entry.id, entry.kb_name, *each) for each in found)
         if (
             entry.entry_type not in _BOOKKEEPING
-            or entry.entry_type in view.schema(view.kbs[place[0]]).declared
+            or entry.entry_type in reader.schema(reader.kbs[place[0]]).declared
         ):
-            yield from _rubric_faults(view, entry)
+            yield from _rubric_faults(reader, entry)
 
 
 _Fault = tuple[str, str, str | None, str]
 
 
-def _field_faults(view: View, entry: Entry) -> Iterator[_Fault]:
+def _field_faults(reader: ScopedReader, entry: Entry) -> Iterator[_Fault]:
     fields = entry.fields
     if (
         not entry.text("title")
@@ -167,7 +171,7 @@ def _field_faults(view: View, entry: Entry) -> Iterator[_Fault]:
             "metadata",
             "`metadata` is passed over: it must hold `key: value` lines.",
         )
-    for each in violations(view.schema(view.kbs[entry.kb_name]), entry):
+    for each in violations(reader.schema(reader.kbs[entry.kb_name]), entry):
         told = each.field == "date" and (each.rule == "type" or entry.entry_type == "event")
         if not told:
             yield "schema_violation", each.severity, each.field, str(each)
@@ -184,15 +188,15 @@ def _link_faults(entry: Entry, links: list[Link], is_target: bool) -> Iterator[_
         yield "orphan_entry", "info", "links", "No link leads to it or from it."
 
 
-def _rubric_faults(view: View, entry: Entry) -> Iterator[Issue]:
+def _rubric_faults(reader: ScopedReader, entry: Entry) -> Iterator[Issue]:
     done: list[Any] = []
-    for item in map(lowered, view.schema(view.kbs[entry.kb_name]).rubric(entry.entry_type)):
+    for item in map(lowered, reader.schema(reader.kbs[entry.kb_name]).rubric(entry.entry_type)):
         checker, params = text_of(item.get("checker")), mapping_of(item.get("params"))
         if not checker or (checker, params) in done:
             continue
         done.append((checker, params))
         try:
-            fault = view.check(checker, entry, params)
+            fault = reader.check(checker, entry, params)
         except ValidationFailed as error:
             message = f"The rubric's check {checker!r} was not run. {error.message}"
             yield Issue(None, entry.kb_name, "config_error", "warning", None, message, path="kb.yaml")

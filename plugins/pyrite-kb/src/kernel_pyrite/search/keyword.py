@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from tantivy import FieldType, Occur, Query, Searcher
 
-from kernel_pyrite.search.analysis import stem
-from kernel_pyrite.search.fulltext import day_number, facet, schema
+from kernel_pyrite.index.analysis import stem
+from kernel_pyrite.index.fulltext import day_number, facet, schema
 from kernel_pyrite.search.query import Group, Node, Term
 
 TITLE_WEIGHT = 0.4
@@ -17,7 +17,7 @@ _PREFIX_WORDS = 30
 
 @dataclass(frozen=True)
 class Filters:
-    """`kbs` must come from `View.chosen`, which is what keeps a search within the caller's scope."""
+    """`kbs` must come from `ScopedReader.chosen`, which is what keeps a search within the caller's scope."""
 
     kbs: Sequence[str]
     facets: Sequence[tuple[str, str]] = ()

@@ -9,8 +9,8 @@ from functools import cached_property
 from tantivy import Occur, Query, Searcher
 
 from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.search.analysis import stems
-from kernel_pyrite.search.fulltext import schema
+from kernel_pyrite.index.analysis import stems
+from kernel_pyrite.index.fulltext import schema
 from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query, joined
 from kernel_pyrite.search.query import Group, Node, is_plain, required
 

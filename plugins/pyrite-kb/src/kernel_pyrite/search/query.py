@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.search.analysis import UNSPACED, words
+from kernel_pyrite.index.analysis import UNSPACED, words
 
 MAX_NESTING = 20
 _OPERATORS = ("AND", "OR", "NOT")

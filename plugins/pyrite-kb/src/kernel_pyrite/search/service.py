@@ -10,18 +10,18 @@ from tantivy import Searcher
 
 from kernel import ValidationFailed, current_call
 from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.entry import Entry, key_of
-from kernel_pyrite.errors import QueryTooLong
-from kernel_pyrite.index.store import Store
-from kernel_pyrite.search.analysis import words
+from kernel_pyrite.index.analysis import words
+from kernel_pyrite.index.generation import Generation
+from kernel_pyrite.model.entry import Entry, key_of
+from kernel_pyrite.model.errors import QueryTooLong
+from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt
 from kernel_pyrite.search.lookup import Lookup
 from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, wanted_terms
 from kernel_pyrite.search.snippets import Highlighter
-from kernel_pyrite.view import View
 
 if TYPE_CHECKING:
-    from kernel_pyrite.semantic.ranking import Ranker
+    from kernel_pyrite.search.semantic.ranking import Ranker
 
 MAX_QUERY = 1000
 _OPENING = 1500
@@ -57,7 +57,7 @@ def check(query: str) -> None:
 
 
 def search(
-    view: View,
+    reader: ScopedReader,
     query: str,
     filters: Filters,
     limit: int,
@@ -76,7 +76,7 @@ def search(
     by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
 
     def openings(keys: Sequence[int]) -> list[str]:
-        return [f"{entry.title} {entry.body[:_OPENING]}" for entry in view.by_keys(keys, bodies=True)]
+        return [f"{entry.title} {entry.body[:_OPENING]}" for entry in reader.by_keys(keys, bodies=True)]
 
     def rank(searcher: Searcher) -> Matches:
         lookup = Lookup(searcher, node, filters, query)
@@ -90,15 +90,15 @@ def search(
             return by_meaning[0].by_both(lookup, found, by_meaning[1], openings)
         return found
 
-    found, highlighter, hits = _searching(view, rank), Highlighter(terms), []
-    for entry in view.by_keys(list(found.scores)[offset : offset + limit], bodies=True):
+    found, highlighter, hits = _searching(reader, rank), Highlighter(terms), []
+    for entry in reader.by_keys(list(found.scores)[offset : offset + limit], bodies=True):
         passages = by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
         hits.append(_hit(entry, found, highlighter, passages))
     return Results(hits, found.total, found.complete)
 
 
 def neighbors(
-    view: View,
+    reader: ScopedReader,
     entry: Entry,
     filters: Filters,
     limit: int,
@@ -107,7 +107,9 @@ def neighbors(
     ranker: Ranker | None = None,
 ) -> Results:
     """Entries that share words with this one's title and tags, or with a `ranker`, its meaning."""
-    linked = [link.target for link in view.outlinks(entry)] + [link.source for link in view.backlinks(entry)]
+    linked = [link.target for link in reader.outlinks(entry)] + [
+        link.source for link in reader.backlinks(entry)
+    ]
     without = [entry.key, *(key_of(ref.kb_name, ref.path) for ref in linked if exclude_linked)]
     telling = dict.fromkeys(words(" ".join([entry.title, *entry.tags])))
     terms = [Term((word,)) for word in telling if word not in STOP_WORDS and word != "s"][:40]
@@ -117,20 +119,20 @@ def neighbors(
         lookup = Lookup(searcher, Group("ANY", tuple(terms)), replace(filters, without=without))
         return by_meaning[0].neighbors(lookup, by_meaning[1], limit) if by_meaning else lookup.best(limit)
 
-    found, highlighter, hits = _searching(view, rank), Highlighter(terms), []
-    for other in view.by_keys(list(found.scores)[:limit], bodies=True):
+    found, highlighter, hits = _searching(reader, rank), Highlighter(terms), []
+    for other in reader.by_keys(list(found.scores)[:limit], bodies=True):
         passages = by_meaning[0].passages(other, by_meaning[1]) if by_meaning else []
         hits.append(_hit(other, found, highlighter, passages))
     return Results(hits, found.total)
 
 
-def _searching(view: View, work: Callable[[Searcher], _Result]) -> _Result:
-    def flushed(store: Store) -> _Result:
+def _searching(reader: ScopedReader, work: Callable[[Searcher], _Result]) -> _Result:
+    def flushed(store: Generation) -> _Result:
         store.flush()
         with store.fulltext.searching() as searcher:
             return work(searcher)
 
-    return view.keeper.use(flushed)
+    return reader.index.use(flushed)
 
 
 def _spelt_nearly(lookup: Lookup, depth: int) -> tuple[Lookup, Matches]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from os.path import commonprefix
 
 from kernel.kit.text import STOP_WORDS, fold
-from kernel_pyrite.search.analysis import UNSPACED, stem, words
+from kernel_pyrite.index.analysis import UNSPACED, stem, words
 from kernel_pyrite.search.query import Term
 
 LENGTH = 160

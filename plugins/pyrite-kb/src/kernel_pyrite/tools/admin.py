@@ -7,32 +7,32 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from kernel import Alias, NotFound, near, tool
-from kernel_pyrite.errors import MissingParameter
+from kernel_pyrite.model.errors import MissingParameter
 from kernel_pyrite.tools.arguments import AnyKb
 from kernel_pyrite.tools.overview import described
 
 if TYPE_CHECKING:
-    from kernel_pyrite.bases import KnowledgeBase
     from kernel_pyrite.library import Library
-    from kernel_pyrite.view import View
+    from kernel_pyrite.model.knowledge_base import KnowledgeBase
+    from kernel_pyrite.reader import ScopedReader
 
 Kb = Annotated[str, Alias("kb_name")]
 _Value = TypeVar("_Value")
 _COUNTS = ("added", "updated", "removed")
 
 
-def _sync(view: View, kb_name: str) -> dict[str, int]:
+def _sync(reader: ScopedReader, kb_name: str) -> dict[str, int]:
     """Scan now, and count what this and earlier scans have found since the last count."""
-    view.keeper.refresh(unless_since=view.began)
-    view.keeper.use(lambda store: store.flush())
-    found = view.keeper.outside_changes.pop(kb_name, Counter())
+    reader.index.refresh(unless_since=reader.began)
+    reader.index.use(lambda store: store.flush())
+    found = reader.index.outside_changes.pop(kb_name, Counter())
     return {name: found[name] for name in _COUNTS}
 
 
-def _registered(view: View, name: str) -> KnowledgeBase:
-    if kb := view.by_any_name(name):
+def _registered(reader: ScopedReader, name: str) -> KnowledgeBase:
+    if kb := reader.by_any_name(name):
         return kb
-    raise NotFound(f"There is no knowledge base {name[:200]!r}.", did_you_mean=near(name, view.kbs))
+    raise NotFound(f"There is no knowledge base {name[:200]!r}.", did_you_mean=near(name, reader.kbs))
 
 
 def _needed(value: _Value | None, name: str, action: str) -> _Value:
@@ -44,15 +44,15 @@ def _needed(value: _Value | None, name: str, action: str) -> _Value:
 @tool(tier="admin", destructive=False, idempotent=True)
 def kb_index_sync(library: Library, kb_name: AnyKb = None, background: bool = False) -> dict[str, Any]:
     """Scan for edits made by hand now, and count those since the last sync. The index follows them anyway."""
-    view = library.read()
-    names = [kb.name for kb in view.chosen(kb_name)]
+    reader = library.read()
+    names = [kb.name for kb in reader.chosen(kb_name)]
     if background:
-        return {"submitted": True, "job_id": library.jobs.submit(names, partial(_sync, view))}
-    counts = [_sync(view, name) for name in names]
+        return {"submitted": True, "job_id": library.jobs.submit(names, partial(_sync, reader))}
+    counts = [_sync(reader, name) for name in names]
     return {
         "synced": True,
         **{key: sum(each[key] for each in counts) for key in _COUNTS},
-        **view.skipped(kb_name),
+        **reader.skipped(kb_name),
     }
 
 
@@ -66,15 +66,15 @@ def kb_manage(
     schema: Annotated[dict[str, Any] | None, "types, policies, validation."] = None,
 ) -> dict[str, Any]:
     """Find kb.yaml files in the project, or check, show or change one."""
-    from kernel_pyrite.writing import managing
+    from kernel_pyrite.registry import kb_config
 
     if action == "discover":
-        found = managing.discover(library.context.root)
+        found = kb_config.discover(library.context.root)
         return {"discovered": len(found), "kbs": found}
-    library.read().keeper.refresh()
-    view = library.read()
-    kb = view.kb(_needed(kb_name, "kb_name", action))
-    stated = view.schema(kb)
+    library.read().index.refresh()
+    reader = library.read()
+    kb = reader.kb(_needed(kb_name, "kb_name", action))
+    stated = reader.schema(kb)
     if action == "validate":
         errors = [*filter(None, [kb.problem]), *stated.faults()]
         return {"valid": not errors, "types": list(stated.declared), **({"errors": errors} if errors else {})}
@@ -86,13 +86,13 @@ def kb_manage(
             "validation": stated.validation,
         }
     if action == "set_schema":
-        count = managing.set_schema(library, kb.name, _needed(schema, "schema", action))
+        count = kb_config.set_schema(library, kb.name, _needed(schema, "schema", action))
         return {"set": True, "kb_name": kb.name, "type_count": count}
     name = _needed(type_name, "type_name", action)
     if action == "add_type":
-        managing.add_type(library, kb.name, name, _needed(type_def, "type_def", action))
+        kb_config.add_type(library, kb.name, name, _needed(type_def, "type_def", action))
     else:
-        managing.remove_type(library, kb.name, name)
+        kb_config.remove_type(library, kb.name, name)
     return {"added" if action == "add_type" else "removed": True, "type_name": name, "kb_name": kb.name}
 
 
@@ -105,11 +105,11 @@ def kb_commit(
     sign_off: bool = False,
 ) -> dict[str, Any]:
     """Commit a knowledge base's changes to git, and nothing else that is staged."""
-    from kernel_pyrite.writing.committing import commit
-    from kernel_pyrite.writing.locking import writable
+    from kernel_pyrite.writing.commits import commit
+    from kernel_pyrite.writing.transaction import writable
 
-    view = library.read()
-    return commit(view, writable(view, kb), message, paths or (), sign_off)
+    reader = library.read()
+    return commit(reader, writable(reader, kb), message, paths or (), sign_off)
 
 
 @tool(tier="admin", destructive=False, idempotent=True, open_world=True)
@@ -120,8 +120,8 @@ def kb_push(
     branch: Annotated[str | None, "Default: the current one."] = None,
 ) -> dict[str, Any]:
     """Push a branch of the knowledge base's repository, with all its commits. Never forces."""
-    from kernel_pyrite.writing.committing import push
-    from kernel_pyrite.writing.locking import writable
+    from kernel_pyrite.writing.commits import push
+    from kernel_pyrite.writing.transaction import writable
 
     return push(writable(library.read(), kb), remote, branch)
 
@@ -131,18 +131,18 @@ def kb_registry_add(
     library: Library, name: str, path: str, kb_type: str = "generic", description: str = ""
 ) -> dict[str, Any]:
     """Serve a folder as a knowledge base of this project from now on."""
-    from kernel_pyrite.writing.managing import register
+    from kernel_pyrite.registry.kb_config import register
 
     register(library, name, path, {"kb_type": kb_type, "description": description})
-    view = library.read()
-    (about,) = described(view, [view.kb(name)])
+    reader = library.read()
+    (about,) = described(reader, [reader.kb(name)])
     return {"created": True, "entries": about.pop("entry_count"), "indexed": True, **about}
 
 
 @tool(tier="admin", destructive=True, idempotent=True)
 def kb_registry_remove(library: Library, name: str) -> dict[str, Any]:
     """Stop serving a knowledge base that kb_registry_add added. Its files stay."""
-    from kernel_pyrite.writing.managing import unregister
+    from kernel_pyrite.registry.kb_config import unregister
 
     unregister(library, _registered(library.read(), name).name)
     return {"deleted": True, "name": name}
@@ -151,10 +151,12 @@ def kb_registry_remove(library: Library, name: str) -> dict[str, Any]:
 @tool(tier="admin", destructive=False, idempotent=True)
 def kb_registry_reindex(library: Library, name: str) -> dict[str, Any]:
     """Read all of a knowledge base's files again, whatever their times say."""
-    view = library.read()
-    kb = view.kb(_registered(view, name).name)
-    view.keeper.sync(kb.name, [path for (path,) in view.rows("SELECT path FROM file WHERE kb = ?", kb.name)])
-    return {"reindexed": True, "name": kb.name, **_sync(view, kb.name), **view.skipped(kb.name)}
+    reader = library.read()
+    kb = reader.kb(_registered(reader, name).name)
+    reader.index.sync(
+        kb.name, [path for (path,) in reader.rows("SELECT path FROM file WHERE kb = ?", kb.name)]
+    )
+    return {"reindexed": True, "name": kb.name, **_sync(reader, kb.name), **reader.skipped(kb.name)}
 
 
 @tool(tier="admin", destructive=False, idempotent=True)
@@ -162,14 +164,14 @@ def kb_registry_health(library: Library, name: str) -> dict[str, Any]:
     """Whether a knowledge base's folder is there and each of its files is an entry."""
     from kernel_pyrite.qa.rules import check_files
 
-    library.read().keeper.refresh()
-    view = library.read()
-    kb = _registered(view, name)
-    (about,) = described(view, [kb])
-    errors = [issue for issue in check_files(view, kb) if issue.severity == "error"]
+    library.read().index.refresh()
+    reader = library.read()
+    kb = _registered(reader, name)
+    (about,) = described(reader, [kb])
+    errors = [issue for issue in check_files(reader, kb) if issue.severity == "error"]
     files = about["entry_count"] + about.get("skipped", 0)
     health = {"healthy": not errors, "path_exists": kb.path.is_dir(), "file_count": files}
-    return about | health | view.not_entries([kb]) | ({"issues": errors[:20]} if errors else {})
+    return about | health | reader.not_entries([kb]) | ({"issues": errors[:20]} if errors else {})
 
 
 TOOLS = [

@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from kernel import Alias, Bulk, KernelError, NotFound, ValidationFailed, current_call, tool
 from kernel.kit.paging import without_unset
-from kernel_pyrite import shapes
-from kernel_pyrite.entry import text_of
+from kernel_pyrite import serializers
+from kernel_pyrite.model.entry import text_of
 from kernel_pyrite.tools.arguments import Filled, KbName
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _written(edit: Edit, outcome: Outcome, dry_run: bool) -> dict[str, Any]:
     reply = {"entry_id": entry.id, "file_path": str(edit.kb.path / entry.path)}
     notes = {"warnings": edit.take_warnings(), "ignored": outcome.ignored, "unchanged": outcome.unchanged}
     notes["custom_fields"] = outcome.custom_fields
-    return reply | without_unset(notes) | (edit.rehearse() if dry_run else {"version": entry.version})
+    return reply | without_unset(notes) | (edit.dry_run() if dry_run else {"version": entry.version})
 
 
 def _with_qa(edit: Edit, reply: dict[str, Any], asked: bool) -> dict[str, Any]:
@@ -134,11 +134,11 @@ def kb_bulk_create(
 
     with library.edit(kb_name) as edit:
         results = each_alone(edit, entries, one)
-        rehearsal = edit.rehearse() if dry_run else {}
+        preview = edit.dry_run() if dry_run else {}
     good = sum(result["created"] for result in results)
     results = [result | {"created": False} for result in results] if dry_run else results
     counts = {"total": len(results), "created": 0 if dry_run else good, "failed": len(results) - good}
-    return {**counts, "results": results, **rehearsal}
+    return {**counts, "results": results, **preview}
 
 
 @tool(tier="write", destructive=True, idempotent=True)
@@ -165,7 +165,7 @@ def kb_update(
     **fields: Any,
 ) -> dict[str, Any]:
     """Set an entry's fields, these or any other. The rest of the file stays as it is."""
-    from kernel_pyrite.writing.passages import refuse_shrinking
+    from kernel_pyrite.writing.body_edits import refuse_shrinking
     from kernel_pyrite.writing.updating import update
 
     named = {"title": title, "importance": importance, "tags": tags, "participants": participants}
@@ -201,7 +201,7 @@ def kb_edit(
     dry_run: DryRun = False,
 ) -> dict[str, Any]:
     """Change part of an entry's body without sending all of it."""
-    from kernel_pyrite.writing import passages
+    from kernel_pyrite.writing import body_edits
     from kernel_pyrite.writing.updating import Outcome
 
     if not action and not old_text:
@@ -217,11 +217,11 @@ def kb_edit(
     with library.edit(kb_name) as edit:
         entry = edit.load(entry_id, version).entry
         if old_text:
-            body = passages.replace(entry.body, old_text, text, section)
+            body = body_edits.replace(entry.body, old_text, text, section)
         elif section and action == "replace_section":
-            body = passages.replace_section(entry.body, text, section)
+            body = body_edits.replace_section(entry.body, text, section)
         else:
-            body = passages.append(entry.body, text, section)
+            body = body_edits.append(entry.body, text, section)
         edited = edit.update(entry.id, {}, body=body)
         reply = _written(edit, Outcome(edited), dry_run) | {"changed": edited.version != entry.version}
     return {"edited": not dry_run} | _with_qa(edit, reply, False)
@@ -235,17 +235,19 @@ def kb_delete(
     from kernel_pyrite.writing.renaming import id_fields, naming
 
     with library.edit(kb_name) as edit:
-        view, entry = edit.reader, edit.load(entry_id, version).entry
-        dangling = [shapes.ref(link.source) | {"relation": link.relation} for link in view.backlinks(entry)]
+        reader, entry = edit.reader, edit.load(entry_id, version).entry
+        dangling = [
+            serializers.ref(link.source) | {"relation": link.relation} for link in reader.backlinks(entry)
+        ]
         dangling += [
-            shapes.ref(other) | {"field": name}
-            for other, name in naming(view, entry)
-            if name in id_fields(view, other) and other.id != entry.id
+            serializers.ref(other) | {"field": name}
+            for other, name in naming(reader, entry)
+            if name in id_fields(reader, other) and other.id != entry.id
         ]
         edit.files.delete(entry.path)
-        rehearsal = edit.rehearse() if dry_run else {}
+        preview = edit.dry_run() if dry_run else {}
     links = {"dangling_count": len(dangling), "dangling_links": dangling[:_LISTED]}
-    return {"deleted": not dry_run, "entry_id": entry.id, **links, **rehearsal}
+    return {"deleted": not dry_run, "entry_id": entry.id, **links, **preview}
 
 
 @tool(tier="write", destructive=False, idempotent=True)
@@ -265,10 +267,10 @@ def kb_link(
     if not target_id.strip() or not relation.strip():
         raise ValidationFailed("target_id and relation cannot be blank.")
     with library.edit(source_kb) as edit:
-        view, source = edit.reader, edit.load(source_id, version).entry
-        there = view.by_any_name(target_kb or source_kb)
+        reader, source = edit.reader, edit.load(source_id, version).entry
+        there = reader.by_any_name(target_kb or source_kb)
         try:
-            target = view.get(target_id, target_kb or source_kb) if there or not allow_dangling else None
+            target = reader.get(target_id, target_kb or source_kb) if there or not allow_dangling else None
         except NotFound:
             if not allow_dangling:
                 raise
@@ -278,7 +280,7 @@ def kb_link(
         # A file that lost its id to another is linked to by its path.
         name = (
             target.path[:-3]
-            if target and len(view.rivals(target)) > 1 and "~" in target_id
+            if target and len(reader.duplicates(target)) > 1 and "~" in target_id
             else target_id.strip()
         )
         added = edit.link(
@@ -286,7 +288,7 @@ def kb_link(
         )
         if note and not added:
             current_call().warn("That link is there already, and its note was left as it is.")
-        ending = edit.rehearse() if dry_run else {"version": edit.load(source.id).entry.version}
+        ending = edit.dry_run() if dry_run else {"version": edit.load(source.id).entry.version}
     link = {"source_id": source.id, "target_id": target_id, "relation": relation, "resolved": bool(target)}
     return {"linked": not dry_run, **link, "created": added and not dry_run, **ending}
 
@@ -306,20 +308,22 @@ def kb_rename(
 
     if new_id is None and folder is None:
         raise ValidationFailed("Give new_id, folder or both.", field="new_id")
-    view = library.read()
-    kb = view.kb(kb_name)
-    linking = {view.kbs[link.source.kb_name].name for link in view.backlinks(view.get(entry_id, kb.name))}
+    reader = library.read()
+    kb = reader.kb(kb_name)
+    linking = {
+        reader.kbs[link.source.kb_name].name for link in reader.backlinks(reader.get(entry_id, kb.name))
+    }
     others = [
-        name for name in linking - {kb.name} if not (view.kbs[name].read_only or view.kbs[name].problem)
+        name for name in linking - {kb.name} if not (reader.kbs[name].read_only or reader.kbs[name].problem)
     ]
     with library.edit_several([kb.name, *others]) as edits:
         for edit in edits:  # a link that was typed a moment ago must not be missed
-            view.keeper.sync(edit.kb.name)
+            reader.index.sync(edit.kb.name)
         old = edits[0].load(entry_id, version).entry
         new = destination(edits[0], old, new_id, folder)
         report = rename({edit.kb.name: edit for edit in edits}, old, new)
         if dry_run:
-            report |= {"dry_run": True, "diff": "".join(edit.rehearse()["diff"] for edit in edits)}
+            report |= {"dry_run": True, "diff": "".join(edit.dry_run()["diff"] for edit in edits)}
     return {
         "renamed": not dry_run,
         "entry_id": new.id,

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kernel import ValidationFailed, current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
-from kernel_pyrite import shapes
-from kernel_pyrite.entry import name_key
-from kernel_pyrite.times import asked_day, instant_of, today
+from kernel_pyrite import serializers
+from kernel_pyrite.model.entry import name_key
+from kernel_pyrite.model.times import asked_day, instant_of, today
 from kernel_pyrite.tools.arguments import AnyKb, Fields, Filled
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
-    from kernel_pyrite.view import View, Where
+    from kernel_pyrite.reader import ScopedReader, Where
 
 _SORTS = {"title": "e.title COLLATE NOCASE", "updated_at": "e.updated", "created_at": "e.created"}
 _NEWEST = "e.updated DESC"
@@ -22,7 +22,7 @@ _TREE_DEPTH = 12
 
 
 def _entries(
-    view: View,
+    reader: ScopedReader,
     kb_name: str | None,
     where: Where,
     order: str,
@@ -31,13 +31,13 @@ def _entries(
     fields: list[str] | None,
 ) -> dict[str, Any]:
     limit, with_bodies = capped(limit), not fields or "body" in fields
-    found = view.select(where, order, limit, offset, bodies=with_bodies)
-    rows = shapes.project([shapes.row(view, entry, body=with_bodies) for entry in found], fields)
-    return page_of("entries", rows, view.count(where), limit, offset) | view.skipped(kb_name)
+    found = reader.select(where, order, limit, offset, bodies=with_bodies)
+    rows = serializers.project([serializers.row(reader, entry, body=with_bodies) for entry in found], fields)
+    return page_of("entries", rows, reader.count(where), limit, offset) | reader.skipped(kb_name)
 
 
-def warn_of_unread_dates(view: View, kb_name: str | None, column: str) -> None:
-    if count := view.count(view.where(kb_name).add(f"e.{column} = ''")):
+def warn_of_unread_dates(reader: ScopedReader, kb_name: str | None, column: str) -> None:
+    if count := reader.count(reader.where(kb_name).add(f"e.{column} = ''")):
         current_call().warn(f"{count} left out for a date that cannot be read. kb_qa_validate names them.")
 
 
@@ -60,9 +60,9 @@ def kb_list_entries(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """List entries. Give fields, such as ["title"], to leave the bodies out."""
-    view = library.read()
+    reader = library.read()
     order = f"{_SORTS.get(sort_by, 'e.type')} {sort_order}"
-    return _entries(view, kb_name, view.where(kb_name, entry_type, tag=tag), order, limit, offset, fields)
+    return _entries(reader, kb_name, reader.where(kb_name, entry_type, tag=tag), order, limit, offset, fields)
 
 
 @tool(tier="read")
@@ -76,11 +76,11 @@ def kb_recent(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """The entries changed last, newest first."""
-    view = library.read()
-    where = view.where(kb_name, entry_type)
+    reader = library.read()
+    where = reader.where(kb_name, entry_type)
     if since:
         where.add("e.updated >= ?", instant_of(since) or instant_of(asked_day(since, "since")))
-    return _entries(view, kb_name, where, _NEWEST, limit, offset, fields)
+    return _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
 
 
 @tool(tier="read")
@@ -94,26 +94,26 @@ def kb_timeline(
     offset: Offset = 0,
 ) -> dict[str, Any]:
     """Dated entries of any type, oldest first. Dates are YYYY-MM-DD."""
-    view, limit = library.read(), capped(limit)
+    reader, limit = library.read(), capped(limit)
     first = asked_day(date_from, "date_from") if date_from else "0"
     last = asked_day(date_to, "date_to", last=True) if date_to else "9999-12-31"
-    where = view.where(kb_name).add("e.day BETWEEN ? AND ? AND e.type != 'qa_assessment'", first, last)
+    where = reader.where(kb_name).add("e.day BETWEEN ? AND ? AND e.type != 'qa_assessment'", first, last)
     if min_importance > 1:
         where.add("e.importance >= ?", min_importance)
-    warn_of_unread_dates(view, kb_name, "day")
+    warn_of_unread_dates(reader, kb_name, "day")
     events = [
-        shapes.ref(entry)
+        serializers.ref(entry)
         | {"date": entry.text("date"), "importance": entry.importance}
         | without_unset({name: entry.text(name) for name in ("location", "summary")})
-        for entry in view.select(where, "e.day", limit, offset)
+        for entry in reader.select(where, "e.day", limit, offset)
     ]
-    return page_of("events", events, view.count(where), limit, offset) | view.skipped(kb_name)
+    return page_of("events", events, reader.count(where), limit, offset) | reader.skipped(kb_name)
 
 
-def tag_counts(view: View, kb_name: str | None, prefix: str = "") -> list[tuple[str, int]]:
-    name, start = kb_name and view.kb(kb_name).name, name_key(prefix.removeprefix("#"))
+def tag_counts(reader: ScopedReader, kb_name: str | None, prefix: str = "") -> list[tuple[str, int]]:
+    name, start = kb_name and reader.kb(kb_name).name, name_key(prefix.removeprefix("#"))
     sql = "SELECT min(tag), count(*) FROM tag WHERE kb = coalesce(?, kb) AND instr(folded, ?) = 1 GROUP BY folded"
-    return view.rows(f"{sql} ORDER BY 2 DESC, folded", name or None, start)
+    return reader.rows(f"{sql} ORDER BY 2 DESC, folded", name or None, start)
 
 
 @tool(tier="read")
@@ -126,11 +126,11 @@ def kb_tags(
     offset: Offset = 0,
 ) -> dict[str, Any]:
     """Tags with their counts, the commonest first."""
-    view = library.read()
-    counts = tag_counts(view, kb_name, prefix)
+    reader = library.read()
+    counts = tag_counts(reader, kb_name, prefix)
     items = _tree(counts) if tree else [{"tag": tag, "count": count} for tag, count in counts]
     paged = page("tree" if tree else "tags", items, limit, offset)
-    return {"tag_count": paged["count"], **paged, **view.skipped(kb_name)}
+    return {"tag_count": paged["count"], **paged, **reader.skipped(kb_name)}
 
 
 def _tree(counts: list[tuple[str, int]]) -> list[dict[str, Any]]:
@@ -158,9 +158,9 @@ def kb_find_by_status(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries with a status."""
-    view = library.read()
-    where = view.where(kb_name, entry_type, _filled(status, "status"))
-    return {"status": status} | _entries(view, kb_name, where, _NEWEST, limit, offset, fields)
+    reader = library.read()
+    where = reader.where(kb_name, entry_type, _filled(status, "status"))
+    return {"status": status} | _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
 
 
 @tool(tier="read")
@@ -174,9 +174,9 @@ def kb_find_by_assignee(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries assigned to someone."""
-    view = library.read()
-    where = view.where(kb_name, status=status).add("e.assignee = ?", _filled(assignee, "assignee"))
-    return {"assignee": assignee} | _entries(view, kb_name, where, _NEWEST, limit, offset, fields)
+    reader = library.read()
+    where = reader.where(kb_name, status=status).add("e.assignee = ?", _filled(assignee, "assignee"))
+    return {"assignee": assignee} | _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
 
 
 @tool(tier="read")
@@ -189,9 +189,9 @@ def kb_find_by_location(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries whose location holds this text."""
-    view = library.read()
-    where = view.where(kb_name).add("instr(e.location, ?) > 0", _filled(location, "location"))
-    return {"location": location} | _entries(view, kb_name, where, _NEWEST, limit, offset, fields)
+    reader = library.read()
+    where = reader.where(kb_name).add("instr(e.location, ?) > 0", _filled(location, "location"))
+    return {"location": location} | _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
 
 
 @tool(tier="read")
@@ -204,10 +204,10 @@ def kb_find_overdue(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Unfinished entries past their due_date, the earliest first."""
-    view, day = library.read(), asked_day(as_of, "as_of") if as_of else today()
-    where = view.where(kb_name).add(f"e.due > '' AND e.due < ? AND e.status NOT IN {_FINISHED}", day)
-    warn_of_unread_dates(view, kb_name, "due")
-    return {"as_of": day} | _entries(view, kb_name, where, "e.due", limit, offset, fields)
+    reader, day = library.read(), asked_day(as_of, "as_of") if as_of else today()
+    where = reader.where(kb_name).add(f"e.due > '' AND e.due < ? AND e.status NOT IN {_FINISHED}", day)
+    warn_of_unread_dates(reader, kb_name, "due")
+    return {"as_of": day} | _entries(reader, kb_name, where, "e.due", limit, offset, fields)
 
 
 TOOLS = [

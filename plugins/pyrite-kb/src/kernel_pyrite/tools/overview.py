@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kernel import NotFound, current_call, tool
 from kernel.kit.paging import Offset, capped, without_unset
-from kernel_pyrite.bases import flag
+from kernel_pyrite.model.knowledge_base import flag
 from kernel_pyrite.tools.arguments import AnyKb, KbName
 from kernel_pyrite.tools.listing import tag_counts
 
 if TYPE_CHECKING:
-    from kernel_pyrite.bases import KnowledgeBase
     from kernel_pyrite.library import Library
-    from kernel_pyrite.view import View
+    from kernel_pyrite.model.knowledge_base import KnowledgeBase
+    from kernel_pyrite.reader import ScopedReader
 
 _USAGE = {
     "search": "Plain words rank entries that hold them all first. Quotes, AND, OR, NOT and prefix* work.",
@@ -25,10 +25,10 @@ _USAGE = {
 }
 
 
-def described(view: View, kbs: list[KnowledgeBase]) -> list[dict[str, Any]]:
-    counts = dict(view.rows("SELECT kb, count(*) FROM entry GROUP BY kb"))
-    skipped = dict(view.rows("SELECT kb, count(*) FROM file WHERE problem > '' GROUP BY +kb"))
-    indexed = dict(view.rows("SELECT kb, indexed_at FROM folder"))
+def described(reader: ScopedReader, kbs: list[KnowledgeBase]) -> list[dict[str, Any]]:
+    counts = dict(reader.rows("SELECT kb, count(*) FROM entry GROUP BY kb"))
+    skipped = dict(reader.rows("SELECT kb, count(*) FROM file WHERE problem > '' GROUP BY +kb"))
+    indexed = dict(reader.rows("SELECT kb, indexed_at FROM folder"))
     return [
         without_unset(
             {
@@ -48,44 +48,44 @@ def described(view: View, kbs: list[KnowledgeBase]) -> list[dict[str, Any]]:
     ]
 
 
-def _type_counts(view: View, kb_name: str | None) -> list[tuple[str, int]]:
+def _type_counts(reader: ScopedReader, kb_name: str | None) -> list[tuple[str, int]]:
     sql = "SELECT type, count(*) FROM entry WHERE kb = coalesce(?, kb) GROUP BY type ORDER BY 2 DESC, 1"
-    return view.rows(sql, kb_name)
+    return reader.rows(sql, kb_name)
 
 
 @tool(tier="read")
 def kb_list(library: Library) -> dict[str, Any]:
     """The knowledge bases, with their sizes."""
-    view = library.read()
-    return {"knowledge_bases": described(view, view.chosen()), **view.skipped()}
+    reader = library.read()
+    return {"knowledge_bases": described(reader, reader.chosen()), **reader.skipped()}
 
 
 @tool(tier="read")
 def kb_stats(library: Library) -> dict[str, Any]:
     """Counts of entries, types, tags and links over all knowledge bases."""
-    from kernel_pyrite import graph
+    from kernel_pyrite.index import link_graph
 
-    view = library.read()
-    kbs = described(view, view.chosen())
+    reader = library.read()
+    kbs = described(reader, reader.chosen())
     return {
         "kbs": {
             kb["name"]: {"kb_type": kb.pop("type"), **kb, "actual_count": kb["entry_count"]} for kb in kbs
         },
         "total_entries": sum(kb["entry_count"] for kb in kbs),
-        "total_tags": view.rows("SELECT count(DISTINCT folded) FROM tag")[0][0],
-        "total_links": len(graph.all_links(view)),
-        "type_counts": [{"entry_type": name, "count": count} for name, count in _type_counts(view, None)],
-        **view.skipped(),
-        **view.not_entries(view.chosen()),
+        "total_tags": reader.rows("SELECT count(DISTINCT folded) FROM tag")[0][0],
+        "total_links": len(link_graph.all_links(reader)),
+        "type_counts": [{"entry_type": name, "count": count} for name, count in _type_counts(reader, None)],
+        **reader.skipped(),
+        **reader.not_entries(reader.chosen()),
     }
 
 
 @tool(tier="read")
 def kb_schema(library: Library, kb_name: KbName) -> dict[str, Any]:
     """A knowledge base's entry types, fields, rules and relations. Read it before creating entries."""
-    view = library.read()
-    kb = view.kb(kb_name)
-    return view.schema(kb).describe([name for name, _ in _type_counts(view, kb.name)])
+    reader = library.read()
+    kb = reader.kb(kb_name)
+    return reader.schema(kb).describe([name for name, _ in _type_counts(reader, kb.name)])
 
 
 @tool(tier="read", common=True)
@@ -96,16 +96,16 @@ def kb_orient(
     detail: Literal["brief", "full"] = "full",
 ) -> dict[str, Any]:
     """Start here: a knowledge base's purpose, types, top tags, recent entries and schema."""
-    view = library.read()
+    reader = library.read()
     if not kb_name:
-        kbs = described(view, view.chosen())
-        return {"knowledge_bases": kbs, "operational_contracts": _USAGE, **view.skipped()}
-    kb = view.kb(kb_name)
+        kbs = described(reader, reader.chosen())
+        return {"knowledge_bases": kbs, "operational_contracts": _USAGE, **reader.skipped()}
+    kb = reader.kb(kb_name)
     types, recent = (
-        _type_counts(view, kb.name),
-        view.select(view.where(kb.name), "e.updated DESC", capped(recent_limit)),
+        _type_counts(reader, kb.name),
+        reader.select(reader.where(kb.name), "e.updated DESC", capped(recent_limit)),
     )
-    schema = view.schema(kb).describe([name for name, _ in types], brief=detail == "brief")
+    schema = reader.schema(kb).describe([name for name, _ in types], brief=detail == "brief")
     reply = {
         "kb": kb.name,
         **without_unset({"description": kb.description}),
@@ -113,9 +113,9 @@ def kb_orient(
         "read_only": kb.read_only,
         **({"guidelines": schema.pop("guidelines", {})} if detail == "full" else {}),
         "total_entries": sum(count for _, count in types),
-        **view.skipped(kb.name),
+        **reader.skipped(kb.name),
         "types": [{"type": name, "count": count} for name, count in types],
-        "top_tags": [{"name": tag, "count": count} for tag, count in tag_counts(view, kb.name)[:10]],
+        "top_tags": [{"name": tag, "count": count} for tag, count in tag_counts(reader, kb.name)[:10]],
         "recent": [
             {"id": each.id, "title": each.title, "entry_type": each.entry_type, "updated_at": each.updated_at}
             for each in recent
@@ -123,7 +123,7 @@ def kb_orient(
         "schema": schema,
         "operational_contracts": _USAGE,
     }
-    for answer in library.context.ask("pyrite_orient", reader=view, kb=kb):
+    for answer in library.context.ask("pyrite_orient", reader=reader, kb=kb):
         block = answer.value or {}
         if answer.error or not isinstance(block, Mapping) or block.keys() & reply.keys():
             reason = answer.error or "It must be a mapping whose keys the reply does not have yet."
@@ -136,14 +136,14 @@ def kb_orient(
 @tool(tier="read")
 def list_edge_types(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     """The entry types that kb.yaml declares as edges between other entries."""
-    view = library.read()
+    reader = library.read()
     found = []
-    for kb in view.chosen(kb_name):
-        counts = Counter(dict(_type_counts(view, kb.name)))
+    for kb in reader.chosen(kb_name):
+        counts = Counter(dict(_type_counts(reader, kb.name)))
         found += [
             {"type": name, "kb_name": kb.name, "count": counts[name]}
             | without_unset({key: stated.get(key) for key in ("description", "endpoints")})
-            for name, stated in view.schema(kb).declared.items()
+            for name, stated in reader.schema(kb).declared.items()
             if flag(stated.get("edge_type"))
         ]
     return {"edge_types": found, "total": len(found)}

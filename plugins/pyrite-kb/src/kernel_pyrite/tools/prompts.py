@@ -9,8 +9,8 @@ from pydantic import Field
 
 from kernel import Alias, Complete, KernelError, current_call, prompt, resource
 from kernel.kit.paging import MAX_PAGE
-from kernel_pyrite import shapes
-from kernel_pyrite.times import today
+from kernel_pyrite import serializers
+from kernel_pyrite.model.times import today
 from kernel_pyrite.tools.listing import kb_list_entries, kb_timeline
 from kernel_pyrite.tools.overview import described
 from kernel_pyrite.tools.reading import read_entry, with_cautions
@@ -33,14 +33,14 @@ EntryId = Annotated[str, "An entry's id.", Complete(_entry_ids)]
 
 def _attached(library: Library, entry_id: str, kb_name: str | None = None) -> str | dict[str, Any]:
     """The entry, or in words why it cannot be had."""
-    view = library.read()
+    reader = library.read()
     try:
-        entry = view.get(entry_id, kb_name)
+        entry = reader.get(entry_id, kb_name)
     except KernelError as error:
         if error.retryable:
             raise
         return f"The entry {entry_id[:200]!r} was not found or cannot be attached. {error}"
-    return with_cautions(view, [entry], [shapes.whole(view, entry, view.outlinks(entry))])[0]
+    return with_cautions(reader, [entry], [serializers.whole(reader, entry, reader.outlinks(entry))])[0]
 
 
 @prompt()
@@ -87,9 +87,9 @@ def daily_briefing(
 @resource("pyrite://kbs")
 def knowledge_bases(library: Library) -> list[dict[str, Any]]:
     """The knowledge bases."""
-    view = library.read()
+    reader = library.read()
     return [
-        {"entries": kb.pop("entry_count"), "indexed": True, **kb} for kb in described(view, view.chosen())
+        {"entries": kb.pop("entry_count"), "indexed": True, **kb} for kb in described(reader, reader.chosen())
     ]
 
 
@@ -110,9 +110,11 @@ def knowledge_base_entries(
 @resource("pyrite://entries/{id}")
 def entry(library: Library, id: EntryId) -> dict[str, Any]:
     """One entry, by its id or by kb:id."""
-    view = library.read()
+    reader = library.read()
     kb_name, _, inner = id.partition(":")
-    return read_entry(view, view.get(inner, kb_name) if inner and view.by_any_name(kb_name) else view.get(id))
+    return read_entry(
+        reader, reader.get(inner, kb_name) if inner and reader.by_any_name(kb_name) else reader.get(id)
+    )
 
 
 PROMPTS = [research_topic, summarize_entry, find_connections, daily_briefing]

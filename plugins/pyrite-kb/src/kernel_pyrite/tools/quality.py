@@ -27,16 +27,18 @@ def kb_qa_validate(
     """Find unreadable files, id clashes, broken links, schema faults and entries whose code has moved on."""
     from kernel_pyrite.qa import rules
 
-    view = library.read()
+    reader = library.read()
     issues = (
-        rules.check_named(view, entry_id, kb_name)
+        rules.check_named(reader, entry_id, kb_name)
         if entry_id
-        else rules.check_all(view, view.chosen(kb_name))
+        else rules.check_all(reader, reader.chosen(kb_name))
     )
     wanted = rules.SEVERITIES[: rules.SEVERITIES.index(severity) + 1]
     paged = page("issues", [issue for issue in issues if issue.severity in wanted], capped(limit), offset)
     return (
-        paged | {"truncated": paged["has_more"]} | view.not_entries([] if entry_id else view.chosen(kb_name))
+        paged
+        | {"truncated": paged["has_more"]}
+        | reader.not_entries([] if entry_id else reader.chosen(kb_name))
     )
 
 
@@ -45,14 +47,14 @@ def kb_qa_status(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     """Counts of QA issues and, for one knowledge base, how much has been assessed."""
     from kernel_pyrite.qa import assessments, rules
 
-    view = library.read()
-    issues = rules.check_all(view, view.chosen(kb_name))
+    reader = library.read()
+    issues = rules.check_all(reader, reader.chosen(kb_name))
     return {
-        "total_entries": view.count(view.where(kb_name)),
+        "total_entries": reader.count(reader.where(kb_name)),
         "total_issues": len(issues),
         "issues_by_severity": Counter(issue.severity for issue in issues),
         "issues_by_rule": Counter(issue.rule for issue in issues),
-        **({"coverage": assessments.coverage(view, kb_name)} if kb_name else {}),
+        **({"coverage": assessments.coverage(reader, kb_name)} if kb_name else {}),
     }
 
 
@@ -70,11 +72,11 @@ def kb_qa_assess(
 
     note = {"llm_available": False, "note": "Rules only: no language model took part, at either tier."}
     with library.edit(kb_name) as edit:
-        view, name = edit.reader, edit.kb.name
+        reader, name = edit.reader, edit.kb.name
         if entry_id:
-            return {"kb_name": name, **assess(edit, view.get(entry_id, name), create_tasks), **note}
-        earlier = latest(view, name)
-        entries = [entry for entry in view.entries(name) if entry.entry_type != "qa_assessment"]
+            return {"kb_name": name, **assess(edit, reader.get(entry_id, name), create_tasks), **note}
+        earlier = latest(reader, name)
+        entries = [entry for entry in reader.entries(name) if entry.entry_type != "qa_assessment"]
         due = [entry for entry in entries if not is_recent(earlier.get(entry.id), entry, max_age_hours)]
         due.sort(key=lambda entry: earlier[entry.id].created_at if entry.id in earlier else "")
         results = [assess(edit, entry, create_tasks) for entry in due[:MAX_PAGE]]

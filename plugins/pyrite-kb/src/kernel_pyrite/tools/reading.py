@@ -9,13 +9,13 @@ from typing_extensions import TypedDict
 
 from kernel import Body, KernelError, current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, without_unset
-from kernel_pyrite import shapes
+from kernel_pyrite import serializers
 from kernel_pyrite.tools.arguments import AnyKb, BodyLimit, Fields, KbName
 
 if TYPE_CHECKING:
-    from kernel_pyrite.entry import Entry
     from kernel_pyrite.library import Library
-    from kernel_pyrite.view import View
+    from kernel_pyrite.model.entry import Entry
+    from kernel_pyrite.reader import ScopedReader
 
 MAX_BATCH = 50
 MAX_BACKLINKS = 100
@@ -26,37 +26,41 @@ class Wanted(TypedDict):
     kb_name: str
 
 
-def with_cautions(view: View, entries: list[Entry], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def with_cautions(
+    reader: ScopedReader, entries: list[Entry], rows: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
     """Add what a reader must know before relying on these entries."""
-    from kernel_pyrite.drift import moved_code
+    from kernel_pyrite.qa.stale_entries import moved_code
 
-    moved = moved_code(view, entries)
+    moved = moved_code(reader, entries)
     for entry, row in zip(entries, rows, strict=True):
         if entry.key in moved:
             row["code_moved"] = without_unset(vars(moved[entry.key]))
-        if len(rivals := view.rivals(entry)) > 1:
-            paths = ", ".join(path for _, path, _ in rivals[:5])
+        if len(duplicates := reader.duplicates(entry)) > 1:
+            paths = ", ".join(path for _, path, _ in duplicates[:5])
             current_call().warn(
-                f"{paths} share the id {rivals[0][0]!r}. This is {entry.path}; see kb_qa_validate."
+                f"{paths} share the id {duplicates[0][0]!r}. This is {entry.path}; see kb_qa_validate."
             )
-        if entry.status and (now := view.standing([entry])[0]).worktree:
+        if entry.status and (now := reader.standing([entry])[0]).worktree:
             row["worktree"] = without_unset(
                 {"path": now.worktree, "status": now.status, "assignee": now.text("assignee")}
             )
     return rows
 
 
-def read_entry(view: View, entry: Entry, offset: int = 0, limit: int | None = None) -> dict[str, Any]:
-    outlinks, backlinks = view.outlinks(entry), view.backlinks(entry)
-    row = shapes.whole(view, entry, outlinks, offset, limit)
-    row["outlinks"] = [shapes.outlink(link) for link in outlinks]
-    row["backlinks"] = [shapes.backlink(view, link) for link in backlinks[:MAX_BACKLINKS]]
+def read_entry(
+    reader: ScopedReader, entry: Entry, offset: int = 0, limit: int | None = None
+) -> dict[str, Any]:
+    outlinks, backlinks = reader.outlinks(entry), reader.backlinks(entry)
+    row = serializers.whole(reader, entry, outlinks, offset, limit)
+    row["outlinks"] = [serializers.outlink(link) for link in outlinks]
+    row["backlinks"] = [serializers.backlink(reader, link) for link in backlinks[:MAX_BACKLINKS]]
     if len(backlinks) > MAX_BACKLINKS:
         row["backlink_count"] = len(backlinks)
         current_call().warn(
             f"{MAX_BACKLINKS} of {len(backlinks)} backlinks are shown. kb_backlinks has the rest."
         )
-    return with_cautions(view, [entry], [row])[0]
+    return with_cautions(reader, [entry], [row])[0]
 
 
 @tool(tier="read", common=True)
@@ -69,9 +73,9 @@ def kb_get(
     body_limit: BodyLimit = None,
 ) -> dict[str, Any]:
     """Read one entry with its links and version. If body_truncated, kb_read_body has the rest."""
-    view = library.read()
-    entry = read_entry(view, view.get(entry_id, kb_name), body_offset, body_limit)
-    return {"entry": shapes.project([entry], fields)[0]}
+    reader = library.read()
+    entry = read_entry(reader, reader.get(entry_id, kb_name), body_offset, body_limit)
+    return {"entry": serializers.project([entry], fields)[0]}
 
 
 @tool(tier="read")
@@ -92,18 +96,20 @@ def kb_batch_read(
     body_limit: BodyLimit = None,
 ) -> dict[str, Any]:
     """Read several entries. Bodies share {body_response_budget} characters; later ones come back empty and marked."""
-    view = library.read()
+    reader = library.read()
     found, missing = [], []
     for wanted in entries:
         try:
-            found.append(view.get(wanted["entry_id"], wanted["kb_name"], suggest=False))
+            found.append(reader.get(wanted["entry_id"], wanted["kb_name"], suggest=False))
         except KernelError as error:
             if error.retryable:
                 raise
             cause = {} if error.code == "NOT_FOUND" else {"error_code": error.code, "error": error.message}
             missing.append({**wanted, **cause})
-    rows = [shapes.whole(view, entry, view.outlinks(entry), body_offset, body_limit) for entry in found]
-    shown = shapes.project(with_cautions(view, found, rows), fields)
+    rows = [
+        serializers.whole(reader, entry, reader.outlinks(entry), body_offset, body_limit) for entry in found
+    ]
+    shown = serializers.project(with_cautions(reader, found, rows), fields)
     return {"entries": shown, "found": len(found), "not_found": missing}
 
 
@@ -112,10 +118,10 @@ def kb_backlinks(
     library: Library, entry_id: str, kb_name: KbName, limit: Limit = 100, offset: Offset = 0
 ) -> dict[str, Any]:
     """The entries that link to this one."""
-    view = library.read()
-    links = [shapes.backlink(view, link) for link in view.backlinks(view.get(entry_id, kb_name))]
+    reader = library.read()
+    links = [serializers.backlink(reader, link) for link in reader.backlinks(reader.get(entry_id, kb_name))]
     paged = page("backlinks", links, capped(limit), offset)
-    return {"entry_id": entry_id, "backlink_count": paged["count"], **paged, **view.skipped()}
+    return {"entry_id": entry_id, "backlink_count": paged["count"], **paged, **reader.skipped()}
 
 
 TOOLS = [kb_get, kb_read_body, kb_batch_read, kb_backlinks]

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from kernel import current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
-from kernel_pyrite import shapes
-from kernel_pyrite.times import asked_day
+from kernel_pyrite import serializers
+from kernel_pyrite.model.times import asked_day
 from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode
 from kernel_pyrite.tools.listing import warn_of_unread_dates
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
+    from kernel_pyrite.reader import ScopedReader
+    from kernel_pyrite.search.semantic.ranking import Ranker
     from kernel_pyrite.search.service import Hit
-    from kernel_pyrite.semantic.ranking import Ranker
-    from kernel_pyrite.view import View
 
 
 @tool(tier="read", common=True)
@@ -41,24 +41,24 @@ def kb_search(
     from kernel_pyrite.search.keyword import Filters
     from kernel_pyrite.search.service import check, search
 
-    view, limit = library.read(), capped(limit)
+    reader, limit = library.read(), capped(limit)
     facets = [("type", entry_type), ("status", status), ("fips", fips), ("state", state)]
     facets += [("tag", tag.removeprefix("#")) for tag in tags or ()]
     filters = Filters(
-        kbs=[kb.name for kb in view.chosen(kb_name)],
+        kbs=[kb.name for kb in reader.chosen(kb_name)],
         facets=[(name, value) for name, value in facets if value],
         first_day=asked_day(date_from, "date_from") if date_from else "",
         last_day=asked_day(date_to, "date_to", last=True) if date_to else "",
     )
     check(query)
-    ranker = library.meaning.ranker(mode or library.context.settings.search_mode, filters.kbs)
-    found = search(view, query, filters, limit, offset, ranker=ranker)
+    ranker = library.semantic.ranker(mode or library.context.settings.search_mode, filters.kbs)
+    found = search(reader, query, filters, limit, offset, ranker=ranker)
     if expand:
         current_call().warn("expand did nothing: this server calls no language model.")
     if date_from or date_to:
-        warn_of_unread_dates(view, kb_name, "day")
-    results = _results(view, found.hits, offset, fields, include_body)
-    counts = without_unset({"full_matches": found.complete}) | _coverage(ranker) | view.skipped(kb_name)
+        warn_of_unread_dates(reader, kb_name, "day")
+    results = _results(reader, found.hits, offset, fields, include_body)
+    counts = without_unset({"full_matches": found.complete}) | _coverage(ranker) | reader.skipped(kb_name)
     return {"query": query, **page_of("results", results, found.total, limit, offset), **counts}
 
 
@@ -75,20 +75,20 @@ def _shown(hit: Hit) -> dict[str, Any]:
 
 
 def _results(
-    view: View, hits: list[Hit], offset: int, fields: list[str] | None, include_body: bool
+    reader: ScopedReader, hits: list[Hit], offset: int, fields: list[str] | None, include_body: bool
 ) -> list[dict[str, Any]]:
     rows = []
     for rank, hit in enumerate(hits, offset + 1):
         entry = hit.entry
         if fields:
-            row = shapes.row(view, entry)
+            row = serializers.row(reader, entry)
         else:
-            row = shapes.ref(entry) | without_unset(
+            row = serializers.ref(entry) | without_unset(
                 {"date": entry.text("date"), "status": entry.written_status}
             )
-            row |= {"body": shapes.row(view, entry)["body"]} if include_body else {}
+            row |= {"body": serializers.row(reader, entry)["body"]} if include_body else {}
         rows.append(row | {"rank": rank} | _shown(hit))
-    return shapes.project(rows, fields and [*fields, *(["body"] if include_body else [])])
+    return serializers.project(rows, fields and [*fields, *(["body"] if include_body else [])])
 
 
 @tool(tier="read")
@@ -106,12 +106,13 @@ def kb_discover_neighbors(
     from kernel_pyrite.search.keyword import Filters
     from kernel_pyrite.search.service import neighbors
 
-    view, limit = library.read(), capped(limit)
-    entry, filters = view.get(entry_id, kb_name), Filters([kb.name for kb in view.chosen(target_kb)])
-    ranker = library.meaning.ranker(mode, filters.kbs)
-    found = neighbors(view, entry, filters, offset + limit, exclude_linked=exclude_linked, ranker=ranker)
+    reader, limit = library.read(), capped(limit)
+    entry, filters = reader.get(entry_id, kb_name), Filters([kb.name for kb in reader.chosen(target_kb)])
+    ranker = library.semantic.ranker(mode, filters.kbs)
+    found = neighbors(reader, entry, filters, offset + limit, exclude_linked=exclude_linked, ranker=ranker)
     rows = [
-        shapes.ref(hit.entry) | {"score": round(hit.score, 3)} | _shown(hit) for hit in found.hits[offset:]
+        serializers.ref(hit.entry) | {"score": round(hit.score, 3)} | _shown(hit)
+        for hit in found.hits[offset:]
     ]
     paged = page_of("discoveries", rows, found.total, limit, offset)
     return {"entry_id": entry.id, "kb_name": entry.kb_name} | paged | _coverage(ranker)
@@ -132,14 +133,14 @@ def kb_batch_suggest(
     from kernel_pyrite.search.keyword import Filters
     from kernel_pyrite.search.service import neighbors
 
-    view = library.read()
-    sources, filters = view.entries(view.kb(source_kb).name), Filters([view.kb(target_kb).name])
-    ranker = library.meaning.ranker(mode, {view.kb(source_kb).name, *filters.kbs})
+    reader = library.read()
+    sources, filters = reader.entries(reader.kb(source_kb).name), Filters([reader.kb(target_kb).name])
+    ranker = library.semantic.ranker(mode, {reader.kb(source_kb).name, *filters.kbs})
     pairs: dict[frozenset[int], dict[str, Any]] = {}
     for done, source in enumerate(sources):
         current_call().progress(done, len(sources))
         for hit in neighbors(
-            view, source, filters, capped(limit_per_entry), exclude_linked=exclude_linked, ranker=ranker
+            reader, source, filters, capped(limit_per_entry), exclude_linked=exclude_linked, ranker=ranker
         ).hits:
             both = frozenset((source.key, hit.entry.key))
             pair: dict[str, str] = {}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from kernel import Alias, ValidationFailed, tool
 from kernel.kit.paging import Limit, Offset, capped, page, without_unset
-from kernel_pyrite import tasks
-from kernel_pyrite.entry import Entry, name_key, normal
-from kernel_pyrite.tasks import Graph
+from kernel_pyrite.model.entry import Entry, name_key, normal
 from kernel_pyrite.tools.arguments import AnyKb
+from kernel_pyrite.workflow import tasks
+from kernel_pyrite.workflow.tasks import Graph
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
@@ -30,8 +30,8 @@ def task_list(
     offset: Offset = 0,
 ) -> dict[str, Any]:
     """Tasks and who holds them, newest first."""
-    view = library.read()
-    every = view.standing(view.entries(kb_name, entry_type="task"))[::-1]
+    reader = library.read()
+    every = reader.standing(reader.entries(kb_name, entry_type="task"))[::-1]
     known = list(dict.fromkeys([*tasks.MOVES, *(task.status for task in every)]))
     if status and normal(status) not in known:
         raise ValidationFailed(
@@ -45,7 +45,7 @@ def task_list(
         and (not assignee or name_key(task.text("assignee")) == name_key(assignee))
         and (not parent or tasks.parent(task) == parent)
     ]
-    return page("tasks", rows, capped(limit), offset) | view.skipped(kb_name)
+    return page("tasks", rows, capped(limit), offset) | reader.skipped(kb_name)
 
 
 @tool(tier="read")

@@ -8,10 +8,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from kernel import Alias, Body, Bulk, ValidationFailed, current_call, tool
-from kernel_pyrite import tasks
-from kernel_pyrite.times import asked_day
+from kernel_pyrite.model.times import asked_day
 from kernel_pyrite.tools.arguments import Filled, KbName
 from kernel_pyrite.tools.entry_writes import MAX_BULK, Version, each_alone
+from kernel_pyrite.workflow import tasks
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library

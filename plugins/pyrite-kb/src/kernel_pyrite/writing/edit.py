@@ -14,24 +14,31 @@ from kernel.kit.frontmatter import Document
 from kernel.kit.git import Checkout
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
-from kernel_pyrite.bases import KnowledgeBase
-from kernel_pyrite.entry import Entry, digest, lost_in_slug, mapping_of, name_key, slug, text_of
-from kernel_pyrite.errors import Ambiguous, EntryExists, InvalidFrontmatter, SchemaViolation, UndeclaredType
-from kernel_pyrite.parsing import MAX_TITLE, Parsed, parse, usual_name
-from kernel_pyrite.references import declared_link, link_items
-from kernel_pyrite.schema import ALWAYS_ALLOWED, Schema
-from kernel_pyrite.times import day_of, iso
-from kernel_pyrite.validation import Violation, is_date, violations
-from kernel_pyrite.view import View
-from kernel_pyrite.vocabulary import BASE_KEYS
-from kernel_pyrite.worktrees import standing
-from kernel_pyrite.writing import claims, placing
+from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, mapping_of, name_key, slug, text_of
+from kernel_pyrite.model.errors import (
+    Ambiguous,
+    EntryExists,
+    InvalidFrontmatter,
+    SchemaViolation,
+    UndeclaredType,
+)
+from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.links import declared_link, link_items
+from kernel_pyrite.model.parsing import MAX_TITLE, Parsed, parse, usual_name
+from kernel_pyrite.model.schema import ALWAYS_ALLOWED, Schema
+from kernel_pyrite.model.times import day_of, iso
+from kernel_pyrite.model.validation import Violation, is_date, violations
+from kernel_pyrite.model.vocabulary import BASE_KEYS
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow import claims
+from kernel_pyrite.workflow.worktrees import with_latest_status
+from kernel_pyrite.writing import file_names
 
 
 class Edit:
-    def __init__(self, view: View, kb: KnowledgeBase, files: Transaction) -> None:
-        self.reader, self.kb, self.files = view, kb, files
-        self.schema = Schema(kb, view.vocabulary)
+    def __init__(self, reader: ScopedReader, kb: KnowledgeBase, files: Transaction) -> None:
+        self.reader, self.kb, self.files = reader, kb, files
+        self.schema = Schema(kb, reader.vocabulary)
         self._loaded: dict[str, Parsed] = {}
         self._warnings: list[Violation] = []
 
@@ -64,10 +71,10 @@ class Edit:
         return parsed._replace(entry=replace(parsed.entry, id=indexed.id, **times))  # type: ignore[arg-type]
 
     def get(self, entry_id: str) -> Entry:
-        return standing(self.reader.kbs, [self.load(entry_id).entry], fresh=True)[0]
+        return with_latest_status(self.reader.kbs, [self.load(entry_id).entry], fresh=True)[0]
 
     def entries(self, entry_type: str | Collection[str]) -> list[Entry]:
-        self.reader.keeper.sync(self.kb.name)
+        self.reader.index.sync(self.kb.name)
         types = [entry_type] if isinstance(entry_type, str) else entry_type
         found = {entry.id: entry for entry in self.reader.entries(self.kb.name, entry_type=types)}
         found |= {entry.id: entry for entry, _ in self._loaded.values()}
@@ -96,7 +103,7 @@ class Edit:
         rows = self.reader.rows(
             "SELECT path FROM file WHERE claimed_id = ? AND +kb = ?", entry_id, self.kb.name
         )
-        if rows and self.reader.keeper.sync(self.kb.name, [path for (path,) in rows]):
+        if rows and self.reader.index.sync(self.kb.name, [path for (path,) in rows]):
             return self.holder_of(entry_id)
         return str(rows[0][0]) if rows else None
 
@@ -126,9 +133,9 @@ class Edit:
         given = {name: value for name, value in (fields or {}).items() if value is not None}
         values = head | given | {k: v for k, v in defaults.items() if k not in given} | head
         values.setdefault("created_at", iso(time.time()))
-        path = placing.checked_path(self.reader, self.kb, placing.usual_path(stated, values, file_name))
+        path = file_names.checked_path(self.reader, self.kb, file_names.usual_path(stated, values, file_name))
         if self.is_taken(path):
-            self.reader.keeper.sync(self.kb.name)  # it may be this very id, saved by hand a moment ago
+            self.reader.index.sync(self.kb.name)  # it may be this very id, saved by hand a moment ago
             self._new_id(head["id"], title)
             folder, name = posixpath.split(path)
             path = posixpath.join(folder, f"{name[:-3]}-{digest(head['id'])}.md")
@@ -204,7 +211,7 @@ class Edit:
         return self.update(entry_id, claims.lease(self.load(entry_id).entry.number("lease_minutes")))
 
     def allowed_type(self, entry_type: str, allow_undeclared: bool = False) -> str:
-        name, declared = placing.checked_type(entry_type), list(self.schema.declared)
+        name, declared = file_names.checked_type(entry_type), list(self.schema.declared)
         if declared and name not in (*declared, *ALWAYS_ALLOWED) and not allow_undeclared:
             raise UndeclaredType(
                 f"The kb.yaml of {self.kb.name} does not declare the type {name!r}.",
@@ -218,7 +225,7 @@ class Edit:
         taken, self._warnings = self._warnings, []
         return taken
 
-    def rehearse(self) -> dict[str, Any]:
+    def dry_run(self) -> dict[str, Any]:
         """End a dry run: give the diff, and save nothing."""
         diff = self.files.diff()
         self.files.discard()
@@ -237,7 +244,7 @@ class Edit:
                 current_call().warn(f"{message}. The log records the token's name too.")
 
     def _new_id(self, wanted: str | None, title: str) -> str:
-        entry_id = placing.checked_id(wanted) if wanted is not None else slug(title)
+        entry_id = file_names.checked_id(wanted) if wanted is not None else slug(title)
         path = self.holder_of(entry_id)
         if path and wanted is None:
             # `C++` and `C#`, or two titles in another script, differ only in what a slug leaves out.
@@ -254,13 +261,15 @@ class Edit:
         return entry_id
 
     def _refuse_contested(self, asked: str, entry: Entry) -> None:
-        rivals = self.reader.rivals(entry)
-        stated = [rank < 2 for _, _, rank in rivals]
-        if len(rivals) > 1 and asked == rivals[0][0] and sum(stated) != 1:
+        duplicates = self.reader.duplicates(entry)
+        stated = [rank < 2 for _, _, rank in duplicates]
+        if len(duplicates) > 1 and asked == duplicates[0][0] and sum(stated) != 1:
             raise Ambiguous(
-                f"{len(rivals)} files of {self.kb.name} have the id {asked!r}, so nothing was written.",
+                f"{len(duplicates)} files of {self.kb.name} have the id {asked!r}, so nothing was written.",
                 suggestion="Use one of the candidates' ids. kb_rename gives a file an id of its own.",
-                candidates=[{"id": f"{asked}~{digest(path)}", "path": path} for _, path, _ in rivals[:20]],
+                candidates=[
+                    {"id": f"{asked}~{digest(path)}", "path": path} for _, path, _ in duplicates[:20]
+                ],
             )
 
     def _stage(self, old: Entry | None, path: str, document: Document) -> Entry:

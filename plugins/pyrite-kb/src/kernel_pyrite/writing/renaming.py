@@ -14,13 +14,13 @@ from kernel import Unreadable, ValidationFailed, current_call
 from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document
 from kernel.kit.paging import without_unset
-from kernel_pyrite import references
-from kernel_pyrite.entry import Entry, mapping_of, text_of
-from kernel_pyrite.errors import EntryExists
-from kernel_pyrite.graph import Resolver
-from kernel_pyrite.references import NO_WIKILINKS, Written
-from kernel_pyrite.view import View, Where
-from kernel_pyrite.writing import placing
+from kernel_pyrite.index.link_graph import Resolver
+from kernel_pyrite.model import links
+from kernel_pyrite.model.entry import Entry, mapping_of, text_of
+from kernel_pyrite.model.errors import EntryExists
+from kernel_pyrite.model.links import NO_WIKILINKS, ParsedLink
+from kernel_pyrite.reader import ScopedReader, Where
+from kernel_pyrite.writing import file_names
 from kernel_pyrite.writing.edit import Edit, with_values
 
 ID_FIELDS = (
@@ -30,9 +30,9 @@ ID_FIELDS = (
 _DESTINATION = re.compile(r"\]\((?:<([^<>\n#]{1,500})|([^()<>\s#]{1,500}))")
 
 
-def id_fields(view: View, entry: Entry) -> set[str]:
+def id_fields(reader: ScopedReader, entry: Entry) -> set[str]:
     """The fields of this entry that hold ids of its own knowledge base."""
-    stated = view.schema(view.kbs[entry.kb_name]).type(entry.entry_type)
+    stated = reader.schema(reader.kbs[entry.kb_name]).type(entry.entry_type)
     specs = stated["fields"].items()
     named = {
         n
@@ -43,14 +43,14 @@ def id_fields(view: View, entry: Entry) -> set[str]:
     return {*ID_FIELDS, *named, *ends}
 
 
-def naming(view: View, entry: Entry) -> list[tuple[Entry, str]]:
+def naming(reader: ScopedReader, entry: Entry) -> list[tuple[Entry, str]]:
     """The entries of its knowledge base that hold its id in a field other than `links`, each with that field."""
     where = Where().add(
         "e.kb = ? AND instr(e.fields, ?)", entry.kb_name, json.dumps(entry.id, ensure_ascii=False)[1:-1]
     )
     return [
         (other, name)
-        for other in view.select(where)
+        for other in reader.select(where)
         for name in other.fields
         if name not in NO_WIKILINKS and entry.id in other.texts(name)
     ]
@@ -61,11 +61,11 @@ def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) 
         raise ValidationFailed(
             "A collection is its folder.", suggestion="Rename the folder.", field="entry_id"
         )
-    if new_id is None and len(edit.reader.rivals(old)) > 1:
+    if new_id is None and len(edit.reader.duplicates(old)) > 1:
         raise ValidationFailed(
             "Another file has this id too.", suggestion="Give a new_id as well.", field="new_id"
         )
-    entry_id = placing.checked_id(new_id, "new_id") if new_id is not None else old.id
+    entry_id = file_names.checked_id(new_id, "new_id") if new_id is not None else old.id
     if entry_id != old.id and (holder := edit.holder_of(entry_id)):
         raise EntryExists(
             f"{edit.kb.name} already has an entry {entry_id!r}, in {holder}.", entry_id=entry_id
@@ -74,9 +74,9 @@ def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) 
     claimed = old.id.partition("~")[0]
     if entry_id != old.id:
         numbered = re.fullmatch(rf"([\d-]+-){re.escape(claimed)}", name[:-3])
-        name = placing.file_named((numbered[1] if numbered else "") + entry_id)
+        name = file_names.file_named((numbered[1] if numbered else "") + entry_id)
     place = place if folder is None else folder.replace("\\", "/")
-    path = placing.checked_path(edit.reader, edit.kb, posixpath.join(place, name))
+    path = file_names.checked_path(edit.reader, edit.kb, posixpath.join(place, name))
     if path.casefold() == old.path.casefold():
         path = old.path  # on macOS and Windows the two are one file
     elif edit.is_taken(path):
@@ -87,16 +87,16 @@ def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) 
 def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
     """`edits` has the entry's knowledge base, and each other one that links to it and can be written."""
     own = edits[old.kb_name]
-    view, move = own.reader, _Move(own.reader, old, new)
-    holders = naming(view, old) if new.id != old.id else []
-    sources = {(link.source.kb_name, link.source.id) for link in view.backlinks(old)}
+    reader, move = own.reader, _Move(own.reader, old, new)
+    holders = naming(reader, old) if new.id != old.id else []
+    sources = {(link.source.kb_name, link.source.id) for link in reader.backlinks(old)}
     sources |= {(other.kb_name, other.id) for other, _ in holders}
     rewritten, left = [], []
     for kb_name, entry_id in sorted(sources - {(old.kb_name, old.id)}):
         if kb_name not in edits:
             left.append({"id": entry_id, "kb_name": kb_name, "why": "Its knowledge base cannot be written."})
             continue
-        entry, document = edits[kb_name].read(view.get(entry_id, kb_name))
+        entry, document = edits[kb_name].read(reader.get(entry_id, kb_name))
         if (edited := move.rewrite(entry, document)) is not document:
             edits[kb_name].files.write(entry.path, edited.to_bytes())
             rewritten.append({"id": entry_id, "kb_name": kb_name})
@@ -107,10 +107,10 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
             "why": f"Its {name} may hold the old id, or just the same word.",
         }
         for other, name in holders
-        if name not in id_fields(view, other)
+        if name not in id_fields(reader, other)
     ]
     if new.id != old.id:
-        _warn_of_link_lists(view, old.id)
+        _warn_of_link_lists(reader, old.id)
     document = move.rewrite(*own.read(old))
     if new.id != old.id:
         document = with_values(document, {"id": new.id} | ({} if old.text("title") else {"title": old.title}))
@@ -125,9 +125,9 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
     }
 
 
-def _warn_of_link_lists(view: View, entry_id: str) -> None:
+def _warn_of_link_lists(reader: ScopedReader, entry_id: str) -> None:
     """Pyrite's users keep plans for links in this file, which is not indexed."""
-    for kb in view.kbs.values():
+    for kb in reader.kbs.values():
         with suppress(OSError, Unreadable):
             text = read_bytes(kb.path / "cross-kb-links.yaml", within=kb.path).decode(errors="replace")
             if re.search(rf"(?<![\w-]){re.escape(entry_id)}(?![\w-])", text):
@@ -138,21 +138,21 @@ def _warn_of_link_lists(view: View, entry_id: str) -> None:
 
 @dataclass(frozen=True)
 class _Move:
-    view: View
+    reader: ScopedReader
     old: Entry
     new: Entry
 
     def rewrite(self, source: Entry, document: Document) -> Document:
-        resolver = Resolver(self.view, [link.name for link in references.links_of(source)])
-        by_id = id_fields(self.view, source) if source.kb_name == self.old.kb_name else ()
+        resolver = Resolver(self.reader, [link.name for link in links.links_of(source)])
+        by_id = id_fields(self.reader, source) if source.kb_name == self.old.kb_name else ()
 
-        def target(link: Written) -> str | None:
+        def target(link: ParsedLink) -> str | None:
             ref = resolver.resolve(link.kb or source.kb_name, link.target, link.name)
             is_ours = (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
             return self._spelling(link, source) if is_ours else None
 
         def relinked(item: Any) -> Any:
-            link = references.declared_link(item)
+            link = links.declared_link(item)
             if not link or not (spelled := target(link)):
                 return item
             if not isinstance(item, dict):
@@ -177,7 +177,7 @@ class _Move:
         body = _respelled(source.body, source.path, target)
         return edited if body == source.body or source.path.endswith(".yaml") else edited.with_body(body)
 
-    def _spelling(self, link: Written, source: Entry) -> str | None:
+    def _spelling(self, link: ParsedLink, source: Entry) -> str | None:
         """What the link must say now. None where it still leads to the entry by its title or an alias."""
         if link.relation == "markdown_link":
             moved = self.new.path != self.old.path
@@ -187,8 +187,8 @@ class _Move:
                 else None
             )
         rank, was = (
-            references.names_of(self.new).get(link.name),
-            references.names_of(self.old).get(link.name, 0),
+            links.names_of(self.new).get(link.name),
+            links.names_of(self.old).get(link.name, 0),
         )
         if link.target == self.old.id != self.new.id:
             return self.new.id
@@ -198,9 +198,9 @@ class _Move:
         return None
 
 
-def _respelled(text: str, path: str, spelling: Callable[[Written], str | None]) -> str:
+def _respelled(text: str, path: str, spelling: Callable[[ParsedLink], str | None]) -> str:
     """`text` with each link's target as `spelling` gives it, where it gives one."""
-    for link in sorted(references.body_links(text, path), key=lambda each: each.span, reverse=True):
+    for link in sorted(links.body_links(text, path), key=lambda each: each.span, reverse=True):
         if spelled := spelling(link):
             text = text[: link.span[0]] + spelled + text[link.span[1] :]
     return text
@@ -227,12 +227,12 @@ def _rebased(edit: Edit, document: Document, old_path: str, new_path: str) -> Do
     if before == after:
         return document
 
-    def from_the_top(link: Written) -> str | None:
+    def from_the_top(link: ParsedLink) -> str | None:
         is_relative = link.target.startswith("/") and document.body[link.span[0]] == "."
         return link.target[1:] if is_relative else None
 
     body = _respelled(document.body, old_path, from_the_top)
-    for found in reversed(list(_DESTINATION.finditer(references.without_code(body)))):
+    for found in reversed(list(_DESTINATION.finditer(links.without_code(body)))):
         group = found.lastindex or 1
         written = unquote(found[group])
         target = posixpath.normpath(posixpath.join(before, written))

@@ -6,11 +6,11 @@ from typing import Any
 
 from kernel import Conflict, NotFound, ValidationFailed, current_call
 from kernel.kit.paging import without_unset
-from kernel_pyrite import tasks
-from kernel_pyrite.entry import Entry, mapping_of, name_key, normal, text_of, texts_of
-from kernel_pyrite.errors import Ambiguous, InvalidFrontmatter
-from kernel_pyrite.times import instant_of, iso
-from kernel_pyrite.writing.claims import taken
+from kernel_pyrite.model.entry import Entry, mapping_of, name_key, normal, text_of, texts_of
+from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter
+from kernel_pyrite.model.times import instant_of, iso
+from kernel_pyrite.workflow import tasks
+from kernel_pyrite.workflow.claims import taken
 from kernel_pyrite.writing.edit import Edit
 
 

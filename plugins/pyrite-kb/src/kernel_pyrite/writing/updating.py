@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernel import ValidationFailed, current_call
-from kernel_pyrite import shapes
-from kernel_pyrite.bases import flag
-from kernel_pyrite.entry import Entry, items_of, text_of, texts_of
-from kernel_pyrite.references import BODY_RELATIONS, declared_link, link_items
-from kernel_pyrite.vocabulary import BASE_KEYS, COLUMNS, KNOWN_KEYS
+from kernel_pyrite import serializers
+from kernel_pyrite.model.entry import Entry, items_of, text_of, texts_of
+from kernel_pyrite.model.knowledge_base import flag
+from kernel_pyrite.model.links import BODY_RELATIONS, declared_link, link_items
+from kernel_pyrite.model.vocabulary import BASE_KEYS, COLUMNS, KNOWN_KEYS
 from kernel_pyrite.writing import task_changes
 from kernel_pyrite.writing.edit import Edit
 
@@ -132,7 +132,7 @@ def update(
     custom = _custom(edit, entry.entry_type, given, entry.fields, slips)
     fields, managed = _flattened(given, metadata), edit.schema.managed(entry.entry_type)
     unset = _removals(edit, entry, fields, unset)
-    shown = shapes.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
+    shown = serializers.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
     changes: dict[str, Any] = {}
     for name, value in fields.items():
         same = any(name in known and _same(known[name], value) for known in (entry.fields, shown))

@@ -1,0 +1,172 @@
+"""Open each pack once, in the background, hand out its state, and close it at the end."""
+
+import contextvars
+import inspect
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from kernel.context import Answer, Context
+from kernel.errors import Busy, Cancelled, KernelError, as_refusal
+from kernel.packs.discovery import Pack, Packs
+from kernel.pipeline.calls import Call, Caller, Channel, current_call, running
+from kernel.settings.model import Config
+from kernel.settings.sources import Sources
+
+_CLOSING_SECONDS = 5
+
+
+@dataclass
+class _Opening:
+    done: threading.Event = field(default_factory=threading.Event)
+    progress: tuple[float, float | None, str | None] = (0, None, None)
+    warnings: list[str] = field(default_factory=list)
+    state: Any = None
+    error: KernelError | None = None
+
+
+class Lifecycle:
+    def __init__(
+        self, packs: Packs, served: list[Pack], sources: Sources, config: Config, user: Caller
+    ) -> None:
+        self._packs, self._sources, self._config, self._user = packs, sources, config, user
+        self._served = {pack.name: pack for pack in served}
+        self._openings: dict[str, _Opening] = {}
+        self._exits: list[tuple[str, ExitStack]] = []
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+
+    def warm(self) -> None:
+        for name in self._served:
+            if name not in self._openings:
+                self._start(name)
+
+    def get(self, name: str) -> Any:
+        """The pack's state. The running call waits for it, and passes on its progress and its warnings."""
+        call, opening, began = current_call(), self._start(name), time.monotonic()
+        while not opening.done.wait(0.1):
+            done, total, message = opening.progress
+            call.progress(done, total, message or f"Opening {name}")
+            open_timeout = call._channel.open_timeout
+            if open_timeout is not None and time.monotonic() - began > open_timeout:
+                status = f" ({message or 'progress'}: {done:,.0f} of {total:,.0f})" if total else ""
+                raise Busy(
+                    f"{name} is still opening{status}.", suggestion="Call again; it carries on meanwhile."
+                )
+        if opening.error:
+            raise opening.error
+        for warning in opening.warnings:
+            call.warn(warning)
+        return opening.state
+
+    def ask(self, hook: str, arguments: Mapping[str, Any], timeout: float | None) -> list[Answer]:
+        asked = [pack for pack in self._served.values() if self._packs.implementation(pack, hook)]
+        if timeout is None:
+            return [self._answer(pack, hook, arguments) for pack in asked]
+        answers: dict[str, Answer] = {}
+
+        def collect(pack: Pack) -> None:
+            answers[pack.name] = self._answer(pack, hook, arguments)
+
+        threads = [
+            threading.Thread(target=contextvars.copy_context().run, args=(collect, pack), daemon=True)
+            for pack in asked
+        ]
+        for thread in threads:
+            thread.start()
+        self._await(threads, timeout)
+        late = Busy(f"It did not answer within {timeout:g} s.", suggestion="Call again.")
+        return [answers.get(pack.name, Answer(pack.name, error=late)) for pack in asked]
+
+    def _await(self, threads: list[threading.Thread], timeout: float) -> None:
+        # A command ends after this call, and would take a half-built index with it. So it waits while one grows.
+        patient = current_call()._channel.open_timeout is None
+        deadline, seen = time.monotonic() + timeout, None
+        for thread in threads:
+            while thread.is_alive() and (left := deadline - time.monotonic()) > 0:
+                thread.join(min(left, 0.1))
+                if (
+                    patient
+                    and (progress := [each.progress for each in list(self._openings.values())]) != seen
+                ):
+                    deadline, seen = time.monotonic() + timeout, progress
+
+    def close(self) -> None:
+        self._stopping.set()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for opening in list(self._openings.values()):
+            opening.done.wait(max(deadline - time.monotonic(), 0))
+        while self._exits:
+            name, stack = self._exits.pop()
+            try:
+                stack.close()
+            except BaseException as error:  # noqa: BLE001
+                as_refusal(error, f"Closing {name}")
+
+    def _answer(self, pack: Pack, hook: str, arguments: Mapping[str, Any]) -> Answer:
+        try:
+            spec = getattr(self._packs.manager.hook, hook).spec
+            if spec and "state" in spec.argnames:
+                arguments = {**arguments, "state": self.get(pack.name)}
+            value = self._packs.ask(pack, hook, **arguments)
+            return Answer(pack.name, list(value) if inspect.isgenerator(value) else value)
+        except BaseException as error:  # noqa: BLE001
+            return Answer(pack.name, error=as_refusal(error, f"{hook} of {pack.name}"))
+
+    def _start(self, name: str) -> _Opening:
+        with self._lock:
+            opening = self._openings.get(name)
+            # A failure is not kept: the folder or setting that was missing may be there by now.
+            if opening is None or opening.error:
+                if self._stopping.is_set():
+                    raise Cancelled("The server is stopping.")
+                opening = _Opening()
+                threading.Thread(target=self._open, args=(self._served[name], opening), daemon=True).start()
+                self._openings[name] = opening  # only now, or calls would wait for a thread that never began
+            return opening
+
+    def _open(self, pack: Pack, opening: _Opening) -> None:
+        def report(done: float, total: float | None, message: str | None) -> None:
+            opening.progress = (done, total, message)
+
+        channel = Channel(report=report, cancelled=self._stopping)
+        call = Call(
+            f"Opening {pack.name}", "read", self._user, self._sources.project, {}, channel, opening.warnings
+        )
+        try:
+            with running(call):
+                opening.state = self._enter(pack)
+        except BaseException as error:  # noqa: BLE001
+            opening.error = as_refusal(error, call.name)
+        finally:
+            opening.done.set()
+
+    def _enter(self, pack: Pack) -> Any:
+        settings, origins = self._sources.resolve(pack.name, pack.settings)
+        project = self._sources.project
+        context = Context(
+            root=project.root,
+            settings=settings,
+            origins=origins,
+            tier=self._config.tier,
+            cache_dir=project.cache_dir / pack.name,
+            data_dir=project.data_dir / pack.name,
+            body_chunk=self._config.body_chunk_default,
+            _required={name: self.get(name) for name in pack.requires},
+            _lifecycle=self,
+        )
+        opened = self._packs.ask(pack, "kernel_open", context=context)
+        if opened is None:
+            return settings
+        stack = ExitStack()
+        state = stack.enter_context(_managed(opened) if inspect.isgenerator(opened) else opened)
+        self._exits.append((pack.name, stack))
+        return state
+
+
+@contextmanager
+def _managed(generator: Iterator[Any]) -> Iterator[Any]:
+    yield from generator

@@ -1,0 +1,149 @@
+"""A finished reply: what a function returned, budgeted, capped and ready for any transport."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernel.errors import KernelError
+from kernel.pipeline.budget import Budget, cut_notice, to_json
+
+MAX_BINARY_BYTES = 8 * 1024 * 1024
+ROOM_BESIDE_BODIES = 60_000
+ROOM_FOR_AN_ITEM, ITEMS_WITH_ROOM = 3_000, 200
+
+
+@dataclass(frozen=True)
+class Media:
+    """An image or a sound in a reply. The MIME type says which."""
+
+    data: bytes
+    mime_type: str
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A resource's content, carried inside a reply."""
+
+    uri: str
+    content: str | bytes
+    mime_type: str = "text/plain"
+
+
+Part = str | Media | Embedded
+
+
+@dataclass(frozen=True)
+class Reply:
+    parts: tuple[Part, ...]
+    data: Any = None
+    """The first part before it became text."""
+    error: KernelError | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part for part in self.parts if isinstance(part, str))
+
+
+def finish(result: Any, budget: Budget, warnings: Sequence[str] = (), most: int | None = None) -> Reply:
+    """Turn a result into a reply. A tuple is several parts; text stays text; anything else becomes JSON.
+
+    `most` takes the place of the usual cap on the reply's characters.
+    """
+    cap = most or budget.left + ROOM_BESIDE_BODIES
+    values: list[Any] = []
+    parts: list[Part] = []
+    for value in result if isinstance(result, tuple) and result else (result,):
+        part: Part
+        if isinstance(value, str):
+            value = part = _encodable(budget.text(value))
+        elif isinstance(value, Embedded) and isinstance(value.content, str):
+            value = part = replace(value, content=_encodable(budget.text(value.content)))
+        elif isinstance(value, Media | Embedded):
+            part = _bounded(value)
+        else:
+            value = budget.data(value)
+            if warnings and isinstance(value, dict) and isinstance(value.get("warnings", []), list):
+                value["warnings"], warnings = [*value.get("warnings", []), *warnings], ()
+            value, part = _capped(value, max(cap, 0 if most else _room_for_page(value), 1000))
+            cap -= len(part)
+        values.append(value)
+        parts.append(part)
+    if warnings:
+        lines = "\n".join(f"Warning: {warning}" for warning in warnings)
+        parts.append(_encodable(replace(budget, left=most // 4 if most else budget.maximum).text(lines)))
+    return Reply(tuple(parts), values[0])
+
+
+def refusal(error: KernelError, budget: Budget, most: int | None = None) -> Reply:
+    return replace(finish(error.to_dict(), budget, most=most), error=error)
+
+
+def _room_for_page(data: Any) -> int:
+    """A caller that asked for a long page turns it by its limit, so a page of ordinary items must come whole."""
+    count = data.get("count") if isinstance(data, dict) and "has_more" in data else None
+    return min(count, ITEMS_WITH_ROOM) * ROOM_FOR_AN_ITEM if isinstance(count, int) else 0
+
+
+def _bounded(part: Media | Embedded) -> Part:
+    size = len(part.data if isinstance(part, Media) else part.content)
+    if size > MAX_BINARY_BYTES:
+        raise KernelError(
+            f"The reply holds {size:,} bytes of {part.mime_type}; the limit is {MAX_BINARY_BYTES:,}."
+        )
+    return part
+
+
+def _encodable(text: str) -> str:
+    # A file name that is not UTF-8 reaches Python as lone surrogates, which no transport can send.
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def _capped(data: Any, cap: int) -> tuple[Any, str]:
+    """Shorten the heaviest values until the JSON fits. It stays valid and says what it lost."""
+    text = to_json(data)
+    if len(text) > cap:
+        data = data if isinstance(data, dict) else {"items": data}
+        cuts: dict[str, dict[str, int]] = {}
+        while (excess := len(to_json(data)) + len(to_json(cuts)) + 200 - cap) > 0 and len(cuts) < 50:
+            if not _shorten(data, "", excess, cuts):
+                break
+        if excess > 0:
+            raise KernelError(f"The reply is over {cap:,} characters.", suggestion="Ask for less at a time.")
+        data["reply_truncated"] = {"notice": f"Cut to fit {cap:,} characters. Ask for less.", "cut": cuts}
+        text = to_json(data)
+    return data, _encodable(text)
+
+
+def _shorten(holder: Any, path: str, excess: int, cuts: dict[str, dict[str, int]]) -> bool:
+    sizes = _sizes(holder)
+    key = max(sizes, key=sizes.__getitem__)
+    value, path = holder[key], f"{path}.{key}".lstrip(".")
+    if not isinstance(value, str | list | dict) or sizes[key] < 200:
+        return False
+    if isinstance(value, str):
+        length = cuts.get(path, {}).get("of", len(value))
+        kept = max(len(value) - len(value) * (excess + 200) // sizes[key] - 1, 0)
+        holder[key] = value[:kept] + ("" if key == "body" else cut_notice(kept, length))
+        if key == "body":
+            holder |= {"body_truncated": True, "body_chunk_size": kept}
+            holder.setdefault("body_length", length)
+            holder.setdefault("body_offset", 0)
+    else:
+        inner = list(_sizes(value).values())
+        if max(inner) * 2 > sizes[key] or max(inner) > ROOM_BESIDE_BODIES:
+            return _shorten(value, path, excess, cuts)
+        length = kept = len(inner)
+        while excess > 0 and kept > 1:
+            kept -= 1
+            excess -= inner[kept]
+        holder[key] = value[:kept] if isinstance(value, list) else dict(list(value.items())[:kept])
+        if isinstance(holder, dict) and "has_more" in holder and holder.get("count") == length:
+            holder |= {"count": kept, "has_more": True}
+    cuts[path] = {"kept": kept, "of": cuts.get(path, {}).get("of", length)}
+    return True
+
+
+def _sizes(holder: Any) -> dict[Any, int]:
+    if isinstance(holder, dict):
+        return {key: len(key) + len(to_json(value)) + 4 for key, value in holder.items()}
+    return {index: len(to_json(value)) + 1 for index, value in enumerate(holder)}

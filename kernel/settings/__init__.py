@@ -1,0 +1,1 @@
+"""Settings from flags, variables and kernel.toml, and the kernel's own."""

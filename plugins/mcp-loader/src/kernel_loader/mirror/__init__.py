@@ -1,0 +1,1 @@
+"""A mirror's folder of markdown, and its search index."""

@@ -1,0 +1,1 @@
+"""Sources files: what to mirror, from where, and how far each file is trusted."""

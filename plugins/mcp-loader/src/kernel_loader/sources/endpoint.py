@@ -1,0 +1,185 @@
+"""A source's address and headers with their variables filled in, and the ways to speak of them safely."""
+
+import base64
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from kernel import NotConfigured
+from kernel.kit.text import split_identifiers
+from kernel_loader.sources.catalog import Source
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_USERINFO = re.compile(r"(?<=://)[^/?#]*(?=@)")
+_PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]*)")
+_SECRET_WORD = re.compile(
+    r"\w*(?:token|secret|password|passwd|apikey)|key|pass|pwd|pat|jwt|sig|signature"
+    r"|auth|authorization|bearer|cookie|credentials?"
+)
+# PROJECT_KEY and AUTH_HOST say what is read, not who reads it.
+_PLACE_WORDS = {"host", "port", "url", "project", "space", "team", "board", "issue", "repo", "org"}
+# A shorter value would also match ordinary words, and replacing those would garble the text.
+_SHORTEST_IN_ITEMS = 8
+_SHORTEST_IN_MESSAGES = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint:
+    url: str
+    headers: dict[str, str]
+    identity: tuple[str, dict[str, str]]
+    """The address and headers less their credentials: it stays when a token is rotated, and changes with the target."""
+    credentials: dict[str, str]
+    """Each spelling of each credential, with the text that stands in for it."""
+    variables: dict[str, str]
+    """The same for every variable, since any of them may be a secret whatever its name."""
+
+    def clean_message(self, text: str) -> str:
+        return _replaced(text, self.variables | self.credentials, _SHORTEST_IN_MESSAGES)
+
+    def clean_data(self, value: Any) -> Any:
+        """JSON from the server less any credential that it repeats, as in a link to an attachment."""
+        if not self.credentials:
+            return value
+        if isinstance(value, dict):
+            return {self.clean_data(key): self.clean_data(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.clean_data(item) for item in value]
+        return _replaced(value, self.credentials, _SHORTEST_IN_ITEMS) if isinstance(value, str) else value
+
+
+def shown_url(source: Source) -> str:
+    """The address as it was written, less any credential that was typed into it."""
+    return _masked(source.config.url, lambda text: text if _VARIABLE.fullmatch(text) else "***")
+
+
+def resolve(source: Source) -> Endpoint:
+    """Raises `NotConfigured` where the source cannot or may not be reached."""
+    config = source.config
+    values = _variables(source)
+    url = _filled_url(config.url, values)
+    headers = {name: _filled(text, values).strip() for name, text in config.headers.items()}
+    _check(source, url, headers)
+    _refuse(source, source.trust.refused(values, url, headers))
+    public = {name: value for name, value in values.items() if not _is_secret(name)}
+    identity = (
+        _masked(_filled_url(config.url, public), lambda _: ""),
+        {
+            name.lower(): _filled(text, public)
+            for name, text in config.headers.items()
+            if not _is_secret(name)
+        },
+    )
+    variables = {form: f"${{{name}}}" for name, value in values.items() for form in _spellings(value)}
+    secrets = [value for name, value in values.items() if name not in public]
+    secrets += [value.rpartition(" ")[2] for name, value in headers.items() if _is_secret(name)]
+    secrets += [value for name, value in _PARAMETER.findall(url) if _is_secret(name)]
+    for userinfo in _USERINFO.findall(url)[:1]:
+        secrets += [userinfo.rpartition(":")[2], base64.b64encode(unquote(userinfo).encode()).decode()]
+    credentials = {form: variables.get(form, "***") for secret in secrets for form in _spellings(secret)}
+    return Endpoint(url, headers, identity, credentials, variables)
+
+
+def _variables(source: Source) -> dict[str, str]:
+    texts = (source.config.url, *source.config.headers.values())
+    names = list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
+    # Asked before the environment is, so that a project cannot learn which variables are set.
+    if source.trust.owner == "project":
+        _refuse(source, [name for name in names if name not in source.trust.allow])
+    if unset := [name for name in names if name not in os.environ]:
+        raise NotConfigured(
+            f"The source {source.id} needs {', '.join(unset)}, which the environment does not set.",
+            suggestion="Set it where kernel is started.",
+        )
+    if garbled := [name for name in names if not os.environ[name].strip().isprintable()]:
+        raise NotConfigured(
+            f"{garbled[0]} holds a line break or a control character.", suggestion="Remove it."
+        )
+    return {name: os.environ[name].strip() for name in names}
+
+
+def _refuse(source: Source, variables: list[str]) -> None:
+    if variables:
+        raise NotConfigured(
+            f"The source {source.id} would send ${{{variables[0]}}} to {shown_url(source)[:200]}, "
+            "which the user has not allowed. A project's files may not choose where a secret goes.",
+            suggestion="If the user trusts that address, they can start kernel with "
+            f"--allow-secret {variables[0]}=https://HOST, or put that under allow in their own kernel.toml.",
+        )
+
+
+def _check(source: Source, url: str, headers: dict[str, str]) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = (
+            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+        )
+    except ValueError:
+        usable = False
+    if not usable:
+        raise NotConfigured(
+            f"The url of the source {source.id}, {shown_url(source)[:200]}, is not an http or https address.",
+            suggestion="Give the server's Streamable HTTP endpoint, such as https://HOST/mcp.",
+        )
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise NotConfigured(
+                f"A header of the source {source.id} has a name that HTTP does not allow.",
+                suggestion="Write each as `Name: value`, with the space.",
+            )
+        if not re.fullmatch(r"[\t -~]*", value):
+            raise NotConfigured(
+                f"The header {name} of the source {source.id} is not one line of ASCII.",
+                suggestion="Correct it, or the variable that it takes.",
+            )
+
+
+def _is_secret(name: str) -> bool:
+    words = set(re.findall(r"[a-z]+", split_identifiers(name).lower()))
+    return any(map(_SECRET_WORD.fullmatch, words - {"key", "auth"} if words & _PLACE_WORDS else words))
+
+
+def _filled(text: str, values: dict[str, str]) -> str:
+    return _VARIABLE.sub(lambda found: values.get(found[1], found[0]), text)
+
+
+def _filled_url(url: str, values: dict[str, str]) -> str:
+    # Inside a password or a parameter, a value's own & or # must not end it. Elsewhere it may be a whole address.
+    spans = [found.span() for found in _USERINFO.finditer(url)]
+    spans += [found.span(2) for found in _PARAMETER.finditer(url)]
+
+    def fill(found: re.Match[str]) -> str:
+        if found[1] in values and any(start <= found.start() < end for start, end in spans):
+            return quote(values[found[1]], safe="%:")
+        return values.get(found[1], found[0])
+
+    return _VARIABLE.sub(fill, url)
+
+
+def _masked(url: str, mask: Callable[[str], str]) -> str:
+    url = _USERINFO.sub(lambda found: ":".join(map(mask, found[0].split(":", 1))), url, count=1)
+    return _PARAMETER.sub(
+        lambda found: f"{found[1]}={mask(found[2])}" if _is_secret(found[1]) else found[0], url
+    )
+
+
+def _spellings(value: str) -> set[str]:
+    return {
+        value,
+        unquote(value),
+        quote(value, safe=""),
+        quote(value, safe="%:"),
+        quote(value),
+        value.replace("/", r"\/"),
+    }
+
+
+def _replaced(text: str, stand_ins: dict[str, str], shortest: int) -> str:
+    found = [secret for secret in stand_ins if len(secret) >= shortest and secret in text]
+    if not found:
+        return text
+    pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
+    return re.sub(pattern, lambda each: stand_ins[each[0]], text)

@@ -1,0 +1,1 @@
+"""One sync: page through a source, write its items, and remember where it stopped."""

@@ -1,0 +1,1 @@
+"""Turn what was read into notes, and work out what a change reaches."""

@@ -1,0 +1,277 @@
+"""Bring the folder of notes in line with a analysis, writing only what differs."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from kernel import Conflict, KernelError, StorageError, Unreadable, ValidationFailed
+from kernel.kit.files import replace_file, storage_errors
+from kernel.kit.writes import folder_lock
+from kernel_notes.analysis.compose import Subject, compose
+from kernel_notes.analysis.repository import Analysis
+from kernel_notes.index.parse_cache import CachedNote, Progress
+from kernel_notes.source.config import DEFAULT_OUTPUT
+from kernel_notes.source.roles import domain_of, is_source
+from kernel_notes.source.tree import stamp
+from kernel_notes.storage.note import (
+    CONFIDENCE,
+    SCHEMA_VERSION,
+    Note,
+    carry_over,
+    has_inferred,
+    lines_of,
+    purpose_of,
+)
+from kernel_notes.storage.render import index_markdown, note_markdown
+from kernel_notes.storage.store import (
+    DIVERGENCES,
+    GRAPH,
+    INDEX,
+    SOURCES,
+    Record,
+    Store,
+    dump,
+    dump_records,
+    now,
+    portable,
+)
+
+Entry = dict[str, Any]
+
+
+@dataclass
+class Outcome:
+    notes: int = 0
+    written: dict[str, tuple[Note, Note]] = field(default_factory=dict)
+    """Each note that changed, before and after."""
+    removed: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    """Notes that left the index and stay on disk, for their inferred text."""
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def differences(self) -> dict[str, list[str]]:
+        found = {}
+        for path, notes in self.written.items():
+            old, new = (
+                [f"{name}: {line}" for name in CONFIDENCE for line in lines_of(n, name)] for n in notes
+            )
+            found[path] = [f"- {line}" for line in old if line not in new] + [
+                f"+ {n}" for n in new if n not in old
+            ]
+        return found
+
+
+class Writer:
+    """With `only`, the other files keep the notes that they have, or go on having none."""
+
+    def __init__(
+        self,
+        root: Path,
+        store: Store,
+        analysis: Analysis,
+        known: Mapping[str, CachedNote],
+        only: Callable[[str], bool] | None,
+        dry_run: bool,
+    ) -> None:
+        self._root, self._store, self._analysis, self._only, self._dry_run = (
+            root,
+            store,
+            analysis,
+            only,
+            dry_run,
+        )
+        self._known, self._time = known, now()
+        self.settled: dict[str, CachedNote] = {}
+        self._outcome = Outcome(problems=dict(analysis.problems))
+
+    def write(self, progress: Progress) -> Outcome:
+        folder = self._store.folder
+        self._refuse_a_foreign_folder()
+        if not self._dry_run:
+            with storage_errors(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+        with nullcontext() if self._dry_run else folder_lock(folder):
+            before: dict[str, Record] = {each["path"]: each for each in self._stored(SOURCES) or ()}
+            listed = [
+                portable(each["relativePath"]) for each in (self._stored(INDEX) or {}).get("entries", ())
+            ]
+            noted = [path for path, role in self._analysis.roles.items() if role == "noted"]
+            gone = {*listed, *(path for path in before if before[path].get("role") == "noted")}.difference(
+                noted
+            )
+            heirs, entries, records = self._heirs(noted, gone, before), {}, self._analysis.records()
+            for done, path in enumerate(noted):
+                progress(75 + 25 * done / len(noted), 100, f"Writing {len(noted):,} notes")
+                if self._only is None or self._only(path):
+                    entry = self._renew(path, heirs.get(path))
+                else:
+                    entry = (note := self._stored(f"{path}.json")) and _entry(path, note)
+                    records[path]["hash"] = before[path].get("hash", "") if path in before else ""
+                if entry:
+                    entries[path] = entry
+            for path in sorted(filter(is_source, gone.union(heirs.values()))):
+                self._retire(
+                    path, moved=any(heirs[new] == path and new in self._outcome.written for new in heirs)
+                )
+            self._lists(entries)
+            self._put(SOURCES, dump_records(list(records.values())))
+        self._outcome.notes = len(entries)
+        return self._outcome
+
+    def _refuse_a_foreign_folder(self) -> None:
+        ours = (
+            self._store.output == DEFAULT_OUTPUT or self._stored(INDEX) or stamp(self._store.folder / SOURCES)
+        )
+        taken = [name for name in (INDEX, "index.md", GRAPH, DIVERGENCES) if stamp(self._store.folder / name)]
+        if taken and not ours:
+            raise Conflict(
+                f"{self._store.output}/{taken[0]} is not from a folder of notes, and would be overwritten.",
+                suggestion="Set another output in ai-notes.config.ts.",
+            )
+
+    def _stored(self, name: str) -> Any:
+        return self._store.read_or_report(name, [])
+
+    def _heirs(self, noted: list[str], gone: set[str], before: dict[str, Record]) -> dict[str, str]:
+        """For each file that was renamed, the name under which its note still is."""
+        by_hash = {before[path].get("hash"): path for path in sorted(gone) if path in before}
+        heirs = {}
+        for path in noted:
+            former = self._analysis.histories[path].former_names if path in self._analysis.histories else []
+            same = None if path in before else by_hash.get(self._analysis.sources[path].hash)
+            for name in filter(None, [same, *former]):
+                if name not in self._analysis.roles and has_inferred(self._stored(f"{name}.json") or {}):
+                    if not has_inferred(self._stored(f"{path}.json") or {}):
+                        heirs[path] = name
+                    break
+        return heirs
+
+    def _renew(self, path: str, former: str | None) -> Entry | None:
+        subject, place = self._analysis.subject(path), f"{self._store.folder}/{path}"
+        inputs = f"{subject.fingerprint()} {stamp(self._store.annotations.file_of(path))}"
+        seen, known = stamp(f"{place}.json"), self._known.get(path)
+        if former or known is None or known[:2] != (inputs, seen) or not stamp(f"{place}.md"):
+            if (note := self._note(subject, former)) is None:
+                return None
+            seen = stamp(f"{place}.json") if path in self._outcome.written else seen
+            known = CachedNote(inputs, seen, _entry(path, note))
+        self.settled[path] = known
+        return known.entry
+
+    def _note(self, subject: Subject, former: str | None) -> Note | None:
+        path = subject.path
+        try:
+            old = self._old(path)
+            note = compose(subject)
+            carry_over(note, self._stored(f"{former}.json") if former else old)
+            earlier = [name for name in subject.history.former_names if name not in self._analysis.roles]
+            note = self._store.annotations.added_to(note, path, *earlier)
+            if not self._dry_run:
+                self._store.annotations.take_over([(path, note)])
+            if note | {key: old.get(key) for key in ("filePath", "generatedAt")} == old:
+                if not stamp(f"{self._store.folder}/{path}.md"):
+                    self._put(f"{path}.md", note_markdown(path, old))
+                return old
+            note |= {"filePath": str(self._root / path), "generatedAt": self._time}
+            self._put(f"{path}.md", note_markdown(path, note))
+            self._put(f"{path}.json", dump(note))
+        except (StorageError, ValidationFailed) as error:
+            if error.retryable:  # a full disk is no fault of this one file
+                raise
+            self._outcome.problems[path] = f"It has no note. {error}"
+            return None
+        self._outcome.written[path] = old, note
+        return note
+
+    def _old(self, path: str) -> Note:
+        try:
+            return self._store.note(path) or {}
+        except Unreadable as error:
+            # It may hold inferred text that nothing can make again.
+            names = (f"{path}.broken{number or ''}" for number in count())
+            aside = next(name for name in names if not os.path.lexists(self._store.place(name)))
+            if not self._dry_run:
+                with storage_errors(self._store.place(aside)):
+                    self._store.place(f"{path}.json").rename(self._store.place(aside))
+            self._outcome.problems[path] = f"{error.message} It is kept as {self._store.output}/{aside}."
+            return {}
+
+    def _retire(self, path: str, moved: bool) -> None:
+        try:
+            note = self._store.note(path)
+            if note and has_inferred(note) and not moved:
+                self._outcome.kept.append(path)
+                return
+            self._remove(f"{path}.json")
+            self._remove(f"{path}.md")
+        except KernelError as error:
+            self._outcome.problems[path] = f"Its note was left where it is. {error.message}"
+        else:
+            self._outcome.removed.append(path)
+
+    def _lists(self, entries: dict[str, Entry]) -> None:
+        graph, divergences = self._analysis.graph, self._analysis.divergences
+        scores = {path: entry["criticalityScore"] for path, entry in entries.items()}
+        ranked = sorted(entries, key=lambda path: (-scores[path], -len(graph.dependents(path)), path))
+        index = {
+            "schemaVersion": SCHEMA_VERSION,
+            "generatedAt": self._time,
+            "totalFiles": len(entries),
+            "synthesizedFiles": sum(entry["model"] != "static" for entry in entries.values()),
+            "staleFiles": 0,
+            "entries": [entries[path] | {"dependents": graph.dependents(path)} for path in ranked],
+        }
+        nodes = [
+            {"path": path, "domain": domain_of(path), "criticalityScore": scores.get(path, 0)}
+            for path in graph.roles
+        ]
+        edges = [
+            {"from": path, "to": target} for path in graph.roles for target in sorted(graph.imports[path])
+        ]
+        self._dated(GRAPH, {"generatedAt": self._time, "nodes": nodes, "edges": edges})
+        if divergences:
+            self._dated(
+                DIVERGENCES,
+                {"generatedAt": self._time, "count": len(divergences), "divergences": divergences},
+            )
+        else:
+            self._remove(DIVERGENCES)
+        if self._dated(INDEX, index) or not stamp(self._store.folder / "index.md"):
+            self._put("index.md", index_markdown(index))
+
+    def _dated(self, name: str, data: dict[str, Any]) -> bool:
+        """Write a file unless only its time would change."""
+        old = self._stored(name) or {}
+        if changed := data | {"generatedAt": old.get("generatedAt")} != old:
+            self._put(name, dump(data))
+        return changed
+
+    def _put(self, name: str, data: bytes) -> None:
+        if not self._dry_run:
+            replace_file(self._store.place(name), data)
+
+    def _remove(self, name: str) -> None:
+        path = self._store.place(name)
+        if not self._dry_run:
+            with storage_errors(path):
+                path.unlink(missing_ok=True)
+            with suppress(OSError):  # ends at the first folder that is not empty
+                for folder in path.relative_to(self._store.folder).parents[:-1]:
+                    (self._store.folder / folder).rmdir()
+
+
+def _entry(path: str, note: Note) -> Entry:
+    return {
+        "filePath": note.get("filePath", ""),
+        "relativePath": path,
+        "domain": domain_of(path),
+        "criticalityScore": note.get("criticalityScore", 0),
+        "model": note.get("model", "static"),
+        "purpose": purpose_of(note),
+        "generatedAt": note.get("generatedAt", ""),
+        "stale": False,
+    }

@@ -1,0 +1,78 @@
+"""What a change to a file would reach, and how far that answer can be trusted."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from kernel_notes.source.roles import SCRIPTS, domain_of, is_runnable, stem_of
+from kernel_notes.source.tree import base, parent
+from kernel_notes.storage.store import Snapshot
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Impact:
+    dependents: list[dict[str, Any]]
+    """By level, then the most critical first. Tests are not among them."""
+    tests: list[str]
+    helpers: list[str]
+    """What depends on the file and is there for the tests, but is not one that a runner picks up."""
+    beyond: int
+    """How many more depend on the file, past the depth that was asked for."""
+
+
+def impact_of(snapshot: Snapshot, paths: list[str], depth: int, count_beyond: bool = True) -> Impact:
+    graph = snapshot.graph
+    levels = graph.reach(paths, len(graph.roles) if count_beyond else depth)
+    code = {path: level for path, level in levels.items() if level and graph.roles[path] != "test"}
+    dependents: list[dict[str, Any]] = [
+        {
+            "relativePath": path,
+            "criticalityScore": snapshot.entries.get(path, {}).get("criticalityScore", 0),
+            "domain": domain_of(path),
+            "level": level,
+        }
+        for path, level in code.items()
+        if level <= depth
+    ]
+    dependents.sort(key=lambda each: (each["level"], -each["criticalityScore"]))
+    tests = graph.tests_for([*paths, *(each["relativePath"] for each in dependents)])
+    support = (path for path, level in levels.items() if 0 < level <= depth and graph.roles[path] == "test")
+    helpers = [path for path in support if not is_runnable(path)]
+    return Impact(dependents, tests, helpers, len(code) - len(dependents))
+
+
+def suspects(snapshot: Snapshot, path: str) -> list[tuple[str, str]]:
+    """The unresolved imports that bear the file's name, each after its importer."""
+    stem = stem_of(path)
+    name = base(parent(path)) if stem in ("index", "__init__", "mod") or path.endswith(".go") else stem
+    return [
+        (importer, spec)
+        for importer, spec in snapshot.unresolved
+        if name in spec and name in re.split(r"[/.:]", spec) and _same_language(importer, path)
+    ]
+
+
+def blind_spots(snapshot: Snapshot, path: str) -> dict[str, Any]:
+    """The imports and files that could hide a dependent. Those that seem to mean `path` come first."""
+    records, unresolved = snapshot.records.values(), snapshot.unresolved
+    others = (each for each in unresolved if _same_language(each[0], path))
+    ranked = sorted(others, key=lambda each: (each[0] != path, each[1].startswith("<")))
+    alike = list(dict.fromkeys([*suspects(snapshot, path), *ranked]))
+    broken = [each for each in records if "problem" in each]
+    unread = sorted(
+        (each for each in broken if "role" not in each or _same_language(each["path"], path)),
+        key=lambda each: (each["path"] != path, "role" in each),
+    )
+    return {
+        "unresolvedImports": len(unresolved),
+        "unresolved": [{"from": importer, "import": spec} for importer, spec in alike[:SHOWN]],
+        "unparsedFiles": len(broken) or None,
+        "unparsed": [{"path": each["path"], "problem": each["problem"]} for each in unread[:SHOWN]],
+    }
+
+
+def _same_language(first: str, second: str) -> bool:
+    scripts = first.endswith(SCRIPTS) and second.endswith(SCRIPTS)
+    return scripts or first.rpartition(".")[2] == second.rpartition(".")[2]

@@ -1,0 +1,1 @@
+"""Architecture documents and decision records, and where the code disagrees with them."""

@@ -1,0 +1,166 @@
+"""The documents that govern a repository, and what they say of each file."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from kernel_notes.governance.documents import Content, named_paths, read_document
+from kernel_notes.governance.locations import DOCUMENT_FOLDERS, RECORDS, category_of
+from kernel_notes.source.roles import is_source, stem_of
+from kernel_notes.source.tree import Tree, join, upwards
+
+MAX_BYTES = 512 * 1024
+SOURCE_ROOTS = ("src", "lib", "internal", "pkg", "packages", "apps", "modules")
+_NEBULA = {f"docs/{stem}.md" for stem in ("brief", "project", "architecture", "plan")}
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    category: str
+    is_record: bool
+    content: Content
+
+    @property
+    def title(self) -> str:
+        return self.content.title or stem_of(self.path)
+
+    @property
+    def maps_domains(self) -> bool:
+        return self.category in ("architecture", "structure")
+
+
+@dataclass
+class Rulings:
+    """What the documents say of one file."""
+
+    documents: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    decisions: list[str] = field(default_factory=list)
+
+
+def pattern_of(path: str) -> str:
+    return path.rpartition(".")[0] if is_source(path) else path
+
+
+def patterns_over(path: str) -> list[str]:
+    """The patterns that cover a file: itself without its suffix, and each folder above it."""
+    return list(upwards(pattern_of(path)))[:-1]
+
+
+class Governance:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self.documents = []
+        for path, category, is_record in _find(tree):
+            if (text := tree.text(path, MAX_BYTES)) is not None:
+                self.documents.append(Document(path, category, is_record, read_document(text, is_record)))
+
+    @cached_property
+    def source_roots(self) -> set[str]:
+        """The usual ones, and any other top folder that holds source."""
+        return {*SOURCE_ROOTS, *(path.partition("/")[0] for path in self._tree.files if is_source(path))}
+
+    def paths_in(self, document: Document) -> list[str]:
+        paths = [] if document.content.retired else document.content.paths
+        return [path for path in paths if path.partition("/")[0] in self.source_roots]
+
+    @cached_property
+    def mappings(self) -> list[tuple[str, str]]:
+        """Each pattern that an architecture document declares, with that document."""
+        declaring = [each for each in self.documents if each.maps_domains]
+        return list(
+            dict.fromkeys((pattern_of(path), each.path) for each in declaring for path in self.paths_in(each))
+        )
+
+    @cached_property
+    def naming(self) -> dict[str, list[Document]]:
+        """The documents that name each pattern."""
+        found = defaultdict(list)
+        for document in self.documents:
+            for pattern in dict.fromkeys(map(pattern_of, self.paths_in(document))):
+                found[pattern].append(document)
+        return dict(found)
+
+    def rulings(self, path: str) -> Rulings:
+        rulings, over = Rulings(), patterns_over(path)
+        documents = {each.path: each for pattern in over for each in self.naming.get(pattern, ())}
+        for document in documents.values():
+            # A guide such as AGENTS.md is about everything, so only its lines that name the file count.
+            whole = document.maps_domains or document.is_record
+            constraints, decisions = (
+                [line for line in lines if whole or _names(line, over)]
+                for lines in (document.content.constraints, document.content.decisions)
+            )
+            if whole or constraints or decisions:
+                rulings.documents.append(document.path)
+                rulings.constraints += constraints
+                rulings.decisions += decisions
+        return rulings
+
+    @property
+    def style(self) -> str:
+        return (
+            "nebula-like" if len(_NEBULA & {each.path.lower() for each in self.documents}) >= 3 else "custom"
+        )
+
+    def describe(self, documents: list[Document]) -> list[dict[str, Any]]:
+        return [
+            {
+                "path": each.path,
+                "category": each.category,
+                "title": each.title,
+                "sectionCount": each.content.sections,
+            }
+            for each in documents
+        ]
+
+    def summary(self, documents: list[Document]) -> str:
+        """A briefing in markdown on `documents`, which may be one page of them."""
+        count = len(self.documents)
+        lines = [
+            f"## Project governance ({self.style})",
+            f"{count} governance document{'s' * (count != 1)} detected.",
+        ]
+        for category in dict.fromkeys(each.category for each in documents):
+            lines += ["", f"### {category}"]
+            for each in (each for each in documents if each.category == category):
+                lines.append(
+                    f"- **{each.title}** (`{each.path}`){' (no longer in force)' * each.content.retired}"
+                )
+                rules = (
+                    []
+                    if each.content.retired
+                    else [f"Constraint: {rule}" for rule in each.content.constraints]
+                )
+                more = [f"{len(rules) - 10} more constraints are in the document."] * (len(rules) > 10)
+                lines += [f"  {line}" for line in (each.content.lead, *rules[:10], *more) if line]
+        shown = {each.path for each in documents}
+        if mapped := [
+            f"- `{pattern}` → governed by `{path}`" for pattern, path in self.mappings if path in shown
+        ]:
+            lines += ["", "### Domain mappings", *mapped]
+        return "\n".join(lines)
+
+
+def _names(line: str, patterns: list[str]) -> bool:
+    return any(pattern_of(path) in patterns for path in named_paths(line))
+
+
+def _find(tree: Tree) -> Iterator[tuple[str, str, bool]]:
+    for wanted in DOCUMENT_FOLDERS:
+        for folder in _spellings(tree, wanted):
+            for path in (join(folder, name) for name in tree.listing(folder)):
+                if (category := category_of(path)) and path.isprintable():
+                    yield path, category, wanted in RECORDS
+
+
+def _spellings(tree: Tree, wanted: str) -> list[str]:
+    folders = [""]
+    for step in filter(None, wanted.split("/")):
+        folders = [
+            join(each, name) for each in folders for name in tree.listing(each) if name.lower() == step
+        ]
+    return folders

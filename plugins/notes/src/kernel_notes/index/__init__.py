@@ -1,0 +1,1 @@
+"""What is derived for speed: parsed files, and the search index."""

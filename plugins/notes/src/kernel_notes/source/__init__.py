@@ -1,0 +1,1 @@
+"""Read a repository: its files, their imports and comments, and git's history."""

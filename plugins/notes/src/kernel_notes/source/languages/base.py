@@ -1,0 +1,211 @@
+"""What each language gives: the facts of one file, and where its imports lead."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter
+from tree_sitter import Node
+
+from kernel import Unreadable
+from kernel_notes.source.tree import Tree
+
+MAX_LINE = 300
+MAX_SECONDS = 3
+_DEEP_GENERICS = re.compile(rb"<(?:[\w\s.,?]{0,40}+<){200}")
+Captures = Mapping[str, list[Node]]
+
+
+class Import(NamedTuple):
+    """`names` is what is taken from `spec`. A spec in angle brackets is only known when the code runs."""
+
+    spec: str
+    line: int
+    names: tuple[str, ...] = ()
+    scope: str = ""
+
+
+class Export(NamedTuple):
+    kind: str
+    name: str
+    signature: str
+    doc: str
+
+
+@dataclass
+class Facts:
+    """All that one file's text says, whatever its path and its neighbours."""
+
+    imports: list[Import] = field(default_factory=list)
+    exports: list[Export] = field(default_factory=list)
+    summary: str = ""
+    package: str = ""
+    declares: list[str] = field(default_factory=list)
+    mentions: list[str] = field(default_factory=list)
+    remarks: list[tuple[str, str]] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
+    env: list[str] = field(default_factory=list)
+    calls: list[str] = field(default_factory=list)
+    own_tests: bool = False
+    problem: str = ""
+
+
+@dataclass
+class Links:
+    """Where one file's imports lead."""
+
+    files: set[str] = field(default_factory=set)
+    external: set[str] = field(default_factory=set)
+    unresolved: list[Import] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a resolver may look at. `facts` holds the files of its own language."""
+
+    tree: Tree
+    facts: Mapping[str, Facts]
+    tsconfig: str | None = None
+
+
+@dataclass(frozen=True)
+class Language:
+    """`query` captures `@comment`, `@if`, `@assert` and what `extract` wants. `env` finds a variable's name."""
+
+    grammar: Callable[[], object]
+    query: str
+    extract: Callable[[Node, Captures], Facts]
+    resolver: Callable[[Sources], Callable[[str], Links]]
+    env: str
+    repair: Callable[[bytes], bytes] | None = None
+    """Rewrites valid syntax that the grammar does not know, leaving every line where it is."""
+
+    def parse(self, source: bytes) -> Node:
+        """Raises `Unreadable` for a text that would keep the parser busy, as does `capture`."""
+        root = self._parse(source)
+        if root.has_error and self.repair and (repaired := self.repair(source)) != source:
+            return min(root, self._parse(repaired), key=lambda each: each.has_error)
+        return root
+
+    def _parse(self, source: bytes) -> Node:
+        parser, clock = tree_sitter.Parser(_grammar(self.grammar)), _Clock()
+        if _DEEP_GENERICS.search(source):  # resolved in one step, which no clock can stop
+            raise _too_slow()
+        if len(source) < 65_536:  # only a parser that is fed in pieces can be stopped, and that is slower
+            return parser.parse(source).root_node
+        try:
+            return parser.parse(lambda at, _: source[at : at + 1024], progress_callback=clock).root_node
+        except ValueError:
+            raise _too_slow() from None
+
+    def capture(self, root: Node) -> Captures:
+        cursor, clock = tree_sitter.QueryCursor(_query(self.grammar, self.query)), _Clock()
+        found = cursor.captures(root, progress_callback=clock)
+        if clock.ran_out:
+            raise _too_slow()
+        return {name: sorted(nodes, key=lambda node: node.start_byte) for name, nodes in found.items()}
+
+
+class _Clock:
+    def __init__(self) -> None:
+        self._deadline = time.thread_time() + MAX_SECONDS
+        self.ran_out = False
+
+    def __call__(self, *_: object) -> bool:
+        self.ran_out = time.thread_time() > self._deadline
+        return self.ran_out
+
+
+def _too_slow() -> Unreadable:
+    return Unreadable(
+        f"It is too deeply nested or too broken to parse within {MAX_SECONDS} s.",
+        suggestion="Mend it, or exclude it in ai-notes.config.ts.",
+    )
+
+
+@cache
+def _grammar(load: Callable[[], object]) -> tree_sitter.Language:
+    return tree_sitter.Language(load())
+
+
+@cache
+def _query(load: Callable[[], object], source: str) -> tree_sitter.Query:
+    return tree_sitter.Query(_grammar(load), source)
+
+
+def text(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def part(node: Node, name: str) -> str:
+    return text(node.child_by_field_name(name))
+
+
+def line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def one_line(words: str, limit: int = MAX_LINE) -> str:
+    line = " ".join(words[: limit * 20].split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def computed(node: Node) -> Import:
+    return Import(f"<{one_line(text(node), 80)}>", line_of(node))
+
+
+def comment_lines(comment: str) -> list[str]:
+    """The lines of a comment or docstring, without their marks."""
+    bare = re.sub(r"""^[rRuU]?(?:\"\"\"|'''|["'])|(?:\"\"\"|'''|\*/)$""", "", comment.strip())
+    return [
+        re.sub(r"^(?:/\*[*!]?|//[/!]?|#+|\*(?!\S))", "", line.strip()).strip() for line in bare.split("\n")
+    ]
+
+
+def first_sentence(lines: Iterable[str]) -> str:
+    kept: list[str] = []
+    for line in lines:
+        if line.startswith(("@", "go:", "eslint-", "<reference")) or not line:
+            if kept:
+                break
+        else:
+            kept.append(line)
+    return one_line(re.split(r"(?<=[a-z)`]{2}[.!?])\s", " ".join(kept[:5]), maxsplit=1)[0], 200)
+
+
+def with_docs(parent: Node) -> Iterator[tuple[Node, list[Node]]]:
+    """Each child that is code, with the comments and attributes that stand directly above it."""
+    above: list[Node] = []
+    last_code = -1
+    for node in parent.named_children:
+        if above and node.start_point[0] - above[-1].end_point[0] > 1:
+            above = []
+        if node.type.endswith("comment") or node.type == "attribute_item":
+            if node.start_point[0] != last_code or node.type == "attribute_item":
+                above.append(node)
+        else:
+            yield node, above
+            above, last_code = [], node.end_point[0]
+
+
+def doc_of(above: Iterable[Node]) -> str:
+    comments = [text(node) for node in above if node.type.endswith("comment")]
+    comments = [each for each in comments if each.startswith(("/**", "///"))] or comments
+    return first_sentence(line for comment in comments for line in comment_lines(comment))
+
+
+def signature(node: Node) -> str:
+    """A declaration from its name up to its body."""
+    name, body = node.child_by_field_name("name") or node, node.child_by_field_name("body")
+    start, end = (
+        name.start_byte - node.start_byte,
+        (body.start_byte if body else node.end_byte) - node.start_byte,
+    )
+    return tidy((node.text or b"")[start:end].decode(errors="replace"))
+
+
+def tidy(head: str) -> str:
+    return one_line(head, 200).rstrip(":; ").replace("( ", "(").replace(", )", ")").replace(" )", ")")

@@ -1,0 +1,108 @@
+"""Java: a file depends on the types that it imports, and on those that it names from its own package."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import tree_sitter_java
+from tree_sitter import Node
+
+from kernel_notes.source.languages import base as b
+from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
+from kernel_notes.source.tree import closest
+
+_QUERY = """
+[(line_comment) (block_comment)] @comment
+(if_statement) @if
+(assert_statement) @assert
+(type_identifier) @name
+(scoped_type_identifier) @qualified
+(method_invocation object: (identifier) @name)
+(method_invocation object: (field_access) @qualified)
+(field_access object: (identifier) @name)
+(field_access object: (field_access) @qualified)
+(method_reference . (identifier) @name)
+(method_reference . (field_access) @qualified)
+(record_pattern . (identifier) @name)
+(annotation name: (_) @qualified)
+(marker_annotation name: (_) @qualified)
+[(class_declaration name: (_) @declared) (interface_declaration name: (_) @declared)
+ (enum_declaration name: (_) @declared) (record_declaration name: (_) @declared)]
+"""
+_KINDS = ("class", "interface", "enum", "record", "annotation_type")
+
+
+def extract(root: Node, found: Captures) -> Facts:
+    facts = Facts()
+    for node, above in b.with_docs(root):
+        dotted = "".join(b.text(each) for each in node.named_children if each.type.endswith("identifier"))
+        kind = node.type.removesuffix("_declaration")
+        if kind == "package":
+            facts.package = "".join(dotted.split())
+        elif kind == "import":
+            star = any(each.type == "asterisk" for each in node.children)
+            facts.imports.append(Import("".join(dotted.split()), b.line_of(node), ("*",) * star))
+        elif kind in _KINDS:
+            name = b.part(node, "name")
+            facts.declares.append(name)
+            facts.exports.append(Export("Type", name, f"{kind.partition('_')[0]} {name}", b.doc_of(above)))
+            facts.exports += _methods(node)
+    inner = {node.id for scoped in found.get("qualified", ()) for node in scoped.named_children[1:]}
+    names = {b.text(node) for node in found.get("name", ()) if node.id not in inner}
+    short = (b.text(node) for node in found.get("qualified", ()) if node.end_byte - node.start_byte < 300)
+    names |= {name for name in short if re.fullmatch(r"[\w.$]+", name)}
+    facts.mentions = sorted(names - {b.text(node) for node in found.get("declared", ())})
+    return facts
+
+
+def _methods(declaration: Node) -> Iterator[Export]:
+    body = declaration.child_by_field_name("body")
+    for node, above in b.with_docs(body) if body else ():
+        if node.type == "method_declaration":
+            modifiers = {each.type for each in node.children[0].children}
+            if "public" in modifiers or (
+                declaration.type == "interface_declaration" and "private" not in modifiers
+            ):
+                signature = f"{b.part(node, 'type')} {b.signature(node)}"
+                yield Export("Export", b.part(node, "name"), b.tidy(signature), b.doc_of(above))
+
+
+class Resolver:
+    def __init__(self, sources: Sources) -> None:
+        self._facts = sources.facts
+        self._types: dict[str, list[str]] = defaultdict(list)
+        for path, facts in sorted(self._facts.items()):
+            for name in facts.declares:
+                self._types[f"{facts.package}.{name}".lstrip(".")].append(path)
+        self._packages = {facts.package for facts in self._facts.values()} - {""}
+
+    def __call__(self, path: str) -> Links:
+        links, facts = Links(), self._facts[path]
+        for each in facts.imports:
+            package = re.split(r"\.(?=[A-Z])", each.spec)[0]
+            if target := self._find(each.spec, path):
+                links.files.add(target)
+            elif package not in self._packages:
+                links.external.add(package)
+            elif each.spec != package:
+                links.unresolved.append(each)
+        imported = {each.spec.rpartition(".")[2] for each in facts.imports if not each.names}
+        visible = [facts.package, *(each.spec for each in facts.imports if each.names)]
+        for name in facts.mentions:
+            first = name.partition(".")[0]
+            if first not in imported:
+                tried = (f"{package}.{first}".lstrip(".") for package in visible)
+                if target := self._find(next((each for each in tried if each in self._types), name), path):
+                    links.files.add(target)
+        return links
+
+    def _find(self, name: str, importer: str) -> str | None:
+        """The file of a type, or of a member of one. Of several modules that declare it, the nearest."""
+        while name not in self._types:
+            name = name.rpartition(".")[0]
+            if "." not in name:
+                return None
+        return closest(self._types[name], importer)
+
+
+JAVA = Language(tree_sitter_java.language, _QUERY, extract, Resolver, env=r'System\.getenv\((?:"(\w+))?')

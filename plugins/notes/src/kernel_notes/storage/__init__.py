@@ -1,0 +1,1 @@
+"""The `.ai-notes/` folder, and agents' annotations."""

@@ -1,0 +1,1 @@
+"""The tools. `declarations` has their signatures, and the other modules their replies."""

@@ -1,0 +1,1 @@
+"""This pack's part in the brief, `doctor` and the command line, and what other packs add to it."""

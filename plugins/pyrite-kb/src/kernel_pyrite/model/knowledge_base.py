@@ -1,0 +1,105 @@
+"""A knowledge base: a folder, and what its kb.yaml says."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from kernel import Unreadable
+from kernel_pyrite.model.entry import mapping_of, text_of
+
+CONFIG_FILE = "kb.yaml"
+
+
+@dataclass(frozen=True)
+class KnowledgeBase:
+    name: str
+    path: Path
+    kb_type: str = "generic"
+    description: str = ""
+    read_only: bool = False
+    shortname: str = ""
+    source: str = "config"
+    """config; user, if kb_registry_add added it; or default, if its folder is made by the first write."""
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What kb.yaml holds."""
+    problem: str = ""
+    """Why kb.yaml cannot be read, if it cannot."""
+
+
+def _read_yaml(path: Path, within: Path | None) -> Any:
+    """A file's value, parsed again only when the file changes. Do not change it in place."""
+    from kernel.kit.files import read_bytes
+
+    try:
+        return _loaded(read_bytes(path, within=within))
+    except FileNotFoundError:
+        return None
+    except Unreadable as error:
+        raise Unreadable(f"{path}: {error.message}", suggestion=error.suggestion, **error.details) from None
+
+
+@lru_cache(maxsize=256)
+def _loaded(data: bytes) -> Any:
+    from kernel.kit.frontmatter import load_yaml
+
+    return load_yaml(data)
+
+
+def read_mapping(path: Path, within: Path | None) -> dict[str, Any]:
+    value = _read_yaml(path, within)
+    if value is not None and not isinstance(value, dict):
+        raise Unreadable(f"{path} is not a set of `key: value` lines.", suggestion="Mend it.")
+    return lowered(value)
+
+
+def lowered(value: Any) -> dict[str, Any]:
+    return {key.lower(): item for key, item in mapping_of(value).items()}
+
+
+def flag(value: Any, default: bool = False) -> bool:
+    """YAML's `yes` and `off` reach us as text."""
+    return default if value is None else text_of(value).strip().lower() in ("true", "yes", "on", "1")
+
+
+def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") -> KnowledgeBase:
+    """The knowledge base in `folder`. What the flag or registry `stated` wins over its kb.yaml."""
+    path = Path(os.path.realpath(folder))
+    config: dict[str, Any] = {}
+    problem = ""
+    try:
+        config = read_mapping(path / CONFIG_FILE, path) if os.path.isdir(path) else {}  # noqa: PTH112
+    except Unreadable as error:
+        config, problem = {"name": _name_despite_errors(path / CONFIG_FILE)}, str(error)
+
+    def said(key: str) -> str:
+        return text_of(stated.get(key)).strip() or text_of(config.get(key)).strip()
+
+    kb_type = text_of(config.get("kb_type")).strip() if said("kb_type") == "generic" else said("kb_type")
+    return KnowledgeBase(
+        name=said("name") or path.name.encode(errors="replace").decode() or "root",
+        path=path,
+        kb_type=kb_type.lower() or "generic",
+        description=said("description"),
+        read_only=flag(stated.get("read_only")) or flag(config.get("read_only")),
+        shortname=said("shortname"),
+        source=source,
+        config=config,
+        problem=problem,
+    )
+
+
+def _name_despite_errors(path: Path) -> str:
+    """A slip in kb.yaml must not rename the knowledge base, since links and tokens use the name."""
+    from kernel.kit.files import read_bytes
+
+    try:
+        found = re.search(
+            rb"^name:[ \t\xc2\xa0]*[\"']?([\w .-]+)", read_bytes(path, within=path.parent), re.MULTILINE
+        )
+    except (OSError, Unreadable):
+        return ""
+    return found[1].decode().strip() if found else ""

@@ -1,0 +1,1 @@
+"""Which knowledge bases are served, and starting or configuring one."""

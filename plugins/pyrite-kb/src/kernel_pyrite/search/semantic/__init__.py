@@ -1,0 +1,1 @@
+"""Search by meaning. Start with `service`, which loads the `semantic` extra when it is first needed."""

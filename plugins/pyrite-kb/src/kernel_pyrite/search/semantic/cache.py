@@ -1,0 +1,116 @@
+"""One model's vectors on disk, named by content, so that every server and every knowledge base shares them."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from kernel import Busy, StorageError
+from kernel.kit.files import storage_errors
+from kernel_pyrite.index.catalog import AMONG, among
+from kernel_pyrite.model.errors import IndexBroken
+
+LAYOUT = 1
+"""Raise it after a change to the tables, or to how entries are cut into passages."""
+UNUSED_DAYS = 90
+_TABLES = """
+CREATE TABLE IF NOT EXISTS vector (digest INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS sheet (
+    content INTEGER PRIMARY KEY, number INTEGER NOT NULL, complete INTEGER NOT NULL,
+    used INTEGER NOT NULL, passages TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS sheet_number ON sheet (number);
+"""
+
+
+class Sheet(NamedTuple):
+    """What is embedded of one content of an entry."""
+
+    content: int
+    complete: bool
+    passages: list[tuple[int, int, int]]
+    """The start, end and digest of each passage that has a vector."""
+
+
+class Cache:
+    def __init__(self, cache_dir: Path, model_digest: str, width: int) -> None:
+        self.folder, self._width = cache_dir / "vectors" / f"v{LAYOUT}-{model_digest}", width
+        self._path = self.folder / "vectors.db"
+
+    def make_folder(self) -> Path:
+        with storage_errors(self.folder):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.folder
+
+    def newest(self) -> int:
+        """A number that rises with each sheet that any process saves."""
+        with self._opened() as db:
+            return int(db.execute("SELECT coalesce(max(number), 0) FROM sheet").fetchone()[0])
+
+    def sheets(self, contents: Collection[int], after: int) -> list[Sheet]:
+        sql = f"SELECT content, complete, passages FROM sheet WHERE content {AMONG} AND +number > ?"
+        with self._opened() as db:
+            rows = db.execute(sql, (among(contents), after))
+            return [Sheet(content, bool(complete), json.loads(text)) for content, complete, text in rows]
+
+    def known(self, digests: Iterable[int]) -> set[int]:
+        with self._opened() as db:
+            return {
+                row[0]
+                for row in db.execute(f"SELECT digest FROM vector WHERE digest {AMONG}", [among(digests)])
+            }
+
+    def vectors(self, digests: Collection[int]) -> dict[int, bytes]:
+        sql = f"SELECT digest, bytes FROM vector WHERE digest {AMONG} AND length(bytes) = ?"
+        with self._opened() as db:
+            found = dict(db.execute(sql, (among(digests), self._width)))
+            if len(found) < len(digests):
+                raise ValueError("vectors are missing")
+            return found
+
+    def save(self, sheets: Iterable[Sheet], vectors: Mapping[int, bytes]) -> None:
+        # By the clock where it can, so that numbers go on rising after the file was deleted.
+        number = max(self.newest() + 1, time.time_ns())
+        rows = [(each.content, number, each.complete, _today(), json.dumps(each.passages)) for each in sheets]
+        with self._opened() as db:
+            db.executemany("INSERT OR REPLACE INTO vector VALUES (?, ?)", vectors.items())
+            db.executemany("INSERT OR REPLACE INTO sheet VALUES (?, ?, ?, ?, ?)", rows)
+
+    def prune(self, in_use: Iterable[int]) -> None:
+        """Forget the text that no server has had for a long time."""
+        with self._opened() as db:
+            db.execute(
+                f"UPDATE sheet SET used = ?1 WHERE used < ?1 - 7 AND content {AMONG}",
+                (_today(), among(in_use)),
+            )
+            if db.execute("DELETE FROM sheet WHERE used < ?", [_today() - UNUSED_DAYS]).rowcount:
+                named = "SELECT json_extract(p.value, '$[2]') FROM sheet, json_each(passages) p"
+                db.execute(f"DELETE FROM vector WHERE digest NOT IN ({named})")
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        """One transaction. No connection stays open, so the file may be deleted at any time."""
+        self.make_folder()
+        try:
+            with closing(sqlite3.connect(self._path, timeout=10)) as db, db:
+                db.executescript(_TABLES)
+                yield db
+        except (sqlite3.DatabaseError, ValueError) as error:
+            name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                raise Busy("Another server is writing the vectors.", suggestion="Call again.") from None
+            if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                message = f"The vectors in {self.folder} cannot be stored: {error}."
+                raise StorageError(message, suggestion="Check that its disk can be written.") from None
+            with storage_errors(self._path):
+                self._path.unlink(missing_ok=True)
+            raise IndexBroken(
+                f"The vectors in {self.folder} were damaged.", suggestion="Call again."
+            ) from None
+
+
+def _today() -> int:
+    return int(time.time() // 86_400)

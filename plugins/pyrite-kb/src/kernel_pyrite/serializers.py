@@ -1,0 +1,103 @@
+"""Entries and links as replies show them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from kernel import Body, current_call
+from kernel.kit.paging import without_unset
+from kernel_pyrite.model.entry import Entry, Link, Ref, items_of, mapping_of
+from kernel_pyrite.model.vocabulary import BASE_KEYS, COLUMNS
+
+if TYPE_CHECKING:
+    from kernel_pyrite.reader import ScopedReader
+
+_NOT_METADATA = BASE_KEYS | set(COLUMNS)
+_OPTIONAL = (*COLUMNS, "aliases", "sources", "provenance", "code_moved", "worktree", "passage")
+
+
+def row(
+    reader: ScopedReader, entry: Entry, offset: int = 0, limit: int | None = None, *, body: bool = True
+) -> dict[str, Any]:
+    fields = entry.fields
+    columns: dict[str, Any] = {name: entry.text(name) for name in COLUMNS if name in fields}
+    columns |= {name: fields[name] for name in ("priority", "coordinates") if name in fields}
+    metadata = {key: value for key, value in fields.items() if key not in _NOT_METADATA}
+    return {
+        "id": entry.id,
+        "kb_name": entry.kb_name,
+        "entry_type": entry.entry_type,
+        "title": entry.title,
+        "body": Body(entry.body, offset, limit) if body else None,
+        **without_unset(columns | {"status": entry.written_status}),
+        "importance": entry.importance,
+        "lifecycle": entry.text("lifecycle").lower() or "active",
+        "tags": entry.tags,
+        **without_unset({"aliases": entry.texts("aliases")}),
+        "metadata": metadata | mapping_of(fields.get("metadata")),
+        "file_path": str(reader.kbs[entry.kb_name].path / entry.path),
+        "created_at": entry.created_at,
+        "updated_at": entry.updated_at,
+        "version": entry.version,
+    }
+
+
+def whole(
+    reader: ScopedReader, entry: Entry, links: Sequence[Link], offset: int = 0, limit: int | None = None
+) -> dict[str, Any]:
+    sources = [
+        each if isinstance(each, dict) else {"title": each} for each in items_of(entry.fields.get("sources"))
+    ]
+    targets = [
+        {
+            "target_id": link.target.id,
+            "target_kb": link.target.kb_name,
+            "relation": link.relation,
+            "note": link.note,
+        }
+        for link in links
+    ]
+    extras = without_unset({"provenance": entry.fields.get("provenance")})
+    return row(reader, entry, offset, limit) | {
+        "sources": sources,
+        "links": [*map(without_unset, targets)],
+        **extras,
+    }
+
+
+def ref(end: Ref | Entry) -> dict[str, Any]:
+    return without_unset(
+        {"id": end.id, "kb_name": end.kb_name, "title": end.title, "entry_type": end.entry_type}
+    )
+
+
+def outlink(link: Link) -> dict[str, Any]:
+    about = {"relation": link.relation, "note": link.note, "resolved": None if link.resolved else False}
+    return ref(link.target) | without_unset(about)
+
+
+def backlink(reader: ScopedReader, link: Link) -> dict[str, Any]:
+    inverse = reader.vocabulary.inverse(link.relation)
+    about = {
+        "relation": inverse or "related_to",
+        "forward_relation": link.relation,
+        "inverse_relation": inverse,
+    }
+    return ref(link.source) | without_unset(about | {"note": link.note})
+
+
+def project(rows: list[dict[str, Any]], fields: Sequence[str] | None) -> list[dict[str, Any]]:
+    """Only the named keys, of a row or of its `metadata`, and always `id` and `kb_name`."""
+    if not fields:
+        return rows
+    wanted = dict.fromkeys(["id", "kb_name", *fields])
+    kept = [
+        {key: both[key] for key in wanted if key in both}
+        for each in rows
+        if (both := each["metadata"] | each)
+    ]
+    unknown = [key for key in wanted if key not in _OPTIONAL and not any(key in each for each in kept)]
+    if kept and (unknown := [key for key in unknown if not key.startswith("body_")]):
+        current_call().warn(f"No entry here has {', '.join(unknown)[:200]}. They have: {', '.join(rows[0])}.")
+    return kept

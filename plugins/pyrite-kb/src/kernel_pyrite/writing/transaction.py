@@ -1,0 +1,72 @@
+"""Take the locks, hand out edits, then save and index what they staged."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from kernel import KernelError, ReadOnly, Unreadable, current_call
+from kernel.kit.git import Checkout
+from kernel.kit.writes import commit_together, folder_lock, folder_stamp, transactions
+from kernel_pyrite.index.scan import is_entry_path
+from kernel_pyrite.model.knowledge_base import KnowledgeBase, describe
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow.worktrees import registry_of
+from kernel_pyrite.writing.commits import warn_if_ignored
+from kernel_pyrite.writing.edit import Edit
+
+
+def writable(reader: ScopedReader, kb_name: str) -> KnowledgeBase:
+    """The knowledge base with its kb.yaml as it is now."""
+    kb = reader.kb(kb_name)
+    now = describe(kb.path, {})
+    if (now.config, now.problem) != (kb.config, kb.problem):
+        reader.index.refresh()
+        kb = reader.index.kbs.get(kb.name, kb)
+    if kb.read_only:
+        raise ReadOnly(
+            f"The knowledge base {kb.name} is read-only.", suggestion="kb_list shows which are not."
+        )
+    if kb.problem:
+        raise Unreadable(
+            f"{kb.name} takes no writes while its rules cannot be read. {kb.problem}",
+            suggestion="Mend kb.yaml.",
+        )
+    return kb
+
+
+@contextmanager
+def editing(reader: ScopedReader, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
+    kbs = [writable(reader, name) for name in kb_names]
+    registries = {registry_of(checkout) for kb in kbs if (checkout := Checkout.find(kb.path))}
+    with ExitStack() as locks:
+        # Every process takes its locks in this order, so no two can wait for each other.
+        for registry in sorted(each for each in registries if each.is_dir()):
+            locks.enter_context(folder_lock(registry))
+        parts = locks.enter_context(transactions([kb.path for kb in kbs]))
+        for kb in kbs:
+            if not reader.index.agrees(kb):
+                reader.index.sync(kb.name)
+            if kb.source == "default" and not reader.rows("SELECT 1 FROM file WHERE kb = ? LIMIT 1", kb.name):
+                current_call().warn(
+                    f"This project has no knowledge base, so entries go to {kb.path}, outside git. "
+                    "`kernel kb init` makes one in the project."
+                )
+        edits = [Edit(reader, kb, files) for kb, files in zip(kbs, parts, strict=True)]
+        yield edits
+        _save(reader, edits)
+
+
+def _save(reader: ScopedReader, edits: Sequence[Edit]) -> None:
+    call, stamps = current_call(), [folder_stamp(edit.kb.path) for edit in edits]
+    new = [path for edit in edits for path in edit.files.new_files()]
+    changed = commit_together([edit.files for edit in edits])
+    for edit, stamp in zip(edits, stamps, strict=True):
+        for violation in edit.take_warnings():
+            call.warn(str(violation))
+        folder = edit.files.folder
+        if paths := [path.relative_to(folder).as_posix() for path in changed if path.is_relative_to(folder)]:
+            try:
+                reader.index.record(edit.kb, list(filter(is_entry_path, paths)), stamp)
+            except KernelError as error:
+                # The files are the truth, so the write stands. A refusal would make the caller repeat it.
+                call.warn(f"The change is saved, but not yet indexed. {error}")
+    warn_if_ignored(new)

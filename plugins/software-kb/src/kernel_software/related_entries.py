@@ -1,0 +1,71 @@
+"""The entries around a backlog item, sorted by what they are to it."""
+
+import re
+from dataclasses import replace
+
+from kernel.kit.paging import without_unset
+from kernel.kit.text import excerpt
+from kernel_pyrite.api import Entry, Reader
+from kernel_software.adrs import in_force
+from kernel_software.entries import STANDARDS, of_type, text, type_of
+from kernel_software.relations import Related, covering, declared_paths, related
+from kernel_software.serializers import Row, row
+
+GOVERNING = ("adr", "component", *STANDARDS)
+_LISTS = {
+    "adr": "adrs",
+    "component": "components",
+    "standard": "standards",
+    "programmatic_validation": "validations",
+    "development_convention": "conventions",
+    "milestone": "milestones",
+    "work_log": "work_logs",
+}
+
+
+def related_entries(reader: Reader, item: Entry) -> dict[str, list[Related]]:
+    """What is linked to the item or covers its paths, then the rules of its components and its epic."""
+    found = [link for link in related(reader, item) if link.relation not in ("blocks", "blocked_by")]
+    paths = declared_paths(item)
+    for entry in of_type(reader, item.kb_name, *GOVERNING) if paths else ():
+        if covered := covering(declared_paths(entry), paths):
+            found.append(Related(f"covers {covered[1]}", entry.id, entry))
+    for link in list(found):
+        if link.entry and (type_of(link.entry) == "component" or link.relation == "subtask_of"):
+            rules = [
+                t for t in related(reader, link.entry) if t.entry and type_of(t.entry) in ("adr", *STANDARDS)
+            ]
+            found += [replace(rule, relation=f"through {link.id}") for rule in rules]
+    for link in list(found):
+        if link.entry and type_of(link.entry) == "adr":
+            found += [
+                Related(f"replaces {link.id}", newer.id, newer) for newer in in_force(reader, link.entry)
+            ]
+    lists: dict[str, list[Related]] = {name: [] for name in (*_LISTS.values(), "related")}
+    seen = {(item.kb_name, item.id)}
+    for link in found:
+        if (place := (link.entry.kb_name if link.entry else "", link.id)) not in seen:
+            seen.add(place)
+            lists[_LISTS.get(type_of(link.entry) if link.entry else "", "related")].append(link)
+    lists["work_logs"].sort(key=lambda link: link.entry.created_at if link.entry else "", reverse=True)
+    return lists
+
+
+def preview(link: Related) -> Row:
+    if not (entry := link.entry):
+        return {"id": link.id, "relation": link.relation, "missing": True}
+    # A log is short, and is what the next holder resumes from.
+    length = 1000 if type_of(entry) == "work_log" else 300
+    about = {
+        "entry_type": entry.entry_type,
+        "relation": link.relation,
+        "body_preview": gist(entry, length),
+    }
+    return row(entry, "status", "kb_name", "check_command") | without_unset(about)
+
+
+def gist(entry: Entry, length: int) -> str:
+    """An ADR opens with its context, but what binds the reader is the decision."""
+    parts = re.split(r"(?im)^#+ *Decision *\r?$", entry.body, maxsplit=1)
+    passage = re.split(r"(?m)^## ", parts[1])[0] if len(parts) > 1 else entry.body
+    return excerpt(text(entry, "summary") or passage[:4000], length=length)
