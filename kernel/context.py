@@ -1,18 +1,14 @@
 """What a pack is handed when it opens."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from kernel.errors import KernelError
 from kernel.pipeline.calls import Tier
 from kernel.settings.sources import Origin
-
-if TYPE_CHECKING:
-    from kernel.packs.lifecycle import Lifecycle
 
 
 @dataclass(frozen=True)
@@ -22,6 +18,12 @@ class Answer:
     pack: str
     value: Any = None
     error: KernelError | None = None
+
+
+class _Packs(Protocol):
+    def ask(self, hook: str, arguments: Mapping[str, Any], timeout: float | None) -> list[Answer]: ...
+
+    def call_hook(self, hook: str, arguments: Mapping[str, Any]) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Context:
     body_chunk: int
     """The characters of one body that a read returns by default."""
     _required: Mapping[str, Any] = field(repr=False)
-    _lifecycle: Lifecycle = field(repr=False)
+    _lifecycle: _Packs = field(repr=False)
+    _spawn: Callable[[Callable[[], object], str], threading.Thread] = field(repr=False)
 
     def require(self, pack: str) -> Any:
         """The state of a pack that `kernel_requires` names."""
@@ -58,3 +61,14 @@ class Context:
         opening. With a timeout, the packs run side by side, and a late one answers with `Busy`.
         """
         return self._lifecycle.ask(hook, arguments, timeout)
+
+    def call_hook(self, hook: str, /, **arguments: Any) -> Any:
+        """Call a hook as one pluggy chain over the served packs, with wrappers. The first error ends it."""
+        return self._lifecycle.call_hook(hook, arguments)
+
+    def spawn(self, work: Callable[[], object], *, name: str) -> threading.Thread:
+        """Run `work` in the background, as a call of the read tier. An error is logged.
+
+        When the pack closes, that call is cancelled: its `progress` and `sleep` raise.
+        """
+        return self._spawn(work, name)

@@ -76,6 +76,28 @@ class Resource(Declared):
         return {name: unquote(value) for name, value in found.groupdict().items()} if found else None
 
 
+@dataclass(frozen=True)
+class Route:
+    """An HTTP route. `function(state, request)` gets a Starlette request, and returns a response or data for JSON.
+
+    It runs as a call of `tier`. A `public` one needs no token, and so is no call and gets None for its state.
+    """
+
+    path: str
+    function: Function
+    method: str = "GET"
+    tier: Tier = "read"
+    public: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.path.startswith("/") or re.match(r"/(?:mcp|\.well-known)(?:/|$)", self.path):
+            raise ValueError(
+                f"a route's path must begin with /, and cannot be the server's own: {self.path!r}"
+            )
+        if self.tier not in TIERS or (self.public and self.tier != "read"):
+            raise ValueError(f"tier must be one of {', '.join(TIERS)}, and read for a public route")
+
+
 def tool(
     *,
     tier: Tier,

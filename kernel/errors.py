@@ -1,8 +1,7 @@
 """Refusals: each has a stable code, says what went wrong and suggests the way forward."""
 
 import difflib
-import sys
-import traceback
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -100,13 +99,12 @@ class Internal(KernelError):
 
 
 def as_refusal(error: BaseException, what: str) -> KernelError:
-    """Turn whatever pack code raised into a refusal. A crash's details go to stderr alone."""
+    """Turn whatever pack code raised into a refusal. A crash's details go to the log alone."""
     if isinstance(error, KernelError):
         return error
     if isinstance(error, KeyboardInterrupt):
         raise error
-    print(f"kernel: {what} crashed", file=sys.stderr)
-    traceback.print_exception(error)
+    logging.getLogger("kernel").error("%s crashed", what, exc_info=error)
     return Internal(
         f"{what} crashed with {type(error).__name__}.",
         suggestion="This is a bug. The server's stderr has the traceback.",

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from kernel.context import Context
-    from kernel.declare import Prompt, Resource, Tool
+    from kernel.declare import Prompt, Resource, Route, Tool
     from kernel.errors import KernelError
+    from kernel.pipeline.calls import Call
 
 hookspec = pluggy.HookspecMarker("kernel")
 hookimpl = pluggy.HookimplMarker("kernel")
@@ -66,6 +67,14 @@ class Hooks(Protocol):
     @hookspec
     def kernel_scoped_folders(self, state: Any) -> Mapping[Path, bool]:
         """The folders that this pack's scopes cover, each with whether the caller may see it."""
+
+    @hookspec
+    def kernel_call(self, call: Call) -> None:
+        """Runs before each call, or as a pluggy wrapper around it. Raise a `KernelError` to refuse the call."""
+
+    @hookspec
+    def kernel_routes(self) -> Iterable[Route]:
+        """The HTTP routes to serve beside MCP, behind the same authentication."""
 
     @hookspec
     def kernel_doctor(self, state: Any) -> Iterable[KernelError]:

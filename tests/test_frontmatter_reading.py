@@ -70,8 +70,7 @@ def test_one_tag_is_a_list_of_one(value, items):
         (b"---\na: 1\nno end", 1, "never closed"),
         (b"---\n- a list\n---\n", 2, "key: value"),
         (b"---\na: \x1b\n---\n", 2, "U+001B"),
-        ("---\ntitle: План\n---\n".encode("cp1251"), 2, "UTF-8"),
-        (bytes(600), 1, "binary"),
+        ("---\ntitle: 計画と予定、そして結果\n---\n".encode("shift_jis"), 2, "UTF-8"),
     ],
 )
 def test_what_cannot_be_read_is_named_with_its_line_and_cause(data, line, cause):
@@ -79,6 +78,13 @@ def test_what_cannot_be_read_is_named_with_its_line_and_cause(data, line, cause)
         Document.parse(data)
     assert refusal.value.line == line
     assert cause in str(refusal.value)
+
+
+def test_another_code_page_is_read_with_a_warning_and_keeps_its_bytes():
+    data = "---\ntitle: План\n---\n".encode("cp1251")
+    document = Document.parse(data)
+    assert "Windows-1252" in document.warnings[0]
+    assert document.with_fields({"a": 1}).to_bytes() == data.replace(b"\n---", b"\na: 1\n---")
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))

@@ -105,11 +105,11 @@ def test_nesting_past_the_limit_is_refused(host):
 
 
 @pytest.mark.parametrize("how", ["error", "exit", "panic"])
-def test_a_crash_is_internal_with_its_detail_on_stderr_alone(host, capsys, how):
+def test_a_crash_is_internal_with_its_detail_in_the_log_alone(host, caplog, how):
     reply = refusal(host, "crash", how=how)
     assert (reply["error_code"], reply["retryable"]) == ("INTERNAL", False)
     assert "private detail" not in str(reply)
-    assert "private detail" in capsys.readouterr().err
+    assert "private detail" in caplog.text
 
 
 @pytest.mark.parametrize("mark", [True, 1, "true", "Yes", "1"])

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernel import Unreadable
-from kernel.cli.clients import jsonc
+from kernel.kit import jsonc
 from kernel_support import install
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")

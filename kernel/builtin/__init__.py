@@ -1,10 +1,11 @@
 """The built-in pack: what the other packs can only do together. It uses the same hooks as they do."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
-from kernel import Context, KernelError, Prompt, Tool, hookimpl
+from kernel import Context, KernelError, Prompt, Route, Tool, hookimpl
 from kernel.builtin import commands, hookspecs, tools
 
 
@@ -31,6 +32,18 @@ def kernel_prompts() -> list[Prompt]:
 @hookimpl
 def kernel_commands() -> list[click.Command]:
     return [commands.brief, commands.search, commands.history, commands.undo]
+
+
+@hookimpl
+def kernel_routes() -> list[Route]:
+    return [Route("/health", _health, public=True)]
+
+
+def _health(_: None, request: Any) -> Any:
+    from starlette.responses import JSONResponse
+
+    stopping = request.app.state.is_stopping()
+    return JSONResponse({"status": "stopping" if stopping else "ok"}, 503 if stopping else 200)
 
 
 @hookimpl

@@ -2,8 +2,10 @@
 
 import gc
 import importlib
+import logging
 import os
 import sys
+import threading
 from contextlib import suppress
 
 import click
@@ -17,6 +19,7 @@ from kernel.pipeline.budget import to_json
 
 OWN = ("mcp", "mcp-setup", "doctor", "call", "tools", "packs", "token", "new-pack")
 _M_ARENA_MAX = -8
+_EXIT_SECONDS = 2
 
 
 class Root(click.Group):
@@ -99,7 +102,10 @@ def cli() -> None:
 
 
 def _spare_address_space() -> None:
-    """glibc reserves 64 MiB for each thread's own heap. Under `ulimit -v`, that would leave none for work."""
+    """glibc reserves 64 MiB of address space for each thread's heap, and only this call can limit that at run time.
+
+    @AS@
+    """
     if sys.platform == "linux":
         import resource
 
@@ -110,19 +116,30 @@ def _spare_address_space() -> None:
                 ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
+def _log_to_stderr() -> None:
+    """The loggers under `kernel` write to stderr. The lines of the call log are JSON, and so get no prefix."""
+    for name, form in (("kernel", "kernel: %(message)s"), ("kernel.calls", "%(message)s")):
+        handler, logger = logging.StreamHandler(), logging.getLogger(name)
+        handler.setFormatter(logging.Formatter(form))
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+
+
 def main() -> None:
     _spare_address_space()
+    _log_to_stderr()
     # Start-up makes many objects and almost no garbage, so frequent collections only slow it.
     gc.set_threshold(50_000, 20, 20)
     try:
         cli(prog_name="kernel")
     except SystemExit as stop:
-        if not isinstance(stop.code, int):
-            raise
-        # Packs are closed by now. A thread that one left behind must not keep the process alive.
-        for stream in (sys.stdout, sys.stderr):
-            try:
-                stream.flush()
-            except OSError:
-                break
-        os._exit(stop.code)
+        # Packs are closed by now. A call that ignores its cancellation must not keep the process alive.
+        if any(not each.daemon for each in threading.enumerate() if each is not threading.main_thread()):
+            watchdog = threading.Timer(
+                _EXIT_SECONDS, os._exit, [stop.code if isinstance(stop.code, int) else 1]
+            )
+            watchdog.daemon = True
+            watchdog.start()
+        gc.freeze()  # or the last collection would walk every object of every library
+        raise

@@ -128,7 +128,7 @@ def build_host(context: click.Context, *, verify: bool = False) -> Host:
         if verify:
             host.check_settings()
     if context.args:
-        unknown = f"No sound pack knows these arguments, so they are ignored: {' '.join(context.args)}."
+        unknown = f"No working pack has these arguments, so they are ignored: {' '.join(context.args)}."
         host.problems.append(NotConfigured(unknown, suggestion="Mend the broken pack, or leave them out."))
     return host
 

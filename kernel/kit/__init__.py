@@ -1,16 +1,21 @@
-"""A toolbox for packs. Import the module that you need, so that start-up pays for nothing else.
+"""One mechanism for each job that packs share. Import the module that you need, so that start-up pays for no other.
 
 caches       folders for indexes, removed when nothing uses them
-dates        dates as people type them
-files        paths that stay inside a folder, portable names, bounded reads, atomic replacement
+dates        dates as people type them, and times as programs write them
+files        paths that stay inside a folder, bounded reads, bytes to text, atomic replacement
 findings     what a pack answers to the `kernel_search` and `kernel_brief` hooks
-frontmatter  markdown and YAML files, read as people save them and edited line by line
-git          git as a child process
+frontmatter  the fields of markdown and YAML files, edited line by line
+fulltext     a full-text index
+git          checkouts, worktrees, status and log
 ignore       which files git ignores
 journal      the history of writes, and undo
+jsonc        JSON with comments, read and edited in place
+markdown     headings, links, code and comments, with their positions
+mentions     the files that a text names
 paging       one paging shape for every list
 sqlite       a SQLite file that several servers share
-text         words, folding and ranking for small collections
+text         folding, words, identifiers and stems; ranking for small collections
+watch        what changed on disk
 writes       the one write path: lock, read afresh, journal, replace
 
 Modules whose names begin with `_` are the kit's own.

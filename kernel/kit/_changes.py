@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernel.encoding import decode
 from kernel.errors import Unreadable
+from kernel.kit._encoding import decode
 from kernel.kit._hunks import CONTEXT_LINES, Hunk, reverse
 from kernel.kit.files import version_of
 

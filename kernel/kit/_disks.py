@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import psutil
-
 _NETWORK_TYPES = (
     *("nfs", "cifs", "smb", "afp", "afs", "webdav", "davfs", "ceph", "glusterfs", "lustre", "gpfs", "beegfs"),
     *("9p", "drvfs", "vboxsf", "sshfs", "rclone", "s3fs", "gcsfuse"),
@@ -13,6 +11,8 @@ _NETWORK_TYPES = (
 
 def is_network_disk(path: Path) -> bool:
     """Whether other machines may change the files at `path`, unseen by this one's memory and notifications."""
+    import psutil
+
     real = Path(os.path.realpath(path))
     mounts = [each for each in psutil.disk_partitions(all=True) if real.is_relative_to(each.mountpoint)]
     if not mounts:

@@ -1,17 +1,20 @@
-"""Dates as people type them."""
+"""Dates as people type them, and times as programs write them."""
 
 import calendar
 import re
-from datetime import date
+import time
+from datetime import UTC, date, datetime
+from email.utils import parsedate_to_datetime
 
 from kernel.errors import ValidationFailed
 
-__all__ = ["parse_date"]
+__all__ = ["format_time", "parse_date", "parse_time"]
 
 _MONTHS = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
+_LAST_SECOND = 253_402_300_799
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _TIME = (
     r"(?:t|,?\s+(?:at\s+)?)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
@@ -34,6 +37,27 @@ def parse_date(text: str) -> date:
     raise ValidationFailed(
         f"{text[:100]!r} {reason}.", suggestion="Write it as YYYY-MM-DD.", value=text[:100]
     )
+
+
+def parse_time(text: str) -> datetime | None:
+    """A time in ISO 8601, nearly so, or as in email. Without a zone it is UTC. None if `text` is none of these."""
+    iso = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text[:100].strip().upper())
+    iso = re.sub(r" ?(?:UTC|GMT)$", "Z", re.sub(r" (?=[-+]\d\d:?\d\d$)", "", iso))
+    try:
+        moment = datetime.fromisoformat(iso) if iso[:4].isdigit() else parsedate_to_datetime(text[:100])
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def format_time(moment: datetime | float | None = None) -> str:
+    """A time, seconds since 1970 or else now, in the form 2025-01-31T09:30:00.000Z."""
+    if not isinstance(moment, datetime):
+        seconds = (
+            time.time() if moment is None else min(max(moment, 0), _LAST_SECOND)
+        )  # a file's time can be anything
+        moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _readings(typed: str) -> list[tuple[int, int, int]]:

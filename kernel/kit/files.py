@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernel.encoding import Decoded, decode
 from kernel.errors import Busy, ReadOnly, StorageError, Unreadable, ValidationFailed
+from kernel.kit._encoding import Decoded, decode
 
 __all__ = [
     "MAX_FILE_BYTES",

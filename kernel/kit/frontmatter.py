@@ -1,4 +1,4 @@
-"""Markdown with YAML frontmatter, and plain YAML files: read as people save them, edited line by line.
+"""Markdown with YAML, TOML or JSON frontmatter, and plain YAML files: read as people save them, edited line by line.
 
 `no`, `1:30`, `007`, `1.10` and dates stay the text that was written. Keys are always text, and of a
 repeated key the last wins.
@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from kernel.encoding import Decoded, decode
 from kernel.errors import KernelError, Unreadable
 from kernel.kit import _render as render
+from kernel.kit._encoding import Decoded, decode
+from kernel.kit._other_formats import edit_head, find_head
 from kernel.kit._splice import same, splice
 from kernel.kit._yaml import parse
 
@@ -44,6 +45,8 @@ class Document:
     _closing: str = field(default="", repr=False)
     _rest: str = field(default="", repr=False)
     _only_yaml: bool = field(default=False, repr=False)
+    format: str = "yaml"
+    """That of the frontmatter: yaml, toml or json. An edit keeps it."""
 
     @classmethod
     def parse(cls, data: bytes) -> "Document":
@@ -80,14 +83,20 @@ class Document:
         if same(wanted, self.fields):
             return self
         base = self
-        if not (self._opening or self._only_yaml):
+        if self.format != "yaml" and not self._closing + self._head:
+            raise self._unpatchable("Its TOML frontmatter cannot be read.")
+        if self.format == "yaml" and not (self._opening or self._only_yaml):
             base = replace(self, _opening="---" + self._newline, _closing="---" + self._newline)
         try:
-            edited = base._reread(_head=splice(base._head, wanted, self._newline))
-        except (Unreadable, ValueError) as error:
+            if self.format == "yaml":
+                head = splice(base._head, wanted, self._newline)
+            else:
+                head = edit_head(self.format, self._head, dict(self.fields), wanted, self._newline)
+            edited = base._reread(_head=head)
+        except (Unreadable, ValueError, TypeError) as error:
             raise self._unpatchable(str(getattr(error, "message", error))) from None
         if not same(edited.fields, wanted) or edited._rest != self._rest:
-            raise self._unpatchable("Its YAML uses a form that the edit would not read back from.")
+            raise self._unpatchable("Its frontmatter uses a form that the edit would not read back from.")
         return edited
 
     def with_body(self, body: str) -> "Document":
@@ -99,7 +108,7 @@ class Document:
             return self
         lead, old, trail = self._margins
         if not old:
-            lead, trail = self._newline if self._opening else "", self._newline
+            lead, trail = self._newline if self._closing else "", self._newline
         elif spaces := trail[: len(trail) - len(trail.lstrip(" \t"))]:
             # They belong to the last line, where two of them are a line break, so they stay with it.
             kept = self.body.split("\n")
@@ -110,7 +119,10 @@ class Document:
         if closing and closing[-1] not in "\r\n":
             closing += self._newline
         rest = lead + _rejoin(old, lines, self._newline) + trail if lines != [""] else ""
-        if not self._opening and _OPENING.match(rest):  # or its rule would be taken for frontmatter
+        if self.format == "json" and not closing:
+            closing = self._newline
+        if self.format == "yaml" and not self._opening and (_OPENING.match(rest) or find_head(rest)):
+            # Or the start of the body would be taken for frontmatter.
             return self._reread(_opening="---" + self._newline, _closing="---" + self._newline, _rest=rest)
         if _GLUED.search(self._head[-1:] + closing):  # a rule in the new body could be taken for the fence
             return self._reread(_head=self._head + self._newline, _closing=closing, _rest=rest)
@@ -193,7 +205,7 @@ def _split(source: Decoded, text: str) -> Document:
     source = replace(source, text="")
     opening = _OPENING.match(text)
     if not opening:
-        return Document({}, tuple(filter(None, [source.warning])), source, _rest=text)
+        return _without_yaml(source, text)
     start, first_line = opening.end(), 1 + len(re.findall(_BREAK, opening[0]))
     closing = _CLOSING.search(text, start)
     glued = _GLUED.search(text, start, closing.start() if closing else len(text))
@@ -216,6 +228,19 @@ def _split(source: Decoded, text: str) -> Document:
         f"The frontmatter that opens at line {first_line - 1} is never closed.",
         suggestion="End it with a line that holds only ---.",
         line=first_line - 1,
+    )
+
+
+def _without_yaml(source: Decoded, text: str) -> Document:
+    warnings, head = tuple(filter(None, [source.warning])), find_head(text[:MAX_YAML_CHARACTERS])
+    if head is None:
+        return Document({}, warnings, source, _rest=text)
+    if head.fields is None:
+        warnings += ("The TOML frontmatter cannot be read, and is taken as part of the body.",)
+        return Document({}, warnings, source, _rest=text, format=head.format)
+    rest = text[len(head.opening + head.text + head.closing) :]
+    return Document(
+        head.fields, warnings, source, head.opening, head.text, head.closing, rest, format=head.format
     )
 
 

@@ -32,7 +32,7 @@ class Database:
     """Raises `Busy` while another server writes, `StorageError` for a full disk, and `Damaged` otherwise.
 
     `name` is what messages call it. `prepare` runs on each new connection and makes the tables that are
-    missing. Without it the file must exist, and its removal counts as damage.
+    missing. Without it the file must have been made with one, and its removal counts as damage.
     """
 
     def __init__(
@@ -67,6 +67,13 @@ class Database:
         while self._idle:
             self._idle.pop()[1].close()
         self._maps_memory = False
+
+    def discard(self) -> None:
+        """Delete a damaged file, so that the next use makes it again."""
+        self.close()
+        with storage_errors(self.path):
+            for ending in ("", "-wal", "-shm"):
+                Path(f"{self.path}{ending}").unlink(missing_ok=True)
 
     def _take(self) -> tuple[int, sqlite3.Connection]:
         file_number = self._check_file()
@@ -105,17 +112,18 @@ class Database:
             check_same_thread=False,
         )
         try:
-            # WAL needs memory that all its users share, which machines on one network disk do not have.
-            local = not is_network_disk(self.path)
-            _set_journal_mode(connection, "WAL" if local else "DELETE")
-            connection.execute(f"PRAGMA synchronous = {'NORMAL' if local else 'FULL'}")
+            if self._prepare:
+                # WAL needs memory that all its users share, which machines on one network disk do not have.
+                _set_journal_mode(connection, "DELETE" if is_network_disk(self.path) else "WAL")
+            uses_wal = connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+            connection.execute(f"PRAGMA synchronous = {'NORMAL' if uses_wal else 'FULL'}")
             if self._prepare:
                 self._prepare(connection)
             connection.execute("SELECT 1 FROM sqlite_schema LIMIT 1").fetchall()  # which sizes the -shm file
         except BaseException:
             connection.close()
             raise
-        self._maps_memory = local
+        self._maps_memory = uses_wal
         return connection
 
     def _explain(self, error: Exception) -> KernelError:

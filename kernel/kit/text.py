@@ -1,12 +1,18 @@
-"""Words, folding and ranking, for collections small enough to read whole at each search."""
+"""Words: how text is folded, split and stemmed for every search, and ranking for small collections."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
-__all__ = ["STOP_WORDS", "coverage", "excerpt", "fold", "printable", "rank", "split_identifiers", "words"]
+import Stemmer  # type: ignore[import-not-found]
+
+__all__ = [
+    *("STOP_WORDS", "UNSPACED", "coverage", "excerpt", "fold", "identifiers", "printable", "query_words"),
+    *("rank", "split_identifiers", "stem", "terms", "words"),
+]
 
 STOP_WORDS = frozenset(
     re.findall(
@@ -16,16 +22,26 @@ STOP_WORDS = frozenset(
         were what when where which who why will with would you""",
     )
 )
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_CJK}]+|[^\W_{_CJK}]+(?:\+\+|#(?!\w))?")
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+"""The characters of scripts that put no spaces between words, as ranges for a regular expression."""
+_WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+(?:\+\+|#(?!\w))?")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+# Accents, then the vowel marks that Hebrew and Arabic may write or leave out.
+_OPTIONAL_MARKS = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0640\u064b-\u065f\u0670]"
+)
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
+# It begins with the capital, so that a scan can skip to one.
+_JOINT = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_IDENTIFIER = re.compile(r"\w*")
+_LONGEST_IDENTIFIER = 100
 
 
 def fold(text: str) -> str:
-    """`text` without letter case or accents, for comparing."""
+    """`text` without letter case, accents or optional vowel marks, for comparing."""
     if text.isascii():
         return text.lower()
-    bare = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
     return unicodedata.normalize("NFC", bare).translate(_UNACCENTED)
 
 
@@ -36,49 +52,72 @@ def printable(text: str) -> str:
 
 def split_identifiers(text: str) -> str:
     """`text` with a space at each joint of camelCase and snake_case."""
-    return re.sub(r"_|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
+    return _JOINT.sub(r" \g<0>", text).replace("_", " ")
+
+
+def identifiers(text: str) -> list[str]:
+    """The camelCase words of `text`."""
+    found, end = [], 0
+    for joint in _JOINT.finditer(text):
+        if (start := joint.start()) >= end:
+            before = _IDENTIFIER.match(text[max(start - _LONGEST_IDENTIFIER, 0) : start][::-1])
+            after = _IDENTIFIER.match(text, start)
+            assert before and after
+            found.append(before[0][::-1] + after[0])
+            end = after.end()
+    return [word for word in found if len(word) <= _LONGEST_IDENTIFIER]
 
 
 def words(text: str) -> list[str]:
     """The folded words of `text`. `C++` and `C#` are words, and CJK gives each pair of characters."""
     found: list[str] = []
     for word in _WORD.findall(fold(text)):
-        if len(word) > 2 and re.match(f"[{_CJK}]", word):
+        if len(word) > 2 and _UNSPACED.match(word):
             found.extend(word[start : start + 2] for start in range(len(word) - 1))
         else:
             found.append(word)
     return found
 
 
-def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(?:ies|ied|y?ing|ed|es|(?<!s)s|e|y)$", "", word)
+def terms(text: str) -> list[str]:
+    """The words by which `text` can be found: its own, and the parts of its identifiers."""
+    return words(" ".join([text, *map(split_identifiers, identifiers(text))]))
 
 
-def _wanted(query: str) -> set[str]:
-    typed = words(query)
-    return {_stem(word) for word in [word for word in typed if word not in STOP_WORDS] or typed}
+def query_words(query: str) -> list[str]:
+    """The words to look for, each once. Stop words are left out, unless there are no others."""
+    typed = list(dict.fromkeys(words(query)))
+    return [word for word in typed if word not in STOP_WORDS] or typed
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """The English stem of a folded word."""
+    return str(Stemmer.Stemmer("english", 0).stemWord(word))  # threads cannot share a stemmer
+
+
+@lru_cache(maxsize=20_000)
+def _stems_in(text: str) -> Counter[str]:
+    return Counter(map(stem, terms(text)))
 
 
 def coverage(query: str, text: str) -> float:
     """The share of the query's words that `text` holds, from 0 to 1."""
-    wanted = _wanted(query)
-    return len(wanted & {_stem(word) for word in words(text)}) / len(wanted) if wanted else 0.0
+    wanted = set(map(stem, query_words(query)))
+    return len(wanted.intersection(map(stem, terms(text)))) / len(wanted) if wanted else 0.0
 
 
 def rank(query: str, texts: Sequence[str]) -> list[int]:
     """The positions of the texts that match: those with the most of the query's words first, then by BM25."""
-    wanted = _wanted(query)
-    if not wanted:
-        return []
-    holding = re.compile("|".join(map(re.escape, wanted)))
+    wanted = set(map(stem, query_words(query)))
+    # A stem may differ from its words in its last two letters, as in `dying` and `die`.
+    beginnings = re.compile("|".join(re.escape(each[:-2] or each[0]) for each in wanted))
     counts = {
-        position: Counter(
-            stem for word in words(text) if holding.match(word) and (stem := _stem(word)) in wanted
-        )
+        position: {each: count for each in wanted if (count := _stems_in(text)[each])}
         for position, text in enumerate(texts)
-        if holding.search(fold(text))
+        if wanted and beginnings.search(fold(text))
     }
-    spread = Counter(stem for found in counts.values() for stem in found)
+    spread = Counter(each for found in counts.values() for each in found)
     average = sum(map(len, texts)) / max(len(texts), 1) or 1
 
     def score(position: int) -> tuple[int, float]:
@@ -93,12 +132,9 @@ def rank(query: str, texts: Sequence[str]) -> list[int]:
 
 def excerpt(text: str, query: str = "", length: int = 160) -> str:
     """One line of about `length` characters from `text`, around the first of the query's words."""
-    line, wanted = " ".join(text.split()), _wanted(query)
-    places = (
-        (m.start() for m in _WORD.finditer(line) if any(_stem(w) in wanted for w in words(m[0])))
-        if wanted
-        else ()
-    )
-    start = max(next(iter(places), 0) - length // 4, 0) if len(line) > length else 0
+    line, wanted = " ".join(text.split()), set(map(stem, query_words(query)))
+    found = _WORD.finditer(line) if wanted else ()
+    places = (word.start() for word in found if not wanted.isdisjoint(map(stem, terms(word[0]))))
+    start = max(next(places, 0) - length // 4, 0) if len(line) > length else 0
     start = line.rfind(" ", max(start - 20, 0), start) + 1 or (start if start > 20 else 0)
     return ("…" if start else "") + line[start : start + length] + ("…" if start + length < len(line) else "")

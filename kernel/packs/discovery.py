@@ -10,7 +10,7 @@ import importlib_metadata
 import pluggy
 from pydantic import BaseModel
 
-from kernel.declare import Prompt, Resource, Tool
+from kernel.declare import Prompt, Resource, Route, Tool
 from kernel.errors import NotConfigured, near
 from kernel.hookspecs import Hooks
 from kernel.settings.sources import same_name
@@ -32,6 +32,7 @@ class Pack:
     tools: list[Tool] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
     resources: list[Resource] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
     requires: list[str] = field(default_factory=list)
     scopes: dict[str, str] = field(default_factory=dict)
     instructions: str = ""
@@ -40,7 +41,7 @@ class Pack:
 
 
 class Packs:
-    """Every pack that was found, sound or not, and the plugin manager that holds the sound ones."""
+    """Every pack that was found, loaded or broken, and the plugin manager that holds the loaded ones."""
 
     def __init__(self, plugins: Mapping[str, object] | None = None, *, installed: bool = True) -> None:
         self.manager = pluggy.PluginManager("kernel")
@@ -78,7 +79,7 @@ class Packs:
         return next((i for i in caller.get_hookimpls() if i.plugin is pack.plugin), None) if caller else None
 
     def ask(self, pack: Pack, hook: str, /, **arguments: Any) -> Any:
-        """One pack's answer to a hook, or None if it has none."""
+        """One pack's answer to a hook, or None if it has none. It is asked alone, so it can spoil no other's."""
         others = [plugin for plugin in self.manager.get_plugins() if plugin is not pack.plugin]
         if not self.implementation(pack, hook):
             return None
@@ -118,6 +119,7 @@ class Packs:
         pack.prompts = listed("kernel_prompts", Prompt)
         pack.resources = listed("kernel_resources", Resource)
         pack.commands = listed("kernel_commands", click.Command)
+        pack.routes = listed("kernel_routes", Route)
         pack.requires = listed("kernel_requires", str)
         pack.scopes = dict(self.ask(pack, "kernel_scopes") or {})
         pack.instructions = inspect.cleandoc(self.ask(pack, "kernel_instructions") or "")

@@ -2,12 +2,16 @@
 
 import contextvars
 import inspect
+import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+import pluggy
 
 from kernel.context import Answer, Context
 from kernel.errors import Busy, Cancelled, KernelError, as_refusal
@@ -17,6 +21,7 @@ from kernel.settings.model import Config
 from kernel.settings.sources import Sources
 
 _CLOSING_SECONDS = 5
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -26,6 +31,8 @@ class _Opening:
     warnings: list[str] = field(default_factory=list)
     state: Any = None
     error: KernelError | None = None
+    stopping: threading.Event = field(default_factory=threading.Event)
+    threads: list[threading.Thread] = field(default_factory=list)
 
 
 class Lifecycle:
@@ -36,6 +43,7 @@ class Lifecycle:
         self._served = {pack.name: pack for pack in served}
         self._openings: dict[str, _Opening] = {}
         self._exits: list[tuple[str, ExitStack]] = []
+        self._chains: dict[str, pluggy.HookCaller] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
@@ -81,6 +89,17 @@ class Lifecycle:
         late = Busy(f"It did not answer within {timeout:g} s.", suggestion="Call again.")
         return [answers.get(pack.name, Answer(pack.name, error=late)) for pack in asked]
 
+    def call_hook(self, hook: str, arguments: Mapping[str, Any]) -> Any:
+        """Call a hook as one pluggy chain over the served packs."""
+        if hook not in self._chains:
+            unserved = [pack.plugin for pack in self._packs.loaded() if pack.name not in self._served]
+            self._chains[hook] = self._packs.manager.subset_hook_caller(hook, unserved)
+        return self._chains[hook](**arguments)
+
+    def intercept(self, plugin: object) -> None:
+        """Add the kernel's own implementations of the hooks that run as chains."""
+        self._packs.manager.register(plugin)
+
     def _await(self, threads: list[threading.Thread], timeout: float) -> None:
         # A command ends after this call, and would take a half-built index with it. So it waits while one grows.
         patient = current_call()._channel.open_timeout is None
@@ -96,9 +115,13 @@ class Lifecycle:
 
     def close(self) -> None:
         self._stopping.set()
-        deadline = time.monotonic() + _CLOSING_SECONDS
-        for opening in list(self._openings.values()):
+        deadline, openings = time.monotonic() + _CLOSING_SECONDS, list(self._openings.values())
+        for opening in openings:
+            opening.stopping.set()
+        for opening in openings:
             opening.done.wait(max(deadline - time.monotonic(), 0))
+            for thread in opening.threads:
+                thread.join(max(deadline - time.monotonic(), 0))
         while self._exits:
             name, stack = self._exits.pop()
             try:
@@ -132,19 +155,43 @@ class Lifecycle:
         def report(done: float, total: float | None, message: str | None) -> None:
             opening.progress = (done, total, message)
 
-        channel = Channel(report=report, cancelled=self._stopping)
+        channel = Channel(report=report, cancelled=opening.stopping)
         call = Call(
             f"Opening {pack.name}", "read", self._user, self._sources.project, {}, channel, opening.warnings
         )
         try:
             with running(call):
-                opening.state = self._enter(pack)
+                opening.state = self._enter(pack, opening)
         except BaseException as error:  # noqa: BLE001
             opening.error = as_refusal(error, call.name)
+            opening.stopping.set()
         finally:
             opening.done.set()
 
-    def _enter(self, pack: Pack) -> Any:
+    def _spawn(
+        self, pack: Pack, opening: _Opening, work: Callable[[], object], name: str
+    ) -> threading.Thread:
+        channel = Channel(cancelled=opening.stopping)
+        call = Call(f"{pack.name}: {name}", "read", self._user, self._sources.project, {}, channel)
+
+        def run() -> None:
+            try:
+                with running(call):
+                    work()
+            except Cancelled:
+                pass
+            except KernelError as error:
+                _log.warning("%s stopped. %s", call.name, error)
+            except BaseException as error:  # noqa: BLE001
+                as_refusal(error, call.name)
+
+        thread = threading.Thread(target=run, name=call.name, daemon=True)
+        with self._lock:
+            thread.start()
+            opening.threads = [*(each for each in opening.threads if each.is_alive()), thread]
+        return thread
+
+    def _enter(self, pack: Pack, opening: _Opening) -> Any:
         settings, origins = self._sources.resolve(pack.name, pack.settings)
         project = self._sources.project
         context = Context(
@@ -157,6 +204,7 @@ class Lifecycle:
             body_chunk=self._config.body_chunk_default,
             _required={name: self.get(name) for name in pack.requires},
             _lifecycle=self,
+            _spawn=partial(self._spawn, pack, opening),
         )
         opened = self._packs.ask(pack, "kernel_open", context=context)
         if opened is None:

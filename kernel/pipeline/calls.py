@@ -62,7 +62,7 @@ def _run_alone(work: Coroutine[Any, Any, Any]) -> Any:
 
 @dataclass(frozen=True)
 class Channel:
-    """What a transport lends to one call."""
+    """What a transport gives one call: its caller, and the means to report progress and to be cancelled."""
 
     caller: Caller | None = None
     report: Callable[[float, float | None, str | None], None] | None = None
@@ -105,10 +105,14 @@ class Call:
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Report progress. Raises if the call was cancelled, so call it only where stopping is safe."""
-        if self.cancelled:
-            raise Cancelled(f"{self.name} was cancelled.")
+        self.sleep(0)
         if self._channel.report:
             self._channel.report(done, total, message)
+
+    def sleep(self, seconds: float) -> None:
+        """Wait. Raises as soon as the call is cancelled."""
+        if self._channel.cancelled.wait(seconds):
+            raise Cancelled(f"{self.name} was cancelled.")
 
     def warn(self, message: str) -> None:
         """Add a line to the reply's `warnings`."""
@@ -120,7 +124,7 @@ _CURRENT: ContextVar[Call] = ContextVar("call")
 
 
 def current_call() -> Call:
-    """The call being served. It is also there while a pack opens, but not in a thread that a pack starts."""
+    """The call being served. There is also one while a pack opens, and in work started by `Context.spawn`."""
     try:
         return _CURRENT.get()
     except LookupError:

@@ -1,6 +1,5 @@
 """Compact mode: a short list of tools, through which all the others are found and called."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
@@ -8,11 +7,13 @@ from pydantic import Field
 
 from kernel.declare import Tool, tool
 from kernel.errors import ValidationFailed
+from kernel.kit.text import coverage, query_words
 from kernel.packs.registry import Registered, Registry
 from kernel.pipeline.budget import to_json
 from kernel.pipeline.calls import Caller
 
 MAX_TOOLS = 12
+_MOST_WORDS = 30
 MAX_BYTES = 7_800
 INSTRUCTIONS = "Only the commonest tools are listed. find_tools shows the others and how to call them."
 Define = Callable[[Tool], dict[str, Any]]
@@ -28,7 +29,7 @@ def find_tools(
 ) -> dict[str, Any]:
     """Find the tools that are not listed, with their argument schemas. With no query, all their names."""
     tools, define = offered
-    words = re.findall(r"[^\W_]+", query.lower())
+    words = query_words(query)[:_MOST_WORDS]
     if not words:
         by_caller: dict[str, Any] = {}
         for each in tools:
@@ -42,8 +43,7 @@ def find_tools(
 def _rank(tools: list[Tool], words: list[str]) -> list[Tool]:
     scores = dict.fromkeys(tools, 0.0)
     for word in words:
-        stem = re.compile(rf"(?<![a-z]){re.escape(re.sub(r'(?<=...)(ing|ed|es|s|e)$', '', word))}")
-        hits = {t: 1.5 if stem.search(t.name) else bool(stem.search(t.description.lower())) for t in tools}
+        hits = {t: 1.5 * coverage(word, t.name) or coverage(word, t.description) for t in tools}
         spread = sum(map(bool, hits.values()))
         for each, weight in hits.items():
             scores[each] += weight / (1 + spread) ** 0.5  # a word that few tools use says more

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from kernel.packs.registry import Registered, Registry
 from kernel.pipeline import compact
 from kernel.pipeline.budget import Budget, to_json
 from kernel.pipeline.calls import Call, Caller, Channel, Tier, local_user, lower_tier, running
+from kernel.pipeline.interception import Interception
 from kernel.pipeline.replies import Embedded, Reply, refusal
 from kernel.pipeline.reply_limit import ReplyLimit, within_limit
 from kernel.settings.model import load_config
@@ -34,6 +35,19 @@ class _Plan(NamedTuple):
     tier: Tier
     work: Callable[..., Any]
     page_size: int | None = 0
+    arguments: Mapping[str, Any] = {}
+
+
+def _checked(asked: str, plan: Callable[[Caller], _Plan], caller: Caller) -> _Plan:
+    """A call that fails its checks is still a call, which a log or a limit must see."""
+    try:
+        return plan(caller)
+    except KernelError as error:
+        return _Plan(asked, "read", partial(_refuse, error))
+
+
+def _refuse(error: KernelError, _: Call) -> None:
+    raise error
 
 
 class Host:
@@ -44,6 +58,7 @@ class Host:
         self.registry = Registry(packs.select(self.config.packs), self.config)
         self.user = Caller(local_user(), self.config.tier)
         self.lifecycle = Lifecycle(packs, self.registry.packs, sources, self.config, self.user)
+        self._interception = Interception(self.lifecycle)
         self.problems += self.registry.problems
         self.problems += [
             NotConfigured(
@@ -128,15 +143,15 @@ class Host:
     def read_resource(self, uri: str, channel: Channel) -> Reply:
         def plan(_: Caller) -> _Plan:
             registered, arguments = self.find_resource(uri)
-            name, tier, work, _size = self._plan(registered, arguments, "read")
+            planned = self._plan(registered, arguments, "read")
 
             def read(call: Call) -> Any:
-                result = work(call)
+                result = planned.work(call)
                 return (
                     Embedded(uri, result, registered.item.mime_type) if isinstance(result, bytes) else result
                 )
 
-            return _Plan(name, tier, read)
+            return planned._replace(work=read, page_size=0)
 
         return self._serve(uri, plan, channel)
 
@@ -192,23 +207,24 @@ class Host:
         bound = declared.signature.bind(arguments, writes=tier != "read")
 
         def work(call: Call, **smaller_page: int) -> Any:
-            with running(replace(call, arguments=arguments)):
-                result = declared.function(self.lifecycle.get(registered.pack), **bound | smaller_page)
-                return call._channel.run_async(result) if inspect.iscoroutine(result) else result
+            result = declared.function(self.lifecycle.get(registered.pack), **bound | smaller_page)
+            return call._channel.run_async(result) if inspect.iscoroutine(result) else result
 
         parameters = declared.signature.parameters
         is_paged_read = tier == "read" and {"limit", "offset"} <= parameters.keys()
         page_size = bound.get("limit", parameters["limit"].default) if is_paged_read else 0
-        return _Plan(declared.name, tier, work, page_size)
+        return _Plan(declared.name, tier, work, page_size, arguments)
 
     def _serve(self, asked: str, plan: Callable[[Caller], _Plan], channel: Channel) -> Reply:
         caller, project = self.caller(channel.caller), self.sources.project
         limit = ReplyLimit.of(self.config.reply_limit, channel.client)
         try:
-            name, tier, work, page_size = plan(caller)
-            call = Call(name, tier, caller, project, {}, channel, _scoped_folders=cache(self._scoped_folders))
+            name, tier, work, page_size, arguments = _checked(asked, plan, caller)
+            call = Call(
+                name, tier, caller, project, arguments, channel, _scoped_folders=cache(self._scoped_folders)
+            )
             with running(call):
-                return within_limit(work, call, self.budget(), limit, page_size)
+                return within_limit(self._interception.run, work, call, self.budget(), limit, page_size)
         except BaseException as error:  # noqa: BLE001 (a Rust extension's panic is no Exception)
             return refusal(as_refusal(error, asked), self.budget(), limit.size if limit else None)
 

@@ -80,6 +80,7 @@ def refusal(error: KernelError, budget: Budget, most: int | None = None) -> Repl
 
 def _room_for_page(data: Any) -> int:
     """A caller that asked for a long page turns it by its limit, so a page of ordinary items must come whole."""
+    # Any dict with `count` and `has_more` is a page. Third parties' tools rely on that, so a type cannot replace it.
     count = data.get("count") if isinstance(data, dict) and "has_more" in data else None
     return min(count, ITEMS_WITH_ROOM) * ROOM_FOR_AN_ITEM if isinstance(count, int) else 0
 

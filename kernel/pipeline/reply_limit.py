@@ -34,10 +34,24 @@ _BY_CLIENT = {
 
 
 def within_limit(
-    work: Callable[..., Any], call: Call, budget: Budget, limit: ReplyLimit | None, page_size: int | None
+    intercept: Callable[[Call, Callable[[Call], Any]], Any],
+    work: Callable[..., Any],
+    call: Call,
+    budget: Budget,
+    limit: ReplyLimit | None,
+    page_size: int | None,
 ) -> Reply:
     """Run `work`. If its reply is too long, ask for a shorter page, then cut the bodies, then whatever is heaviest."""
-    result = work(call)
+    own_warnings: list[str] = []
+
+    def attempt(call: Call, **smaller_page: int) -> Any:
+        """The warnings of an earlier attempt go, and those of `intercept` stay."""
+        call._warnings[:] = others = [each for each in call._warnings if each not in own_warnings]
+        result = work(call, **smaller_page)
+        own_warnings[:] = call._warnings[len(others) :]
+        return result
+
+    result = intercept(call, attempt)
     reply, bodies = _finish(result, budget, call)
     if limit is None or limit.share_of(reply) >= 1:
         return reply
@@ -49,8 +63,7 @@ def within_limit(
             rows = len(reply.text) - bodies
             room = len(reply.text) * limit.share_of(reply) - bodies
             page_size = max(min(int(page_size * 0.95 * room / max(rows, 1)), page_size - 1), 1)
-            call._warnings.clear()
-            result = work(call, limit=page_size)
+            result = attempt(call, limit=page_size)
             reply, bodies = _finish(result, budget, call)
     return _cut(result, budget, call, limit, reply, bodies)
 

@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 
-from kernel.encoding import decode
 from kernel.errors import NotConfigured, Unreadable, near
+from kernel.kit.files import decode
 from kernel.pipeline.calls import Project
 
 Origin = Literal["flag", "env", "project", "user", "default"]

@@ -1,14 +1,10 @@
-"""MCP over Streamable HTTP, for a team: who is calling, how often, and a line of log for each call."""
+"""MCP over Streamable HTTP, for a team: the listener, who is calling, and a clean stop."""
 
 import asyncio
-import json
-import math
+import logging
 import re
 import socket
-import sys
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from types import FrameType
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,27 +18,19 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from kernel.errors import Busy, KernelError, NotConfigured
+from kernel.errors import Busy, NotConfigured
 from kernel.pipeline.calls import TIERS, Caller, lower_tier
 from kernel.pipeline.host import Host
 from kernel.pipeline.replies import Reply, refusal
 from kernel.settings.model import Config
+from kernel.transport.routes import pack_routes
 from kernel.transport.server import McpAdapter, Request, Work
+from kernel.transport.team import CallLog, RateLimit, log
 from kernel.transport.tokens import KeysUnavailable, TokenVerifier, is_loopback
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 DRAIN_SECONDS = 30
 _METADATA = "/.well-known/oauth-protected-resource"
-
-
-class RateLimited(KernelError):
-    code = "RATE_LIMITED"
-    retryable = True
-
-
-def log(**fields: Any) -> None:
-    at = datetime.now(UTC).isoformat(timespec="milliseconds")
-    print(json.dumps({"at": at, **fields}, separators=(",", ":")), file=sys.stderr, flush=True)
 
 
 class _CallerToken(AccessToken):
@@ -87,7 +75,6 @@ class _TeamAdapter(McpAdapter):
         super().__init__(host)
         self.stopping = False
         self._checked = checked
-        self._allowances: dict[str, tuple[float, float]] = {}
 
     def identify(self, request: Request | None) -> Caller | None:
         if not self._checked:
@@ -96,31 +83,12 @@ class _TeamAdapter(McpAdapter):
         caller: Caller = request.request.user.access_token.caller  # type: ignore[union-attr]
         return caller
 
-    async def perform(self, name: str, work: Work, request: Request | None = None) -> Reply:
-        who, began, outcome = self.host.caller(self.identify(request)).name, time.monotonic(), "CANCELLED"
-        try:
-            if turned_away := self._admit(who, began):
-                reply = refusal(turned_away, self.host.budget())
-            else:
-                reply = await super().perform(name, work, request)
-            outcome = reply.error.code if reply.error else "ok"
-            return reply
-        finally:
-            log(who=who, tool=name[:64], outcome=outcome, ms=round((time.monotonic() - began) * 1000, 1))
-
-    def _admit(self, who: str, now: float) -> KernelError | None:
+    async def perform(self, work: Work, request: Request | None = None) -> Reply:
         if self.stopping:
-            return Busy("The server is stopping.", suggestion="Call again once it is back.")
-        limit = self.host.config.rate_limit
-        left, at = self._allowances.get(who, (limit, now))
-        left = min(limit, left + (now - at) * limit / 60)
-        self._allowances[who] = (left - 1 if left >= 1 else left, now)
-        if left >= 1:
-            return None
-        wait = math.ceil((1 - left) * 60 / limit)
-        return RateLimited(
-            f"{who} is past {limit:,} calls a minute.", suggestion=f"Wait {wait} s.", retry_after=wait
-        )
+            stopping = Busy("The server is stopping.", suggestion="Call again once it is back.")
+            log(who=self.host.caller(self.identify(request)).name, outcome=stopping.code)
+            return refusal(stopping, self.host.budget())
+        return await super().perform(work, request)
 
 
 class _Server(uvicorn.Server):
@@ -155,19 +123,20 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     shown = socket.gethostname() if name in ("0.0.0.0", "::") else f"[{name}]" if ":" in name else name
     url = config.public_url or f"http://{shown}:{listener.getsockname()[1]}/mcp"
     adapter = _TeamAdapter(host, verifier.configured)
-
-    async def health(_: object) -> JSONResponse:
-        return JSONResponse(
-            {"status": "stopping" if adapter.stopping else "ok"}, 503 if adapter.stopping else 200
-        )
-
+    host.lifecycle.intercept(CallLog())
+    host.lifecycle.intercept(RateLimit(config.rate_limit))
+    security, known = _security(config, shown, url), len(host.problems)
+    routes = pack_routes(host, security, verifier.configured, MAX_REQUEST_BYTES)
+    for problem in host.problems[known:]:
+        logging.getLogger(__name__).warning("%s", problem)
     app = adapter.server.streamable_http_app(
         max_request_body_size=MAX_REQUEST_BYTES,
-        transport_security=_security(config, shown, url),
+        transport_security=security,
         auth=_metadata(config, url) if verifier.configured else None,
         token_verifier=_SdkVerifier(verifier) if verifier.configured else None,
-        custom_starlette_routes=[Route("/health", health)],
+        custom_starlette_routes=routes,
     )
+    app.state.is_stopping = lambda: adapter.stopping
     app.add_middleware(_answering_for_the_issuer)
     # Clients that do not put the resource's path after this one ask for it bare.
     for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:

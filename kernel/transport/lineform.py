@@ -23,7 +23,7 @@ def recognises(message: object) -> bool:
 
 
 async def answer(message: dict[str, Any], adapter: McpAdapter) -> str:
-    reply = await adapter.perform("line", lambda channel: _run(message, adapter.host, channel))
+    reply = await adapter.perform(lambda channel: _run(message, adapter.host, channel))
     head = {"id": message["id"]} if "id" in message else {}
     if reply.error:
         return to_json(head | reply.data)

@@ -15,11 +15,10 @@ from mcp.server.lowlevel import Server
 
 from kernel.errors import Cancelled, Internal, NotFound
 from kernel.pipeline.calls import Caller, Channel
-from kernel.pipeline.compact import CALLERS
 from kernel.pipeline.host import Host
 from kernel.pipeline.replies import Embedded, Media, Part, Reply
 
-PATIENCE_SECONDS = 45
+OPEN_TIMEOUT_SECONDS = 45
 _WORKERS = 64
 Request = ServerRequestContext[Any, Any]
 Work = Callable[[Channel], Reply]
@@ -50,15 +49,15 @@ class McpAdapter:
     def identify(self, request: Request | None) -> Caller | None:
         return None
 
-    async def perform(self, name: str, work: Work, request: Request | None = None) -> Reply:
+    async def perform(self, work: Work, request: Request | None = None) -> Reply:
         """Run `work` in a thread, with its progress and its cancellation tied to the request."""
-        link = _CallBridge(request)
+        bridge = _CallBridge(request)
         channel = Channel(
             self.identify(request),
-            link.report,
-            link.cancelled,
-            link.run_async,
-            PATIENCE_SECONDS,
+            bridge.report,
+            bridge.cancelled,
+            bridge.run_async,
+            OPEN_TIMEOUT_SECONDS,
             _client_name(request),
         )
         future = self._workers.submit(work, channel)
@@ -66,9 +65,9 @@ class McpAdapter:
         future.add_done_callback(self._running.discard)
         try:
             reply = await asyncio.wrap_future(future)
-            await link.flush()
+            await bridge.flush()
         except asyncio.CancelledError:
-            link.cancel()
+            bridge.cancel()
             raise
         return reply
 
@@ -83,8 +82,7 @@ class McpAdapter:
 
     async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         name, arguments = params.name, params.arguments or {}
-        meant = str(arguments.get("name", name)) if name in CALLERS else name  # for the log
-        reply = await self.perform(meant, lambda channel: self.host.call(name, arguments, channel), request)
+        reply = await self.perform(lambda channel: self.host.call(name, arguments, channel), request)
         return types.CallToolResult(
             content=[_block(part) for part in reply.parts], is_error=bool(reply.error)
         )
@@ -111,9 +109,7 @@ class McpAdapter:
             params.name,
             {key: value for key, value in (params.arguments or {}).items() if value},
         )
-        reply = _accepted(
-            await self.perform(name, lambda c: self.host.get_prompt(name, arguments, c), request)
-        )
+        reply = _accepted(await self.perform(lambda c: self.host.get_prompt(name, arguments, c), request))
         parts = (reply.text,) if all(isinstance(part, str) for part in reply.parts) else reply.parts
         return types.GetPromptResult(
             messages=[types.PromptMessage(role="user", content=_block(p)) for p in parts]
@@ -142,9 +138,7 @@ class McpAdapter:
         self, request: Request, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         uri = params.uri
-        reply = _accepted(
-            await self.perform("resources/read", lambda c: self.host.read_resource(uri, c), request), uri
-        )
+        reply = _accepted(await self.perform(lambda c: self.host.read_resource(uri, c), request), uri)
         mime_type = self.host.find_resource(uri)[0].item.mime_type
         contents = []
         for index, part in enumerate(reply.parts):
@@ -158,9 +152,7 @@ class McpAdapter:
     async def _complete(self, request: Request, params: types.CompleteRequestParams) -> types.CompleteResult:
         target = params.ref.name if isinstance(params.ref, types.PromptReference) else params.ref.uri
         name, typed = params.argument.name, params.argument.value
-        reply = await self.perform(
-            "completion/complete", lambda c: self.host.complete(target, name, typed, c), request
-        )
+        reply = await self.perform(lambda c: self.host.complete(target, name, typed, c), request)
         values = _accepted(reply).data
         return types.CompleteResult(
             completion=types.Completion(values=values[:100], has_more=len(values) > 100)

@@ -10,8 +10,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
-from kernel.cli.clients import jsonc
 from kernel.errors import Conflict, ReadOnly, Unreadable
+from kernel.kit import jsonc
 from kernel.kit.files import decode, read_bytes, replace_file
 
 ENTRY = "kernel"

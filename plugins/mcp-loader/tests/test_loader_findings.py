@@ -31,8 +31,7 @@ def test_any_typed_query_is_words_to_find(site, query):
         assert found(host, "*\0") == []
 
 
-def test_search_follows_syncs_edits_and_a_lost_or_damaged_index(site, tracker, monkeypatch):
-    monkeypatch.setattr("kernel_loader.index._FRESH_SECONDS", 0)
+def test_search_follows_syncs_edits_and_a_lost_or_damaged_index(site, tracker):
     tracker.items = tickets(2)
     with site.host() as host:
         assert warned(host.call("search_all", query="walrus"), "until loader_sync")
@@ -52,10 +51,7 @@ def test_search_follows_syncs_edits_and_a_lost_or_damaged_index(site, tracker, m
         assert found(host, "walrus") == ["T-2"]
 
 
-@pytest.mark.parametrize("quick_scan", [0, 60])
-def test_edit_in_place_is_noticed_in_small_and_large_mirrors(site, monkeypatch, quick_scan):
-    monkeypatch.setattr("kernel_loader.index._FRESH_SECONDS", 0)
-    monkeypatch.setattr("kernel_loader.index._QUICK_SCAN_SECONDS", quick_scan)
+def test_edit_in_place_is_noticed(site):
     site.mirror(*tickets(2))
     with site.host() as host:
         assert found(host, "walrus") == []

@@ -80,7 +80,7 @@ def test_redirect_to_another_server_is_not_followed(site, tracker):
 
 
 def test_reply_past_the_size_limit_is_refused(site, tracker, era, monkeypatch):
-    monkeypatch.setattr("kernel_loader.wire.MAX_REPLY_BYTES", 100_000)
+    monkeypatch.setattr("kernel_loader.client.response_stream.MAX_REPLY_BYTES", 100_000)
     tracker.answer = lambda _: text_result("x" * 200_000)
     assert site.failure().suggestion == "Lower limit in the source."
 
@@ -104,7 +104,7 @@ def test_half_an_emoji_costs_one_character_not_the_page(site, tracker):
 
 
 def test_size_limit_counts_a_reply_as_decompressed(site, tracker, monkeypatch):
-    monkeypatch.setattr("kernel_loader.wire.MAX_REPLY_BYTES", 100_000)
+    monkeypatch.setattr("kernel_loader.client.response_stream.MAX_REPLY_BYTES", 100_000)
     tracker.gate = gzipped({"items": [], "filler": "x" * 200_000})
     assert site.failure().suggestion == "Lower limit in the source."
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from notes_support import FEES, LIBRARY, Project
 
 from kernel import KernelError
+from kernel.kit import jsonc
 from kernel_notes.source.business_rules import find_rules
 from kernel_notes.source.extract import read_facts
-from kernel_notes.source.languages.manifests import loads_jsonc
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
 
@@ -77,7 +77,7 @@ def test_comments_and_trailing_commas_never_change_what_json_means(data, comment
     commas = [
         line + "," * (after.strip()[0] in "]}" and line[-1] not in "[{") for line, after in pairwise(lines)
     ]
-    assert loads_jsonc(f"{comment}\n".join([*commas, lines[-1]])) == [data]
+    assert jsonc.load(f"{comment}\n".join([*commas, lines[-1]])) == [data]
 
 
 @examples(200)

@@ -202,14 +202,14 @@ def test_a_file_that_cannot_be_parsed_is_named_and_stops_nothing(library):
         "big.js": "x\n" * 1_100_000,
         "blob.ts": bytes(range(256)) + bytes(256),
         "Deep.java": "a<" * 50_000,
-        "russian.ts": "// привет мир\nimport './src/core/fees'".encode("cp1251"),
         f"{'n' * 250}.py": "",
     }
-    found = problems(library.generate(files))
+    russian = "// привет мир\nimport './src/core/fees'".encode("cp1251")
+    found = problems(library.generate(files | {"russian.ts": russian}))
     assert found.keys() == files.keys()
     assert "Line 2" in found["bad.py"] and "limit" in found["big.js"]
     assert library.imports("russian.ts") == {FEES}
-    assert library.call("get_impact", path=FEES)["unparsedFiles"] == 5
+    assert library.call("get_impact", path=FEES)["unparsedFiles"] == 4
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -160,7 +160,7 @@ def test_a_package_of_a_monorepo_inherits_the_tsconfig_above_its_root(project):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{\n"a": 1\n"b": 2}', "line 3"),
+        ('{\n"a": 1\n"b": 2}', "Line 3"),
         ({"extends": "./tsconfig.json"}, "loop"),
         ({"extends": "./gone.json"}, "gone.json"),
         ({"compilerOptions": {"baseURL": "."}}, "'baseUrl'"),

@@ -63,7 +63,7 @@ def hosted(project, model, kbs=(), **options):
 
 
 def embed(session):
-    return session.run(lambda library: library.read() and library.meaning.embed_all())["embedded_passages"]
+    return session.run(lambda library: library.read() and library.semantic.embed_all())["embedded_passages"]
 
 
 def search(session, query, **arguments):

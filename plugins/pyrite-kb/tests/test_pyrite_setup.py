@@ -239,7 +239,7 @@ def test_another_pack_adds_a_template(project):
     folder = project.write("../../template/kb.yaml", "description: About {{name}}\n").parent
     plugin = pack_of(pyrite_templates=lambda: [api.Template("plain", folder)])
     with project.host(plugins={"plain": plugin}) as host:
-        host.run(lambda library: start(library, project.root / "2025", None, "plain"), tier="write")
+        host.run(lambda library: start(library.read(), project.root / "2025", None, "plain"), tier="write")
     assert project.text("../2025/kb.yaml") == 'description: About 2025\nname: "2025"\n'
 
 

@@ -366,9 +366,9 @@ def test_an_assessment_is_an_entry_and_says_that_no_model_took_part(host, projec
 def test_text_that_would_not_read_back_is_refused(host, project):
     before = project.write("a.md", "Crème".encode("cp1252")).read_bytes()
     with refused("VALIDATION_FAILED", "read back"):
-        change(host, "kb_edit", "a", action="append", text="ÄÖÜß")
+        change(host, "kb_update", "a", body="Ã©tÃ© Ã\xa0 NÃ®mes")  # these bytes are valid UTF-8
     with refused("VALIDATION_FAILED", "read back"):
-        create(host, "B", body="x\0" * 300)
+        create(host, "B", body="x\0" * 3000)
     assert (project.kb / "a.md").read_bytes() == before
 
 

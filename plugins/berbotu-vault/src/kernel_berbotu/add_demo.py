@@ -14,7 +14,7 @@ from kernel_berbotu.listing import line
 from kernel_berbotu.pending import Copy
 from kernel_berbotu.records import Record, read_record
 from kernel_berbotu.remote import Remote, find_remote
-from kernel_berbotu.scanner import Shelf
+from kernel_berbotu.scanner import Scan
 from kernel_berbotu.vault import Vault
 
 
@@ -78,34 +78,34 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
 
 def _placed(vault: Vault, demo: Demo) -> Record:
     """The demo as a list will show it, in the vault's own demos folder. Refused if it is there under any name."""
-    shelf = vault.shelf("demo")
-    path = f"{_home(vault, shelf)}/{demo.file_name}"
+    scan = vault.scan("demo")
+    path = f"{_home(vault, scan)}/{demo.file_name}"
     record = read_record(vault.settings, "demo", path, demo.content)
-    for other in shelf.records:
+    for other in scan.records:
         # An awaited demo may have been reverted since, which only GitHub knows.
-        left_to_github = vault.settings.token and other.path == path and other in shelf.awaited
+        left_to_github = vault.settings.token and other.path == path and other in scan.awaited
         if other.identity == record.identity and not left_to_github:
             raise Conflict(
                 f"This demo already exists, as {other.path}: {line(other)}. Nothing was overwritten.",
                 suggestion="Edit that file to change it. For another version, give the track another name.",
                 file=other.path,
             )
-    if shelf.skipped:
-        names = ", ".join(list(shelf.skipped)[:5])
+    if scan.skipped:
+        names = ", ".join(list(scan.skipped)[:5])
         current_call().warn(
-            f"{len(shelf.skipped)} unreadable file(s) could not be checked for a repeat: {names}"
+            f"{len(scan.skipped)} unreadable file(s) could not be checked for a repeat: {names}"
         )
     return record
 
 
-def _home(vault: Vault, shelf: Shelf) -> str:
+def _home(vault: Vault, scan: Scan) -> str:
     """The shallowest folder of demos. Among equals it is the one with the newest, and so not an archive."""
 
     def preference(folder: str) -> tuple[int, int]:
-        days = (each.day for each in shelf.records if each.day and each.path.startswith(f"{folder}/"))
+        days = (each.day for each in scan.records if each.day and each.path.startswith(f"{folder}/"))
         return folder.count("/"), -max(days, default=date.min).toordinal()
 
-    chosen = min(shelf.folders, key=preference, default=vault.settings.demo_folders[0])
+    chosen = min(scan.folders, key=preference, default=vault.settings.demo_folders[0])
     # git cannot commit through a symlink.
     return inside(vault.folder, chosen).relative_to(vault.folder).as_posix()
 

@@ -9,8 +9,7 @@ from kernel import ValidationFailed, current_call
 from kernel.kit.files import version_of
 from kernel.kit.frontmatter import Document
 from kernel_berbotu.records import choose_stage, comparable, read_day
-from kernel_berbotu.settings import Key, Settings
-from kernel_berbotu.tools import MAX_NAME_CHARACTERS, MAX_NOTES_CHARACTERS
+from kernel_berbotu.settings import MAX_NAME_CHARACTERS, MAX_NOTES_CHARACTERS, Key, Settings
 
 _SLUG_BYTES = 80
 

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from kernel import KernelError, NotConfigured
 from kernel_berbotu.clone import local_branch
 from kernel_berbotu.remote import find_remote
-from kernel_berbotu.scanner import KINDS, Shelf
+from kernel_berbotu.scanner import KINDS, Scan
 from kernel_berbotu.settings import Kind
 from kernel_berbotu.vault import Vault
 
@@ -25,7 +25,7 @@ def status(vault: Vault) -> str:
         f"python: {platform.python_version()}",
     ]
     try:
-        lines += [f"{kind}s: {_holding(vault.shelf(kind))}" for kind in KINDS]
+        lines += [f"{kind}s: {_holding(vault.scan(kind))}" for kind in KINDS]
         lines.append(f"add_demo commits to: {_destination(vault)}")
     except KernelError as error:
         lines.append(str(error))
@@ -38,14 +38,14 @@ def problems(vault: Vault) -> Iterator[KernelError]:
     if settings.path is None and not writes:
         return
     try:
-        shelves = {kind: vault.shelf(kind) for kind in KINDS}
+        shelves = {kind: vault.scan(kind) for kind in KINDS}
     except NotConfigured as error:
         yield error
         return
-    for kind, shelf in shelves.items():
-        if not shelf.folders:
+    for kind, scan in shelves.items():
+        if not scan.folders:
             yield vault.no_folder(kind)
-        yield from _faults(vault, kind, shelf)
+        yield from _faults(vault, kind, scan)
     try:
         if writes:
             _destination(vault)
@@ -53,10 +53,10 @@ def problems(vault: Vault) -> Iterator[KernelError]:
         yield error
 
 
-def _holding(shelf: Shelf) -> str:
-    unreadable = f", and {len(shelf.skipped):,} that cannot be read" if shelf.skipped else ""
-    folders = ", ".join(shelf.folders[:5]) + (", …" if shelf.folders[5:] else "")
-    return f"{len(shelf.records):,} in {folders or 'no folder'}{unreadable}"
+def _holding(scan: Scan) -> str:
+    unreadable = f", and {len(scan.skipped):,} that cannot be read" if scan.skipped else ""
+    folders = ", ".join(scan.folders[:5]) + (", …" if scan.folders[5:] else "")
+    return f"{len(scan.records):,} in {folders or 'no folder'}{unreadable}"
 
 
 def _destination(vault: Vault) -> str:
@@ -65,11 +65,11 @@ def _destination(vault: Vault) -> str:
     return f"the local branch {local_branch(vault.folder, vault.settings.branch)}"
 
 
-def _faults(vault: Vault, kind: Kind, shelf: Shelf) -> Iterator[KernelError]:
-    for path, error in shelf.skipped.items():
+def _faults(vault: Vault, kind: Kind, scan: Scan) -> Iterator[KernelError]:
+    for path, error in scan.skipped.items():
         yield KernelError(f"{path}: {error.message}", suggestion=error.suggestion or "Mend or remove it.")
     strays: dict[str, list[str]] = {}
-    for record in shelf.records:
+    for record in scan.records:
         for doubt in record.doubts:
             yield KernelError(f"{record.path}: {doubt}", suggestion="Edit the file.")
         if record.stage not in vault.settings.stages(kind):
@@ -79,7 +79,7 @@ def _faults(vault: Vault, kind: Kind, shelf: Shelf) -> Iterator[KernelError]:
             f"{f'The stage {stage!r} is not a known one' if stage else 'No stage is given'} in {', '.join(paths)}.",
             suggestion=f"Give one of {', '.join(vault.settings.stages(kind))}, or add to the {kind}_stages setting.",
         )
-    for record in shelf.awaited:
+    for record in scan.awaited:
         copy = vault.pending.file_of(record.path)
         with suppress(FileNotFoundError):
             if time.time() - copy.stat().st_mtime > _OVERDUE_SYNC_SECONDS:

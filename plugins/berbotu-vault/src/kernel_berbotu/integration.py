@@ -46,13 +46,13 @@ def _tie(file: Path, places: list[Path]) -> float:
 def _records(vault: Vault) -> list[Record]:
     if vault.settings.path is None or not current_call().may_see(vault.settings.path):
         return []
-    shelves = [vault.shelf(kind) for kind in KINDS]
-    if skipped := [path for shelf in shelves for path in shelf.skipped]:
+    shelves = [vault.scan(kind) for kind in KINDS]
+    if skipped := [path for scan in shelves for path in scan.skipped]:
         more = f" and {len(skipped) - 5:,} more" if skipped[5:] else ""
         current_call().warn(
             f"The vault cannot read {', '.join(skipped[:5])}{more}. `kernel doctor` says why."
         )
-    return [record for shelf in shelves for record in shelf.records]
+    return [record for scan in shelves for record in scan.records]
 
 
 def _ranked(records: list[Record], query: str) -> list[Record]:

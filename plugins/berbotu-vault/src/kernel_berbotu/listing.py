@@ -5,7 +5,7 @@ from datetime import date
 
 from kernel import NotFound, Unreadable, near
 from kernel_berbotu.records import Record, choose_stage, comparable, spelled
-from kernel_berbotu.scanner import Shelf
+from kernel_berbotu.scanner import Scan
 from kernel_berbotu.settings import Kind
 from kernel_berbotu.vault import Vault
 
@@ -16,14 +16,14 @@ _MAX_VALUE_CHARACTERS = 200
 
 
 def many(vault: Vault, kind: Kind, stage: str, limit: int, offset: int, without: Collection[str] = ()) -> str:
-    shelf = vault.shelf(kind)
-    if not (shelf.folders or shelf.records or shelf.skipped):
+    scan = vault.scan(kind)
+    if not (scan.folders or scan.records or scan.skipped):
         raise vault.no_folder(kind)
     stages = vault.settings.stages(kind)
-    chosen = [each for each in shelf.records if each.type not in without]
+    chosen = [each for each in scan.records if each.type not in without]
     strays: list[Record] = []
     if stage.strip():
-        in_use = sorted({each.stage for each in shelf.records if each.stage} - set(stages))
+        in_use = sorted({each.stage for each in scan.records if each.stage} - set(stages))
         stage = choose_stage(kind, stage, stages + in_use)
         wanted = {each for each in (*stages, *in_use) if spelled(each, [stage])}
         strays = [each for each in chosen if each.stage not in wanted and _may_be(each.stage, stage, stages)]
@@ -31,26 +31,26 @@ def many(vault: Vault, kind: Kind, stage: str, limit: int, offset: int, without:
     today = date.today()
     chosen.sort(key=lambda each: (*_place(each, today), comparable(each.name), each.path))
     lines = _fitting(map(line, chosen[offset : offset + limit]), MAX_LIST_CHARACTERS)
-    notes = [*_notes(shelf, chosen, strays, today)]
+    notes = [*_notes(scan, chosen, strays, today)]
     shown = _fitting(iter(notes), MAX_NOTE_CHARACTERS)
     if len(shown) < len(notes):
         shown.append(f"And {len(notes) - len(shown):,} more notes. `kernel doctor` names every faulty file.")
-    extent = _extent(kind, len(lines), offset, len(chosen)) if chosen else _none(kind, stage.strip(), shelf)
+    extent = _extent(kind, len(lines), offset, len(chosen)) if chosen else _none(kind, stage.strip(), scan)
     return "\n\n".join(filter(None, ("\n".join(lines), "\n".join(filter(None, [extent, *shown])))))
 
 
 def one(vault: Vault, kind: Kind, file: str) -> str:
-    shelf = vault.shelf(kind)
-    if error := shelf.skipped.get(file):
+    scan = vault.scan(kind)
+    if error := scan.skipped.get(file):
         raise Unreadable(f"{file}: {error.message}", suggestion=error.suggestion)
-    for record in shelf.records:
+    for record in scan.records:
         if record.path == file:
             fields = "\n".join(f"{key}: {value}" for key, value in record.fields)
             return "\n\n".join(filter(None, (line(record), *record.doubts, fields, record.body)))
     raise NotFound(
         f"The vault has no {kind} in the file {file[:200]!r}.",
         suggestion="Give its path from the vault's folder, as search_all shows it.",
-        did_you_mean=near(file, [each.path for each in shelf.records]),
+        did_you_mean=near(file, [each.path for each in scan.records]),
     )
 
 
@@ -96,11 +96,11 @@ def _fitting(lines: Iterator[str], room: int) -> list[str]:
     return kept
 
 
-def _none(kind: Kind, stage: str, shelf: Shelf) -> str:
-    if not shelf.records:
-        return f"No {kind}s that can be read." if shelf.skipped else f"No {kind}s."
+def _none(kind: Kind, stage: str, scan: Scan) -> str:
+    if not scan.records:
+        return f"No {kind}s that can be read." if scan.skipped else f"No {kind}s."
     which = f"at stage {stage}" if stage else "match"
-    return f"No {kind}s {which}. The vault has {len(shelf.records):,} in all."
+    return f"No {kind}s {which}. The vault has {len(scan.records):,} in all."
 
 
 def _extent(kind: Kind, count: int, offset: int, matching: int) -> str:
@@ -112,8 +112,8 @@ def _extent(kind: Kind, count: int, offset: int, matching: int) -> str:
     return f"Showing {count:,} of {matching:,} {kind}s.{more}"
 
 
-def _notes(shelf: Shelf, chosen: list[Record], strays: list[Record], today: date) -> Iterator[str]:
-    for path, error in shelf.skipped.items():
+def _notes(scan: Scan, chosen: list[Record], strays: list[Record], today: date) -> Iterator[str]:
+    for path, error in scan.skipped.items():
         yield f"Skipped {path}: {error}"
     for record in chosen:
         yield from (f"Check {record.path}: {doubt}" for doubt in record.doubts)
@@ -123,5 +123,5 @@ def _notes(shelf: Shelf, chosen: list[Record], strays: list[Record], today: date
     for record in chosen:
         if _is_overdue(record, today):
             yield f"Overdue {record.path}: It is still Scheduled, and its date has passed."
-    if count := len(shelf.awaited):
+    if count := len(scan.awaited):
         yield f"{count:,} of the demos {'is' if count == 1 else 'are'} on GitHub and not yet in the vault's folder."

@@ -11,7 +11,7 @@ from kernel.kit.files import read_bytes, replace_file, version_of
 from kernel_berbotu.clone import has_seen
 from kernel_berbotu.records import read_record
 from kernel_berbotu.remote import COMMIT_ID
-from kernel_berbotu.scanner import Shelf
+from kernel_berbotu.scanner import Scan
 from kernel_berbotu.settings import Settings
 
 
@@ -35,7 +35,7 @@ class Pending:
     def keep(self, copy: Copy) -> None:
         replace_file(self.file_of(copy.path), copy.model_dump_json(indent=2).encode() + b"\n", fsync=True)
 
-    def lay_over(self, shelf: Shelf) -> None:
+    def lay_over(self, scan: Scan) -> None:
         """Add the demos that are still awaited, and forget those that have arrived."""
         copies = {}
         for file in sorted(self.folder.glob("*.json")):
@@ -45,13 +45,13 @@ class Pending:
             except FileNotFoundError:
                 continue
             except (Unreadable, ValidationError):
-                shelf.skipped[str(file)] = Unreadable(
+                scan.skipped[str(file)] = Unreadable(
                     "This copy of a demo on GitHub is damaged.", suggestion="Delete it, and sync the vault."
                 )
         if not copies:
             return
-        here = {each.identity for each in shelf.records}
-        paths = {each.path for each in shelf.records} | shelf.skipped.keys()
+        here = {each.identity for each in scan.records}
+        paths = {each.path for each in scan.records} | scan.skipped.keys()
         # A demo that was reverted or renamed before the sync never arrives, but its commit does.
         seen = has_seen(self._vault, [copy.commit or copy.blob for copy, _ in copies.values()])
         for file, (copy, record) in copies.items():
@@ -59,5 +59,5 @@ class Pending:
                 with suppress(OSError):
                     file.unlink()
             else:
-                shelf.awaited.append(record)
-        shelf.records += shelf.awaited
+                scan.awaited.append(record)
+        scan.records += scan.awaited

@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field, SecretStr, StringConstraints, field_valid
 
 from kernel import Env, Flag, UserOnly
 
+MAX_NAME_CHARACTERS = 200
+MAX_NOTES_CHARACTERS = 20_000
 Kind = Literal["demo", "release"]
 Key = Literal["artist", "title", "stage", "score", "received", "release_date", "genre", "type"]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

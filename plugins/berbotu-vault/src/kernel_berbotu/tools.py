@@ -8,12 +8,10 @@ from pydantic import Field
 
 from kernel import Alias, Choices, tool
 from kernel.kit.paging import Limit, Offset
+from kernel_berbotu.settings import MAX_NAME_CHARACTERS, MAX_NOTES_CHARACTERS
 
 if TYPE_CHECKING:
     from kernel_berbotu.vault import Vault
-
-MAX_NAME_CHARACTERS = 200
-MAX_NOTES_CHARACTERS = 20_000
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARACTERS)]
 DemoStage = Annotated[str, Choices(lambda settings: settings.demo_stages)]

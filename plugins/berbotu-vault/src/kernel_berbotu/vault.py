@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kernel import NotConfigured, current_call
 from kernel_berbotu.pending import Pending
-from kernel_berbotu.scanner import KINDS, Scanner, Shelf
+from kernel_berbotu.scanner import KINDS, Scan, Scanner
 from kernel_berbotu.settings import Kind, Settings
 
 
@@ -34,17 +34,17 @@ class Vault:
     def pending(self) -> Pending:
         return Pending(self.settings, self.folder, self._data_dir)
 
-    def shelf(self, kind: Kind) -> Shelf:
+    def scan(self, kind: Kind) -> Scan:
         pending = self.pending
-        shelf = self._scanners[kind].scan()
+        scan = self._scanners[kind].scan()
         if kind == "demo":
-            pending.lay_over(shelf)
+            pending.lay_over(scan)
         if (call := current_call()).caller.scopes:  # a knowledge base may be inside the vault
             folder = self.folder
-            shelf.folders = [each for each in shelf.folders if call.may_see(folder / each)]
-            shelf.records = [each for each in shelf.records if call.may_see(folder / each.path)]
-            shelf.skipped = {path: why for path, why in shelf.skipped.items() if call.may_see(folder / path)}
-        return shelf
+            scan.folders = [each for each in scan.folders if call.may_see(folder / each)]
+            scan.records = [each for each in scan.records if call.may_see(folder / each.path)]
+            scan.skipped = {path: why for path, why in scan.skipped.items() if call.may_see(folder / path)}
+        return scan
 
     def no_folder(self, kind: Kind) -> NotConfigured:
         return NotConfigured(

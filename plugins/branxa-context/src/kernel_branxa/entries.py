@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from kernel.kit.dates import format_time, parse_time
+
 UNSPECIFIED = "(not specified)"
 DEFAULT_TASK = "Context update"
 HOOK_TASK = "Auto-save after commit"
@@ -138,7 +140,7 @@ class Entry:
 
     @property
     def timestamp(self) -> str:
-        return self.at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return format_time(self.at)
 
     @property
     def commit(self) -> str:
@@ -154,11 +156,8 @@ class Entry:
 
 
 def read_time(value: object) -> datetime | None:
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(_text(value).upper())
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        return moment if EPOCH.year <= moment.year < 9999 else None
-    return None
+    moment = parse_time(_text(value))
+    return moment if moment and EPOCH.year <= moment.year < 9999 else None
 
 
 def split_items(value: str | list[str]) -> Items:

@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 
 from kernel import Unreadable, ValidationFailed, current_call
 from kernel.kit.files import MAX_FILE_BYTES, decode, inside, read_bytes, replace_file, storage_errors
+from kernel.kit.watch import is_recent, signature
 from kernel.kit.writes import transaction
 from kernel_branxa.entries import EPOCH, Entry, read_time
 
@@ -49,7 +50,7 @@ class Store:
     def __init__(self, parent: Path) -> None:
         self._parent = parent
         self.folder = parent / FOLDER
-        self._parsed: dict[str, tuple[tuple[int, ...], History]] = {}
+        self._parsed: dict[str, tuple[int, History]] = {}
 
     def files(self) -> list[str]:
         """The file name of each history."""
@@ -68,10 +69,10 @@ class Store:
         path = self.folder / "branches" / name
         try:
             status = path.stat()
-            stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
             known = self._parsed.get(name)
-            if not known or known[0] != stamp:
-                known = self._parsed[name] = stamp, _history(path, self._text(path))
+            if not known or known[0] != signature(status):
+                history = _history(path, self._text(path))
+                known = self._parsed[name] = 0 if is_recent(status) else signature(status), history
         except (FileNotFoundError, NotADirectoryError):
             return History()
         except OSError as error:

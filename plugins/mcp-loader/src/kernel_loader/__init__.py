@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,7 +54,8 @@ def kernel_scoped_folders(state: Mirrors) -> dict[Path, bool]:
 def kernel_open(context: Context) -> Iterator[Mirrors]:
     from kernel_loader.mirrors import Mirrors
 
-    yield Mirrors(context)
+    with closing(Mirrors(context)) as mirrors:
+        yield mirrors
 
 
 @hookimpl

@@ -6,8 +6,8 @@ from itertools import zip_longest
 
 from kernel import KernelError, Unreadable, current_call
 from kernel.kit.findings import Finding, Focus
-from kernel.kit.text import coverage, excerpt, split_identifiers
-from kernel_loader.mentions import tie
+from kernel.kit.mentions import Match, match
+from kernel.kit.text import coverage, excerpt
 from kernel_loader.mirror.folder import load
 from kernel_loader.mirror.records import Record, closed_keys, text_of
 from kernel_loader.mirrors import Mirrors
@@ -35,16 +35,16 @@ def brief(mirrors: Mirrors, focus: Focus) -> Iterator[Finding]:
     if not (focus.paths or focus.topic):
         return
     for source in _served(mirrors):
-        tied = _tied(mirrors, source, focus.paths)
-        if len(tied) > MAX_BY_PATH:
-            more = len(tied) - MAX_BY_PATH
+        naming = _items_naming(mirrors, source, focus.paths)
+        if len(naming) > MAX_BY_PATH:
+            more = len(naming) - MAX_BY_PATH
             current_call().warn(
                 f"{more:,} more open items of {source.id} name these files. Give fewer paths."
             )
-        for record, (weight, why) in tied[:MAX_BY_PATH]:
+        for record, (weight, why) in naming[:MAX_BY_PATH]:
             yield _in_brief(source, record, weight, why)
         if focus.topic:
-            yield from _on_topic(mirrors, source, focus.topic, {record for record, _ in tied[:MAX_BY_PATH]})
+            yield from _on_topic(mirrors, source, focus.topic, {record for record, _ in naming[:MAX_BY_PATH]})
 
 
 def _served(mirrors: Mirrors) -> Iterator[Source]:
@@ -69,16 +69,16 @@ def _served(mirrors: Mirrors) -> Iterator[Source]:
         yield source
 
 
-def _tied(mirrors: Mirrors, source: Source, paths: tuple[str, ...]) -> list[tuple[Record, tuple[float, str]]]:
+def _items_naming(mirrors: Mirrors, source: Source, paths: tuple[str, ...]) -> list[tuple[Record, Match]]:
     """The open items that name one of `paths`: the surest first, and among equals the newest."""
-    best: dict[Record, tuple[float, str]] = {}
-    ties: dict[tuple[str, str], tuple[float, str] | None] = {}
+    best: dict[Record, Match] = {}
+    matches: dict[tuple[str, str], Match | None] = {}
     for path, mention, record in mirrors.index(source).naming(
         paths, closed_keys(source.config.closed_statuses)
     ):
-        if (mention, path) not in ties:
-            ties[mention, path] = tie(mention, path, mirrors.root)
-        if (found := ties[mention, path]) and found[0] > best.get(record, (0, ""))[0]:
+        if (mention, path) not in matches:
+            matches[mention, path] = match(mention, path, mirrors.root)
+        if (found := matches[mention, path]) and found[0] > best.get(record, (0, ""))[0]:
             best[record] = found
     return sorted(best.items(), key=lambda each: (-each[1][0], -each[0].updated, each[0].name))
 
@@ -89,7 +89,7 @@ def _on_topic(mirrors: Mirrors, source: Source, topic: str, shown: set[Record]) 
     ):
         heading = f"{record.id} {record.title}"
         text = f"{heading} {_text(source, record)}"
-        if record not in shown and coverage(topic, f"{text} {split_identifiers(text)}") > 0.5:
+        if record not in shown and coverage(topic, text) > 0.5:
             yield _in_brief(source, record, 0.3 + 0.15 * coverage(topic, heading), "matches the topic")
 
 

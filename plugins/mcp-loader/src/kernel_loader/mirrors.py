@@ -22,6 +22,10 @@ class Mirrors:
         self._indexes: dict[Path, Index] = {}
         remove_unused(context.cache_dir)
 
+    def close(self) -> None:
+        for index in self._indexes.values():
+            index.close()
+
     def catalog(self, typed: Path | None = None) -> Catalog:
         """The sources of a file typed on the command line, or else the configured ones, read afresh."""
         catalog = self._declared(typed)
@@ -47,7 +51,7 @@ class Mirrors:
 
     def index(self, source: Source) -> Index:
         if source.folder not in self._indexes:
-            self._indexes[source.folder] = Index(source.folder, self._context.cache_dir)
+            self._indexes[source.folder] = Index(source.folder, self._context)
         return self._indexes[source.folder]
 
     def describe(self, catalog: Catalog) -> dict[str, Any]:

@@ -44,8 +44,9 @@ def kernel_commands() -> list[click.Command]:
 def kernel_open(context: Context) -> Iterator[Repos]:
     from kernel_notes.repos import Repos
 
-    with Repos(context).following() as repos:
-        yield repos
+    repos = Repos(context)
+    repos.start()
+    yield repos
 
 
 @hookimpl

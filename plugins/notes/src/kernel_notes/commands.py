@@ -74,20 +74,13 @@ def _in_words(report: dict[str, Any]) -> str:
 def watch(console: Console, repo: str) -> None:
     """Keep the notes up with the source until interrupted."""
 
-    def work(repos: Repos) -> list[str]:
-        lines = []
+    def work(repos: Repos) -> None:
         for each in _chosen(repos, repo):
-            before, outcome = str(each.failure), each.regenerate_if_stale(current_call().progress)
-            if outcome and (outcome.written or outcome.removed):
-                lines.append(f"{each.alias}: {len(outcome.written)} written, {len(outcome.removed)} removed")
-            elif each.failure and str(each.failure) != before:
-                lines.append(f"{each.alias}: {each.failure}")
-        return lines
+            repos.follow(each, click.echo)
 
+    console.run(work, tier="write", name="notes watch")
     while True:
-        for line in console.run(work, tier="write", name="notes watch"):
-            click.echo(line)
-        time.sleep(0.5)
+        time.sleep(3600)
 
 
 @notes.command()
@@ -98,15 +91,20 @@ def scan(console: Console, repo: str) -> None:
 
     def work(repos: Repos) -> list[dict[str, Any]]:
         from kernel_notes.source.selection import select
-        from kernel_notes.source.tree import stamp
+        from kernel_notes.source.tree import exists
 
         chosen = repos.pick(repo)
         for line in chosen.config.unread:
             current_call().warn(line)
         return [
-            {"path": path, "extension": f".{path.rpartition('.')[2]}", "size": found[2], "role": role}
+            {
+                "path": path,
+                "extension": f".{path.rpartition('.')[2]}",
+                "size": (chosen.root / path).stat().st_size,
+                "role": role,
+            }
             for path, role in select(chosen.tree(), chosen.config).items()
-            if (found := stamp(chosen.root / path))
+            if exists(chosen.root / path)
         ]
 
     console.show(console.run(work, name="notes scan"))

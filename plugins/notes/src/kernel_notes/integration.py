@@ -13,7 +13,7 @@ from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.source.roles import is_source
 from kernel_notes.source.selection import role_of
-from kernel_notes.source.tree import stamp
+from kernel_notes.source.tree import exists
 from kernel_notes.storage.inferred import outdated
 from kernel_notes.storage.note import CONFIDENCE, Note, lines_of, listed
 from kernel_notes.storage.store import Snapshot
@@ -129,7 +129,7 @@ def _about_files(repos: Repos, served: _Served, paths: list[str]) -> Iterator[Fi
         # Listing the whole tree for new files would take most of the time that a brief has.
         role = role_of(repo.root, repo.config)
         new = [
-            path for path in paths if path not in roles and role(path) == "noted" and stamp(repo.root / path)
+            path for path in paths if path not in roles and role(path) == "noted" and exists(repo.root / path)
         ]
         changed = [path for path in snapshot.entries if path not in named and repo.is_stale(snapshot, path)]
         if unseen := new + changed:
@@ -155,7 +155,7 @@ def _about_file(served: _Served, path: str, weight: float) -> Iterator[Finding]:
     if doubtful := [importer for importer, _ in suspects(snapshot, path)]:
         said.append(f"An unresolved import in {listed(doubtful, 2)} may mean it too")
     why = "in focus"
-    if not stamp(repo.root / path):
+    if not exists(repo.root / path):
         why = "deleted, so its importers must change"
     elif repo.is_stale(snapshot, path):
         why = "in focus; changed since its note was made"

@@ -1,4 +1,4 @@
-"""One repository: its notes, how far they lag behind the source, and keeping them up."""
+"""One repository: its notes, which of them are stale, and regenerating them."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kernel import (
     Busy,
@@ -24,13 +23,15 @@ from kernel import (
     current_call,
     near,
 )
+from kernel.kit.dates import parse_time
 from kernel.kit.files import inside
 from kernel.kit.git import Checkout
+from kernel.kit.watch import Watcher, signature_of
 from kernel_notes.governance.locations import affects_notes
 from kernel_notes.source.config import FILE_NAMES, Config, load_config
 from kernel_notes.source.roles import is_source
 from kernel_notes.source.selection import select
-from kernel_notes.source.tree import Hashes, Stamp, Tree, base, stamp
+from kernel_notes.source.tree import Hashes, Tree, base, exists
 from kernel_notes.storage.annotations import Annotations
 from kernel_notes.storage.note import Note
 from kernel_notes.storage.scope import scrubbed_note, without_hidden
@@ -56,22 +57,24 @@ class Repo:
         """Why the notes could not follow the source at the last try."""
         self._cache_dir, self._annotations = context.cache_dir, Annotations(root, context.data_dir)
         self._lock = threading.RLock()
-        self._settled: tuple[list[Stamp], Config, Store] | None = None
-        self._tree: tuple[float, Config, Tree] | None = None
-        self._lag: tuple[Tree, Snapshot, list[str]] | None = None
-        self._generated: tuple[Tree, list[Stamp]] | None = None
+        self._configured: tuple[list[int | None], Config, Store] | None = None
+        self.watcher = Watcher(context, self._list_files)
+        self._tree: Tree
+        self._tree_config: Config | None = None
+        self._stale: tuple[Tree, Snapshot, list[str]] | None = None
+        self._generated: tuple[Tree, list[int | None]] | None = None
         self._first_seen: dict[str, str] = {}
 
     def _settings(self) -> tuple[Config, Store]:
-        stamps, known = [stamp(self.root / name) for name in FILE_NAMES], self._settled
+        signatures, known = [signature_of(self.root / name) for name in FILE_NAMES], self._configured
         if not self.root.is_dir():
             raise NotConfigured(f"{self.root} is not a folder.", suggestion="Mend --root or --roots.")
-        if known is None or known[0] != stamps:
+        if known is None or known[0] != signatures:
             config = load_config(self.root)
             store = Store(self.root, config.output, self._annotations)
             with suppress(StorageError, ReadOnly):  # reading must not depend on a home that can be written
                 store.keep_annotations()
-            known = self._settled = stamps, config, store
+            known = self._configured = signatures, config, store
         return known[1:]
 
     @property
@@ -95,14 +98,18 @@ class Repo:
         return ParseCache(self.root, self._cache_dir)
 
     def tree(self) -> Tree:
-        """The files, listed so often that it takes a tenth of the time at most, and at least once a second."""
-        config, known = self.config, self._tree
-        if known is None or known[1] is not config or time.monotonic() > known[0]:
-            began = time.thread_time()
-            tree = Tree(self.root, config.output)
-            spent = time.thread_time() - began
-            known = self._tree = time.monotonic() + min(spent * 10, 1), config, tree
-        return known[2]
+        """The files as they are, or in a large repository as they were at most two seconds ago."""
+        if self._tree_config is self.config:
+            self.watcher.catch_up(eager=True)
+        else:
+            self.watcher.rescan()
+        return self._tree
+
+    def _list_files(self) -> list[str]:
+        config, store = self._settings()
+        self._tree, self._tree_config = Tree(self.root, config.output), config
+        others = {store.folder, *(path.parent for path in self._git_files)}
+        return [*self._tree.listed, *(str(folder) for folder in others if folder.is_dir())]
 
     def notes(self) -> Snapshot:
         """What a call answers from. It is warned of whatever is wrong with them."""
@@ -159,7 +166,7 @@ class Repo:
                     self._parser.settle(writer.settled)
             finally:
                 self._parser.save()
-            self._tree = None
+            self._tree_config = None
             if not (only or dry_run):
                 self._generated, self.failure = (tree, marks), None
             return analysis, outcome
@@ -183,20 +190,20 @@ class Repo:
             snapshot is not None
             and marks == self._marks()
             and then.files == self.tree().files
-            and all(stamp(self.root / path) == old for path, old in then.inputs.items())
+            and all(signature_of(self.root / path) == old for path, old in then.inputs.items())
             and not self.stale_files(snapshot)
         )
 
     def _valid_snapshot(self) -> Snapshot | None:
         damage: list[KernelError] = []
-        if self.store.read_or_report(INDEX, damage) is None or not stamp(self.store.folder / SOURCES):
+        if self.store.read_or_report(INDEX, damage) is None or not exists(self.store.folder / SOURCES):
             return None
         snapshot = self.store.snapshot()
         return snapshot if snapshot and snapshot.stored_graph is not None and not snapshot.damage else None
 
-    def _marks(self) -> list[Stamp]:
-        """What moves with the configuration, and with a commit or a checkout."""
-        return [stamp(path) for path in (*(self.root / name for name in FILE_NAMES), *self._git_files)]
+    def _marks(self) -> list[int | None]:
+        """What changes with the configuration, and with a commit or a checkout."""
+        return [signature_of(path) for path in (*(self.root / name for name in FILE_NAMES), *self._git_files)]
 
     @cached_property
     def _git_files(self) -> list[Path]:
@@ -216,7 +223,7 @@ class Repo:
 
     def stale_files(self, snapshot: Snapshot) -> list[str]:
         """The files that were changed, added or removed since the notes were generated."""
-        tree, known = self.tree(), self._lag
+        tree, known = self.tree(), self._stale
         if known is None or known[0] is not tree or known[1] is not snapshot:
             records = snapshot.records
             hashed = [path for path in records if "hash" in records[path]] if records else snapshot.entries
@@ -226,7 +233,7 @@ class Repo:
                 changed |= present ^ select(tree, self.config).keys()
             if records:
                 changed.update(filter(affects_notes, tree.files - records.keys()))
-            known = self._lag = tree, snapshot, sorted(changed)
+            known = self._stale = tree, snapshot, sorted(changed)
         return known[2]
 
     def is_stale(self, snapshot: Snapshot, path: str) -> bool:
@@ -234,16 +241,14 @@ class Repo:
         if path in snapshot.records:
             return snapshot.records[path].get("hash") != self.hashes(path).hash
         # braito keeps no hash with a note, so file times must do. A checkout gives all files nearly the same.
-        source, note = stamp(self.root / path), stamp(self.store.folder / f"{path}.json")
-        if (
-            source is None
-            or self._first_seen.setdefault(path, self.hashes(path).hash) != self.hashes(path).hash
-        ):
+        now = self.hashes(path).hash
+        if not exists(self.root / path) or self._first_seen.setdefault(path, now) != now:
             return True
+        generated = parse_time(str(snapshot.entries.get(path, {}).get("generatedAt")))
         written = max(
-            (note[0] / 1e9 if note else 0), _seconds(snapshot.entries.get(path, {}).get("generatedAt"))
+            _changed_at(self.store.folder / f"{path}.json"), generated.timestamp() if generated else 0
         )
-        return source[0] / 1e9 > written + _CHECKOUT_SECONDS
+        return _changed_at(self.root / path) > written + _CHECKOUT_SECONDS
 
     def relative(self, given: str) -> str:
         """A caller's path from the root, with `/`. Refused if it leads out."""
@@ -262,7 +267,7 @@ class Repo:
             raise NotFound(
                 f"{path} is a folder.", suggestion="Give a file, or call get_domain.", did_you_mean=within[:3]
             )
-        if not stamp(self.root / path):
+        if not exists(self.root / path):
             raise self.no_such_file(path, list(snapshot.graph.roles))
         if not is_source(path):
             why, fix = "is not Python, TypeScript, JavaScript, Go, Rust or Java", None
@@ -287,8 +292,8 @@ class Repo:
         )
 
 
-def _seconds(time: Any) -> float:
+def _changed_at(path: Path) -> float:
     try:
-        return datetime.fromisoformat(time).timestamp()
-    except (TypeError, ValueError):
+        return path.stat().st_mtime
+    except OSError:
         return 0

@@ -1,20 +1,13 @@
-"""The repositories that a server answers for, and the thread that keeps their notes up."""
+"""The repositories that a server answers for, and the background work that keeps their notes current."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 
-from kernel import Context, KernelError, NotFound, ValidationFailed, current_call, near
+from kernel import Context, NotFound, ValidationFailed, current_call, near
 from kernel.kit.caches import remove_unused
 from kernel_notes.repo import Repo
 
-POLL_SECONDS = 0.4
 RETRY_SECONDS = 5
-
-
-class _Stopping(KernelError):
-    code = "CANCELLED"
 
 
 class Repos:
@@ -28,7 +21,7 @@ class Repos:
             context.root.name: context.root
         }
         self.all = {alias: Repo(alias, root, context, follows) for alias, root in roots.items()}
-        self._stop = threading.Event()
+        self._context = context
         remove_unused(context.cache_dir)
 
     def pick(self, alias: str) -> Repo:
@@ -42,32 +35,26 @@ class Repos:
             f"There is no repo {alias[:200]!r}. {listed}", choices=choices, did_you_mean=near(alias, choices)
         )
 
-    @contextmanager
-    def following(self) -> Iterator["Repos"]:
-        followed = [repo for repo in self.all.values() if repo.follows]
-        for repo in followed:
+    def start(self) -> None:
+        for repo in (each for each in self.all.values() if each.follows):
             repo.regenerate_if_stale(current_call().progress)
-        threads = [threading.Thread(target=self._watch, args=(repo,), daemon=True) for repo in followed]
-        for thread in threads:
-            thread.start()
-        try:
-            yield self
-        finally:
-            self._stop.set()
-            for thread in threads:
-                thread.join(5)
+            self.follow(repo, lambda line: None)
 
-    def _watch(self, repo: Repo) -> None:
-        def check(*_: object) -> None:
-            if self._stop.is_set():
-                raise _Stopping("The server is stopping.")
+    def follow(self, repo: Repo, report: Callable[[str], None]) -> None:
+        """Regenerate the notes whenever the source changes, until the pack closes."""
+        self._context.spawn(lambda: _keep_current(repo, report), name=f"notes of {repo.alias}")
 
-        pause = POLL_SECONDS
-        with suppress(_Stopping):
-            while not self._stop.wait(pause):
-                began = time.thread_time()
-                # However large the repository, looking takes a tenth of a core at most, and writing a half.
-                rest = 10 if repo.regenerate_if_stale(check) is None else 1
-                pause = max(
-                    RETRY_SECONDS if repo.failure else POLL_SECONDS, (time.thread_time() - began) * rest
-                )
+
+def _keep_current(repo: Repo, report: Callable[[str], None]) -> None:
+    call = current_call()
+    while True:
+        began, last_failure = time.thread_time(), str(repo.failure)
+        outcome = repo.regenerate_if_stale(call.progress)
+        if outcome and (outcome.written or outcome.removed):
+            report(f"{repo.alias}: {len(outcome.written)} written, {len(outcome.removed)} removed")
+        elif repo.failure and str(repo.failure) != last_failure:
+            report(f"{repo.alias}: {repo.failure}")
+        # However large the repository, this takes half of a core at most.
+        call.sleep(max(time.thread_time() - began, RETRY_SECONDS if repo.failure else 0))
+        if not repo.failure:
+            repo.watcher.wait()

@@ -4,18 +4,13 @@ Name "pyrite-kb" in `kernel_requires`; `context.require("pyrite-kb")` is then a 
 a hook or `Console.run`, so that the caller's tier and token apply. The hooks are in `Hooks`.
 """
 
-from __future__ import annotations
-
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
-
 from kernel_pyrite.hookspecs import Hooks
 from kernel_pyrite.model.entry import Entry, Link, Ref, normal, slug
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.protocols import Edit, Library, Reader, Work
 from kernel_pyrite.model.times import instant_of
 from kernel_pyrite.model.vocabulary import Checker, EntryType, Relation, Template
-from kernel_pyrite.workflow.tasks import lease_has_run_out
+from kernel_pyrite.model.workflow import Related, Workflow, lease_has_run_out
 
 __all__ = [
     "Checker",
@@ -28,148 +23,13 @@ __all__ = [
     "Link",
     "Reader",
     "Ref",
+    "Related",
     "Relation",
     "Template",
+    "Work",
+    "Workflow",
     "instant_of",
     "lease_has_run_out",
     "normal",
     "slug",
 ]
-
-
-class Library(Protocol):
-    def read(self) -> Reader:
-        """What the caller may see. Take a new one for each call."""
-
-    def edit(self, kb_name: str) -> AbstractContextManager[Edit]:
-        """Lock a knowledge base. All changes are saved when the block ends, or none if it raises."""
-
-
-class Reader(Protocol):
-    def kb(self, name: str) -> KnowledgeBase:
-        """One knowledge base, or KB_NOT_FOUND."""
-
-    def chosen(self, name: str | None = None) -> list[KnowledgeBase]:
-        """The named knowledge base, or all of them."""
-
-    def entries(
-        self,
-        kb_name: str | None = None,
-        *,
-        entry_type: str | Collection[str] | None = None,
-        status: str | Collection[str] | None = None,
-        tag: str | None = None,
-    ) -> list[Entry]:
-        """The matching entries, oldest first. A body is fetched when it is first used."""
-
-    def get(self, entry_id: str, kb_name: str | None = None) -> Entry:
-        """One entry, or NOT_FOUND with near ids, AMBIGUOUS or INVALID_FRONTMATTER."""
-
-    def find(self, entry_id: str, kb_name: str | None = None) -> Entry | None:
-        """Like `get`, but quick to answer None."""
-
-    def outlinks(self, entry: Entry) -> list[Link]:
-        """The links that an entry states, in its frontmatter and its body."""
-
-    def backlinks(self, entry: Entry) -> list[Link]:
-        """The links that lead to an entry, with the relation as their source states it."""
-
-    def inverse(self, relation: str) -> str | None:
-        """What a relation is called from its other end, if any pack says."""
-
-    def check(self, checker: str, entry: Entry, params: Mapping[str, Any] | None = None) -> str | None:
-        """What a checker of any pack finds wrong, or None. An unknown one is VALIDATION_FAILED."""
-
-    def standing(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The entries with their status and holder as they stand over all of the repository's worktrees."""
-
-    def skipped(self, kb_name: str | None = None) -> dict[str, Any]:
-        """The keys to add to a listing if some files could not be read."""
-
-
-class Edit(Protocol):
-    """Changes to one locked knowledge base. Each method reads the file afresh, and sees what is staged."""
-
-    @property
-    def kb(self) -> KnowledgeBase:
-        """The knowledge base being changed."""
-
-    @property
-    def reader(self) -> Reader:
-        """For links and other knowledge bases. It does not see what is staged."""
-
-    def get(self, entry_id: str) -> Entry:
-        """One entry, with its status and holder as `Reader.standing` gives them."""
-
-    def entries(self, entry_type: str | Collection[str]) -> list[Entry]:
-        """All entries of a type, from a new scan of the folder. No other writer can add one meanwhile."""
-
-    def unreadable(self) -> dict[str, str]:
-        """The path and presumed id of each file that cannot be read, so that their numbers are not reused."""
-
-    def file_names(self, entry_type: str) -> set[str]:
-        """The markdown files' names under a type's folder, here and in the repository's other worktrees.
-
-        Those are locked too, so a number that none of these names bears will not clash at a merge.
-        """
-
-    def create(
-        self,
-        entry_type: str,
-        title: str,
-        *,
-        body: str = "",
-        fields: Mapping[str, Any] | None = None,
-        entry_id: str | None = None,
-        file_name: str | None = None,
-        allow_undeclared: bool = False,
-    ) -> Entry:
-        """A new entry in its type's folder, or ENTRY_EXISTS. A field that is None is left out."""
-
-    def update(
-        self,
-        entry_id: str,
-        fields: Mapping[str, Any],
-        *,
-        body: str | None = None,
-        remove: Collection[str] = (),
-    ) -> Entry:
-        """Set and remove fields, or replace the body. Only their lines change. Use `move` for a claimable status."""
-
-    def link(
-        self, entry_id: str, target_id: str, relation: str, *, target_kb: str | None = None, note: str = ""
-    ) -> bool:
-        """Add to an entry's `links`. False if that link is there already. The target is not checked."""
-
-    def claim(
-        self,
-        entry_id: str,
-        assignee: str,
-        *,
-        free: Collection[str],
-        held: Sequence[str],
-        lease_minutes: float | None = None,
-    ) -> Entry:
-        """Move an entry from a `free` status to `held[0]`, for exactly one caller over all processes and worktrees.
-
-        One in a `held` status is free once its lease has run out.
-        Anything else is CONFLICT, with `current_status` and `assignee`.
-        """
-
-    def move(
-        self,
-        entry_id: str,
-        status: str,
-        *,
-        reason: str = "",
-        by: str = "",
-        release: bool = False,
-        keep_lease: bool = False,
-    ) -> Entry:
-        """Set the status and log the move, which other worktrees then see. The caller checks that it is legal.
-
-        `release` also clears the assignee. A lease ends, unless `keep_lease` renews it.
-        """
-
-    def renew(self, entry_id: str) -> Entry:
-        """Start the entry's lease anew, if it has one."""

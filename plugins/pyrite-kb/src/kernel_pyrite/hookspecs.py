@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from kernel import hookspec
-
-if TYPE_CHECKING:
-    from kernel_pyrite.api import Checker, EntryType, KnowledgeBase, Reader, Relation, Template
+from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.protocols import Edit, Reader
+from kernel_pyrite.model.vocabulary import Checker, EntryType, Relation, Template
 
 
 class Hooks(Protocol):
@@ -31,3 +32,16 @@ class Hooks(Protocol):
     @hookspec
     def pyrite_orient(self, reader: Reader, kb: KnowledgeBase) -> Mapping[str, Any] | None:
         """Keys to add to kb_orient's reply."""
+
+    @hookspec
+    def pyrite_before_save(
+        self, edit: Edit, before: Entry | None, after: Entry | None, override: bool
+    ) -> Mapping[str, Any] | None:
+        """Raise a `KernelError` to refuse a change, or return fields to set too. None is a new or a deleted entry.
+
+        `override` is true where a status is set outside its workflow's moves.
+        """
+
+    @hookspec
+    def pyrite_after_save(self, reader: Reader, before: Entry | None, after: Entry | None) -> None:
+        """Runs for each entry once its file is saved and the locks are free. An error becomes a warning."""

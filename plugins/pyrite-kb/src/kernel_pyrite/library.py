@@ -1,43 +1,41 @@
 """The pack's state, and the one place where a token's scope is applied."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kernel import Context, current_call
 from kernel_pyrite.index.jobs import Jobs
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
-from kernel_pyrite.integration.extensions import gather_vocabulary
 from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.registry.discovery import discover
+from kernel_pyrite.registry.extensions import gather_vocabulary
 from kernel_pyrite.search.semantic.service import SemanticSearch
-
-if TYPE_CHECKING:
-    from kernel_pyrite.writing.edit import Edit
+from kernel_pyrite.workflow.rules import ClaimsMade
+from kernel_pyrite.writing.edit import Edit
+from kernel_pyrite.writing.transaction import editing
 
 
 class Library:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.vocabulary = gather_vocabulary(context)
-        self.jobs = Jobs()
-        self._index = IndexSynchronizer(context)
+        self.jobs = Jobs(context)
+        self._index = IndexSynchronizer(context, partial(discover, context))
+        self._claims = ClaimsMade()
         self.semantic = SemanticSearch(context, self._index)
 
     @contextmanager
-    def opened(self) -> Iterator[Library]:
+    def opened(self) -> Iterator["Library"]:
         try:
             self._index.start()
             yield self
         finally:
-            self.semantic.close()
-            self.jobs.wait()
             self._index.close()
 
     def read(self) -> ScopedReader:
-        """The knowledge bases that the caller may see. To that reader, the others do not exist."""
+        """The knowledge bases that the caller may see."""
         self._index.catch_up()
         call = current_call()
         kbs = {name: kb for name, kb in self._index.kbs.items() if call.caller.allows("kb", name)}
@@ -56,7 +54,5 @@ class Library:
 
     @contextmanager
     def edit_several(self, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
-        from kernel_pyrite.writing.transaction import editing
-
-        with editing(self.read(), kb_names) as edits:
+        with editing(self.read(), kb_names, self._claims) as edits:
             yield edits

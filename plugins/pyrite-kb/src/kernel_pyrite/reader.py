@@ -1,46 +1,34 @@
-"""What one caller can read. Every query passes through `ScopedReader.rows`, which shows it no other knowledge base."""
+"""What one caller can read. `api.Reader` documents the part that other packs use."""
 
 import os
-import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from kernel import Conflict, Context, NotFound, StorageError, ValidationFailed, current_call, near
+from kernel import Context, NotFound, StorageError, ValidationFailed, current_call, near
+from kernel.kit.findings import Section
+from kernel.kit.paging import without_unset
+from kernel.kit.watch import signature
 from kernel_pyrite.index import link_graph, scan
-from kernel_pyrite.index.catalog import AMONG, ENTRY_COLUMNS, among, entry_from
-from kernel_pyrite.index.generation import Generation
+from kernel_pyrite.index.catalog import Catalog
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
-from kernel_pyrite.model.entry import Entry, Link, digest, name_key, normal
+from kernel_pyrite.model.entry import Entry, Link, name_key, normal
 from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter, KbNotFound
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.vocabulary import Vocabulary
+from kernel_pyrite.search import service
+from kernel_pyrite.search.keyword import Filters
+from kernel_pyrite.workflow.graph import WorkGraph
+from kernel_pyrite.workflow.worktrees import Worktrees
 
-_TABLES = ("folder", "file", "entry", "tag", "name", "link", "mention")
 _NOT_ENTRIES = "A README.md, a dot-file or a file under _templates/ is not an entry."
-_SKIPPED_NAMED = 1
 _NEAR_CANDIDATES = 2000
 
 
-@dataclass
-class Where:
-    """Conditions on the entry `e`."""
-
-    clauses: list[str] = field(default_factory=list)
-    values: list[Any] = field(default_factory=list)
-
-    def add(self, clause: str, *values: Any) -> "Where":
-        self.clauses.append(clause)
-        self.values += values
-        return self
-
-    def __str__(self) -> str:
-        return " AND ".join(self.clauses) or "1"
-
-
 class ScopedReader:
+    """To this reader, and to its catalog, the knowledge bases that are not in `kbs` do not exist."""
+
     def __init__(
         self,
         index: IndexSynchronizer,
@@ -48,22 +36,11 @@ class ScopedReader:
         kbs: Mapping[str, KnowledgeBase],
         context: Context,
     ) -> None:
-        self.index, self.vocabulary, self.kbs = index, vocabulary, kbs
-        self.root, self.settings = context.root, context.settings
+        self.index, self.vocabulary, self.kbs, self.context = index, vocabulary, kbs, context
+        self.catalog, self.root = Catalog(index, kbs), context.root
+        self._worktrees = Worktrees(kbs, vocabulary)
         self._schemas: dict[str, Schema] = {}
         self._rescanned: set[str] = set()
-        self.began = time.monotonic()
-        # Each table is shadowed by its visible rows. The + keeps this test from steering the query plan.
-        shadows = [f"{t} AS NOT MATERIALIZED (SELECT * FROM main.{t} WHERE +kb IN visible)" for t in _TABLES]
-        self._scope = f"WITH visible AS (SELECT value FROM json_each(?)), {', '.join(shadows)} "
-
-    def rows(self, sql: str, *values: Any) -> list[Any]:
-        def work(store: Generation) -> list[Any]:
-            everything = store.folders.keys() == self.kbs.keys()
-            scoped = (sql, *values) if everything else (self._scope + sql, among(self.kbs), *values)
-            return list(store.catalog.rows(*scoped))
-
-        return self.index.use(work)
 
     def kb(self, name: str) -> KnowledgeBase:
         kb = self.known(name)
@@ -76,17 +53,12 @@ class ScopedReader:
 
     def known(self, name: str) -> KnowledgeBase:
         """A knowledge base by its name or short name, even if its folder is gone."""
-        if found := self.kbs.get(name) or self.by_any_name(name):
+        if found := self.catalog.by_any_name(name):
             return found
         raise KbNotFound(
             f"There is no knowledge base {name[:200]!r}.",
             suggestion=f"Use one of: {', '.join(list(self.kbs)[:30])}." if self.kbs else None,
             did_you_mean=near(name, self.kbs),
-        )
-
-    def by_any_name(self, name: str) -> KnowledgeBase | None:
-        return self.kbs.get(name) or next(
-            (kb for kb in self.kbs.values() if name and kb.shortname == name), None
         )
 
     def chosen(self, name: str | None = None) -> list[KnowledgeBase]:
@@ -99,55 +71,14 @@ class ScopedReader:
             self._schemas[kb.name] = Schema(kb, self.vocabulary)
         return self._schemas[kb.name]
 
-    def where(
-        self,
-        kb_name: str | None = None,
-        entry_type: str | Collection[str] | None = None,
-        status: str | Collection[str] | None = None,
-        tag: str | None = None,
-    ) -> Where:
-        where, kbs = Where(), self.chosen(kb_name)
-        if kb_name:
-            # With a type or a status, their indexes narrow more than that of the knowledge base.
-            where.add("+e.kb = ?" if entry_type or status or tag else "e.kb = ?", kbs[0].name)
-        for column, wanted, spelled in (("type", entry_type, str.lower), ("status", status, normal)):
-            if wanted:
-                values = [wanted] if isinstance(wanted, str) else wanted
-                where.add(f"e.{column} {AMONG}", among(spelled(each.strip()) for each in values))
-        if tag:
-            where.add("e.key IN (SELECT key FROM tag WHERE folded = ?)", name_key(tag.removeprefix("#")))
-        return where
+    def section(self, entry: Entry) -> Section:
+        """Whether the entry is a rule, work or neither, as the brief sorts them."""
+        return self.schema(self.kbs[entry.kb_name]).section(entry.entry_type)
 
-    def count(self, where: Where) -> int:
-        return int(self.rows(f"SELECT count(*) FROM entry e WHERE {where}", *where.values)[0][0])
-
-    def select(
-        self,
-        where: Where,
-        order: str = "e.created",
-        limit: int = -1,
-        offset: int = 0,
-        *,
-        bodies: bool = False,
-    ) -> list[Entry]:
-        sql = f"SELECT e.key FROM entry e WHERE {where} ORDER BY {order}, e.kb, e.path LIMIT ? OFFSET ?"
-        return self.by_keys([key for (key,) in self.rows(sql, *where.values, limit, offset)], bodies=bodies)
-
-    def by_keys(self, keys: Sequence[int], *, bodies: bool = False) -> list[Entry]:
-        body = "(SELECT body FROM text WHERE text.key = e.key)" if bodies else "NULL"
-        rows = self.rows(
-            f"SELECT {ENTRY_COLUMNS}, e.key, {body} FROM entry e WHERE e.key {AMONG}", among(keys)
-        )
-        found = {r[-2]: entry_from(r, partial(self._body, r[-2]) if r[-1] is None else r[-1]) for r in rows}
-        return [found[key] for key in keys if key in found]
-
-    def batches(self, where: Where) -> Iterator[list[Entry]]:
-        """Entries with their bodies, a few at a time."""
-        sql = f"SELECT e.key FROM entry e WHERE {where} ORDER BY e.kb, e.path"
-        keys = [key for (key,) in self.rows(sql, *where.values)]
-        for start in range(0, len(keys), 100):
-            current_call().progress(start, len(keys))
-            yield self.by_keys(keys[start : start + 100], bodies=True)
+    def name_of(self, kb_name: str | None) -> str | None:
+        """The full name of the knowledge base that a call chose, or None for all."""
+        kbs = self.chosen(kb_name)
+        return kbs[0].name if kb_name else None
 
     def entries(
         self,
@@ -156,11 +87,48 @@ class ScopedReader:
         entry_type: str | Collection[str] | None = None,
         status: str | Collection[str] | None = None,
         tag: str | None = None,
+        where: Mapping[str, Any] | None = None,
     ) -> list[Entry]:
-        return self.select(self.where(kb_name, entry_type, status, tag))
+        types = {each.strip().lower() for each in _listed(entry_type)}
+        types |= {normal(each).replace("_", joint) for each in types for joint in "_- "}
+        found = self.catalog.of_type(self.name_of(kb_name), types, [*map(normal, _listed(status))])
+        if tag:
+            found = [entry for entry in found if name_key(tag.removeprefix("#")) in map(name_key, entry.tags)]
+        return [entry for entry in found if entry.matches(where)] if where else found
+
+    def search(
+        self,
+        query: str,
+        kb_name: str | None = None,
+        *,
+        entry_type: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        limit: int = 20,
+    ) -> list[Entry]:
+        kbs, facets = [kb.name for kb in self.chosen(kb_name)], [("type", entry_type)] if entry_type else []
+        filters = Filters(kbs, facets, only=self.keys_where(where))
+        return [hit.entry for hit in service.search(self.catalog, query, filters, limit, fuzzy=False).hits]
+
+    def keys_where(self, where: Mapping[str, Any] | None) -> tuple[int, ...] | None:
+        """The keys of the entries that match, or None if there is no condition."""
+        if not where:
+            return None
+        word = next(
+            (each for each in where.values() if isinstance(each, str) and each.isascii() and each.isalnum()),
+            "",
+        )
+        return tuple(entry.key for entry in self.catalog.with_text_in_fields(word) if entry.matches(where))
+
+    @cached_property
+    def work(self) -> WorkGraph:
+        return self.work_with([])
+
+    def work_with(self, staged: Sequence[Entry]) -> WorkGraph:
+        """The work as it would be with these entries saved."""
+        return WorkGraph(self.catalog, self.vocabulary, self._worktrees, staged)
 
     def find(self, entry_id: str, kb_name: str | None = None) -> Entry | None:
-        found = self._holders(entry_id, self.known(kb_name).name if kb_name else None)
+        found = self.catalog.with_id(entry_id, self.known(kb_name).name if kb_name else None)
         if len(found) > 1:
             raise Ambiguous(
                 f"Several knowledge bases have an entry {entry_id!r}.",
@@ -183,19 +151,11 @@ class ScopedReader:
             raise self._absence(entry_id, [kb.name for kb in kbs], suggest)
         return entry
 
-    def duplicates(self, entry: Entry) -> list[tuple[str, str, int]]:
-        """The id, path and claim's rank of each readable file that claims this entry's id, itself included."""
-        return self.rows(
-            "SELECT f.claimed_id, f.path, f.claim_rank FROM file own JOIN file f ON f.claimed_id = own.claimed_id "
-            "WHERE own.key = ? AND +f.kb = own.kb AND +f.problem IS NULL ORDER BY f.claim_rank, f.path",
-            entry.key,
-        )
-
     def outlinks(self, entry: Entry) -> list[Link]:
-        return link_graph.outlinks(self, [entry])
+        return link_graph.outlinks(self.catalog, [entry])
 
     def backlinks(self, entry: Entry) -> list[Link]:
-        return link_graph.backlinks(self, entry)
+        return link_graph.backlinks(self.catalog, entry)
 
     def inverse(self, relation: str) -> str | None:
         return self.vocabulary.inverse(relation)
@@ -209,20 +169,21 @@ class ScopedReader:
         return self.vocabulary.checkers[checker].check(self, entry, params or {})
 
     def standing(self, entries: Sequence[Entry]) -> list[Entry]:
-        from kernel_pyrite.workflow.worktrees import with_latest_status
-
-        return with_latest_status(self.kbs, entries)
+        return [*map(self._worktrees.with_latest_status, entries)]
 
     def skipped(self, kb_name: str | None = None) -> dict[str, Any]:
-        rows = self.rows("SELECT kb, path, line, problem FROM file WHERE problem > '' ORDER BY +kb, path")
-        rows = [row for row in rows if not kb_name or row[0] == self.known(kb_name).name]
-        named = [
-            {"kb_name": kb, "path": path, **({"line": line} if line else {}), "cause": problem}
-            for kb, path, line, problem in rows[:_SKIPPED_NAMED]
-        ]
-        if len(rows) > len(named):
+        if not (files := self.catalog.unreadable(self.known(kb_name).name if kb_name else None)):
+            return {}
+        if len(files) > 1:
             current_call().warn("kb_qa_validate names every file that was skipped.")
-        return {"skipped": len(rows), "skipped_files": named} if rows else {}
+        first = files[0]
+        named = {
+            "kb_name": first.kb_name,
+            "path": first.path,
+            "line": first.line or None,
+            "cause": first.problem,
+        }
+        return {"skipped": len(files), "skipped_files": [without_unset(named)]}
 
     def not_entries(self, kbs: Sequence[KnowledgeBase]) -> dict[str, Any]:
         """With the entries and the skipped files, these account for every markdown file."""
@@ -238,8 +199,8 @@ class ScopedReader:
             self._rescanned.add(kb.name)
             if current_call().tier != "read" or self.index.may_lack_files(kb):
                 self.index.sync(kb.name)
-        if broken := self.rows("SELECT path FROM file WHERE claimed_id = ? AND +kb = ?", entry_id, kb.name):
-            self.index.sync(kb.name, [path for (path,) in broken])
+        if broken := self.catalog.claiming(entry_id, kb.name):
+            self.index.sync(kb.name, [file.path for file in broken])
 
     def _noted(self, kb: KnowledgeBase) -> KnowledgeBase:
         if kb.problem:
@@ -248,50 +209,37 @@ class ScopedReader:
             current_call().warn(_missing(kb))
         return kb
 
-    def _holders(self, entry_id: str, kb_name: str | None) -> list[Entry]:
-        rows = self.rows("SELECT key, kb FROM entry WHERE id = ?", entry_id)
-        if (
-            "~" in entry_id and not rows
-        ):  # of files that claim one id, the first also answers to its long form
-            claimed, _, suffix = entry_id.rpartition("~")
-            claims = self.rows("SELECT key, kb, path FROM file WHERE claimed_id = ?", claimed)
-            rows = [row for row in claims if digest(row[2]) == suffix]
-        return self.by_keys([row[0] for row in rows if kb_name in (None, row[1])], bodies=True)
-
     def _differs(self, entry: Entry) -> bool:
         try:
-            now = scan.signature((self.kbs[entry.kb_name].path / entry.path).lstat())
+            return signature((self.kbs[entry.kb_name].path / entry.path).lstat()) != self.catalog.signature(
+                entry.key
+            )
         except OSError:
             return True
-        return [(now,)] != self.rows("SELECT signature FROM file WHERE key = ?", entry.key)
-
-    def _body(self, key: int) -> str:
-        for (body,) in self.rows("SELECT body FROM text WHERE key = ?", key):
-            return str(body)
-        raise Conflict("An entry was removed during this call.", suggestion="Call again.", retryable=True)
 
     def _absence(self, entry_id: str, kb_names: list[str], suggest: bool) -> InvalidFrontmatter | NotFound:
-        sql = "SELECT kb, path, line, problem FROM file WHERE claimed_id = ? AND +problem IS NOT NULL"
-        for kb, path, line, problem in self.rows(sql, entry_id):
-            if kb in kb_names:
-                message = f"{path} in {kb} cannot be read. {problem}"
-                return InvalidFrontmatter(message, suggestion="Mend the file by hand.", path=path, line=line)
+        for file in (
+            each for name in kb_names for each in self.catalog.claiming(entry_id, name) if each.problem
+        ):
+            message = f"{file.path} in {file.kb_name} cannot be read. {file.problem}"
+            return InvalidFrontmatter(
+                message, suggestion="Fix the file by hand.", path=file.path, line=file.line
+            )
         message = f"There is no entry {entry_id[:200]!r}{f' in {kb_names[0]}' if len(kb_names) == 1 else ''}."
         if not suggest or entry_id.lower() in ("readme", "readme.md"):
             return NotFound(message, suggestion=_NOT_ENTRIES if suggest else None)
-        inside = among(kb_names)
-        sql = f"SELECT e.id FROM name n JOIN entry e USING (key) WHERE n.name = ? AND +n.kb {AMONG} LIMIT 3"
-        named = [each for (each,) in self.rows(sql, name_key(entry_id), inside)]
-        sql = f"SELECT id FROM entry WHERE +kb {AMONG} ORDER BY (instr(id, ?) > 0) + (instr(id, ?) > 0) DESC LIMIT ?"
-        ids = self.rows(sql, inside, entry_id[:4].lower(), entry_id[-4:].lower(), _NEAR_CANDIDATES)
-        elsewhere = sorted(entry.kb_name for entry in self._holders(entry_id, None))
+        named = [ref.id for _, _, ref in self.catalog.named([name_key(entry_id)]) if ref.kb_name in kb_names]
+        similar = near(entry_id, self.catalog.ids(kb_names, entry_id, _NEAR_CANDIDATES))
+        elsewhere = ", ".join(sorted(entry.kb_name for entry in self.catalog.with_id(entry_id)))
         return NotFound(
             message,
-            suggestion=f"There is one in {', '.join(elsewhere)}."
-            if elsewhere
-            else "Find its id with kb_search.",
-            did_you_mean=list(dict.fromkeys(named + near(entry_id, (each for (each,) in ids))))[:3],
+            suggestion=f"There is one in {elsewhere}." if elsewhere else "Find its id with kb_search.",
+            did_you_mean=list(dict.fromkeys(named + similar))[:3],
         )
+
+
+def _listed(value: str | Collection[str] | None) -> Collection[str]:
+    return [value] if value and isinstance(value, str) else value or ()
 
 
 def is_missing(kb: KnowledgeBase) -> bool:

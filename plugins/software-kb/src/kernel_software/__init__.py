@@ -7,10 +7,20 @@ import click
 
 from kernel import Context, KernelError, Tool, hookimpl
 from kernel.kit.findings import Finding, Focus
-from kernel_pyrite.api import Checker, EntryType, KnowledgeBase, Library, Reader, Relation, Template
-from kernel_software import commands, doctor, integration, orient, vocabulary
+from kernel_pyrite.api import (
+    Checker,
+    Edit,
+    Entry,
+    EntryType,
+    KnowledgeBase,
+    Library,
+    Reader,
+    Relation,
+    Template,
+)
+from kernel_software import commands, doctor, gates, integration, orient, vocabulary
 from kernel_software.board import TEMPLATE
-from kernel_software.tools import adrs_standards, backlog_edits, backlog_views, next_item, progress
+from kernel_software.tools import adrs_standards, backlog_edits, backlog_views, next_item, transitions
 
 
 @hookimpl
@@ -27,7 +37,7 @@ def kernel_open(context: Context) -> Iterator[Library]:
 def kernel_tools() -> list[Tool]:
     return [
         tool
-        for module in (adrs_standards, backlog_views, next_item, backlog_edits, progress)
+        for module in (adrs_standards, backlog_views, next_item, backlog_edits, transitions)
         for tool in module.TOOLS
     ]
 
@@ -73,6 +83,12 @@ def pyrite_checkers() -> list[Checker]:
 @hookimpl
 def pyrite_templates() -> list[Template]:
     return [Template("software", TEMPLATE)]
+
+
+@hookimpl
+def pyrite_before_save(edit: Edit, before: Entry | None, after: Entry | None, override: bool) -> None:
+    if before and after:
+        gates.check_change(edit, before, after, override=override)
 
 
 @hookimpl

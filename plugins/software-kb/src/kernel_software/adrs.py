@@ -6,7 +6,7 @@ from typing import Any
 from kernel import Conflict, NotFound, ValidationFailed
 from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Edit, Entry, Reader, slug
-from kernel_software.entries import adr_number, key, number_in, number_in_name, text, type_of
+from kernel_software.entries import adr_number, number_in, number_in_name, type_of
 from kernel_software.relations import related
 
 
@@ -43,7 +43,7 @@ def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any], superse
         allow_undeclared=True,
     )
     for old in replaced:
-        edit.update(old.id, {"status": "superseded", key(old, "superseded_by"): adr.id})
+        edit.update(old.id, {"status": "superseded", old.field_name("superseded_by"): adr.id})
     return adr
 
 
@@ -69,7 +69,7 @@ def _replaceable(edit: Edit, adrs: Sequence[Entry], name: str) -> Entry:
         old = edit.get(numbered[0].id)
     if type_of(old) != "adr":
         raise ValidationFailed(f"{old.id} has the type {old.entry_type}, and is no ADR.", field="supersedes")
-    if successor := text(old, "superseded_by"):
+    if successor := old.text("superseded_by"):
         raise Conflict(
             f"{old.id} is already superseded by {successor}.",
             suggestion="Supersede that one instead.",

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from kernel import Unreadable, ValidationFailed, current_call, near
+from kernel.kit.files import inside, read_bytes
 from kernel_pyrite.api import Entry, KnowledgeBase, normal
-from kernel_software.workflow import MOVES
+from kernel_software.workflow import BACKLOG
 
 TEMPLATE = Path(__file__).parent / "template"
 OTHER = "Other"
@@ -97,8 +98,10 @@ class Board(_Block):
         for what, words in (("are named", names), ("list the status", statuses)):
             if twice := [each for each in words if words.count(each) > 1]:
                 raise ValueError(f"two lanes {what} {twice[0]!r}")
-        if unknown := [status for status in self.gates if status not in MOVES]:
-            raise ValueError(f"no move leads to the gate {unknown[0]!r}. Use one of {', '.join(MOVES)}")
+        if unknown := [status for status in self.gates if status not in BACKLOG.moves]:
+            raise ValueError(
+                f"no move leads to the gate {unknown[0]!r}. Use one of {', '.join(BACKLOG.moves)}"
+            )
         return self
 
     def lane_of(self, status: str) -> Lane | None:
@@ -118,8 +121,6 @@ def default_board() -> Board:
 
 def board_of(kb: KnowledgeBase) -> Board:
     """A board.yaml that cannot be read is refused, since the default would switch its gates off."""
-    from kernel.kit.files import inside, read_bytes
-
     name = next((each for each in _FILE_NAMES if os.path.lexists(kb.path / each)), None)
     if name is None:
         return default_board()

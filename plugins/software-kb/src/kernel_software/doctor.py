@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
 
 from kernel import KernelError, ValidationFailed
 from kernel_pyrite.api import Entry, KnowledgeBase, Reader
 from kernel_software.board import board_of
-from kernel_software.entries import ITEM, adr_number, backlog, ids_in, of_type
-from kernel_software.relations import open_blockers, related
+from kernel_software.entries import ITEM, adr_number, backlog, of_type
+from kernel_software.relations import related
 from kernel_software.workflow import is_settled
 
 
@@ -51,25 +50,15 @@ def _adr_numbers(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
 
 
 def _blockers(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
-    waits: dict[str, list[str]] = {}
     for item in (each for each in backlog(reader, kb.name) if not is_settled(each)):
-        blockers = open_blockers(reader, item)
-        waits[item.id] = [link.id for link in blockers if link.entry and link.entry.kb_name == kb.name]
-        for link in (each for each in blockers if not each.entry):
+        for link in (each for each in reader.work.blockers(item) if not each.entry):
             yield KernelError(
                 f"{kb.name}: {item.id} cannot be claimed, since its blocker {link.id!r} is missing.",
                 suggestion=f"Correct or remove that link in {item.path}.",
             )
-        stated = ids_in(item, "blocks")
+        stated = item.ids("blocks")
         if stated and set(stated) - {link.id for link in related(reader, item, "blocks")}:
             yield KernelError(
                 f"{kb.name}: the field `blocks` of {item.id} blocks nothing.",
                 suggestion="Make it a link with kb_link, or give the other item a `blocked_by`.",
             )
-    try:
-        TopologicalSorter(waits).prepare()
-    except CycleError as error:
-        yield KernelError(
-            f"{kb.name}: these block each other, so none can be claimed: {' > '.join(error.args[1])}.",
-            suggestion="Remove one of the links.",
-        )

@@ -1,7 +1,6 @@
 """Find this pack's entries, and read their fields however a person spelled them."""
 
 import re
-from functools import lru_cache
 
 from kernel import KernelError, ValidationFailed, current_call
 from kernel.kit.dates import parse_date
@@ -15,20 +14,18 @@ class Ambiguous(KernelError):
     code = "AMBIGUOUS"
 
 
-def spellings(*types: str) -> list[str]:
-    return sorted({name.replace("_", joint) for name in types for joint in "_- "})
-
-
 def type_of(entry: Entry) -> str:
     return normal(entry.entry_type)
 
 
 def of_type(reader: Reader, kb_name: str | None, *types: str) -> list[Entry]:
-    return reader.entries(kb_name, entry_type=spellings(*types))
+    return reader.entries(kb_name, entry_type=types)
 
 
 def backlog(reader: Reader, kb_name: str | None) -> list[Entry]:
-    """The backlog items, oldest first, as they stand over all worktrees."""
+    """The backlog items, oldest first, each with its latest status in any worktree."""
+    if len(kbs := reader.chosen(kb_name)) == 1:  # blockers and epics are looked up among the same entries
+        return [item for item in reader.work.items(kbs[0].name) if type_of(item) == ITEM]
     return reader.standing(of_type(reader, kb_name, ITEM))
 
 
@@ -65,31 +62,8 @@ def one_kb(reader: Reader, kb_name: str | None) -> KnowledgeBase:
     return kbs[0]
 
 
-def key(entry: Entry, name: str) -> str:
-    """The file's own spelling of a field, such as `Blocked-By`."""
-    return name if name in entry.fields else _by_usual_name(tuple(entry.fields)).get(name, name)
-
-
-@lru_cache(maxsize=1024)
-def _by_usual_name(keys: tuple[str, ...]) -> dict[str, str]:
-    return {normal(each): each for each in keys}
-
-
-def text(entry: Entry, name: str) -> str:
-    return entry.text(key(entry, name))
-
-
-def texts(entry: Entry, name: str) -> list[str]:
-    return entry.texts(spelled) if (spelled := key(entry, name)) in entry.fields else []
-
-
 def word(entry: Entry, name: str) -> str:
-    return normal(text(entry, name))
-
-
-def ids_in(entry: Entry, name: str) -> list[str]:
-    """The ids in a field, bare or as wikilinks."""
-    return [bare for each in texts(entry, name) if (bare := each.strip("[]\"' ").partition("|")[0])]
+    return normal(entry.text(name))
 
 
 def is_enforced(entry: Entry) -> bool:
@@ -98,7 +72,7 @@ def is_enforced(entry: Entry) -> bool:
 
 def day(entry: Entry, name: str) -> str:
     """YYYY-MM-DD. What is not certainly one date is shown as written, with a warning."""
-    written = text(entry, name)
+    written = entry.text(name)
     try:
         return written and parse_date(written).isoformat()
     except ValidationFailed as error:
@@ -119,5 +93,5 @@ def number_in_name(name: str) -> int | None:
 
 def adr_number(adr: Entry) -> int | None:
     names = (adr.id, adr.path.rpartition("/")[2])
-    numbers = (number_in(text(adr, "adr_number")), *map(number_in_name, names))
+    numbers = (number_in(adr.text("adr_number")), *map(number_in_name, names))
     return next((number for number in numbers if number is not None), None)

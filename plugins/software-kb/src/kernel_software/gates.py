@@ -1,12 +1,19 @@
-"""What can stand in the way of a legal move: a gate, or a lane's limit."""
+"""What can stop a move that the workflow allows: a blocker, a lane's limit or a gate."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from kernel import KernelError, ValidationFailed, current_call
 from kernel.kit.paging import without_unset
-from kernel_pyrite.api import Entry, Reader
-from kernel_software.board import Board, Criterion
+from kernel_pyrite.api import Edit, Entry, Reader
+from kernel_software.board import Board, Criterion, board_of
+from kernel_software.entries import ITEM, type_of
+from kernel_software.relations import described
+from kernel_software.workflow import stage
+
+
+class Blocked(KernelError):
+    code = "BLOCKED"
 
 
 class GateFailed(KernelError):
@@ -15,6 +22,38 @@ class GateFailed(KernelError):
 
 class WipLimit(KernelError):
     code = "WIP_LIMIT"
+
+
+def check_change(edit: Edit, before: Entry, after: Entry, *, override: bool) -> None:
+    """Refuse a claim or a move that the board does not allow. An override is only warned of."""
+    if type_of(after) != ITEM:
+        return
+    is_claim = stage(after) == "in_progress" and after.text("assigned_at") not in (
+        "",
+        before.text("assigned_at"),
+    )
+    if not is_claim and stage(after) == stage(before):
+        return
+    item = edit.reader.standing([before])[0]
+    try:
+        if is_claim and stage(item) != "review":
+            _check_blockers(edit.reader, item)
+        board = board_of(edit.kb)
+        _check_lane(edit, board, item, stage(after))
+        _check_gate(item, gate_for(edit.reader, item, stage(after)))
+    except (Blocked, GateFailed, WipLimit, ValidationFailed) as error:
+        if not override:
+            raise
+        current_call().warn(error.message)
+
+
+def gate_for(reader: Reader, item: Entry, status: str) -> dict[str, Any] | None:
+    """How the item fares at the gate that its move to `status` must pass, if any."""
+    return (
+        None
+        if _is_rework(item, status)
+        else evaluate(reader, board_of(reader.kb(item.kb_name)), item, status)
+    )
 
 
 def evaluate(reader: Reader, board: Board, item: Entry, status: str) -> dict[str, Any] | None:
@@ -31,7 +70,7 @@ def _judged(reader: Reader, item: Entry, criterion: Criterion) -> dict[str, Any]
     if kind == "checker":
         try:
             fault = reader.check(criterion.checker, item, criterion.params)
-        except ValidationFailed as error:  # a slip in board.yaml must not open the gate
+        except ValidationFailed as error:  # a mistake in board.yaml must not open the gate
             fault = f"This check in board.yaml cannot run. {error.message}"
     hint = criterion.hint if fault or kind != "checker" else ""
     text = criterion.text or criterion.checker
@@ -40,17 +79,6 @@ def _judged(reader: Reader, item: Entry, criterion: Criterion) -> dict[str, Any]
 
 def is_shut(gate: dict[str, Any] | None) -> bool:
     return gate is not None and gate["policy"] == "enforce" and not gate["passed"]
-
-
-def pass_gate(reader: Reader, board: Board, item: Entry, status: str) -> dict[str, Any] | None:
-    gate = evaluate(reader, board, item, status)
-    if gate and not gate["passed"]:
-        faults = " ".join(each["message"] for each in gate["criteria"] if not each["passed"])
-        message = f"{item.id} does not pass the gate {gate['gate_name']!r}. {faults}"
-        if is_shut(gate):
-            raise GateFailed(message, suggestion="Meet those criteria, then call again.", gate=gate)
-        current_call().warn(message)
-    return gate
 
 
 def wip_status(board: Board, items: Sequence[Entry], status: str) -> dict[str, Any]:
@@ -63,10 +91,35 @@ def is_full(wip: dict[str, Any]) -> bool:
     return "limit" in wip and wip["current"] >= wip["limit"]
 
 
-def make_room(board: Board, items: Sequence[Entry], status: str, *, may_refuse: bool) -> None:
-    wip = wip_status(board, items, status)
-    if (lane := board.lane_of(status)) and is_full(wip):
+def _is_rework(item: Entry, status: str) -> bool:
+    """If a reviewer could not send work back, two full lanes would wait for each other."""
+    return (stage(item), status) == ("review", "in_progress")
+
+
+def _check_blockers(reader: Reader, item: Entry) -> None:
+    if blockers := reader.work.open_blockers(item):
+        raise Blocked(
+            f"{item.id} is blocked by {', '.join(each.id for each in blockers[:10])}.",
+            suggestion="Finish those first, or take what sw_pull_next gives.",
+            unresolved_dependencies=[described(each) for each in blockers[:50]],
+        )
+
+
+def _check_lane(edit: Edit, board: Board, item: Entry, status: str) -> None:
+    lane = board.lane_of(status)
+    if not lane or lane.wip_limit is None or item.status in lane.statuses:
+        return
+    if is_full(wip := wip_status(board, edit.reader.standing(edit.entries(ITEM)), status)):
         message = f"The lane {lane.name!r} already held {wip['current']}, and its limit is {wip['limit']}."
-        if may_refuse and board.wip_policy == "enforce":
+        if board.wip_policy == "enforce" and not _is_rework(item, status):
             raise WipLimit(message, suggestion="Finish one of its items first.", wip_status=wip)
+        current_call().warn(message)
+
+
+def _check_gate(item: Entry, gate: dict[str, Any] | None) -> None:
+    if gate and not gate["passed"]:
+        faults = " ".join(each["message"] for each in gate["criteria"] if not each["passed"])
+        message = f"{item.id} does not pass the gate {gate['gate_name']!r}. {faults}"
+        if is_shut(gate):
+            raise GateFailed(message, suggestion="Meet those criteria, then call again.", gate=gate)
         current_call().warn(message)

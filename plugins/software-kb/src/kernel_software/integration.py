@@ -1,36 +1,38 @@
 """What project_brief needs beyond pyrite-kb's answer, which has the entries that name a file and their links.
 
-Two things are left: entries that take a file in by a pattern, and the ADR that now stands in place of a
+Two things are left: entries that take a file in by a pattern, and the ADR that replaces a
 superseded one. The brief shows a file once, whichever packs give it.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
 from kernel.kit.findings import Finding
+from kernel.kit.mentions import mentioned_paths
 from kernel_pyrite.api import Entry, Reader
 from kernel_software.adrs import in_force
-from kernel_software.entries import ITEM, of_type, spellings, type_of, word
+from kernel_software.entries import ITEM, of_type, type_of, word
 from kernel_software.related_entries import GOVERNING, gist
 from kernel_software.relations import covering, declared_paths, is_pattern, related
-from kernel_software.workflow import OPEN, is_settled
+from kernel_software.workflow import BACKLOG, is_settled
+
+_OPEN = BACKLOG.words_for([status for status in BACKLOG.moves if status not in BACKLOG.settled])
 
 
 def findings(reader: Reader, paths: Sequence[str]) -> list[Finding]:
     found: dict[tuple[str, str], Finding] = {}
-    for entry, weight, why in sorted(_ties(reader, paths) if paths else (), key=lambda each: -each[1]):
+    for entry, weight, why in sorted(_matches(reader, paths) if paths else (), key=lambda each: -each[1]):
         if _is_current(entry):
             found.setdefault((entry.kb_name, entry.id), _finding(reader, entry, weight, why))
     return list(found.values())
 
 
-def _ties(reader: Reader, paths: Sequence[str]) -> Iterator[tuple[Entry, float, str]]:
+def _matches(reader: Reader, paths: Sequence[str]) -> Iterator[tuple[Entry, float, str]]:
     # Most of an old backlog is settled, and reading it all would slow every brief.
-    work = reader.entries(entry_type=spellings(ITEM), status=OPEN)
+    work = reader.entries(entry_type=ITEM, status=_OPEN)
     for entry in (*of_type(reader, None, *GOVERNING), *work):
         declared = declared_paths(entry)
         if type_of(entry) == "adr" and entry.status == "superseded":
-            if why := _bearing(reader, entry, paths):
+            if why := _relevance(reader, entry, paths):
                 yield from (
                     (new, 0.55, f"replaces {entry.id}, which {why}") for new in in_force(reader, entry)
                 )
@@ -42,12 +44,11 @@ def _ties(reader: Reader, paths: Sequence[str]) -> Iterator[tuple[Entry, float, 
                     yield link.entry, 0.49, f"linked to {entry.id}, which {why}"
 
 
-def _bearing(reader: Reader, adr: Entry, paths: Sequence[str]) -> str | None:
+def _relevance(reader: Reader, adr: Entry, paths: Sequence[str]) -> str | None:
     if covered := covering(declared_paths(adr), paths):
         return f"covers {covered[1]}"
-    for path in paths:
-        if path in adr.body and re.search(rf"(?<![\w/.-]){re.escape(path)}(?![\w-]|\.\w)", adr.body):
-            return f"names {path}"
+    if named := set(paths).intersection(mentioned_paths(adr.body)):
+        return f"names {min(named)}"
     for link in related(reader, adr):
         if link.entry and type_of(link.entry) == "component" and covering(declared_paths(link.entry), paths):
             return f"is linked to {link.id}"
@@ -59,8 +60,8 @@ def _is_current(entry: Entry) -> bool:
 
 
 def _finding(reader: Reader, entry: Entry, weight: float, why: str) -> Finding:
-    holder = entry.text("assignee")
-    standing = ", ".join(
+    holder = entry.holder
+    state = ", ".join(
         filter(
             None, (entry.status, holder and f"held by {holder}", entry.worktree and f"in {entry.worktree}")
         )
@@ -71,7 +72,7 @@ def _finding(reader: Reader, entry: Entry, weight: float, why: str) -> Finding:
         kind=entry.entry_type,
         tool="kb_get",
         arguments={"entry_id": entry.id, "kb_name": entry.kb_name},
-        text=f"{standing and f'[{standing}]'} {gist(entry, 200)}".strip(),
+        text=f"{state and f'[{state}]'} {gist(entry, 200)}".strip(),
         why=why,
         section="work" if type_of(entry) == ITEM else "rules",
         weight=weight,

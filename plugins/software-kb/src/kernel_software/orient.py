@@ -4,7 +4,7 @@ from kernel.kit.paging import without_unset
 from kernel_pyrite.api import KnowledgeBase, Reader
 from kernel_software.board import board_of
 from kernel_software.entries import adr_number, backlog, of_type
-from kernel_software.relations import Members
+from kernel_software.relations import members
 from kernel_software.serializers import Row, progress, row
 from kernel_software.tools.backlog_views import epics_among
 from kernel_software.tools.next_item import next_item
@@ -25,8 +25,7 @@ def software_block(reader: Reader, kb: KnowledgeBase) -> Row:
         "top_components": sorted(components, key=lambda c: (c.text("path").strip("/").count("/"), c.id)),
     }
     top = {name: entries[:_SHOWN] for name, entries in lists.items()}
-    members = Members(reader, items)
-    epics = [(epic, progress(members.of(epic))) for epic in top["active_epics"]]
+    epics = [(epic, progress(members(reader, epic))) for epic in top["active_epics"]]
     chosen, _ = next_item(reader, kb, items)
     return {
         "board_summary": [

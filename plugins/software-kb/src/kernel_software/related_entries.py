@@ -1,14 +1,13 @@
 """The entries around a backlog item, sorted by what they are to it."""
 
-import re
 from dataclasses import replace
 
 from kernel.kit.paging import without_unset
 from kernel.kit.text import excerpt
 from kernel_pyrite.api import Entry, Reader
 from kernel_software.adrs import in_force
-from kernel_software.entries import STANDARDS, of_type, text, type_of
-from kernel_software.relations import Related, covering, declared_paths, related
+from kernel_software.entries import STANDARDS, of_type, type_of
+from kernel_software.relations import Linked, covering, declared_paths, related
 from kernel_software.serializers import Row, row
 
 GOVERNING = ("adr", "component", *STANDARDS)
@@ -23,13 +22,13 @@ _LISTS = {
 }
 
 
-def related_entries(reader: Reader, item: Entry) -> dict[str, list[Related]]:
+def related_entries(reader: Reader, item: Entry) -> dict[str, list[Linked]]:
     """What is linked to the item or covers its paths, then the rules of its components and its epic."""
     found = [link for link in related(reader, item) if link.relation not in ("blocks", "blocked_by")]
     paths = declared_paths(item)
     for entry in of_type(reader, item.kb_name, *GOVERNING) if paths else ():
         if covered := covering(declared_paths(entry), paths):
-            found.append(Related(f"covers {covered[1]}", entry.id, entry))
+            found.append(Linked(f"covers {covered[1]}", entry.id, entry))
     for link in list(found):
         if link.entry and (type_of(link.entry) == "component" or link.relation == "subtask_of"):
             rules = [
@@ -39,9 +38,9 @@ def related_entries(reader: Reader, item: Entry) -> dict[str, list[Related]]:
     for link in list(found):
         if link.entry and type_of(link.entry) == "adr":
             found += [
-                Related(f"replaces {link.id}", newer.id, newer) for newer in in_force(reader, link.entry)
+                Linked(f"replaces {link.id}", newer.id, newer) for newer in in_force(reader, link.entry)
             ]
-    lists: dict[str, list[Related]] = {name: [] for name in (*_LISTS.values(), "related")}
+    lists: dict[str, list[Linked]] = {name: [] for name in (*_LISTS.values(), "related")}
     seen = {(item.kb_name, item.id)}
     for link in found:
         if (place := (link.entry.kb_name if link.entry else "", link.id)) not in seen:
@@ -51,7 +50,7 @@ def related_entries(reader: Reader, item: Entry) -> dict[str, list[Related]]:
     return lists
 
 
-def preview(link: Related) -> Row:
+def preview(link: Linked) -> Row:
     if not (entry := link.entry):
         return {"id": link.id, "relation": link.relation, "missing": True}
     # A log is short, and is what the next holder resumes from.
@@ -66,6 +65,10 @@ def preview(link: Related) -> Row:
 
 def gist(entry: Entry, length: int) -> str:
     """An ADR opens with its context, but what binds the reader is the decision."""
-    parts = re.split(r"(?im)^#+ *Decision *\r?$", entry.body, maxsplit=1)
-    passage = re.split(r"(?m)^## ", parts[1])[0] if len(parts) > 1 else entry.body
-    return excerpt(text(entry, "summary") or passage[:4000], length=length)
+    from kernel.kit.markdown import Markdown
+
+    page = Markdown(entry.body)
+    headings = page.headings if "decision" in entry.body.lower() else []
+    decision = next((each for each in headings if each.text.lower() == "decision"), None)
+    passage = entry.body[slice(*page.section(decision))] if decision else entry.body
+    return excerpt(entry.text("summary") or passage[:4000], length=length)

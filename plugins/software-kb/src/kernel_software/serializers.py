@@ -6,7 +6,7 @@ from typing import Any
 from kernel import current_call
 from kernel.kit.paging import capped, page_of, without_unset
 from kernel_pyrite.api import Entry, KnowledgeBase, lease_has_run_out, normal
-from kernel_software.entries import adr_number, day, is_enforced, text, type_of, word
+from kernel_software.entries import adr_number, day, is_enforced, type_of, word
 from kernel_software.workflow import is_settled, priority, rank, reviews_of, stage
 
 Row = dict[str, Any]
@@ -30,7 +30,7 @@ _READERS: dict[str, Callable[[Entry], Any]] = {
 
 
 def value(entry: Entry, name: str) -> Any:
-    return _READERS[name](entry) if name in _READERS else text(entry, name)
+    return _READERS[name](entry) if name in _READERS else entry.text(name)
 
 
 def row(entry: Entry, *names: str) -> Row:

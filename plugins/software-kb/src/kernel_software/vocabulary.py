@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation, normal
+from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation
 from kernel_software.adrs import successors
-from kernel_software.entries import ITEM, ids_in, of_type, word
-from kernel_software.relations import Members, open_blockers, related
-from kernel_software.workflow import MOVES, PRIORITIES
+from kernel_software.entries import ITEM, word
+from kernel_software.relations import members, related
+from kernel_software.workflow import BACKLOG, PRIORITIES
 
 ADR_STATUSES = ("proposed", "accepted", "rejected", "deprecated", "superseded")
 CATEGORIES = ("coding", "testing", "api", "git", "documentation", "security", "deployment")
@@ -43,6 +42,7 @@ TYPES = [
         },
         managed=["adr_number"],
         rubric=[{"text": "A superseded ADR says so", "checker": "superseded_says_so"}],
+        section="rules",
     ),
     EntryType(
         ITEM,
@@ -50,7 +50,7 @@ TYPES = [
         "backlog",
         {
             "kind": _choice(KINDS),
-            "status": _choice(list(MOVES), "proposed"),
+            "status": _choice(list(BACKLOG.moves), "proposed"),
             "priority": _choice(PRIORITIES),
             "effort": _choice(EFFORTS),
             "rank": {"type": "number", "min": 0},
@@ -59,35 +59,55 @@ TYPES = [
             "paths": _LIST,
         },
         managed=["status_change_log", "assigned_at", "lease_minutes", "lease_expires_at"],
+        workflow=BACKLOG,
     ),
     EntryType(
         "component",
         "A part of the code, with the file or folder that holds it.",
         "components",
         {"kind": _TEXT, "path": _TEXT, "owner": _TEXT, "dependencies": _LIST},
+        section="rules",
     ),
     EntryType(
-        "standard", "A rule for the team's work.", "standards", _RULE | {"enforced": {"type": "checkbox"}}
+        "standard",
+        "A rule for the team's work.",
+        "standards",
+        _RULE | {"enforced": {"type": "checkbox"}},
+        section="rules",
     ),
     EntryType(
         "programmatic_validation",
         "A rule that a command checks.",
         "validations",
         _RULE | {"check_command": _TEXT, "pass_criteria": _TEXT},
+        section="rules",
     ),
-    EntryType("development_convention", "A habit that takes judgment to follow.", "conventions", _RULE),
     EntryType(
-        "design_doc", "How something is to be built.", "designs", {"status": _TEXT, "reviewers": _LIST}
+        "development_convention",
+        "A habit that takes judgment to follow.",
+        "conventions",
+        _RULE,
+        section="rules",
     ),
-    EntryType("runbook", "Steps to follow.", "runbooks", {"runbook_kind": _TEXT, "audience": _TEXT}),
+    EntryType(
+        "design_doc",
+        "How something is to be built.",
+        "designs",
+        {"status": _TEXT, "reviewers": _LIST},
+        section="rules",
+    ),
+    EntryType(
+        "runbook", "Steps to follow.", "runbooks", {"runbook_kind": _TEXT, "audience": _TEXT}, section="rules"
+    ),
     EntryType(
         "milestone",
         "A goal, linked to the backlog items that reach it.",
         "milestones",
         {"status": _choice(["open", "closed"], "open")},
+        section="work",
     ),
     EntryType(
-        "work_log", "One sitting's work on an item. Create it with sw_log.", "work-logs", {"item_id": _REF}
+        "work_log", "One stretch of work on an item. Create it with sw_log.", "work-logs", {"item_id": _REF}
     ),
 ]
 
@@ -95,7 +115,7 @@ RELATIONS = [
     Relation("implements", "implemented_by", "Carries out a decision or design."),
     Relation("supersedes", "superseded_by", "Takes the place of an older entry."),
     Relation("amends", "amended_by", "Changes part of a decision."),
-    Relation("affects", "affected_by", "Bears on a component."),
+    Relation("affects", "affected_by", "Is relevant to a component."),
     Relation("documents", "documented_by", "Describes it."),
     Relation("depends_on", "depended_on_by", "Builds on it. This does not block work."),
     Relation("tracks", "tracked_by", "Follows its progress."),
@@ -105,30 +125,21 @@ RELATIONS = [
 ]
 
 
-_NAMED_EPICS: WeakKeyDictionary[Reader, set[tuple[str, str]]] = WeakKeyDictionary()
-"""Kept for as long as one call's reader, since sw_refine and QA check thousands of items with it."""
-
-
 def not_oversized(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
-    if word(entry, "effort") not in ("xl", "xxl") or Members(reader, []).of(entry):
-        return None
-    if reader not in _NAMED_EPICS:
-        items = of_type(reader, None, ITEM)
-        _NAMED_EPICS[reader] = {(i.kb_name, normal(name)) for i in items for name in ids_in(i, "epic")}
-    if {(entry.kb_name, normal(name)) for name in (entry.id, entry.title)} & _NAMED_EPICS[reader]:
+    if word(entry, "effort") not in ("xl", "xxl") or members(reader, entry):
         return None
     return f"Its effort is {entry.text('effort')} and it has no subtasks."
 
 
 def no_open_blockers(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
-    names = [link.id if link.entry else f"{link.id} (missing)" for link in open_blockers(reader, entry)]
+    names = [link.id if link.entry else f"{link.id} (missing)" for link in reader.work.open_blockers(entry)]
     more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return f"It is blocked by {', '.join(names[:10])}{more}." if names else None
 
 
 def orphan_backlog_item(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
-    tied = any(link.entry and link.relation != "has_session" for link in related(reader, entry))
-    return None if tied else "No link related it to an epic, a decision, a component or other work."
+    linked = any(link.entry and link.relation != "has_session" for link in related(reader, entry))
+    return None if linked else "No link ties it to an epic, a decision, a component or other work."
 
 
 def superseded_says_so(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:

@@ -1,77 +1,48 @@
-"""The statuses of a backlog item, the moves between them, and the order in which work is taken."""
+"""The workflow of a backlog item, and the order in which work is taken."""
 
 from typing import Any
 
-from kernel import ValidationFailed
-from kernel_pyrite.api import Entry, instant_of, normal
+from kernel_pyrite.api import Entry, Workflow, instant_of, normal
 
-MOVES = {
-    "proposed": ("planned", "accepted", "deferred", "wont_do"),
-    "planned": ("accepted", "deferred"),
-    "accepted": ("in_progress", "deferred", "proposed", "wont_do"),
-    "in_progress": ("review", "done", "accepted"),
-    "review": ("done", "in_progress"),
-    "done": ("retired", "accepted"),
-    "deferred": ("proposed",),
-    "retired": (),
-    "wont_do": (),
-}
-NEEDS_REASON = {
-    ("proposed", "wont_do"),
-    ("accepted", "proposed"),
-    ("accepted", "wont_do"),
-    ("in_progress", "accepted"),
-    ("review", "in_progress"),
-    ("done", "accepted"),
-}
-SETTLED = ("done", "retired", "wont_do")
+BACKLOG = Workflow(
+    moves={
+        "proposed": ("planned", "accepted", "deferred", "wont_do"),
+        "planned": ("accepted", "deferred"),
+        "accepted": ("in_progress", "deferred", "proposed", "wont_do"),
+        "in_progress": ("review", "done", "accepted"),
+        "review": ("done", "in_progress"),
+        "done": ("retired", "accepted"),
+        "deferred": ("proposed",),
+        "retired": (),
+        "wont_do": (),
+    },
+    free=["accepted"],
+    held=["in_progress"],
+    settled=["done", "retired", "wont_do"],
+    unheld=["proposed", "planned", "deferred"],
+    needs_reason={
+        ("proposed", "wont_do"),
+        ("accepted", "proposed"),
+        ("accepted", "wont_do"),
+        ("in_progress", "accepted"),
+        ("review", "in_progress"),
+        ("done", "accepted"),
+    },
+    synonyms={
+        **dict.fromkeys(("", "todo", "to_do", "open"), "proposed"),
+        **dict.fromkeys(("completed", "complete", "closed"), "done"),
+        **dict.fromkeys(("superseded", "cancelled", "canceled", "rejected", "won't_do"), "wont_do"),
+        "in_review": "review",
+    },
+    from_unknown=["proposed", "planned", "accepted", "deferred", "wont_do"],
+    blocker_fields=["blocked_by"],
+    blocker_relations=["blocked_by"],
+    parent_fields=["epic"],
+    parent_relations=["subtask_of"],
+    allows_override=True,
+)
 PRIORITIES = ("critical", "high", "medium", "low")
-
-_SYNONYMS = {
-    **dict.fromkeys(("", "todo", "to_do", "open"), "proposed"),
-    **dict.fromkeys(("completed", "complete", "closed"), "done"),
-    **dict.fromkeys(("superseded", "cancelled", "canceled", "rejected", "won't_do"), "wont_do"),
-    "in_review": "review",
-}
-OPEN = tuple(word for word in (*MOVES, *_SYNONYMS) if _SYNONYMS.get(word, word) not in SETTLED)
-_WAYS_IN = ("proposed", "planned", "accepted", "deferred", "wont_do")
-"""Where an item may go from a status of the team's own, so that none is stuck."""
-
-
-def stage(item: Entry) -> str:
-    """The status that the rules go by. Replies show the file's own word."""
-    return _SYNONYMS.get(item.status, item.status)
-
-
-def is_settled(item: Entry) -> bool:
-    return stage(item) in SETTLED
-
-
-def allowed_moves(item: Entry) -> list[str]:
-    return list(MOVES.get(stage(item), _WAYS_IN))
-
-
-def illegal_move(item: Entry, fault: str) -> ValidationFailed:
-    allowed = allowed_moves(item)
-    return ValidationFailed(
-        f"{item.id} is {item.status or 'without a status'}, so it {fault}.",
-        suggestion=f"sw_transition can move it to: {', '.join(allowed)}."
-        if allowed
-        else "That status is final. Create a new item.",
-        current_status=item.status,
-        allowed_transitions=tuple(allowed),  # a refusal would leave an empty list out
-    )
-
-
-def check_move(item: Entry, status: str, reason: str) -> None:
-    if status not in allowed_moves(item):
-        raise illegal_move(item, f"cannot move to {status[:100]!r}")
-    if (stage(item), status) in NEEDS_REASON and not reason:
-        raise ValidationFailed(
-            f"A move from {item.status or 'proposed'} to {status} needs a reason.",
-            suggestion="Give reason.",
-            field="reason",
-        )
+stage, is_settled = BACKLOG.stage, BACKLOG.is_settled
 
 
 def priority(item: Entry) -> str:
@@ -87,7 +58,7 @@ def rank(item: Entry) -> int | float:
 
 
 def rank_order(item: Entry) -> tuple[int, bool, int | float]:
-    """Entries come oldest first and sorting is stable, so age settles a link."""
+    """Entries come oldest first and sorting is stable, so age breaks a tie."""
     word = priority(item)
     return PRIORITIES.index(word if word in PRIORITIES else "medium"), not rank(item), rank(item)
 

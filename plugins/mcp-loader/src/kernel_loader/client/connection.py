@@ -1,10 +1,11 @@
 """One MCP connection over Streamable HTTP, for code that is not async: bounded in time, size and tries."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -149,15 +150,31 @@ class Connection:
 
 @contextmanager
 def connect(endpoint: Endpoint, config: Config) -> Iterator[Connection]:
-    # These loggers quote addresses and replies, and whatever they have to say also arrives as an error.
-    for name in ("httpx2", "mcp.client.streamable_http"):
-        logging.getLogger(name).disabled = True
-    with start_blocking_portal() as portal:
+    # The filter outlasts the portal, which ends the session as it closes.
+    with ExitStack() as filters, start_blocking_portal() as portal:
+        filters.enter_context(_unlogged(portal.call(threading.get_ident)))
         connection = Connection(portal, endpoint, config)
         try:
             yield connection
         finally:
             connection.close()
+
+
+@contextmanager
+def _unlogged(thread: int) -> Iterator[None]:
+    """Drop what the client libraries log on one thread. They quote addresses, which may hold a secret."""
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    loggers = [logging.getLogger(name) for name in ("httpx2", "mcp.client.streamable_http")]
+    for logger in loggers:
+        logger.addFilter(is_from_elsewhere)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_from_elsewhere)
 
 
 def _wait_for(futures: list[Future[Any]], seconds: float) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from kernel import KernelError
+from kernel.kit.text import printable
 from kernel_loader.sources import json_path
 from kernel_loader.sources.config import Config, squashed
 
@@ -73,7 +74,7 @@ def _payload(structured: Any, text: str | None, config: Config, clean: Callable[
     if structured is not None:
         return structured
     try:
-        return json.loads((text or "").removeprefix("\ufeff"))
+        return json.loads(printable(text or "").encode())  # given bytes, it accepts a byte-order mark
     except (ValueError, RecursionError):
         raise SourceFailed(
             f"The reply of {config.tool} is not JSON: {clean(text or '')[:200]!r}.",

@@ -1,4 +1,7 @@
-"""A reply's bytes on their way to the SDK: counted, and mended where its JSON parser would refuse them."""
+"""A reply's bytes on their way to the SDK: counted, and fixed where its JSON parser would refuse them.
+
+The SDK reads a reply whole and has no limit, and 1 MB of gzip unpacks to 1,029 MB. Its only seam is the response.
+"""
 
 import re
 from collections.abc import AsyncIterator
@@ -28,15 +31,15 @@ class ResponseStream(httpx2.AsyncByteStream):
                 raise httpx2.ReadError("The reply is too large.")
             # No JSON string spans a line end, so cutting there splits no escape.
             if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield _mended(bytes(line) + chunk[:end])
+                yield _without_half_characters(bytes(line) + chunk[:end])
                 line.clear()
             line += chunk[end:]
-        yield _mended(bytes(line))
+        yield _without_half_characters(bytes(line))
 
     async def aclose(self) -> None:
         await self._inner.aclose()
 
 
-def _mended(data: bytes) -> bytes:
+def _without_half_characters(data: bytes) -> bytes:
     """A JavaScript server that shortens a text may leave half an emoji, which would cost the whole page."""
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)

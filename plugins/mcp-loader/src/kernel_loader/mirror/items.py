@@ -1,7 +1,6 @@
 """One item of a page as a markdown document."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeGuard
@@ -9,6 +8,7 @@ from typing import Any, TypeGuard
 from kernel import Unreadable, ValidationFailed
 from kernel.kit.files import MAX_FILE_BYTES
 from kernel.kit.frontmatter import MAX_YAML_CHARACTERS, Document
+from kernel.kit.text import printable
 from kernel_loader.mirror import scalars
 from kernel_loader.sources import json_path
 from kernel_loader.sources.config import ItemPaths
@@ -19,7 +19,6 @@ MAX_ID_CHARACTERS = 2000
 _SPACE = " \t\n\v\f\r\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def id_of(raw: Any, paths: ItemPaths) -> str:
         raise ValidationFailed("It is not an object.")
     value = json_path.read(raw, paths.id)
     text = scalars.number(value) if _is_number(value) else value
-    if not isinstance(text, str) or not text or _HALF_CHARACTER.search(text):
+    if not isinstance(text, str) or not text or printable(text) != text:
         raise ValidationFailed(
             f"It has no id at {paths.id!r}; its keys are {', '.join(raw)[:300] or 'none'}."
         )
@@ -118,7 +117,7 @@ def _document(fields: dict[str, Any], body: str) -> bytes:
         head = scalars.frontmatter(fields)
         content = (f"---\n{head}\n---\n" + (body and f"\n{body}\n")).encode()
     except UnicodeEncodeError:  # a server that cuts text in UTF-16 may leave half an emoji
-        return _document(json.loads(_whole(json.dumps(fields, ensure_ascii=False))), _whole(body))
+        return _document(json.loads(printable(json.dumps(fields, ensure_ascii=False))), printable(body))
     if len(head) >= MAX_YAML_CHARACTERS:
         raise ValidationFailed(
             f"Its fields have over {MAX_YAML_CHARACTERS:,} characters; is item.body right?"
@@ -126,10 +125,6 @@ def _document(fields: dict[str, Any], body: str) -> bytes:
     if len(content) > MAX_FILE_BYTES:
         raise ValidationFailed(f"It has {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}.")
     return content
-
-
-def _whole(text: str) -> str:
-    return _HALF_CHARACTER.sub("\ufffd", text)
 
 
 def _section(heading: str, value: Any) -> str:

@@ -2,9 +2,9 @@
 
 import math
 import re
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
+
+from kernel.kit.dates import parse_time
 
 Stamp = str | int | float
 
@@ -14,7 +14,7 @@ def position(stamp: Any) -> float | None:
     if isinstance(stamp, str):
         text = stamp.strip()
         if not re.fullmatch(r"[0-9]{1,30}(?:\.[0-9]{1,30})?", text):
-            return _instant(text) if len(text) < 100 else None
+            return moment.timestamp() if (moment := parse_time(text)) else None
         stamp = float(text) if "." in text else int(text)
     if isinstance(stamp, bool) or not isinstance(stamp, int | float) or not abs(stamp) < 1e30:
         return None
@@ -37,13 +37,3 @@ def later(first: Stamp | None, second: Stamp | None) -> Stamp | None:
     """The later of two, or the first if they are equal."""
     places = [-math.inf if (place := position(each)) is None else place for each in (first, second)]
     return second if places[1] > places[0] else first
-
-
-def _instant(text: str) -> float | None:
-    iso = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text.upper())
-    iso = re.sub(r" ?(?:UTC|GMT)$", "Z", re.sub(r" (?=[-+]\d\d:?\d\d$)", "", iso))
-    try:
-        moment = datetime.fromisoformat(iso) if iso[:4].isdigit() else parsedate_to_datetime(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None

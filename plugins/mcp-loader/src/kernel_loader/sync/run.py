@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from kernel import Busy, KernelError, ValidationFailed, current_call
+from kernel.kit.dates import format_time
 from kernel.kit.files import inside, storage_errors
 from kernel.kit.writes import folder_lock
 from kernel_loader.client.connection import Connection, connect
@@ -160,7 +160,7 @@ class _Run:
             **counts,
             **{key: value for key, value in optional.items() if value is not None},
             "metadata": metadata,
-            "fetchedAt": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "fetchedAt": format_time(),
         }
 
     def _floor(self) -> timestamps.Stamp | None:

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Conflict, KernelError, StorageError, Unreadable, ValidationFailed
+from kernel.kit.dates import format_time
 from kernel.kit.files import replace_file, storage_errors
+from kernel.kit.watch import signature, signature_of
 from kernel.kit.writes import folder_lock
 from kernel_notes.analysis.compose import Subject, compose
 from kernel_notes.analysis.repository import Analysis
 from kernel_notes.index.parse_cache import CachedNote, Progress
 from kernel_notes.source.config import DEFAULT_OUTPUT
 from kernel_notes.source.roles import domain_of, is_source
-from kernel_notes.source.tree import stamp
+from kernel_notes.source.tree import exists
 from kernel_notes.storage.note import (
     CONFIDENCE,
     SCHEMA_VERSION,
@@ -36,7 +38,6 @@ from kernel_notes.storage.store import (
     Store,
     dump,
     dump_records,
-    now,
     portable,
 )
 
@@ -84,7 +85,7 @@ class Writer:
             only,
             dry_run,
         )
-        self._known, self._time = known, now()
+        self._known, self._time = known, format_time()
         self.settled: dict[str, CachedNote] = {}
         self._outcome = Outcome(problems=dict(analysis.problems))
 
@@ -124,9 +125,13 @@ class Writer:
 
     def _refuse_a_foreign_folder(self) -> None:
         ours = (
-            self._store.output == DEFAULT_OUTPUT or self._stored(INDEX) or stamp(self._store.folder / SOURCES)
+            self._store.output == DEFAULT_OUTPUT
+            or self._stored(INDEX)
+            or exists(self._store.folder / SOURCES)
         )
-        taken = [name for name in (INDEX, "index.md", GRAPH, DIVERGENCES) if stamp(self._store.folder / name)]
+        taken = [
+            name for name in (INDEX, "index.md", GRAPH, DIVERGENCES) if exists(self._store.folder / name)
+        ]
         if taken and not ours:
             raise Conflict(
                 f"{self._store.output}/{taken[0]} is not from a folder of notes, and would be overwritten.",
@@ -150,14 +155,17 @@ class Writer:
                     break
         return heirs
 
+    def _has_saved(self, path: str) -> bool:
+        return path in self._outcome.written and not self._dry_run
+
     def _renew(self, path: str, former: str | None) -> Entry | None:
         subject, place = self._analysis.subject(path), f"{self._store.folder}/{path}"
-        inputs = f"{subject.fingerprint()} {stamp(self._store.annotations.file_of(path))}"
-        seen, known = stamp(f"{place}.json"), self._known.get(path)
-        if former or known is None or known[:2] != (inputs, seen) or not stamp(f"{place}.md"):
+        inputs = f"{subject.fingerprint()} {signature_of(self._store.annotations.file_of(path))}"
+        seen, known = signature_of(f"{place}.json"), self._known.get(path)
+        if former or known is None or known[:2] != (inputs, seen) or not exists(f"{place}.md"):
             if (note := self._note(subject, former)) is None:
                 return None
-            seen = stamp(f"{place}.json") if path in self._outcome.written else seen
+            seen = signature(Path(f"{place}.json").stat()) if self._has_saved(path) else seen
             known = CachedNote(inputs, seen, _entry(path, note))
         self.settled[path] = known
         return known.entry
@@ -173,7 +181,7 @@ class Writer:
             if not self._dry_run:
                 self._store.annotations.take_over([(path, note)])
             if note | {key: old.get(key) for key in ("filePath", "generatedAt")} == old:
-                if not stamp(f"{self._store.folder}/{path}.md"):
+                if not exists(f"{self._store.folder}/{path}.md"):
                     self._put(f"{path}.md", note_markdown(path, old))
                 return old
             note |= {"filePath": str(self._root / path), "generatedAt": self._time}
@@ -240,7 +248,7 @@ class Writer:
             )
         else:
             self._remove(DIVERGENCES)
-        if self._dated(INDEX, index) or not stamp(self._store.folder / "index.md"):
+        if self._dated(INDEX, index) or not exists(self._store.folder / "index.md"):
             self._put("index.md", index_markdown(index))
 
     def _dated(self, name: str, data: dict[str, Any]) -> bool:

@@ -3,17 +3,18 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 
+from kernel import Unreadable
+from kernel.kit.frontmatter import Document
+from kernel.kit.markdown import Heading, Markdown, Paragraph
+from kernel.kit.mentions import mentioned_paths
 from kernel_notes.source.languages.base import one_line
 
 _CONSTRAINT = re.compile(r"constraint|\brules?\b|invariant|requirement|\bmust\b|validation", re.IGNORECASE)
 _DECISION = re.compile(r"decision|\badrs?\b|rationale|\bwhy\b|\bchose|trade-?off", re.IGNORECASE)
-_FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n.{0,20000}?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _RETIRED = re.compile(
     r"^[#*\- ]{0,8}status\b[\s*:\"'-]{0,20}(?:superseded|deprecated|rejected)", re.IGNORECASE | re.MULTILINE
 )
-_PATH = re.compile(r"(?<![\w./:@-])(?:\.{1,2}/){0,5}([\w@-][\w.@-]*+(?:/[\w.@-]*+)++)")
 
 
 @dataclass
@@ -31,33 +32,35 @@ class Content:
 
 
 def named_paths(text: str) -> list[str]:
-    found = _PATH.findall(re.sub(r"(?<=\w)\\(?=\w)", "/", text))
-    return list(dict.fromkeys(path.rstrip("./") for path in found))
+    return [path for path in mentioned_paths(text) if "/" in path or f"{path}/" in text]
+
+
+def _body(text: str) -> str:
+    try:
+        return Document.parse(text.encode()).body if text.lstrip().startswith(("---", "+++")) else text
+    except Unreadable:
+        return text
 
 
 @lru_cache(maxsize=1024)
 def read_document(text: str, is_record: bool) -> Content:
     """In a decision record the decision is prose, so with `is_record` paragraphs count as bullets do."""
-    from markdown_it import MarkdownIt
-
     content = Content(retired=is_record and bool(_RETIRED.search(text)), paths=named_paths(text))
-    tokens = MarkdownIt("commonmark").disable("inline").parse(_FRONTMATTER.sub("", text))
-    headings: dict[int, str] = {}
-    for opener, token in pairwise(tokens):
-        if token.type != "inline":
-            continue
-        line = one_line(token.content, 400)
-        if opener.type == "heading_open":
-            level = int(opener.tag[1])
-            headings = {above: name for above, name in headings.items() if above < level} | {level: line}
+    page, headings = Markdown(_body(text)), dict[int, str]()
+    parts: list[Heading | Paragraph] = [*page.headings, *page.paragraphs()]
+    for part in sorted(parts, key=lambda each: each.start):
+        line = one_line(part.text, 400)
+        if isinstance(part, Heading):
+            headings = {level: name for level, name in headings.items() if level < part.level}
+            headings[part.level] = line
             content.title = content.title or line
-            content.sections += level <= 3
+            content.sections += part.level <= 3
             continue
         content.lead = content.lead or one_line(line, 200)
-        content.statements.append(" ".join(token.content.split()))
+        content.statements.append(" ".join(part.text.split()))
         # A record's title says "ADR", which does not make a decision of all that is under it.
         names = [name for level, name in headings.items() if level > 1 or not is_record]
-        for name in reversed(names) if opener.level or is_record else ():
+        for name in reversed(names) if part.nested or is_record else ():
             kind = content.constraints if _CONSTRAINT.search(name) else content.decisions
             if _CONSTRAINT.search(name) or _DECISION.search(name):
                 kind.append(line)

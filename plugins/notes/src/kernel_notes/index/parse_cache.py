@@ -17,7 +17,7 @@ from kernel_notes.source.extract import read_facts
 from kernel_notes.source.history import read_log
 from kernel_notes.source.languages import language_of
 from kernel_notes.source.languages.base import Facts, Links, Sources
-from kernel_notes.source.tree import Source, Stamp, Tree, read_source
+from kernel_notes.source.tree import Source, Tree, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
 _SCHEMA = 5
@@ -27,7 +27,7 @@ class CachedNote(NamedTuple):
     """A note that need not be made or read again while its inputs and its file stay as they were."""
 
     inputs: str
-    stamp: Stamp
+    signature: int | None
     entry: dict[str, Any]
 
 

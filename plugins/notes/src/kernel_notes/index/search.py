@@ -1,19 +1,18 @@
-"""BM25 over the notes' text, on tantivy. The index is in memory, so there is none to go stale on disk."""
+"""BM25 over the notes' text. The index is in memory, so there is none to go stale on disk."""
 
 import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import tantivy
-from tantivy import Occur, Query
+from tantivy import Query
 
 from kernel import KernelError
-from kernel.kit.text import STOP_WORDS, split_identifiers, words
-from kernel_notes.source.tree import Stamp, stamp
+from kernel.kit.fulltext import Fields, FullText, any_of, best
+from kernel.kit.text import STOP_WORDS, terms
+from kernel.kit.watch import signature_of
 from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
 from kernel_notes.storage.store import Snapshot, Store
 
@@ -24,24 +23,14 @@ _WEIGHTS = {"name": 2.0, "own": 1.0, "related": 0.2}
 _RELATED = ("Often changes", "Part of an import", "Imported by", "Governed by", "Divergence", "Doc ")
 _LABEL = re.compile(r"^(?:Export|Type|Hook|Names|Commit|Check): ")
 _PREFIX, _FUZZY = 0.5, 0.3
+_LONGEST_WORD = 80
+_NOTE, _WORD = Fields(name="terms", own="terms", related="terms"), Fields(word="exact")
 
 
 class Hit(NamedTuple):
     path: str
     score: float
     terms: list[str]
-
-
-@lru_cache(maxsize=100_000)
-def _parts(word: str) -> tuple[str, ...]:
-    parts = words(split_identifiers(word))
-    whole = words(word.replace("_", ""))
-    return tuple(each for each in (*parts, *(each for each in whole if each not in parts)) if len(each) <= 80)
-
-
-def terms(text: str) -> list[str]:
-    """The words of `text`. An identifier gives its parts and itself, so withTax finds with_tax."""
-    return [term for word in re.findall(r"[\w\u0300-\u036f]+(?:\+\+|#)?", text) for term in _parts(word)]
 
 
 def _fields(path: str, note: Note) -> dict[str, list[str]]:
@@ -64,41 +53,20 @@ def _fields(path: str, note: Note) -> dict[str, list[str]]:
     return {"name": terms(path), "own": terms("\n".join(own)), "related": terms("\n".join(related))}
 
 
-def _new_index(text_fields: Iterable[str]) -> tantivy.Index:
-    schema = tantivy.SchemaBuilder().add_text_field("key", stored=True, tokenizer_name="raw")
-    for name in text_fields:
-        schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
-    index = tantivy.Index(schema.build())
-    index.config_reader(reload_policy="manual")
-    return index
-
-
-def _update(
-    index: tantivy.Index, documents: Mapping[str, Mapping[str, list[str]] | None], replace: bool
-) -> None:
-    writer = index.writer(15_000_000, 1)
-    for key, fields in documents.items():
-        if replace:
-            writer.delete_documents_by_term("key", key)
-        if fields is not None:
-            writer.add_document(
-                tantivy.Document(key=key, **{name: " ".join(each) for name, each in fields.items()})
-            )
-    writer.commit()
-    writer.wait_merging_threads()
-    index.reload()
-
-
 class Index:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._notes = _new_index(_WEIGHTS)
+        self._notes = FullText(_NOTE)
+        self._paths: list[str] = []
+        """A note's key is its place here, and a word's is its place in `_words`."""
+        self._keys: dict[str, int] = {}
         # tantivy scores all near matches alike and does not say which they were. Looking words
         # up here first lets each be scored as itself, and named in the reply.
-        self._vocabulary = _new_index(())
-        self._words: set[str] = set()
-        self._held: dict[str, tuple[Stamp, frozenset[str]]] = {}
-        self._checked: tuple[float, Snapshot, Stamp] | None = None
+        self._vocabulary = FullText(_WORD)
+        self._words: list[str] = []
+        self._known_words: set[str] = set()
+        self._held: dict[str, tuple[int | None, frozenset[str]]] = {}
+        self._checked: tuple[float, Snapshot, int | None] | None = None
         self.damage: dict[str, KernelError] = {}
 
     def search(self, store: Store, snapshot: Snapshot, query: str) -> list[Hit]:
@@ -124,34 +92,27 @@ class Index:
         return sorted(hits, key=lambda hit: (-hit.score, hit.path))
 
     def _scores(self, variants: dict[str, float]) -> list[tuple[str, float]]:
-        schema, searcher = self._notes.schema, self._notes.searcher()
         options = [
-            Query.boolean_query(
-                [
-                    (
-                        Occur.Should,
-                        Query.boost_query(Query.term_query(schema, name, term, "freq"), boost * weight),
-                    )
-                    for name, weight in _WEIGHTS.items()
-                ]
-            )
+            any_of(*(_NOTE.term(name, term, boost * weight) for name, weight in _WEIGHTS.items()))
             for term, boost in variants.items()
         ]
-        return _keys(searcher, Query.disjunction_max_query(options), len(self._held)) if options else []
+        with self._notes.searching() as searcher:
+            scores = best(searcher, Query.disjunction_max_query(options)).scores if options else {}
+        return [(self._paths[key], score) for key, score in scores.items()]
 
     def _variants(self, term: str) -> dict[str, float]:
-        """The indexed words that `term` may stand for: itself, those that it begins, and near spellings."""
-        schema, searcher = self._vocabulary.schema, self._vocabulary.searcher()
+        """The indexed words that `term` may mean: itself, those that it begins, and near spellings."""
         found: dict[str, float] = {}
         # An edit for about every five letters, as far as the two that tantivy allows.
         for distance, prefix, boost in ((min((len(term) + 1) // 5, 2), False, _FUZZY), (0, True, _PREFIX)):
             if len(term) > 1 or not term.isascii():
-                query = Query.fuzzy_term_query(schema, "key", term, distance, True, prefix)
-                keys = sorted(
-                    (key for key, _ in _keys(searcher, query, 2000)), key=lambda key: (len(key), key)
+                query = Query.fuzzy_term_query(_WORD.schema, "word", term, distance, True, prefix)
+                with self._vocabulary.searching() as searcher:
+                    near = [self._words[key] for key in best(searcher, query, 2000).scores]
+                found |= dict.fromkeys(
+                    sorted(near, key=lambda word: (len(word), word))[:MAX_EXPANSIONS], boost
                 )
-                found |= dict.fromkeys(keys[:MAX_EXPANSIONS], boost)
-        if term in self._words:
+        if term in self._known_words:
             # A word that is there was not mistyped, and a rare neighbour must not outscore it.
             found = {
                 key: boost / 2 for key, boost in found.items() if key.startswith(term) or term.startswith(key)
@@ -160,15 +121,15 @@ class Index:
         return found
 
     def _catch_up(self, store: Store, snapshot: Snapshot) -> None:
-        folder, last = stamp(store.folder), self._checked
+        folder, last = signature_of(store.folder), self._checked
         if last and time.monotonic() < last[0] and last[1] is snapshot and last[2] == folder:
             return
         changed: dict[str, dict[str, list[str]] | None] = dict.fromkeys(
             self._held.keys() - snapshot.entries.keys()
         )
-        stamps = {path: stamp(f"{store.folder}/{path}.json") for path in snapshot.entries}
-        self.damage = {path: error for path, error in self.damage.items() if path in stamps}
-        for path, current in stamps.items():
+        signatures = {path: signature_of(f"{store.folder}/{path}.json") for path in snapshot.entries}
+        self.damage = {path: error for path, error in self.damage.items() if path in signatures}
+        for path, current in signatures.items():
             if path not in self._held or self._held[path][0] != current:
                 errors: list[KernelError] = []
                 changed[path] = _fields(path, store.read_or_report(f"{path}.json", errors) or {})
@@ -176,15 +137,27 @@ class Index:
                 if errors:
                     self.damage[path] = errors[0]
         if changed:
-            _update(self._notes, changed, replace=bool(self._held))
+            self._replace(changed)
             held = {path: frozenset().union(*fields.values()) for path, fields in changed.items() if fields}
-            self._held = {p: (stamps[p], held[p]) if p in held else self._held[p] for p in stamps}
-            if new := set[str]().union(*held.values()) - self._words:
-                _update(self._vocabulary, {word: {} for word in new}, replace=False)
-                self._words |= new
+            self._held = {p: (signatures[p], held[p]) if p in held else self._held[p] for p in signatures}
+            self._add_words(set[str]().union(*held.values()) - self._known_words)
         self._checked = time.monotonic() + 1, snapshot, folder
 
+    def _replace(self, notes: Mapping[str, Mapping[str, list[str]] | None]) -> None:
+        for path in [path for path in notes if path not in self._keys]:
+            self._keys[path] = len(self._paths)
+            self._paths.append(path)
+        documents = (
+            (self._keys[path], {name: [" ".join(each)] for name, each in fields.items()})
+            for path, fields in notes.items()
+            if fields
+        )
+        self._notes.replace([self._keys[path] for path in notes], documents, 1)
 
-def _keys(searcher: tantivy.Searcher, query: Query, limit: int) -> list[tuple[str, float]]:
-    hits = searcher.search(query, max(limit, 1), count=False).hits
-    return [(str(searcher.doc(address)["key"][0]), score) for score, address in hits]
+    def _add_words(self, words: set[str]) -> None:
+        if new := [word for word in words if len(word) <= _LONGEST_WORD]:
+            self._vocabulary.replace(
+                [], ((key, {"word": [word]}) for key, word in enumerate(new, len(self._words))), 1
+            )
+            self._words += new
+            self._known_words.update(new)

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernel import KernelError, Unreadable, near
 from kernel.kit.files import inside
-from kernel_notes.source.tree import read_text, stamp
+from kernel_notes.source.tree import exists, read_text
 
 FILE_NAMES = tuple(f"ai-notes.config.{suffix}" for suffix in ("ts", "js", "mjs"))
 DEFAULT_OUTPUT = ".ai-notes"
@@ -42,7 +42,7 @@ class Config:
 
 def load_config(root: Path) -> Config:
     """Raises `Unreadable` for a file that is broken, since the defaults could then rewrite the wrong notes."""
-    name = next((name for name in FILE_NAMES if stamp(root / name)), None)
+    name = next((name for name in FILE_NAMES if exists(root / name)), None)
     if name is None:
         return Config()
     from kernel_notes.source.ts_literals import default_export

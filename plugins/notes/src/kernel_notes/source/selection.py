@@ -10,7 +10,7 @@ from typing import Literal
 from kernel import ValidationFailed
 from kernel_notes.source.config import FILE_NAMES, Config
 from kernel_notes.source.roles import COMPONENTS, is_source, is_test
-from kernel_notes.source.tree import Tree, stamp
+from kernel_notes.source.tree import Tree, exists
 
 Role = Literal["noted", "test", "linked"]
 """A linked file is in the graph, since it imports or is imported, but has no note."""
@@ -65,7 +65,7 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
 
 
 def role_of(root: Path, config: Config) -> Callable[[str], Role | None]:
-    built = [f"{name}/" for name in _BUILT if not any(stamp(root / name / mark) for mark in _OF_SOURCE)]
+    built = [f"{name}/" for name in _BUILT if not any(exists(root / name / mark) for mark in _OF_SOURCE)]
     include, exclude = (None if each is None else tuple(each) for each in (config.include, config.exclude))
     return _judge(_Rules(include, exclude, tuple(built) if exclude is None else ()))
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from kernel import KernelError, NotConfigured, Unreadable
 from kernel.kit.files import decode, inside, read_bytes
 from kernel.kit.ignore import IgnoreRules
+from kernel.kit.watch import signature_of
 
 MAX_FILES = 200_000
 MAX_TEXT_BYTES = 2 * 1024 * 1024
-Stamp = tuple[int, int, int] | None
 _NEVER = frozenset({"node_modules", "__pycache__", "site-packages"})
 _DOTTED_SOURCE = (".server", ".client")  # Remix and React Router
 _OUTPUT_BESIDE = {
@@ -25,18 +25,13 @@ _OUTPUT_BESIDE = {
 }
 
 
-def stamp(path: str | Path) -> Stamp:
-    """What changes whenever the file does. None if it is not there."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a Path for each file would double the cost of a scan)
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+def exists(path: str | Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (pathlib raises on a name that is too long)
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES, within: Path | None = None) -> str:
     """A file's text with `\\n` line ends. Raises `FileNotFoundError` or `Unreadable`."""
-    return decode(read_bytes(path, limit)).text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(read_bytes(path, limit, within=within)).text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def digest(text: str) -> str:
@@ -50,28 +45,25 @@ class Source(NamedTuple):
 
 
 def read_source(root: Path, path: str) -> tuple[str, Source]:
-    """As much of a source file as can be read. Its imports are ASCII, whichever encoding its comments have."""
-    data, problem = b"", ""
+    """A source file's text. That of a file which cannot be read is empty, and `problem` says why."""
     try:
-        data = read_bytes(root / path, MAX_TEXT_BYTES, within=root)
-        text = decode(data).text
+        text = read_text(root / path, within=root)
     except FileNotFoundError:
         return "", Source("", "It has gone.")
     except Unreadable as error:
-        text, problem = "" if b"\0" in data else data.decode(errors="replace"), str(error)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text, Source(digest(text), problem)
+        return "", Source(digest(""), str(error))
+    return text, Source(digest(text))
 
 
 class Hashes:
-    """The hash of each source file, which is read again only when its stamp has changed."""
+    """The hash of each source file, which is read again only when its signature has changed."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._known: dict[str, tuple[Stamp, Source]] = {}
+        self._known: dict[str, tuple[int | None, Source]] = {}
 
     def __call__(self, path: str) -> Source:
-        now, known = stamp(f"{self._root}/{path}"), self._known.get(path)
+        now, known = signature_of(f"{self._root}/{path}"), self._known.get(path)
         if known is None or known[0] != now:
             known = self._known[path] = now, read_source(self._root, path)[1]
         return known[1]
@@ -105,7 +97,7 @@ def shared(first: str, second: str) -> int:
 
 
 def closest(paths: Iterable[str], to: str) -> str:
-    """Of several namesakes, the one in the same project as `to`."""
+    """Of several files of one name, the one in the same project as `to`."""
     return max(paths, key=lambda path: shared(path, to))
 
 
@@ -116,8 +108,10 @@ class Tree:
         self.root = root
         self._top = next((each for each in (root, *root.parents) if os.path.lexists(each / ".git")), None)
         self.files: set[str] = set()
+        self.listed: list[str] = []
+        """Each folder that was entered."""
         self.problems: dict[str, str] = {}
-        self.inputs: dict[str, Stamp] = {}
+        self.inputs: dict[str, int | None] = {}
         rules = IgnoreRules.above(root)
         self._prefix = "".join(f"{part}/" for part in root.relative_to(rules.top).parts)
         if self._prefix and rules.ignores(self._prefix):
@@ -157,7 +151,7 @@ class Tree:
 
     def text(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:
         """A file's text, even an ignored one's. None if it is absent, or unreadable and so among `problems`."""
-        self.inputs[path] = stamp(self.root / path)
+        self.inputs[path] = signature_of(self.root / path)
         if self.inputs[path] is None:
             return None
         try:
@@ -177,6 +171,7 @@ class Tree:
             return []
         if prefix and "pyvenv.cfg" in entries:
             return []
+        self.listed.append(f"{self.root}/{prefix}".rstrip("/"))
         if ".gitignore" in entries:
             problems: dict[str, str] = {}
             rules = rules.entering(self._prefix + prefix, problems)

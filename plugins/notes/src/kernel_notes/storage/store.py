@@ -2,10 +2,8 @@
 
 import json
 import os
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, NotRequired
@@ -16,9 +14,11 @@ from typing_extensions import TypedDict
 
 from kernel import KernelError, Unreadable
 from kernel.kit.files import decode, inside, read_bytes, replace_file, version_of
+from kernel.kit.text import printable
+from kernel.kit.watch import signature_of
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.roles import is_source, is_test
-from kernel_notes.source.tree import Stamp, parent, stamp
+from kernel_notes.source.tree import parent
 from kernel_notes.storage.annotations import Annotations
 from kernel_notes.storage.note import Note
 
@@ -27,7 +27,6 @@ SOURCES = "sources.jsonl"
 """What braito's format has no place for. braito would take any other .json file for a note."""
 MAX_BYTES = 256 * 1024 * 1024
 REGENERATE = "Run `kernel notes generate`, or call notes_generate."
-_HALF_PAIR = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _Score = Annotated[float, Field(allow_inf_nan=False)]
 _Path = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
@@ -90,7 +89,7 @@ class _Divergences(TypedDict):
 
 
 class Record(TypedDict):
-    """A line of sources.jsonl. One with no `role` affects_notes the notes, as tsconfig.json or an ADR does."""
+    """A line of sources.jsonl. One with no `role` affects the notes, as tsconfig.json or an ADR does."""
 
     path: _Path
     role: NotRequired[str]
@@ -108,10 +107,6 @@ def _adapter(kind: str) -> TypeAdapter[Any]:
     return TypeAdapter(_SHAPES[kind])
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 def dump(data: Any) -> bytes:
     return to_json(data, indent=2)
 
@@ -124,17 +119,17 @@ def parse(name: str, data: bytes) -> Any:
     """One of the folder's files as plain data, or `Unreadable`."""
     try:
         text = decode(data).text
-        if "\\ud" in text:  # JavaScript cuts text in the middle of an emoji, and writes the half
-            text = _HALF_PAIR.sub(lambda found: found[1] or "\ufffd", text)
         if name == SOURCES:
             value = [from_json(line) for line in text.replace("\r", "\n").split("\n") if line.strip()]
         else:
+            if "\\ud" in text:  # JavaScript cuts text in the middle of an emoji, which only `json` accepts
+                text = printable(json.dumps(json.loads(text), ensure_ascii=False))
             value = from_json(text, allow_inf_nan=False)
         _adapter(name if name in _SHAPES else "note").validate_python(value, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         reason = f"at {json.dumps(first['loc'])}: {first['msg']}"
-    except (ValueError, Unreadable) as error:
+    except (ValueError, RecursionError, Unreadable) as error:
         reason = "it holds a merge conflict" if b"\n<<<<<<< " in b"\n" + data else str(error).rstrip(".")
     else:
         return value
@@ -192,13 +187,13 @@ class Store:
     def __init__(self, root: Path, output: str, annotations: Annotations) -> None:
         self.output, self.annotations = output, annotations
         self.folder = inside(root, output)
-        self._read: dict[str, tuple[Stamp, Any]] = {}
-        self._snapshot: tuple[list[Stamp], Snapshot] | None = None
-        self._folders: dict[str, tuple[Stamp, Path]] = {}
+        self._read: dict[str, tuple[int | None, Any]] = {}
+        self._snapshot: tuple[list[int | None], Snapshot] | None = None
+        self._folders: dict[str, tuple[int | None, Path]] = {}
 
     def place(self, name: str) -> Path:
         """Where a file of the folder is. Refused if `..` or a symlink would lead out."""
-        folder, known = stamp(f"{self.folder}/{parent(name)}"), self._folders.get(parent(name))
+        folder, known = signature_of(f"{self.folder}/{parent(name)}"), self._folders.get(parent(name))
         if known is None or known[0] != folder or folder is None:
             known = self._folders[parent(name)] = folder, inside(self.folder, parent(name))
         path = known[1] / name.rpartition("/")[2]
@@ -206,7 +201,7 @@ class Store:
 
     def read(self, name: str) -> Any:
         """A file's data, or None if it is not there."""
-        current, known = stamp(f"{self.folder}/{name}"), self._read.get(name)
+        current, known = signature_of(f"{self.folder}/{name}"), self._read.get(name)
         if current is None:
             return None
         if known is None or known[0] != current:
@@ -235,15 +230,15 @@ class Store:
             replace_file(done, b"")
 
     def snapshot(self) -> Snapshot | None:
-        stamps = [stamp(self.folder / name) for name in (INDEX, GRAPH, SOURCES)]
+        signatures = [signature_of(self.folder / name) for name in (INDEX, GRAPH, SOURCES)]
         known = self._snapshot
-        if known is None or known[0] != stamps:
+        if known is None or known[0] != signatures:
             if (index := self.read(INDEX)) is None:
                 return None
             damage: list[KernelError] = []
             graph, records = (self.read_or_report(name, damage) for name in (GRAPH, SOURCES))
             by_path = {record["path"]: record for record in records or ()}
-            known = self._snapshot = stamps, Snapshot(index, graph, by_path, damage)
+            known = self._snapshot = signatures, Snapshot(index, graph, by_path, damage)
         return known[1]
 
     def read_or_report(self, name: str, damage: list[KernelError]) -> Any:

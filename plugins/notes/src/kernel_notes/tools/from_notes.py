@@ -4,6 +4,7 @@ from typing import Any
 
 from kernel import KernelError, NotFound, ValidationFailed, current_call, near
 from kernel.kit.paging import page, without_unset
+from kernel.kit.text import terms
 from kernel_notes.analysis.impact import blind_spots, impact_of
 from kernel_notes.repo import Repo
 from kernel_notes.source.history import SHORT_HISTORY, is_shallow
@@ -139,7 +140,7 @@ class Answers:
         }
 
     def search(self, query: str, limit: int, offset: int) -> Reply:
-        from kernel_notes.index.search import MAX_TERMS, terms
+        from kernel_notes.index.search import MAX_TERMS
 
         if not query.strip():
             raise ValidationFailed("query is blank. Give a word to look for.", field="query")

@@ -7,7 +7,7 @@ from kernel.kit.paging import page
 from kernel_notes.governance.rulings import Governance
 from kernel_notes.repo import Repo
 from kernel_notes.source.roles import SUFFIXES, is_source
-from kernel_notes.source.tree import Tree, read_source, stamp
+from kernel_notes.source.tree import Tree, exists, read_source
 
 _IN_OVERVIEW = 15
 
@@ -16,7 +16,7 @@ def business_rules(repo: Repo, given: str, limit: int, offset: int) -> dict[str,
     from kernel_notes.source.business_rules import find_rules
 
     path = repo.relative(given)
-    if not (repo.may_see(path) and stamp(repo.root / path)):
+    if not (repo.may_see(path) and exists(repo.root / path)):
         raise repo.no_such_file(path, sorted(filter(is_source, repo.tree().files)))
     if not path.endswith(SUFFIXES):
         raise ValidationFailed(

@@ -1,1 +1,1 @@
-"""The index: a catalog in SQLite beside the full text, both made from the files and kept in step with them."""
+"""The index: a catalog in SQLite beside the full text, both kept in step with the files. All SQL is here."""

@@ -1,85 +1,230 @@
-"""Plain connections to the catalog. Only making one needs SQLModel, which is slow to import."""
+"""What one caller may read of the index. Every query passes through `Catalog.rows`, which applies the scope.
+
+These are the queries behind a start, a search and a read. They are plain SQL, because importing SQLModel takes
+0.4 s and 25 MB. Those that filter and list are in `listing`.
+"""
 
 import json
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
-from kernel import Busy, KernelError, StorageError
-from kernel_pyrite.model.entry import Entry
-from kernel_pyrite.model.errors import IndexBroken
+from tantivy import Searcher
 
-ENTRY_COLUMNS = "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields"
-AMONG = "IN (SELECT value FROM json_each(?))"
-"""Takes `among(values)` as its parameter, however many they are."""
+from kernel import Conflict
+from kernel.kit.sqlite import among
+from kernel_pyrite.index.generation import ENTRY_COLUMNS, Generation, entry_from
+from kernel_pyrite.index.synchronizer import IndexSynchronizer
+from kernel_pyrite.model.entry import Entry, Ref, digest
+from kernel_pyrite.model.knowledge_base import KnowledgeBase
+
+VISIBLE = "IN (SELECT value FROM json_each(:visible))"
+"""Each query tests a `kb` column with this. A `+` before the column keeps it from steering the query plan."""
+_AMONG = "IN (SELECT value FROM json_each(:among))"
+_Result = TypeVar("_Result")
 
 
-def among(values: Iterable[str | int]) -> str:
-    return json.dumps(list(values))
+class File(NamedTuple):
+    """A markdown file, which is an entry unless it has a `problem`. The lowest `rank` wins a contested id."""
+
+    kb_name: str
+    path: str
+    claimed_id: str
+    rank: int
+    problem: str | None
+    line: int | None
 
 
-def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
-    entry_id, kb, kind, title, path, version, created_at, updated_at, fields = row[:9]
-    try:
-        loaded = json.loads(fields)
-    except ValueError:
-        raise IndexBroken("The index is damaged.", suggestion="Delete it; it is made again.") from None
-    return Entry(entry_id, kb, kind, title, path, version, created_at, updated_at, loaded, body)
+class StatedLink(NamedTuple):
+    """A link before its target is looked up by `name`."""
+
+    source: Ref
+    target_kb: str
+    target: str
+    name: str
+    relation: str
+    note: str
+    optional: bool
 
 
 class Catalog:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._idle: list[sqlite3.Connection] = []
+    def __init__(self, index: IndexSynchronizer, kbs: Mapping[str, KnowledgeBase]) -> None:
+        self._index, self.kbs, self._visible = index, kbs, among(kbs)
 
-    def connect(self) -> sqlite3.Connection:
-        # mode=rw, or a deleted catalog would come back as an empty one.
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30, check_same_thread=False
+    def rows(self, sql: str, **values: Any) -> list[Any]:
+        """For this package alone."""
+        if VISIBLE not in sql:
+            raise ValueError("A query of the catalog must be limited to the visible knowledge bases.")
+
+        def work(generation: Generation) -> list[Any]:
+            with generation.database.transaction() as connection:
+                return connection.execute(sql, values | {"visible": self._visible}).fetchall()
+
+        return self._index.use(work)
+
+    def searching(self, work: Callable[[Searcher], _Result]) -> _Result:
+        """The full text holds every knowledge base, so `work` must filter on those in `kbs`."""
+
+        def flushed(generation: Generation) -> _Result:
+            generation.flush()
+            with generation.fulltext.searching() as searcher:
+                return work(searcher)
+
+        return self._index.use(flushed)
+
+    def by_any_name(self, name: str) -> KnowledgeBase | None:
+        return self.kbs.get(name) or next(
+            (kb for kb in self.kbs.values() if name and kb.shortname == name), None
         )
-        connection.execute("PRAGMA synchronous = NORMAL")
-        return connection
 
-    def rows(self, sql: str, *parameters: Any) -> list[Any]:
-        """Run one statement, as a transaction of its own."""
-        with self.errors():
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self.connect()
-            try:
-                with connection:
-                    return connection.execute(sql, parameters).fetchall()
-            finally:
-                self._idle.append(connection)
+    def entries(self, keys: Sequence[int], *, bodies: bool = False) -> list[Entry]:
+        found = self._entries(f"e.key {_AMONG}", bodies, among=among(keys))
+        return [found[key] for key in keys if key in found]
 
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+    def of_type(
+        self, kb_name: str | None, types: Collection[str], statuses: Collection[str] = ()
+    ) -> list[Entry]:
+        """Oldest first. With no types, or no statuses, any will do."""
+        tests = ["+e.kb = coalesce(:kb, e.kb)"]
+        tests += [f"e.type {_AMONG}"] if types else []
+        tests += ["+e.status IN (SELECT value FROM json_each(:statuses))"] if statuses else []
+        condition = f"{' AND '.join(tests)} ORDER BY e.created, e.kb, e.path"
+        return [
+            *self._entries(
+                condition, False, kb=kb_name, among=among(types), statuses=among(statuses)
+            ).values()
+        ]
 
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.ProgrammingError, sqlite3.InterfaceError):
-            raise
-        except sqlite3.Error as error:
-            raise self.explain(error) from None
+    def with_id(self, entry_id: str, kb_name: str | None = None) -> list[Entry]:
+        found = self._entries("e.id = :id AND +e.kb = coalesce(:kb, e.kb)", True, id=entry_id, kb=kb_name)
+        if found or "~" not in entry_id:
+            return [*found.values()]
+        # Of files that claim one id, the first also answers to its long form.
+        claimed, _, suffix = entry_id.rpartition("~")
+        return [entry for entry in self.with_id(claimed, kb_name) if digest(entry.path) == suffix]
 
-    def explain(self, error: BaseException) -> KernelError:
-        """Busy is not corrupt, and neither is a full disk."""
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            return Busy("Another server is writing the index.", suggestion="Call again.")
-        if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_FSYNC"):
-            return StorageError(
-                f"The index in {self.path.parent} cannot be written: {error}.",
-                suggestion="Free some disk space and call again.",
-                retryable=True,
-            )
-        return IndexBroken(
-            f"The index in {self.path.parent} cannot be used: {error}.",
-            suggestion="Check that its disk can be written. Deleting the folder loses nothing.",
+    def with_text_in_fields(self, text: str, kb_name: str | None = None) -> list[Entry]:
+        """A quick first filter: the entries whose frontmatter holds `text`, whatever the case of its ASCII letters."""
+        condition = "+e.kb = coalesce(:kb, e.kb) AND instr(lower(e.fields), lower(:text))"
+        quoted = json.dumps(text, ensure_ascii=False)[1:-1]
+        return [
+            *self._entries(
+                f"{condition} ORDER BY e.created, e.kb, e.path", False, kb=kb_name, text=quoted
+            ).values()
+        ]
+
+    def ids(self, kb_names: Iterable[str], like: str, limit: int) -> list[str]:
+        """Those that share their start or their end with `like` come first."""
+        order = "(instr(id, :start) > 0) + (instr(id, :end) > 0) DESC"
+        sql = f"SELECT id FROM entry WHERE +kb {VISIBLE} AND +kb {_AMONG} ORDER BY {order} LIMIT :limit"
+        rows = self.rows(
+            sql, among=among(kb_names), start=like[:4].lower(), end=like[-4:].lower(), limit=limit
         )
+        return [entry_id for (entry_id,) in rows]
+
+    def signature(self, key: int) -> int | None:
+        rows = self.rows(f"SELECT signature FROM file WHERE key = :key AND +kb {VISIBLE}", key=key)
+        return rows[0][0] if rows else None
+
+    def files(self, kb_name: str) -> list[File]:
+        return self._files("kb = :kb ORDER BY claim_rank, path", kb=kb_name)
+
+    def is_empty(self, kb_name: str) -> bool:
+        return not self._files("kb = :kb LIMIT 1", kb=kb_name)
+
+    def unreadable(self, kb_name: str | None = None) -> list[File]:
+        return self._files("problem > '' AND +kb = coalesce(:kb, kb) ORDER BY +kb, path", kb=kb_name)
+
+    def claiming(self, entry_id: str, kb_name: str) -> list[File]:
+        """The files that have this id, readable or not."""
+        return self._files(
+            "claimed_id = :id AND +kb = :kb ORDER BY claim_rank, path", id=entry_id, kb=kb_name
+        )
+
+    def duplicates(self, entry: Entry) -> list[File]:
+        """Each readable file that claims this entry's id, its own included."""
+        own = "claimed_id = (SELECT claimed_id FROM file WHERE key = :key)"
+        condition = f"{own} AND +kb = :kb AND +problem IS NULL ORDER BY claim_rank, path"
+        return self._files(condition, key=entry.key, kb=entry.kb_name)
+
+    def oddities(self, entries: Iterable[Entry]) -> dict[int, list[str]]:
+        """By key, what was odd about each file but could be read."""
+        sql = f"SELECT key, notes FROM file WHERE key {_AMONG} AND notes IS NOT NULL AND +kb {VISIBLE}"
+        return {key: json.loads(notes) for key, notes in self.rows(sql, among=among(e.key for e in entries))}
+
+    def count_unread_dates(self, kb_name: str | None, column: str) -> int:
+        sql = f"SELECT count(*) FROM entry WHERE {column} = '' AND +kb = coalesce(:kb, kb) AND +kb {VISIBLE}"
+        return int(self.rows(sql, kb=kb_name)[0][0])
+
+    def sizes(self) -> dict[str, tuple[int, str]]:
+        """Of each knowledge base, its number of entries and when it was last indexed."""
+        count = "(SELECT count(*) FROM entry WHERE entry.kb = folder.kb)"
+        rows = self.rows(f"SELECT kb, {count}, indexed_at FROM folder WHERE kb {VISIBLE}")
+        return {kb: (entries, indexed_at) for kb, entries, indexed_at in rows}
+
+    def named(self, names: Iterable[str]) -> list[tuple[str, int, Ref]]:
+        """Each of the names with its rank and an entry that has it, the best first."""
+        rows = self.rows(
+            "SELECT n.name, n.rank, e.id, e.kb, e.title, e.type, e.path "
+            "FROM name n CROSS JOIN entry e ON e.key = n.key "
+            f"WHERE n.name {_AMONG} AND +e.kb {VISIBLE} ORDER BY n.rank, length(e.path), e.path",
+            among=among(set(names)),
+        )
+        return [(name, rank, Ref(*ref)) for name, rank, *ref in rows]
+
+    def links_from(self, entries: Iterable[Entry] | None = None) -> list[StatedLink]:
+        """With None, all links."""
+        return (
+            self._links("1")
+            if entries is None
+            else self._links(f"l.key {_AMONG}", among=among(e.key for e in entries))
+        )
+
+    def links_naming(self, entry: Entry) -> list[StatedLink]:
+        """The links that use one of the entry's names, though they may lead to a namesake."""
+        kb = self.kbs[entry.kb_name]
+        condition = "l.name IN (SELECT name FROM name WHERE key = :key) AND l.target_kb IN (:kb, :short)"
+        return self._links(condition, key=entry.key, kb=kb.name, short=kb.shortname or kb.name)
+
+    def links_of_kind(self, relations: Iterable[str]) -> list[StatedLink]:
+        return self._links(
+            f"replace(replace(lower(l.relation), '-', '_'), ' ', '_') {_AMONG}", among=among(relations)
+        )
+
+    def mentions_in(self, entries: Iterable[Entry]) -> list[tuple[int, str, bool]]:
+        """Each entry's key, a path that it names, and whether a field declares that path."""
+        sql = f"SELECT key, path, declared FROM mention WHERE key {_AMONG} AND +kb {VISIBLE}"
+        return self.rows(sql, among=among(entry.key for entry in entries))
+
+    def mentions_of(self, paths: Iterable[str], below: str) -> list[tuple[int, str, bool]]:
+        """The same, for mentions of one of `paths` or of anything that begins with `below`."""
+        condition = f"(path {_AMONG} OR path BETWEEN :below AND :below || char(1114111))"
+        sql = f"SELECT key, path, declared FROM mention WHERE {condition} AND +kb {VISIBLE}"
+        return self.rows(sql, among=among(paths), below=below)
+
+    def _entries(self, condition: str, bodies: bool, **values: Any) -> dict[int, Entry]:
+        body = "(SELECT body FROM text WHERE text.key = e.key)" if bodies else "NULL"
+        sql = f"SELECT {ENTRY_COLUMNS}, e.key, {body} FROM entry e WHERE +e.kb {VISIBLE} AND {condition}"
+        rows = self.rows(sql, **values)
+        return {
+            row[-2]: entry_from(row, partial(self._body, row[-2]) if row[-1] is None else row[-1])
+            for row in rows
+        }
+
+    def _body(self, key: int) -> str:
+        for entry in self.entries([key], bodies=True):
+            return entry.body
+        raise Conflict("An entry was removed during this call.", suggestion="Call again.", retryable=True)
+
+    def _files(self, condition: str, **values: Any) -> list[File]:
+        sql = f"SELECT kb, path, claimed_id, claim_rank, problem, line FROM file WHERE +kb {VISIBLE} AND {condition}"
+        return [File(*row) for row in self.rows(sql, **values)]
+
+    def _links(self, condition: str, **values: Any) -> list[StatedLink]:
+        rows = self.rows(
+            "SELECT e.id, e.kb, e.title, e.type, e.path, l.target_kb, l.target, l.name, l.relation, l.note, l.optional "
+            f"FROM link l CROSS JOIN entry e ON e.key = l.key WHERE {condition} AND +e.kb {VISIBLE} "
+            "ORDER BY e.kb, e.path, l.position",
+            **values,
+        )
+        return [StatedLink(Ref(*row[:5]), *row[5:]) for row in rows]

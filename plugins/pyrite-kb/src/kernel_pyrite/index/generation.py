@@ -1,7 +1,6 @@
-"""One index on disk, for one set of knowledge bases. Any number of servers may share it."""
+"""One index on disk, for one project. Any number of servers may share it."""
 
-from __future__ import annotations
-
+import json
 import secrets
 import shutil
 from collections import Counter
@@ -9,78 +8,84 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from kernel import Busy
-from kernel.kit.caches import cache_folder, remove_unused
+from kernel.kit.caches import Damaged
 from kernel.kit.files import storage_errors, version_of
+from kernel.kit.fulltext import FullText
+from kernel.kit.sqlite import AMONG, Database, among
 from kernel.kit.writes import folder_lock, folder_stamp
-from kernel_pyrite.index import scan
-from kernel_pyrite.index.catalog import AMONG, ENTRY_COLUMNS, Catalog, among, entry_from
-from kernel_pyrite.index.fulltext import FullText
+from kernel_pyrite.index import scan, writer
+from kernel_pyrite.index.documents import FIELDS, documents
 from kernel_pyrite.model.entry import Entry, key_of
-from kernel_pyrite.model.errors import IndexBroken
 
-if TYPE_CHECKING:
-    from kernel_pyrite.index.writer import Writer
-
-LAYOUT = 3
+LAYOUT = 4
+ENTRY_COLUMNS = "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields"
 Progress = Callable[[float, float | None, str], None]
 _BATCH_FILES, _BATCH_BYTES = 200, 4_000_000
-_SHARED_MEMORY_BYTES = 32_768
+
+
+def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
+    """The entry in a row that begins with `ENTRY_COLUMNS`."""
+    entry_id, kb, kind, title, path, version, created_at, updated_at, fields = row[:9]
+    try:
+        loaded = json.loads(fields)
+    except ValueError:
+        raise Damaged("The index is damaged.", suggestion="Delete it; it is made again.") from None
+    return Entry(entry_id, kb, kind, title, path, version, created_at, updated_at, loaded, body)
 
 
 class Generation:
-    """A damaged index is never mended: it is discarded, and the next one has a folder of another name."""
+    """A damaged index is never repaired: it is discarded, and the next one has a folder of another name."""
 
-    def __init__(self, cache: Path, folders: Mapping[str, Path], progress: Progress) -> None:
-        self.folders, self._progress = dict(folders), progress
-        identity = sorted((name, str(path)) for name, path in folders.items())
-        remove_unused(cache / "indexes")
-        self._home = cache_folder(cache / "indexes", min(folders.values(), default=cache), LAYOUT, identity)
-        self._writer: Writer | None = None
-        self._opened = False
-        with storage_errors(self._home):
+    def __init__(self, home: Path, progress: Progress) -> None:
+        self._home, self._progress = home, progress
+        self.folders: dict[str, Path] = {}
+        self.listed: dict[str, list[str]] = {}
+        """The folders that the last scan of each knowledge base entered."""
+        with storage_errors(home):
             self.folder = self._existing() or self._create()
-        self.catalog = Catalog(self.folder / "catalog.db")
-        self._shared_memory = self.folder / "catalog.db-shm"
-        self.fulltext = FullText(self.folder / "text")
+        self.database = Database(self.folder / "catalog.db", "the index")
+        self.fulltext = FullText(FIELDS, self.folder / "text")
 
-    def intact(self) -> bool:
-        """SQLite maps its -shm file into memory, where a shortened one would kill the process."""
-        try:
-            shortened = self._opened and self._shared_memory.stat().st_size < _SHARED_MEMORY_BYTES
-            return self.catalog.path.stat().st_size > 0 and not shortened
-        except OSError:
-            return False
+    def serve(self, folders: Mapping[str, Path]) -> None:
+        """Hold these knowledge bases and no others. A new one is empty until it is synced."""
+        wanted = {kb: scan.storable(str(path)) for kb, path in folders.items()}
+        if self._stored_folders() != wanted:
+            with self._locked(self.folder):
+                writer.set_folders(self.database, self._stored_folders(), wanted)
+        self.folders = dict(folders)
+        self.listed = {kb: listed for kb, listed in self.listed.items() if kb in folders}
 
     def stamps(self) -> dict[str, int]:
-        stamps = dict(self.catalog.rows("SELECT kb, stamp FROM folder"))
-        self._opened = True
-        return stamps
+        """Of each knowledge base that the index still has at the same folder, the stamp of its last sync."""
+        rows = self.database.rows("SELECT kb, path, stamp FROM folder")
+        return {kb: stamp for kb, path, stamp in rows if path == scan.storable(str(self.folders.get(kb)))}
 
-    def generation(self) -> object:
+    def version(self) -> object:
         """Differs after any change to an entry, by any process."""
-        return self.folder, self.catalog.rows("SELECT seq FROM sqlite_sequence WHERE name = 'pending'")
+        return self.folder, self.database.rows("SELECT seq FROM sqlite_sequence WHERE name = 'pending'")
 
-    def fill(self) -> None:
-        """The first index. The full text takes each file in, on its own threads, while the next ones are read."""
+    def fill(self) -> bool:
+        """Make the first index, unless there is one. The full text is built meanwhile, on its own threads."""
         used = "SELECT 1 FROM file UNION ALL SELECT 1 FROM pending LIMIT 1"
-        if self.catalog.rows(used):
-            return
-        with self._locked(self.fulltext.folder), self._locked(self.folder):
+        if self.database.rows(used):
+            return False
+        with self._locked(self.folder / "text"), self._locked(self.folder):
             others = {str(path) for path in self.folders.values()}
-            listings = {kb: scan.scan(folder, others) for kb, folder in self.folders.items()}
-            if (count := sum(map(len, listings.values()))) and not self.catalog.rows(used):
+            listings = {kb: scan.scan(folder, others).signatures for kb, folder in self.folders.items()}
+            if (count := sum(map(len, listings.values()))) and not self.database.rows(used):
                 with closing(self._first_entries(listings, count)) as entries:
-                    self.fulltext.replace([], entries, count)
-                self.catalog.rows("DELETE FROM pending")
+                    self.fulltext.replace([], documents(entries), count)
+                self.database.rows("DELETE FROM pending")
+        return True
 
     def sync(self, kb: str) -> Counter[str]:
         """Bring the catalog up to date with a folder, and count the entries added, updated and removed."""
         folder, recorded = self.folders[kb], self.stamps().get(kb)
         stamp = folder_stamp(folder)
-        listed = scan.scan(folder, {str(path) for path in self.folders.values()})
+        listed, self.listed[kb] = scan.scan(folder, {str(path) for path in self.folders.values()})
         changes: Counter[str] = Counter()
         if listed != self._signatures(kb):
             with self._locked(self.folder):
@@ -97,20 +102,20 @@ class Generation:
 
     def restamp(self, kb: str, old: int | None, new: int) -> None:
         with self._locked(self.folder):
-            self.catalog.rows("UPDATE folder SET stamp = ? WHERE kb = ? AND stamp = ?", new, kb, old)
+            self.database.rows("UPDATE folder SET stamp = ? WHERE kb = ? AND stamp = ?", new, kb, old)
 
     def flush(self) -> None:
         """Bring the full text up to date with the catalog. A kill in between only repeats the work."""
-        if not (needed := self.catalog.rows("SELECT max(number) FROM pending")[0][0]):
+        if not (needed := self.database.rows("SELECT max(number) FROM pending")[0][0]):
             return
-        with self._locked(self.fulltext.folder):
+        with self._locked(self.folder / "text"):
             # Where all that was written before we began has been taken in meanwhile, later writes can wait.
-            pending = self.catalog.rows("SELECT number, key FROM pending ORDER BY number")
+            pending = self.database.rows("SELECT number, key FROM pending ORDER BY number")
             if pending and pending[0][0] <= needed:
                 keys = list(dict.fromkeys(key for _, key in pending))
-                self.fulltext.replace(keys, self.entries(keys), len(keys))
+                self.fulltext.replace(keys, documents(self.entries(keys)), len(keys))
                 with self._locked(self.folder):
-                    self.catalog.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
+                    self.database.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
 
     def discard(self) -> None:
         with suppress(OSError):  # in one step, so that no server opens what is half removed
@@ -118,18 +123,23 @@ class Generation:
         shutil.rmtree(self._home / f".{self.folder.name}", ignore_errors=True)
 
     def close(self) -> None:
-        self.catalog.close()
-        if self._writer:
-            self._writer.close()
+        self.database.close()
+
+    def recent_first(self) -> list[tuple[int, str, str, str]]:
+        """Each entry's key, knowledge base, version and title, the last changed first."""
+        return self.database.rows("SELECT key, kb, version, title FROM entry ORDER BY updated DESC")
+
+    def _stored_folders(self) -> dict[str, str]:
+        return dict(self.database.rows("SELECT kb, path FROM folder"))
 
     def _signatures(self, kb: str) -> dict[str, int]:
-        return dict(self.catalog.rows("SELECT path, signature FROM file WHERE kb = ?", kb))
+        return dict(self.database.rows("SELECT path, signature FROM file WHERE kb = ?", kb))
 
     def _first_entries(self, listings: Mapping[str, Mapping[str, int]], count: int) -> Generator[Entry]:
         done = 0
         for kb, listed in listings.items():
             files = ((path, scan.read(self.folders[kb], path, listed[path])) for path in sorted(listed))
-            with self._writing().changing(kb, large=True) as change:
+            with writer.changing(self.database, kb, large=True) as change:
                 for batch in _batched(files):
                     yield from change.add([reading for reading in batch.values() if reading])
                     self._progress(done := done + len(batch), count, f"Reading {kb}")
@@ -137,7 +147,9 @@ class Generation:
     def _index(self, kb: str, paths: Sequence[str], listed: Mapping[str, int]) -> Counter[str]:
         """Files are read under the catalog's lock, so an older content never replaces a newer."""
         sql = f"SELECT path, version, saved, problem FROM file WHERE key {AMONG}"
-        known = {row[0]: row[1:] for row in self.catalog.rows(sql, among(key_of(kb, path) for path in paths))}
+        known = {
+            row[0]: row[1:] for row in self.database.rows(sql, among(key_of(kb, path) for path in paths))
+        }
         changes: Counter[str] = Counter()
         settled: list[scan.FileContent] = []
 
@@ -158,14 +170,14 @@ class Generation:
 
         batches = _batched(changed())
         if first := next(batches, None):
-            with self._writing().changing(kb) as change:
+            with writer.changing(self.database, kb) as change:
                 for batch in chain([first], batches):
                     change.remove([path for path in batch if path in known])
                     change.add([reading for reading in batch.values() if reading])
-        for each in settled:
-            self.catalog.rows(
-                "UPDATE file SET signature = ? WHERE key = ?", each.signature, key_of(kb, each.path)
-            )
+        if settled:
+            with self.database.transaction() as connection:
+                signatures = [(each.signature, key_of(kb, each.path)) for each in settled]
+                connection.executemany("UPDATE file SET signature = ? WHERE key = ?", signatures)
         return +changes
 
     def entries(self, keys: Sequence[int]) -> Iterator[Entry]:
@@ -174,14 +186,8 @@ class Generation:
             if start:
                 self._progress(start, len(keys), "Indexing the text")
             yield from (
-                entry_from(row, row[-1]) for row in self.catalog.rows(sql, among(keys[start : start + 50]))
+                entry_from(row, row[-1]) for row in self.database.rows(sql, among(keys[start : start + 50]))
             )
-
-    def _writing(self) -> Writer:
-        from kernel_pyrite.index.writer import Writer
-
-        self._writer = self._writer or Writer(self.catalog)
-        return self._writer
 
     @contextmanager
     def _locked(self, folder: Path) -> Iterator[None]:
@@ -189,7 +195,7 @@ class Generation:
         with ExitStack() as stack:
             while True:
                 if not folder.is_dir():
-                    raise IndexBroken(f"The index in {folder} was removed.", suggestion="Call again.")
+                    raise Damaged(f"The index in {folder} was removed.", suggestion="Call again.")
                 try:
                     stack.enter_context(folder_lock(folder, 1))
                     break
@@ -203,15 +209,16 @@ class Generation:
     def _create(self) -> Path:
         from kernel_pyrite.index.tables import create
 
+        self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._locked(self._home):
             if existing := self._existing():
                 return existing
             self._prune()
             draft = self._home / ".new"
             (draft / "text").mkdir(parents=True)
-            with Catalog(draft / "catalog.db").errors():
-                create(draft / "catalog.db", list(self.folders))
-            FullText.create(draft / "text")
+            with closing(Database(draft / "catalog.db", "the index", create)) as database:
+                database.rows("SELECT 1")
+            FullText(FIELDS, draft / "text").create()
             return draft.rename(self._home / f"g-{secrets.token_hex(4)}")
 
     def _prune(self) -> None:

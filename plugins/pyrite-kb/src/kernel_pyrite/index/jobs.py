@@ -2,13 +2,12 @@
 
 import secrets
 import threading
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernel import KernelError
-from kernel_pyrite.model.times import iso
+from kernel import Context, KernelError
+from kernel.kit.dates import format_time
 
 _KEPT = 100
 
@@ -21,7 +20,8 @@ class _Job:
 
 
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._jobs: dict[str, _Job] = {}
         self._lock = threading.Lock()
 
@@ -35,7 +35,7 @@ class Jobs:
             "status": "running",
             **dict.fromkeys(("progress_current", "added", "updated", "removed"), 0),
             "progress_total": len(kb_names),
-            "created_at": iso(time.time()),
+            "created_at": format_time(),
         }
 
         def run() -> None:
@@ -48,19 +48,14 @@ class Jobs:
             except KernelError as error:
                 outcome["error"] = str(error)
             finally:
-                report.update(outcome, completed_at=iso(time.time()))
+                report.update(outcome, completed_at=format_time())
 
         with self._lock:
             for old in [key for key, job in self._jobs.items() if not job.thread.is_alive()][:-_KEPT]:
                 del self._jobs[old]
-            self._jobs[job_id] = _Job(kb_names, report, threading.Thread(target=run, daemon=True))
-            self._jobs[job_id].thread.start()
+            self._jobs[job_id] = _Job(kb_names, report, self._context.spawn(run, name=f"job {job_id}"))
         return job_id
 
     def reports(self, visible: Collection[str]) -> list[dict[str, Any]]:
         with self._lock:
             return [dict(job.report) for job in self._jobs.values() if set(job.kb_names) <= set(visible)]
-
-    def wait(self) -> None:
-        for job in list(self._jobs.values()):
-            job.thread.join(3)

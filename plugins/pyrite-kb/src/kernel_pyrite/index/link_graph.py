@@ -1,74 +1,72 @@
 """Resolve links to entries: by id, else by path, file name, title or alias."""
 
-from __future__ import annotations
-
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
-from kernel_pyrite.index.catalog import AMONG, among
-from kernel_pyrite.model.entry import Entry, Link, Ref
+from kernel.kit.markdown import without_suffix
+from kernel_pyrite.index.catalog import Catalog, StatedLink
+from kernel_pyrite.model.entry import Entry, Link, Ref, name_key
 from kernel_pyrite.model.links import BODY_RELATIONS
-
-if TYPE_CHECKING:
-    from kernel_pyrite.reader import ScopedReader
-
-_LINKS = (
-    "SELECT e.id, e.kb, e.title, e.type, e.path, l.target_kb, l.target, l.name, l.relation, l.note, l.optional "
-    "FROM link l CROSS JOIN entry e ON e.key = l.key WHERE {} ORDER BY e.kb, e.path, l.position"
-)
 
 
 class Resolver:
     """Looks up many names with one query."""
 
-    def __init__(self, reader: ScopedReader, names: Iterable[str]) -> None:
-        self._view = reader
-        self._bearers: dict[tuple[str, str], list[Ref]] = defaultdict(list)
-        for name, *ref in reader.rows(
-            "SELECT n.name, e.id, e.kb, e.title, e.type, e.path FROM name n CROSS JOIN entry e ON e.key = n.key "
-            f"WHERE n.name {AMONG} ORDER BY n.rank, length(e.path), e.path",
-            among(set(names)),
-        ):
-            self._bearers[ref[1], name].append(Ref(*ref))
+    def __init__(self, catalog: Catalog, names: Iterable[str]) -> None:
+        self._catalog = catalog
+        self._named: dict[tuple[str, str], list[tuple[int, Ref]]] = defaultdict(list)
+        for name, rank, ref in catalog.named(names):
+            self._named[ref.kb_name, name].append((rank, ref))
 
-    def resolve(self, kb_name: str, target: str, name: str) -> Ref:
+    def is_shared(self, kb_name: str, name: str) -> bool:
+        """Whether several entries have this name, so that where a link is decides where it leads."""
+        return len(self._named.get((kb_name, name), ())) > 1
+
+    def resolve(self, source: Ref | Entry, kb_name: str, target: str, name: str, relation: str) -> Ref:
         """The entry that a link leads to, or a `Ref` with no path."""
-        kb = self._view.by_any_name(kb_name)
-        bearers = self._bearers.get((kb.name, name)) if kb else None
-        if not bearers:
+        kb = self._catalog.by_any_name(kb_name)
+        named = self._named.get((kb.name, name)) if kb else None
+        if not kb or not named:
             return Ref(target, kb.name if kb else kb_name)
-        return bearers[0] if len(bearers) == 1 else next((r for r in bearers if r.id == target), bearers[0])
+        refs = [ref for _, ref in named]
+        if len(refs) == 1:
+            return refs[0]
+        if relation in BODY_RELATIONS and [rank for rank, _ in named].count(0) != 1:
+            # No one file states this id. As in an editor, the exact path comes first, then the link's own folder.
+            folder = posixpath.dirname(source.path) if source.kb_name == kb.name else ""
+            by_path = {
+                name_key(path): ref for ref in refs[::-1] for path in (ref.path, without_suffix(ref.path))
+            }
+            for path in (target.lstrip("/"), posixpath.join(folder, target)):
+                if name_key(path) in by_path:
+                    return by_path[name_key(path)]
+        return next((ref for ref in refs if ref.id == target), refs[0])
 
 
-def outlinks(reader: ScopedReader, entries: Sequence[Entry]) -> list[Link]:
-    return _resolved(
-        reader, reader.rows(_LINKS.format(f"l.key {AMONG}"), among(entry.key for entry in entries))
-    )
+def outlinks(catalog: Catalog, entries: Sequence[Entry]) -> list[Link]:
+    return resolved(catalog, catalog.links_from(entries))
 
 
-def backlinks(reader: ScopedReader, entry: Entry) -> list[Link]:
-    kb = reader.kbs[entry.kb_name]
-    named = "l.name IN (SELECT name FROM name WHERE key = ?) AND l.target_kb IN (?, ?)"
-    links = _resolved(reader, reader.rows(_LINKS.format(named), entry.key, kb.name, kb.shortname or kb.name))
-    return [link for link in links if (link.target.kb_name, link.target.path) == (kb.name, entry.path)]
+def backlinks(catalog: Catalog, entry: Entry) -> list[Link]:
+    links = resolved(catalog, catalog.links_naming(entry))
+    return [link for link in links if (link.target.kb_name, link.target.path) == (entry.kb_name, entry.path)]
 
 
-def all_links(reader: ScopedReader) -> list[Link]:
-    return _resolved(reader, reader.rows(_LINKS.format("1")))
+def all_links(catalog: Catalog) -> list[Link]:
+    return resolved(catalog, catalog.links_from())
 
 
-def _resolved(reader: ScopedReader, rows: list[Any]) -> list[Link]:
+def resolved(catalog: Catalog, stated: Sequence[StatedLink]) -> list[Link]:
     """A link to the entry itself is left out, and so is a body's link to what is already linked."""
-    resolver = Resolver(reader, (row[7] for row in rows))
+    if not stated:
+        return []
+    resolver = Resolver(catalog, (link.name for link in stated))
     links: list[Link] = []
-    source = Ref("", "")
-    seen: dict[tuple[str, str], set[str]] = {}
-    for row in rows:
-        if (row[1], row[4]) != (source.kb_name, source.path):
-            source, seen = Ref(*row[:5]), {}
-        target, (relation, note, optional) = resolver.resolve(*row[5:8]), row[8:]
-        earlier = seen.setdefault((target.kb_name, target.id), set())
+    seen: dict[tuple[Ref, str, str], set[str]] = {}
+    for source, target_kb, written, name, relation, note, optional in stated:
+        target = resolver.resolve(source, target_kb, written, name, relation)
+        earlier = seen.setdefault((source, target.kb_name, target.id), set())
         repeated = relation in earlier or (earlier and relation in BODY_RELATIONS)
         if target != source and not repeated and (target.path or not optional):
             earlier.add(relation)

@@ -2,13 +2,15 @@
 
 import os
 import stat
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kernel import Unreadable
 from kernel.kit.files import read_bytes
+from kernel.kit.markdown import SUFFIXES, without_suffix
+from kernel.kit.watch import is_recent, signature
 from kernel_pyrite.model.parsing import COLLECTION_FILE
 
 _PASSED_OVER = ("_templates", "node_modules")
@@ -23,21 +25,25 @@ def is_entry_path(path: str) -> bool:
 
 
 def _is_entry_name(name: str) -> bool:
-    return (name[-3:].lower() == ".md" and name.lower() != "readme.md") or name == COLLECTION_FILE
-
-
-def signature(status: os.stat_result) -> int:
-    """Differs after any change to the file. The hash of whole numbers is the same in every process."""
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)) or 1
+    return (
+        name.lower().endswith(SUFFIXES) and without_suffix(name).lower() != "readme"
+    ) or name == COLLECTION_FILE
 
 
 def storable(path: str) -> str:
     return path if path.isascii() else path.encode(errors="backslashreplace").decode()
 
 
-def scan(folder: Path, others: Collection[str]) -> dict[str, int]:
-    """Each file's signature, and that of whatever may hide files. `others` are other knowledge bases' folders."""
+class Listing(NamedTuple):
+    signatures: dict[str, int]
+    """Of each file, and of whatever may hide files."""
+    folders: list[str]
+
+
+def scan(folder: Path, others: Collection[str] = ()) -> Listing:
+    """`others` are other knowledge bases' folders, which are not entered."""
     found: dict[str, int] = {}
+    folders = []
     waiting = [(str(folder), "")]
     while waiting:
         directory, prefix = waiting.pop()
@@ -48,6 +54,7 @@ def scan(folder: Path, others: Collection[str]) -> dict[str, int]:
             if prefix and not isinstance(error, FileNotFoundError):
                 found[storable(prefix[:-1])] = 1
             continue
+        folders.append(directory)
         for item in items:
             try:
                 if item.is_dir(follow_symlinks=False):
@@ -61,30 +68,15 @@ def scan(folder: Path, others: Collection[str]) -> dict[str, int]:
                 continue
             except OSError:
                 found[storable(prefix + item.name)] = 1
-    return found
+    return Listing(found, folders)
 
 
-def listing_changed(folder: Path, since: float) -> bool:
-    """Whether a file may have come, gone or been replaced. Much quicker than a scan, as only folders are asked."""
-    waiting = [str(folder)]
+def has_changed(folder: str, since: float) -> bool:
+    """Whether a file may have come, gone or been replaced in a folder."""
     try:
-        while waiting:
-            status = os.stat(directory := waiting.pop())  # noqa: PTH116
-            if max(status.st_mtime, status.st_ctime) > since - _tick(status):
-                return True
-            with os.scandir(directory) as listing:
-                folders = [item for item in listing if item.is_dir(follow_symlinks=False)]
-            waiting += [
-                item.path for item in folders if item.name[0] != "." and item.name not in _PASSED_OVER
-            ]
+        return is_recent(os.stat(folder), since)  # noqa: PTH116
     except OSError:
         return True
-    return False
-
-
-def _tick(status: os.stat_result) -> float:
-    """File times move in ticks, so a change right after a look could leave them as they are."""
-    return 0.02 if status.st_ctime_ns % 10**9 else 2
 
 
 def passed_over(folder: Path, others: Collection[str]) -> list[str]:
@@ -96,7 +88,7 @@ def passed_over(folder: Path, others: Collection[str]) -> list[str]:
             n for n in folders if n[0] != "." and n != "node_modules" and str(here / n) not in others
         ]
         prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
-        found += [prefix + n for n in files if n[-3:].lower() == ".md" and not is_entry_path(prefix + n)]
+        found += [prefix + n for n in files if n.lower().endswith(SUFFIXES) and not is_entry_path(prefix + n)]
     return sorted(map(storable, found))
 
 
@@ -136,5 +128,4 @@ def read(folder: Path, path: str, listed: int = 1) -> FileContent | None:
         return FileContent(path, problem=Unreadable(f"It cannot be read: {error.strerror}."))
     except Unreadable as error:
         return FileContent(path, signature(status) if status else 1, problem=error)
-    settled = abs(time.time() - status.st_ctime) > _tick(status)
-    return FileContent(path, signature(status) if settled else 0, status.st_mtime, data)
+    return FileContent(path, 0 if is_recent(status) else signature(status), status.st_mtime, data)

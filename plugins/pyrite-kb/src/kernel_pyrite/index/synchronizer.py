@@ -1,75 +1,73 @@
 """Keep the index in step with the files, and replace it when it breaks."""
 
+import os
 import sys
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from kernel import Context, KernelError, current_call
+from kernel.kit.caches import Damaged, cache_folder, remove_unused
+from kernel.kit.watch import Watcher
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index import scan
-from kernel_pyrite.index.generation import Generation
-from kernel_pyrite.model.errors import IndexBroken
+from kernel_pyrite.index.generation import LAYOUT, Generation
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
-from kernel_pyrite.registry.discovery import discover
 
-STALE_SECONDS = 1.8
-"""A call that finds the last scan older than this makes one itself."""
-SCAN_SECONDS = 1.0
+DISCOVERY_SECONDS = 1.5
+"""A call looks for knowledge bases again, and at their kb.yaml, if the last look is older than this."""
 IDLE_SECONDS = 60
-"""For this long after a call, a thread does the scanning, so that calls do not."""
+"""For this long after a call, changes are taken in by a thread, so that calls need not."""
 _RECORDING_SECONDS = 0.025
+_MANY_CHANGES = 200
 _Result = TypeVar("_Result")
+Discover = Callable[[Mapping[str, KnowledgeBase]], tuple[dict[str, KnowledgeBase], list[str]]]
 
 
 class IndexSynchronizer:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, discover: Discover) -> None:
+        self._context, self._discover = context, discover
         self.kbs: dict[str, KnowledgeBase] = {}
         self.notes: list[str] = []
         self.outside_changes: dict[str, Counter[str]] = defaultdict(Counter)
         """What scans have found since kb_index_sync last reported."""
-        self._store: Generation | None = None
-        self._replacing, self._scanning = threading.RLock(), threading.RLock()
-        self._scanned = self._called = float("-inf")
-        self._stopping, self._wanted = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="pyrite-kb scan", daemon=True)
+        self._generation: Generation | None = None
+        self._replacing = threading.RLock()
+        self._discovered = self._called = float("-inf")
+        self._watcher = Watcher(context, self._scan, self._update)
 
     def start(self) -> None:
-        self.refresh()
+        remove_unused(self._context.cache_dir / "indexes")
+        self._rediscover()
+        self._watcher.begin(self._folders())
         self.use(Generation.flush)
         self.outside_changes.clear()
-        self._thread.start()
+        self._context.spawn(self._keep_up, name="index")
 
     def close(self) -> None:
-        self._stopping.set()
-        self._wanted.set()
-        if self._thread.is_alive():
-            self._thread.join(3)
-        if self._store:
-            self._store.close()
+        if self._generation:
+            self._generation.close()
 
     def use(self, work: Callable[[Generation], _Result]) -> _Result:
-        """`work(store)`. If the index turns out to be damaged, a new one is made and the work is done again."""
-        store = self._store
-        try:
-            if store and store.intact():
-                return work(store)
-        except IndexBroken:
-            pass
-        return work(self._replace(store))
+        """`work(generation)`. If the index turns out to be damaged, a new one is made and the work is done again."""
+        generation = self._generation
+        with suppress(Damaged):
+            if generation:
+                return work(generation)
+        return work(self._replace(generation))
 
     def catch_up(self) -> None:
         """Before a call: take in what other servers have written, and what else is two seconds old."""
         self._called = time.monotonic()
-        self._wanted.set()
-        if self._called - self._scanned > STALE_SECONDS:
-            self.refresh(unless_since=self._called - STALE_SECONDS)
         stamps = self.use(Generation.stamps)
+        is_due = self._called - self._discovered > DISCOVERY_SECONDS
+        if (is_due or stamps.keys() != self.kbs.keys()) and self._rediscover():
+            self._watcher.rescan()
+        self._watcher.catch_up()
         for kb in [kb for kb in self.kbs.values() if stamps.get(kb.name) != folder_stamp(kb.path)]:
             # A writer that shares this index is about to record its change, which is cheaper than a scan.
             age = abs(time.time() - folder_stamp(kb.path) / 1e9)
@@ -78,103 +76,128 @@ class IndexSynchronizer:
                 time.sleep(0.002)
             if not agreed:
                 self.sync(kb.name)
+                self._watcher.follow(self._folders())
 
     def agrees(self, kb: KnowledgeBase) -> bool:
         return self.use(Generation.stamps).get(kb.name) == folder_stamp(kb.path)
 
     def may_lack_files(self, kb: KnowledgeBase) -> bool:
-        return scan.listing_changed(kb.path, time.time() - (time.monotonic() - self._scanned))
+        """Much quicker than a scan, as only folders are looked at."""
+        folders, since = self.use(lambda each: each.listed.get(kb.name)), self._watcher.scanned_at
+        return any(scan.has_changed(folder, since) for folder in folders or [str(kb.path)])
 
-    def refresh(self, unless_since: float = float("inf")) -> None:
+    def refresh(self) -> None:
         """Look for knowledge bases again, and scan them all."""
-        with self._scanning:
-            if self._scanned >= unless_since:
-                return
-            began = time.monotonic()
-            kbs, self.notes = discover(self._context, self.kbs)
-            if self._store and self._store.folders == {name: kb.path for name, kb in kbs.items()}:
-                self.kbs = kbs
-                for name in kbs:
-                    self.sync(name)
-            else:
-                with self._replacing:
-                    self._store, self.kbs = self._build(kbs), kbs
-            self._scanned = began
+        self._rediscover()
+        self._watcher.rescan()
 
     def sync(self, kb_name: str, paths: Sequence[str] | None = None) -> bool:
         """Scan one knowledge base, or read some of its files. True if anything had changed."""
 
-        def work(store: Generation) -> Counter[str]:
-            if kb_name not in store.folders:
+        def work(generation: Generation) -> Counter[str]:
+            if kb_name not in generation.folders:
                 return Counter()
-            return store.sync(kb_name) if paths is None else store.sync_files(kb_name, paths)
+            return generation.sync(kb_name) if paths is None else generation.sync_files(kb_name, paths)
 
         changes = self.use(work)
         self.outside_changes[kb_name].update(changes)
+        if changes.total() > _MANY_CHANGES:
+            _return_memory()
         return bool(changes)
 
     def record(self, kb: KnowledgeBase, paths: Collection[str], stamp_before: int) -> None:
         """Take in a write of our own. The caller still holds the folder's lock."""
 
-        def work(store: Generation) -> None:
-            if kb.name in store.folders:
-                store.sync_files(kb.name, list(paths))
-                store.restamp(kb.name, stamp_before, folder_stamp(kb.path))
+        def work(generation: Generation) -> None:
+            if kb.name in generation.folders:
+                generation.sync_files(kb.name, list(paths))
+                generation.restamp(kb.name, stamp_before, folder_stamp(kb.path))
 
         self.use(work)
 
+    def _rediscover(self) -> bool:
+        """True if the knowledge bases or their folders differ from those that the index has."""
+        with self._replacing:
+            self._discovered = time.monotonic()
+            try:
+                kbs, self.notes = self._discover(self.kbs)
+            except KernelError:
+                self._discovered = float("-inf")  # so that every call hears of it
+                raise
+            folders = {name: kb.path for name, kb in kbs.items()}
+            if not self._generation:
+                self.kbs = kbs
+            differs = self.use(lambda each: each.folders != folders or each.stamps().keys() != folders.keys())
+            if differs:
+                self.use(lambda each: self._fill(each, folders))
+            self.kbs = kbs
+            return differs
+
+    def _scan(self) -> list[str]:
+        for name in self.kbs:
+            self.sync(name)
+        return self._folders()
+
+    def _folders(self) -> list[str]:
+        return self.use(lambda each: [folder for listed in list(each.listed.values()) for folder in listed])
+
+    def _update(self, paths: set[str]) -> None:
+        owners = {kb.path: kb for kb in self.kbs.values()}
+        changed: dict[str, list[str]] = defaultdict(list)
+        for file in map(Path, paths):
+            if file.name[0] != "." and (
+                kb := next((owners[each] for each in file.parents if each in owners), None)
+            ):
+                path = scan.storable(file.relative_to(kb.path).as_posix())
+                if scan.is_entry_path(path) or not os.path.lexists(file):
+                    changed[kb.name].append(path)
+        for name, files in changed.items():
+            self.sync(name, sorted(files))
+
     def _replace(self, broken: Generation | None) -> Generation:
         with self._replacing:
-            if self._store is broken or not self._store:
+            if self._generation is broken or not self._generation:
                 if broken:
                     broken.discard()
-                self._store = self._build(self.kbs)
-            return self._store
+                self._generation = self._build()
+            return self._generation
 
-    def _build(self, kbs: dict[str, KnowledgeBase]) -> Generation:
+    def _build(self) -> Generation:
         """An index that agrees with the files. No call sees it before it does."""
-        opening = partial(
-            Generation, self._context.cache_dir, {n: kb.path for n, kb in kbs.items()}, self._progress
-        )
-
-        def filled(store: Generation) -> Generation:
-            store.fill()
-            for name in kbs:
-                store.sync(name)
-            return store
-
-        store = opening()
+        context, folders = self._context, {name: kb.path for name, kb in self.kbs.items()}
+        # Servers that agree in these find the same knowledge bases, and so can share an index.
+        identity = context.settings.kbs, context.settings.config_dir, os.path.expanduser("~")  # noqa: PTH111
+        home = cache_folder(context.cache_dir / "indexes", context.root, LAYOUT, identity)
+        generation = Generation(home, _progress)
         try:
-            return filled(store)
-        except IndexBroken:
-            store.discard()
-            return filled(opening())
+            return self._fill(generation, folders)
+        except Damaged:
+            generation.discard()
+            return self._fill(Generation(home, _progress), folders)
 
-    def _progress(self, done: float, total: float | None, message: str) -> None:
-        if self._stopping.is_set():
-            raise KernelError("The server is stopping.", retryable=True)
-        with suppress(RuntimeError):  # our own threads serve no call
-            current_call().progress(done, total, message)
+    def _fill(self, generation: Generation, folders: Mapping[str, Path]) -> Generation:
+        generation.serve(folders)
+        if generation.fill():
+            _return_memory()
+        for name in folders:
+            generation.sync(name)
+        return generation
 
-    def _watch(self) -> None:
-        tidied = None
-        while self._wanted.wait() and not self._stopping.wait(
-            max(self._scanned + SCAN_SECONDS - time.monotonic(), 0.25)
-        ):
-            if time.monotonic() - self._called > IDLE_SECONDS:
-                self._wanted.clear()
-                continue
-            # A failure leaves the scan overdue, so the next call makes it and hears of the cause.
-            with suppress(KernelError):
-                self.refresh()
-                self.use(Generation.flush)
-            if tidied != self._called and time.monotonic() - self._called > SCAN_SECONDS:
-                tidied = self._called
-                _return_memory()
+    def _keep_up(self) -> None:
+        while True:
+            self._watcher.wait()
+            if time.monotonic() - self._called < IDLE_SECONDS:
+                with suppress(KernelError):  # the next call tries again, and hears of the cause
+                    self._watcher.catch_up()
+                    self.use(Generation.flush)
+
+
+def _progress(done: float, total: float | None, message: str) -> None:
+    current_call().progress(done, total, message)
 
 
 def _return_memory() -> None:
-    """glibc keeps what threads have freed, up to 100 MB after indexing, until it is asked for it."""
+    """glibc keeps what threads have freed until it is asked for it. @TRIM@"""
     if sys.platform == "linux":
         import ctypes
 

@@ -1,17 +1,11 @@
-"""The catalog's schema. After a change here, or in what is parsed into it, raise `store.LAYOUT`."""
+"""The catalog's schema. After a change here, or in what is parsed into it, raise `generation.LAYOUT`."""
 
 import sqlite3
-import time
-from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
 
-from sqlalchemy import Index, StaticPool, insert
+from sqlalchemy import Index, StaticPool
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel, create_engine
-
-from kernel_pyrite.model.times import iso
 
 
 class Table(SQLModel, registry=registry()):
@@ -20,6 +14,7 @@ class Table(SQLModel, registry=registry()):
 
 class Folder(Table, table=True):
     kb: str = Field(primary_key=True)
+    path: str
     stamp: int
     """The folder's stamp when the catalog last agreed with it."""
     indexed_at: str
@@ -135,15 +130,9 @@ class Pending(Table, table=True):
     __table_args__ = ({"sqlite_autoincrement": True},)
 
 
-def create(path: Path, kb_names: Sequence[str]) -> None:
-    with closing(sqlite3.connect(path)) as plain:
-        plain.execute("PRAGMA synchronous = OFF")
-        engine = create_engine("sqlite://", creator=lambda: plain, poolclass=StaticPool)
-        try:
-            with engine.begin() as connection:
-                Table.metadata.create_all(connection)
-                rows = [{"kb": name, "stamp": -1, "indexed_at": iso(time.time())} for name in kb_names]
-                connection.execute(insert(Folder), rows)
-        except DBAPIError as error:
-            raise error.orig or error from None
-        plain.execute("PRAGMA journal_mode = WAL")
+def create(connection: sqlite3.Connection) -> None:
+    engine = create_engine("sqlite://", creator=lambda: connection, poolclass=StaticPool)
+    try:
+        Table.metadata.create_all(engine)
+    except DBAPIError as error:
+        raise error.orig or error from None

@@ -3,21 +3,22 @@
 import json
 import posixpath
 import sqlite3
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
 from kernel import Unreadable
+from kernel.kit.dates import format_time
 from kernel.kit.files import version_of
-from kernel_pyrite.index.catalog import AMONG, Catalog, among
+from kernel.kit.markdown import without_suffix
+from kernel.kit.sqlite import AMONG, Database, among
 from kernel_pyrite.index.scan import FileContent
 from kernel_pyrite.model import links
 from kernel_pyrite.model.entry import Entry, digest, key_of, name_key
 from kernel_pyrite.model.parsing import guess_id, oddities, parse
-from kernel_pyrite.model.times import day_of, instant_of, iso
+from kernel_pyrite.model.times import day_of, instant_of
 
 _Rows = dict[str, list[dict[str, Any]]]
 _LARGE_CACHE_KB = 48_000
@@ -28,31 +29,28 @@ _RIVALS = (
 )
 
 
-class Writer:
-    """For one thread at a time, which holds the catalog's lock."""
+@contextmanager
+def changing(database: Database, kb_name: str, *, large: bool = False) -> Iterator["Change"]:
+    """One transaction, so that no reader sees half of a change. The caller holds the catalog's lock."""
+    with database.transaction() as connection:
+        if large:  # or the same pages of the indexes are written out again and again
+            connection.execute(f"PRAGMA cache_size = -{_LARGE_CACHE_KB}")
+        change = Change(connection, kb_name)
+        yield change
+        change.finish()
+    if large:
+        database.close()
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._connection: sqlite3.Connection | None = None
 
-    @contextmanager
-    def changing(self, kb_name: str, *, large: bool = False) -> Iterator["Change"]:
-        """One transaction, so that no reader sees half of a change."""
-        with self._catalog.errors():
-            self._connection = self._connection or self._catalog.connect()
-            if large:  # or the same pages of the indexes are written out again and again
-                self._connection.execute(f"PRAGMA cache_size = -{_LARGE_CACHE_KB}")
-            with self._connection:
-                change = Change(self._connection, kb_name)
-                yield change
-                change.finish()
-            if large:
-                self.close()
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+def set_folders(database: Database, stored: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+    """Add and remove knowledge bases. The rows of those that stay are not touched."""
+    with database.transaction() as connection:
+        for kb, _ in stored.items() - wanted.items():
+            paths = connection.execute("SELECT path FROM file WHERE kb = ?", [kb]).fetchall()
+            Change(connection, kb).remove([path for (path,) in paths])
+            connection.execute("DELETE FROM folder WHERE kb = ?", [kb])
+        added = [(kb, path, format_time()) for kb, path in wanted.items() - stored.items()]
+        connection.executemany("INSERT INTO folder (kb, path, stamp, indexed_at) VALUES (?, ?, -1, ?)", added)
 
 
 class Change:
@@ -86,7 +84,7 @@ class Change:
             for place, (_, _, path, key, current) in enumerate(group):
                 if current != (wanted := f"{claimed}~{digest(path)}" if place else claimed):
                     self._db.execute("UPDATE entry SET id = ? WHERE key = ?", (wanted, key))
-        self._db.execute("UPDATE folder SET indexed_at = ? WHERE kb = ?", (iso(time.time()), self._kb))
+        self._db.execute("UPDATE folder SET indexed_at = ? WHERE kb = ?", (format_time(), self._kb))
 
 
 def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
@@ -107,8 +105,7 @@ def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
         claimed = guess_id(reading.path, reading.data)
         rows["file"].append(file | {"claimed_id": claimed, "problem": str(error), "line": error.line})
         return None
-    named_so = posixpath.basename(entry.path) == f"{entry.id}.md"
-    file |= {"claimed_id": entry.id, "claim_rank": (0 if entry.text("id") else 2) + (not named_so)}
+    file |= {"claimed_id": entry.id, "claim_rank": _claim_rank(entry)}
     rows["file"].append(file | {"notes": json.dumps(notes) if (notes := oddities(document)) else None})
     rows["entry"].append(own | _entry_row(entry, reading.saved))
     rows["text"].append({"key": own["key"], "body": entry.body})
@@ -126,6 +123,13 @@ def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
     return entry
 
 
+def _claim_rank(entry: Entry) -> int:
+    """A stated id comes before one from a title, then the file that is named so. Other endings follow `.md`."""
+    is_usual = entry.path.lower().endswith((".md", ".yaml"))
+    is_named_so = without_suffix(posixpath.basename(entry.path)) == entry.id
+    return 4 * (not is_usual) + 2 * (not entry.text("id")) + (not is_named_so)
+
+
 def _entry_row(entry: Entry, saved: float) -> dict[str, Any]:
     return {
         "id": entry.id,
@@ -138,7 +142,7 @@ def _entry_row(entry: Entry, saved: float) -> dict[str, Any]:
         "created": instant_of(entry.created_at) or saved,
         "updated": instant_of(entry.updated_at) or saved,
         "status": entry.status,
-        "assignee": name_key(entry.text("assignee")),
+        "assignee": name_key(entry.holder),
         "location": name_key(entry.text("location")),
         "importance": entry.importance,
         "day": day_of(entry.text("date")) if entry.text("date") else None,

@@ -34,7 +34,7 @@ def init(console: Console, folder: Path | None, name: str | None, template: str)
     from kernel_pyrite.registry.scaffold import start
 
     def work(library: Any) -> Any:
-        return start(library, folder or inside(console.root, "kb"), name, template)
+        return start(library.read(), folder or inside(console.root, "kb"), name, template)
 
     console.show(console.run(work, tier="write", name="kb init"))
 

@@ -7,8 +7,10 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
+
+from kernel.kit.text import fold, printable
 
 _DEFAULT_STATUS = {"task": "open", "event": "confirmed"}
 _LONGEST_SLUG = 80
@@ -39,7 +41,7 @@ class Entry:
     def body(self) -> str:
         return self._body if isinstance(self._body, str) else self._body()
 
-    @property
+    @cached_property
     def status(self) -> str:
         """In lower case with underscores, however the file spells it."""
         return normal(self.written_status)
@@ -47,6 +49,11 @@ class Entry:
     @property
     def written_status(self) -> str:
         return self.text("status") or _DEFAULT_STATUS.get(self.entry_type, "")
+
+    @property
+    def holder(self) -> str:
+        """Who the entry is assigned to, or "" for nobody."""
+        return ", ".join(self.texts("assignee")) if self.text("assignee") else ""
 
     @property
     def tags(self) -> list[str]:
@@ -62,16 +69,39 @@ class Entry:
         return key_of(self.kb_name, self.path)
 
     def text(self, name: str) -> str:
-        """A field as text, or "" if it is unset."""
-        return text_of(self.fields.get(name)).strip()
+        """A field as text, or "" if it is unset or an empty list."""
+        value = self.fields.get(self.field_name(name))
+        return "" if value in ([], {}) else text_of(value).strip()
 
     def texts(self, name: str) -> list[str]:
         """A field as a list of texts. `a` is one item, and `a, b` is two."""
-        return texts_of(self.fields.get(name))
+        return texts_of(self.fields.get(self.field_name(name)))
 
     def number(self, name: str) -> int | float | None:
         """A field as a number, quoted or not. None if it is none."""
-        return number_of(self.fields.get(name))
+        return number_of(self.fields.get(self.field_name(name)))
+
+    def ids(self, name: str) -> list[str]:
+        """The ids in a field, bare or as wikilinks."""
+        return [bare for each in self.texts(name) if (bare := each.strip("[]\"' ").partition("|")[0])]
+
+    def field_name(self, name: str) -> str:
+        """The file's own spelling of a field, such as `Due-Date` for `due_date`."""
+        return name if name in self.fields else _spellings(tuple(self.fields)).get(name, name)
+
+    def matches(self, where: Mapping[str, Any]) -> bool:
+        """Whether each named field has that value or one of those values, in any letter case. A list must hold it."""
+        for name, wanted in where.items():
+            values = {name_key(each) for each in (self.text(name), *self.texts(name), *self.ids(name))}
+            choices = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+            if values.isdisjoint(name_key(text_of(each)) for each in choices):
+                return False
+        return True
+
+
+@lru_cache(maxsize=4096)
+def _spellings(keys: tuple[str, ...]) -> dict[str, str]:
+    return {normal(key): key for key in keys}
 
 
 @dataclass(frozen=True)
@@ -125,8 +155,6 @@ def slug(title: str) -> str:
 
 def lost_in_slug(title: str) -> str:
     """The letters and signs of a title that its slug drops."""
-    from kernel.kit.text import fold
-
     return "".join(re.findall(r"[^\W\x00-\x7f]|(?<=[\w+])[+#]", fold(title)))
 
 
@@ -145,7 +173,7 @@ def text_of(value: Any) -> str:
 def texts_of(value: Any) -> list[str]:
     if isinstance(value, str) and value.startswith('["'):  # some tools save a list as JSON text
         with suppress(ValueError, RecursionError):
-            value = [text_of(item).encode(errors="replace").decode() for item in json.loads(value)]
+            value = [printable(text_of(item)) for item in json.loads(value)]
     items = value if isinstance(value, list) else text_of(value).split(",")
     return [text for item in items if (text := text_of(item).strip())]
 

@@ -37,10 +37,3 @@ class MissingParameter(KernelError):
 
 class Protected(KernelError):
     code = "PROTECTED"
-
-
-class IndexBroken(KernelError):
-    """The index is damaged. It reaches a caller only if a new one fails too."""
-
-    code = "STORAGE_ERROR"
-    retryable = True

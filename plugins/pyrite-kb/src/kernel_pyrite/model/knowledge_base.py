@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Unreadable
+from kernel.kit.files import decode, read_bytes
+from kernel.kit.text import printable
 from kernel_pyrite.model.entry import mapping_of, text_of
 
 CONFIG_FILE = "kb.yaml"
@@ -32,8 +34,6 @@ class KnowledgeBase:
 
 def _read_yaml(path: Path, within: Path | None) -> Any:
     """A file's value, parsed again only when the file changes. Do not change it in place."""
-    from kernel.kit.files import read_bytes
-
     try:
         return _loaded(read_bytes(path, within=within))
     except FileNotFoundError:
@@ -80,7 +80,7 @@ def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") ->
 
     kb_type = text_of(config.get("kb_type")).strip() if said("kb_type") == "generic" else said("kb_type")
     return KnowledgeBase(
-        name=said("name") or path.name.encode(errors="replace").decode() or "root",
+        name=said("name") or printable(path.name) or "root",
         path=path,
         kb_type=kb_type.lower() or "generic",
         description=said("description"),
@@ -93,13 +93,10 @@ def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") ->
 
 
 def _name_despite_errors(path: Path) -> str:
-    """A slip in kb.yaml must not rename the knowledge base, since links and tokens use the name."""
-    from kernel.kit.files import read_bytes
-
+    """A typo in kb.yaml must not rename the knowledge base, since links and tokens use the name."""
     try:
-        found = re.search(
-            rb"^name:[ \t\xc2\xa0]*[\"']?([\w .-]+)", read_bytes(path, within=path.parent), re.MULTILINE
-        )
+        text = decode(read_bytes(path, within=path.parent)).text
     except (OSError, Unreadable):
         return ""
-    return found[1].decode().strip() if found else ""
+    found = re.search(r"^name:[^\S\n]*[\"']?([^\r\n\"'#:]+)", text, re.MULTILINE | re.IGNORECASE)
+    return found[1].strip() if found else ""

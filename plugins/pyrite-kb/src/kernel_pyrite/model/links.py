@@ -7,26 +7,20 @@ from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from kernel.kit.markdown import SUFFIXES, Markdown, without_suffix
+from kernel.kit.markdown import Link as MarkdownLink
+from kernel.kit.mentions import mentioned_paths
 from kernel_pyrite.model.entry import Entry, items_of, name_key, text_of, texts_of
 
 BODY_RELATIONS = ("wikilink", "transclusion", "markdown_link")
 NO_WIKILINKS = ("id", "title", "type", "tags", "aliases", "status", "links", "references", "metadata")
 """Fields that name the entry itself, or whose links are read in another way."""
 PATH_FIELDS = ("path", "paths", "file", "files")
-MAX_MENTIONS = 200
 
-_FENCE = re.compile(r"^[ \t>]*(`{3,}|~{3,})([^\n]*)$", re.MULTILINE)
-_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)[^\n]{1,1000}?(?<!`)\1(?!`)")
-_WIKILINK = re.compile(r"\[\[([^\[\]\n|#^]{1,300}+)[^\[\]\n]{0,1000}+\]\]")
-_MARKDOWN = re.compile(r"\]\((?:<([^<>\n#]{1,500}\.md)[#>]|([^()<>\s#]{1,500}\.md)(?=[#)\s]))", re.IGNORECASE)
+_MAY_LINK = re.compile(r"\.[mM](?i:d|arkdown|kd)")
+_LONGEST_TARGET = 300
 _IN_KB = re.compile(r"([^\W\d][\w.-]*):(?![\s:/])(.+)")
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|bmp|pdf|mp[34]|mov|wav|canvas|base|csv)$", re.IGNORECASE)
-_SOURCE_ENDING = re.compile(
-    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|scala|[ch](?:pp)?|cc|sh|sql|proto|vue|svelte"
-    r"|s?css|html|json|ya?ml|toml|ini|cfg|tf|md|rst|txt)(?![\w/-]|\.\w)"
-)
-_BACKWARDS = re.compile(r"[\w.@+/\\:-]*")
-_QUOTED_PATH = re.compile(r"`([\w.@+-]{1,100}/[\w.@+/-]{0,200}|[\w-]{0,100}\.[\w.-]{1,50}|[A-Z]\w+file)[`:#]")
 
 
 class ParsedLink(NamedTuple):
@@ -41,7 +35,7 @@ class ParsedLink(NamedTuple):
     @property
     def name(self) -> str:
         """What to look the target up by. A path begins with `/`, so that it meets no title."""
-        bare = self.target[:-3] if self.target.lower().endswith(".md") else self.target
+        bare = without_suffix(self.target)
         return name_key(f"/{bare}" if self.relation == "markdown_link" else bare)
 
     @property
@@ -51,10 +45,11 @@ class ParsedLink(NamedTuple):
 
 
 def names_of(entry: Entry) -> dict[str, int]:
-    """Each name that a link may use for the entry, with its rank: the lowest wins."""
+    """Each name that a link may use for the entry, with its rank: the lowest wins. 0 is an id that it states."""
     path = posixpath.splitext(entry.path)[0]
     parts = path.split("/")
     ranked = [
+        [entry.id] if entry.text("id") else [],
         [entry.id],
         [f"/{path}"],
         ["/".join(parts[start:]) for start in range(len(parts))],
@@ -106,42 +101,39 @@ def pointer(text: str, relation: str) -> ParsedLink:
 
 
 def body_links(body: str, path: str) -> Iterator[ParsedLink]:
-    if "[[" not in body and ".md" not in body:
+    """The links to entries in the body of the file at `path`. `kernel.kit.markdown` knows their syntax."""
+    if "[[" not in body and not _MAY_LINK.search(body):
         return
-    prose = without_code(body)
-    for found in _WIKILINK.finditer(prose):
-        text = body[found.start(1) : found.end(1)].rstrip("\\ \t")  # in a table, the bar is escaped
-        end, embedded = found.start(1) + len(text), prose[found.start() - 1 : found.start()] == "!"
-        link = pointer(text.lstrip(), "transclusion" if embedded else "wikilink")
-        if link.target and not _ATTACHMENT.search(text):
-            link = link._replace(span=(end - len(link.target), end))
-            if link.target.startswith(("./", "../")):
-                link = link._replace(target=f"/{_beside(path, link.target)}")
+    for found in sorted(Markdown(body).links, key=lambda link: link.kind != "wikilink"):
+        if link := _wikilink(found, path) if found.kind == "wikilink" else _path_link(found, path):
             yield link
-    for found in _MARKDOWN.finditer(prose) if ".md" in prose else ():
-        written = unquote(found[found.lastindex or 1])
-        if "://" not in written:
-            yield ParsedLink(
-                _beside(path, written), "", "markdown_link", span=found.span(found.lastindex or 1)
-            )
+
+
+def local_path(link: MarkdownLink) -> tuple[str, tuple[int, int]]:
+    """The path that a link or an image leads to, or "" for an address, and where it is written."""
+    written = re.split(r"[#?]", link.target)[0]
+    path = "" if re.match(r"//|[\w+.-]+:", written) else unquote(re.sub(r"\\(?=[^\w\s]|_)", "", written))
+    return path, (link.span.start, link.span.start + len(written))
+
+
+def _wikilink(found: MarkdownLink, path: str) -> ParsedLink | None:
+    text = re.split(r"[#^]", found.target)[0].rstrip()
+    link, end = pointer(text, "transclusion" if found.embedded else "wikilink"), found.span.start + len(text)
+    if not link.target or len(text) > _LONGEST_TARGET or _ATTACHMENT.search(text):
+        return None
+    link = link._replace(span=(end - len(link.target), end))
+    is_relative = link.target.startswith(("./", "../"))
+    return link._replace(target=f"/{_beside(path, link.target)}") if is_relative else link
+
+
+def _path_link(found: MarkdownLink, path: str) -> ParsedLink | None:
+    target, span = local_path(found)
+    is_markdown = target.lower().endswith(SUFFIXES)
+    return ParsedLink(_beside(path, target), "", "markdown_link", span=span) if is_markdown else None
 
 
 def _beside(path: str, relative: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(path), relative)).lstrip("/")
-
-
-def without_code(body: str, *, spans: bool = True) -> str:
-    """`body` at the same length, with its code blanked out."""
-    if "```" in body or "~~~" in body:
-        parts, done, opening = [], 0, None
-        for fence in _FENCE.finditer(body):
-            if opening is None:
-                opening = None if "`" in fence[2] else fence
-            elif fence[1].startswith(opening[1]) and not fence[2].strip():
-                parts += [body[done : opening.start()], "\0" * (fence.end() - opening.start())]
-                done, opening = fence.end(), None
-        body = "".join([*parts, body[done : opening.start() if opening else None]]).ljust(len(body), "\0")
-    return _SPAN.sub(lambda span: "\0" * len(span[0]), body) if spans and "`" in body else body
 
 
 def mentions_of(entry: Entry) -> dict[str, bool]:
@@ -149,18 +141,11 @@ def mentions_of(entry: Entry) -> dict[str, bool]:
     named = [(text, True) for name in PATH_FIELDS for text in entry.texts(name)]
     named += [(text, False) for text in entry.texts("evidence") if " " not in text]
     for text in (entry.title, entry.text("summary"), entry.body):
-        named += [(found[1], False) for found in _QUOTED_PATH.finditer(text)]
-        for ending in _SOURCE_ENDING.finditer(text):
-            before = _BACKWARDS.match(text[max(ending.start() - 200, 0) : ending.start()][::-1])
-            if before and before[0]:
-                named.append((before[0][::-1] + ending[0], False))
+        named += [(path, False) for path in mentioned_paths(text)]
     paths: dict[str, bool] = {}
     for text, declared in named:
-        path = posixpath.normpath(text.replace("\\", "/"))
-        if path.startswith(
-            "../"
-        ):  # a link relative to the entry, or a path from a folder that we cannot know
-            path = re.sub(r"^(\.\./)+", "", path)
-        if not re.search(r"^/|^\.\.?$|[:\0]", path) and len(path) < 500 and len(paths) < MAX_MENTIONS:
+        # `../` starts from the entry, or from a folder that we cannot know.
+        path = re.sub(r"^(\.\./)+", "", posixpath.normpath(text.replace("\\", "/")))
+        if not re.search(r"^/|^\.\.?$|[:\0]", path) and len(path) < 500:
             paths.setdefault(path, declared)
     return paths

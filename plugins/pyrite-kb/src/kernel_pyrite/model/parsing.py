@@ -5,15 +5,16 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from kernel.kit.files import version_of
+from kernel import Unreadable
+from kernel.kit.dates import format_time
+from kernel.kit.files import decode, version_of
 from kernel.kit.frontmatter import Document
+from kernel.kit.markdown import Markdown
 from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, mapping_of, slug, text_of
-from kernel_pyrite.model.times import iso
 from kernel_pyrite.model.vocabulary import BASE_KEYS, KNOWN_KEYS
 
 COLLECTION_FILE = "__collection.yaml"
 MAX_TITLE = 1000
-_HEADING = re.compile(r"# +(\S[^\n]*)")
 
 
 class Parsed(NamedTuple):
@@ -25,27 +26,36 @@ def parse(kb_name: str, path: str, data: bytes, saved: float) -> Parsed:
     """Raises `Unreadable`. `saved` is the file's time, which stands in for times that it does not state."""
     is_collection = posixpath.basename(path) == COLLECTION_FILE
     document = Document.parse_yaml(data) if is_collection else Document.parse(data)
+    return Parsed(entry_of(kb_name, path, document, data, saved), document)
+
+
+def entry_of(kb_name: str, path: str, document: Document, data: bytes, saved: float) -> Entry:
+    """The entry that a file holds, given as both its `data` and its parsed `document`."""
     fields = lifted(document.fields)
     title, body = text_of(fields.get("title")).strip(), document.body
-    if is_collection:
+    if posixpath.basename(path) == COLLECTION_FILE:
         folder = posixpath.basename(posixpath.dirname(path)) or kb_name
         fields = {"id": f"collection-{folder}"} | fields | {"type": "collection"}
         title, body = title or folder, text_of(fields.get("description"))
     stem = posixpath.splitext(posixpath.basename(path))[0]
-    heading = _HEADING.match(body)
-    entry = Entry(
-        id=text_of(fields.get("id")).strip() or (slug(title) if title else _id_from_name(stem)),
+    named_by_title = title and document.format == "yaml"
+    return Entry(
+        id=text_of(fields.get("id")).strip() or (slug(title) if named_by_title else _id_from_name(stem)),
         kb_name=kb_name,
         entry_type=text_of(fields.get("type")).strip().lower() or "note",
-        title=title or (heading[1].strip()[:MAX_TITLE] if heading else stem),
+        title=title or _opening_heading(body)[:MAX_TITLE] or stem,
         path=path,
         version=version_of(data),
-        created_at=text_of(fields.get("created_at")) or iso(saved),
-        updated_at=text_of(fields.get("updated_at")) or iso(saved),
+        created_at=text_of(fields.get("created_at")) or format_time(saved),
+        updated_at=text_of(fields.get("updated_at")) or format_time(saved),
         fields=fields,
         _body=body,
     )
-    return Parsed(entry, document)
+
+
+def _opening_heading(body: str) -> str:
+    headings = Markdown(body.partition("\n")[0]).headings
+    return headings[0].text if headings and headings[0].level == 1 else ""
 
 
 def lifted(frontmatter: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,7 +89,10 @@ def usual_name(key: str, beside: Mapping[str, Any]) -> str:
 
 def guess_id(path: str, data: bytes) -> str:
     """The id of a file that does not parse, so that no new entry takes it."""
-    head = data[:4000].replace(b"\0", b"").decode(errors="ignore")
+    try:
+        head = decode(data).text[:4000]
+    except Unreadable:
+        head = ""
     for key in ("id", "title"):
         if found := re.search(rf"^{key}:[ \t]*[\"']?([^\r\n\"']+)", head, re.MULTILINE | re.IGNORECASE):
             return found[1].strip() if key == "id" else slug(found[1])

@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from kernel.kit.findings import Section
 from kernel.kit.paging import without_unset
-from kernel_pyrite.model.entry import items_of, mapping_of, text_of, texts_of
+from kernel_pyrite.model.core_types import CORE_TYPES
+from kernel_pyrite.model.entry import items_of, mapping_of, normal, text_of, texts_of
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, flag, lowered
-from kernel_pyrite.model.vocabulary import CORE_TYPES, EntryType, Vocabulary
+from kernel_pyrite.model.vocabulary import EntryType, Vocabulary
 
 ALWAYS_ALLOWED = ("task", "qa_assessment")
+_SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "1", "0")
 _ADVICE = ("ai_instructions", "evaluation_rubric", "guidelines", "goals")
+_SECTIONS: tuple[Section, ...] = ("rules", "work", "related")
+_RULE_WORDS = ("adr", "decision", "standard", "component", "design_doc", "runbook")
+"""What teams call their rules. These go by their name in the brief where no installed pack defines the type."""
 _RUBRIC = (
     {"text": "The title says what the entry is about", "checker": "descriptive_title"},
     {"text": "The entry has a tag", "checker": "has_tags"},
@@ -51,6 +57,14 @@ class Schema:
             }
         return self._types[name]
 
+    def section(self, name: str) -> Section:
+        """Where the brief puts entries of a type."""
+        known = self._vocabulary.types.get(normal(name))
+        usual = known.section if known else "rules" if normal(name) in _RULE_WORDS else "related"
+        usual = "work" if known and known.workflow else usual
+        stated = text_of(self.declared.get(name, {}).get("section")).lower()
+        return next((each for each in _SECTIONS if each == stated), usual)
+
     def managed(self, name: str) -> tuple[str, ...]:
         known = self._vocabulary.types.get(name)
         return tuple(known.managed) if known else ()
@@ -85,17 +99,7 @@ class Schema:
                 yield f"`{key}` must be a set of `key: value` lines."
         switches = {"read_only": self._config.get("read_only"), **self.policies, **self.validation}
         for key in ("read_only", "enforce", "enforce_enums", "qa_on_write"):
-            if text_of(switches.get(key)).lower() not in (
-                "",
-                "true",
-                "false",
-                "yes",
-                "no",
-                "on",
-                "off",
-                "1",
-                "0",
-            ):
+            if text_of(switches.get(key)).lower() not in _SWITCHES:
                 yield f"`{key}` must be true or false, and is taken as false."
         types = self._config.get("types") or {}
         if not isinstance(types, dict | list):

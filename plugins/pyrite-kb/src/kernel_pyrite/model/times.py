@@ -3,10 +3,10 @@
 import calendar
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from kernel import ValidationFailed
-from kernel.kit.dates import parse_date
+from kernel.kit.dates import parse_date, parse_time
 
 _PARTIAL = re.compile(r"([0-9]{4})(?:-(0[1-9]|1[0-2]))?")
 
@@ -32,16 +32,9 @@ def asked_day(text: str, field: str, *, last: bool = False) -> str:
 
 def instant_of(text: str) -> float | None:
     """Seconds since 1970. A time with no zone is UTC."""
-    try:
-        moment = datetime.fromisoformat(text.strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError):
-        return instant_of(day) if (day := day_of(text)) else None
-
-
-def iso(seconds: float) -> str:
-    within = min(max(seconds, 0), 253_402_300_799)  # a file's time can be anything
-    return datetime.fromtimestamp(within, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    if moment := parse_time(text):
+        return moment.timestamp()
+    return instant_of(day) if (day := day_of(text)) and day != text else None
 
 
 def today() -> str:

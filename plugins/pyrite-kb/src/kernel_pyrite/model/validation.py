@@ -42,7 +42,7 @@ def violations(schema: Schema, entry: Entry) -> list[Violation]:
         *((text_of(rule.get("field")), _as_spec(rule)) for rule in schema.rules),
     ]
     for name, spec in specs:
-        if (value := entry.fields.get(name)) not in (None, "", []):
+        if (value := entry.fields.get(entry.field_name(name))) not in (None, "", []):
             strict = schema.enforce_enums and not flag(spec.get("allow_other"))
             found += [
                 Violation(

@@ -8,7 +8,6 @@ from kernel_pyrite.model.entry import Entry, slug
 from kernel_pyrite.model.times import instant_of
 from kernel_pyrite.qa.rules import check_one
 from kernel_pyrite.reader import ScopedReader
-from kernel_pyrite.workflow.tasks import RESOLVED
 from kernel_pyrite.writing.edit import Edit
 
 
@@ -19,8 +18,7 @@ def latest(reader: ScopedReader, kb_name: str) -> dict[str, Entry]:
 
 def coverage(reader: ScopedReader, kb_name: str) -> dict[str, Any]:
     assessed = latest(reader, kb_name)
-    sql = "SELECT id FROM entry WHERE kb = ? AND type != 'qa_assessment'"
-    ids = [entry_id for (entry_id,) in reader.rows(sql, reader.kb(kb_name).name)]
+    ids = [entry.id for entry in reader.entries(kb_name) if entry.entry_type != "qa_assessment"]
     statuses = Counter(assessed[each].text("qa_status") for each in ids if each in assessed)
     return {
         "total": len(ids),
@@ -65,8 +63,8 @@ def assess(edit: Edit, entry: Entry, create_tasks: bool) -> dict[str, Any]:
 def _task_for(edit: Edit, entry: Entry, listing: str, stamp: int) -> str:
     """The task that is still open for this entry, or a new one."""
     for task in edit.reader.entries(edit.kb.name, entry_type="task", tag="qa"):
-        if task.text("target_entry") == entry.id and task.status not in RESOLVED:
+        if task.text("target_entry") == entry.id and not edit.reader.vocabulary.is_over(task):
             return task.id
     fields = {"status": "open", "priority": 5, "tags": ["qa"], "target_entry": entry.id}
-    title, task_id = f"Mend what QA found in {entry.title[:200]}", f"mend-{slug(entry.id)}-{stamp}"
+    title, task_id = f"Mend what QA found in {entry.title[:200]}", f"fix-{slug(entry.id)}-{stamp}"
     return edit.create("task", title, body=listing, fields=fields, entry_id=task_id).id

@@ -1,17 +1,17 @@
 """The built-in checks that rubrics can name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from kernel import ValidationFailed
+from kernel.kit.markdown import Markdown
 from kernel_pyrite.model.entry import Entry, text_of, texts_of
+from kernel_pyrite.model.links import body_links
+from kernel_pyrite.model.protocols import Reader
 from kernel_pyrite.model.vocabulary import Checker
-
-if TYPE_CHECKING:
-    from kernel_pyrite.api import Reader
 
 _Params = Mapping[str, Any]
 _VAGUE = re.compile(
@@ -26,7 +26,7 @@ def _param(params: _Params, name: str) -> str:
 
 
 def _has(entry: Entry, name: str) -> bool:
-    return entry.fields.get(name) not in (None, "", [], {})
+    return entry.fields.get(entry.field_name(name)) not in (None, "", [], {})
 
 
 def descriptive_title(reader: Reader, entry: Entry, params: _Params) -> str | None:
@@ -40,8 +40,6 @@ def has_tags(reader: Reader, entry: Entry, params: _Params) -> str | None:
 
 
 def has_outlinks(reader: Reader, entry: Entry, params: _Params) -> str | None:
-    from kernel_pyrite.model.links import body_links
-
     linked = _has(entry, "links") or _has(entry, "references") or any(body_links(entry.body, entry.path))
     return (
         None if linked or re.search(r"\bstub\b", entry.body, re.IGNORECASE) else "It links to no other entry."
@@ -69,14 +67,15 @@ def priority_present(reader: Reader, entry: Entry, params: _Params) -> str | Non
 
 def body_has_section(reader: Reader, entry: Entry, params: _Params) -> str | None:
     heading = _param(params, "heading").lstrip("# ")
-    found = re.search(rf"^#{{1,6}}[ \t]+{re.escape(heading)}(?!\w)", entry.body, re.IGNORECASE | re.MULTILINE)
+    found = any(
+        re.match(rf"{re.escape(heading)}(?!\w)", each.text, re.IGNORECASE)
+        for each in Markdown(entry.body).headings
+    )
     return None if found else f"It has no section {heading!r}."
 
 
 def body_has_pattern(reader: Reader, entry: Entry, params: _Params) -> str | None:
     # A pattern comes with a clone. pydantic's engine runs in linear time, so none can hang the server.
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
     pattern = _param(params, "pattern")
     try:
         matcher = SchemaValidator(core_schema.str_schema(pattern=f"(?m){pattern}"))
@@ -86,7 +85,7 @@ def body_has_pattern(reader: Reader, entry: Entry, params: _Params) -> str | Non
 
 
 def body_has_code_block(reader: Reader, entry: Entry, params: _Params) -> str | None:
-    return None if "```" in entry.body or "~~~" in entry.body else "It has no code block."
+    return None if Markdown(entry.body).code_blocks else "It has no code block."
 
 
 CORE_CHECKERS = tuple(

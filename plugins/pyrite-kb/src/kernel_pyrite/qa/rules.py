@@ -1,25 +1,23 @@
 """Find what is wrong with files, entries and kb.yaml."""
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernel import NotFound, ValidationFailed
+from kernel import NotFound, ValidationFailed, current_call
 from kernel_pyrite.index import link_graph
-from kernel_pyrite.index.catalog import AMONG, among
-from kernel_pyrite.model.entry import Entry, Link, digest, mapping_of, name_key, text_of
+from kernel_pyrite.model.entry import Entry, Link, digest, key_of, mapping_of, name_key, text_of
 from kernel_pyrite.model.errors import InvalidFrontmatter
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered
 from kernel_pyrite.model.links import declared_link, link_items
 from kernel_pyrite.model.validation import is_date, violations
-from kernel_pyrite.model.vocabulary import OVER, WORK_TYPES
 from kernel_pyrite.qa.stale_entries import moved_code
-from kernel_pyrite.reader import ScopedReader, Where, is_missing
+from kernel_pyrite.reader import ScopedReader, is_missing
 
 SEVERITIES = ("error", "warning", "info")
+_BATCH = 100
 _FIRST = ("unreadable_file", "id_clash")
 _BOOKKEEPING = ("task", "qa_assessment", "collection")
 """Types that are not knowledge, and so need no tags, links or body."""
@@ -48,10 +46,14 @@ def ordered(issues: Sequence[Issue]) -> list[Issue]:
 
 
 def check_all(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
-    linked = {(link.target.kb_name, link.target.path) for link in link_graph.all_links(reader)}
+    linked = {(link.target.kb_name, link.target.path) for link in link_graph.all_links(reader.catalog)}
     issues = [issue for kb in kbs for issue in check_files(reader, kb)]
-    for batch in reader.batches(Where().add(f"e.kb {AMONG}", among(kb.name for kb in kbs))):
-        issues += check_entries(reader, batch, linked)
+    keys = [key_of(kb.name, file.path) for kb in kbs for file in sorted(reader.catalog.files(kb.name))]
+    for start in range(0, len(keys), _BATCH):
+        current_call().progress(start, len(keys))
+        issues += check_entries(
+            reader, reader.catalog.entries(keys[start : start + _BATCH], bodies=True), linked
+        )
     return ordered(issues)
 
 
@@ -67,8 +69,10 @@ def check_named(reader: ScopedReader, entry_id: str, kb_name: str | None) -> lis
 
 def check_one(reader: ScopedReader, entry: Entry) -> list[Issue]:
     linked = {(entry.kb_name, entry.path)} if reader.backlinks(entry) else set()
-    duplicates = [path for _, path, _ in reader.duplicates(entry)]
-    clash = [_clash(entry.kb_name, reader.duplicates(entry)[0][0], duplicates)] if len(duplicates) > 1 else []
+    same = reader.catalog.duplicates(entry)
+    clash = [_clash(entry.kb_name, same[0].claimed_id, [file.path for file in same])] if len(same) > 1 else []
+    if reader.vocabulary.workflow(entry) and (circle := reader.work.cycle_through(entry)):
+        clash.append(_cycle(entry.kb_name, circle))
     return ordered([*clash, *check_entries(reader, [entry], linked)])
 
 
@@ -86,8 +90,7 @@ def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
         yield Issue(None, kb.name, "config_error", "warning", None, f"kb.yaml: {fault}", path="kb.yaml")
     claims: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, str] = {}
-    sql = "SELECT path, claimed_id, problem, line FROM file WHERE kb = ? ORDER BY claim_rank, path"
-    for path, claimed, problem, line in reader.rows(sql, kb.name):
+    for _, path, claimed, _rank, problem, line in reader.catalog.files(kb.name):
         if problem:
             yield Issue(
                 claimed, kb.name, "unreadable_file", "error", None, f"{path}: {problem}", None, path, line
@@ -99,6 +102,12 @@ def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
                 message = f"{name} and {other} would be one name on macOS or Windows. Rename one."
                 yield Issue(None, kb.name, "case_clash", "warning", None, message, path=name)
     yield from (_clash(kb.name, claimed, paths) for claimed, paths in claims.items() if len(paths) > 1)
+    yield from (_cycle(kb.name, circle) for circle in reader.work.cycles(kb.name))
+
+
+def _cycle(kb_name: str, circle: list[str]) -> Issue:
+    message = f"These wait for each other, so none can start: {' > '.join(circle[:20])}. Remove a blocker or a parent."
+    return Issue(circle[0], kb_name, "dependency_cycle", "error", None, message)
 
 
 def _clash(kb_name: str, claimed: str, paths: list[str]) -> Issue:
@@ -112,18 +121,16 @@ def check_entries(
 ) -> Iterator[Issue]:
     """`linked` holds the knowledge base and path of each entry that a link leads to."""
     outlinks: dict[tuple[str, str], list[Link]] = defaultdict(list)
-    for link in link_graph.outlinks(reader, entries):
+    for link in link_graph.outlinks(reader.catalog, entries):
         outlinks[link.source.kb_name, link.source.path].append(link)
-    sql = f"SELECT key, notes FROM file WHERE key {AMONG} AND notes IS NOT NULL"
-    notes = dict(reader.rows(sql, among(entry.key for entry in entries)))
+    notes = reader.catalog.oddities(entries)
     # Work is meant to change the files that it names, and what is over is a record of its time.
-    moved = moved_code(
-        reader, [e for e in entries if e.entry_type not in WORK_TYPES and e.status not in OVER]
-    )
+    current = [e for e in entries if not reader.vocabulary.is_over(e) and reader.section(e) != "work"]
+    moved = moved_code(reader, current)
     for entry in entries:
         place = entry.kb_name, entry.path
         found = [*_field_faults(reader, entry), *_link_faults(entry, outlinks[place], place in linked)]
-        found += [("file_format", "warning", None, note) for note in json.loads(notes.get(entry.key, "[]"))]
+        found += [("file_format", "warning", None, note) for note in notes.get(entry.key, ())]
         if entry.key in moved:
             found.append(("code_moved", "warning", None, f"Since it was written, {moved[entry.key]}."))
         yield from (Issue(entry.id, entry.kb_name, *each) for each in found)

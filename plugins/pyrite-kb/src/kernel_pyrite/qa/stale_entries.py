@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from kernel import current_call
 from kernel.kit.git import GitError
-from kernel_pyrite.index.catalog import AMONG, among
+from kernel.kit.markdown import SUFFIXES
 from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.qa.file_ages import History, Moment
 from kernel_pyrite.reader import ScopedReader
 
 _NAMED = 5
@@ -34,9 +35,8 @@ class Moved:
 def moved_code(reader: ScopedReader, entries: Sequence[Entry]) -> dict[int, Moved]:
     """By key, the entries whose files have moved on."""
     named: dict[int, dict[str, bool]] = defaultdict(dict)
-    keys = among(entry.key for entry in entries if entry.entry_type != "qa_assessment")
-    for key, path, declared in reader.rows(
-        f"SELECT key, path, declared FROM mention WHERE key {AMONG}", keys
+    for key, path, declared in reader.catalog.mentions_in(
+        e for e in entries if e.entry_type != "qa_assessment"
     ):
         named[key][path] = declared
     try:
@@ -50,14 +50,12 @@ def moved_code(reader: ScopedReader, entries: Sequence[Entry]) -> dict[int, Move
 
 
 def _moved(reader: ScopedReader, entry: Entry, named: dict[str, bool]) -> Moved:
-    from kernel_pyrite.qa.file_ages import History, Moment
-
     history, moved = History(reader.root), Moved()
     file = reader.kbs[entry.kb_name].path / entry.path
     written = None
     for path, declared in named.items():
         target = reader.root / path
-        is_entry = path.endswith(".md") and any(
+        is_entry = path.endswith(SUFFIXES) and any(
             target.is_relative_to(kb.path) for kb in reader.index.kbs.values()
         )
         if not current_call().may_see(target):

@@ -1,1 +1,1 @@
-"""Which knowledge bases are served, and starting or configuring one."""
+"""What is served: finding, starting and configuring knowledge bases, and the types that packs add."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Context, NotConfigured, Unreadable
+from kernel.kit.markdown import SUFFIXES
 from kernel_pyrite.model.entry import digest, items_of, text_of
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, KnowledgeBase, describe, lowered, read_mapping
 from kernel_pyrite.settings import Settings, Source
@@ -71,7 +72,7 @@ def _named(source: Source) -> list[KnowledgeBase]:
         rest = [
             each for each in _children(source.path) if each not in inner and each.name.lower() != "readme.md"
         ]
-        if not any(each.suffix.lower() == ".md" or each.is_dir() for each in rest):
+        if not any(each.suffix.lower() in SUFFIXES or each.is_dir() for each in rest):
             folders = inner
     return [describe(folder, {"name": source.name, "read_only": source.read_only}) for folder in folders]
 

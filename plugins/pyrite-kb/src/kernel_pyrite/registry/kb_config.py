@@ -11,13 +11,14 @@ from kernel.kit.files import storage_errors
 from kernel.kit.frontmatter import Document
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import transaction
-from kernel_pyrite.library import Library
 from kernel_pyrite.model.entry import items_of, mapping_of, texts_of
 from kernel_pyrite.model.errors import Protected
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, describe, lowered
 from kernel_pyrite.model.schema import Schema
+from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.registry.discovery import registry_file
 from kernel_pyrite.registry.scaffold import checked_name
+from kernel_pyrite.writing.edit import Edit
 from kernel_pyrite.writing.file_names import checked_type
 
 SCHEMA_KEYS = ("types", "policies", "validation")
@@ -40,7 +41,7 @@ def discover(root: Path) -> list[dict[str, str]]:
     return found
 
 
-def add_type(library: Library, kb_name: str, name: str, definition: Mapping[str, Any]) -> None:
+def add_type(edit: Edit, name: str, definition: Mapping[str, Any]) -> None:
     def change(types: dict[str, Any]) -> dict[str, Any]:
         if name.lower() in map(str.lower, types):
             raise Conflict(
@@ -52,54 +53,47 @@ def add_type(library: Library, kb_name: str, name: str, definition: Mapping[str,
             )
         return {"types": types | {checked_type(name): definition}}
 
-    _change_config(library, kb_name, change)
+    _change_config(edit, change)
 
 
-def remove_type(library: Library, kb_name: str, name: str) -> None:
+def remove_type(edit: Edit, name: str) -> None:
     def change(types: dict[str, Any]) -> dict[str, Any]:
         if name.lower() not in map(str.lower, types):
             raise NotFound(f"kb.yaml declares no type {name[:200]!r}.", did_you_mean=near(name, types))
         return {"types": {key: value for key, value in types.items() if key.lower() != name.lower()}}
 
-    _change_config(library, kb_name, change)
+    _change_config(edit, change)
 
 
-def set_schema(library: Library, kb_name: str, schema: Mapping[str, Any]) -> int:
+def set_schema(edit: Edit, schema: Mapping[str, Any]) -> int:
     """Replace the parts that `schema` names, and count the types."""
     if extra := sorted(schema.keys() - set(SCHEMA_KEYS)):
         raise ValidationFailed(
             f"schema cannot set {extra[0][:200]!r}.", field="schema", choices=list(SCHEMA_KEYS)
         )
-    return len(_change_config(library, kb_name, lambda _: schema).declared)
+    return len(_change_config(edit, lambda _: schema).declared)
 
 
-def _change_config(
-    library: Library, kb_name: str, change: Callable[[dict[str, Any]], Mapping[str, Any]]
-) -> Schema:
-    with library.edit(kb_name) as edit:
-        document = Document.parse_yaml(edit.files.read(CONFIG_FILE) or b"")
-        types, spelled = (
-            lowered(dict(document.fields)).get("types"),
-            {key.lower(): key for key in document.fields},
-        )
-        changes = change(
-            {name: {} for name in texts_of(types)} if isinstance(types, list) else mapping_of(types)
-        )
-        document = document.with_fields({spelled.get(key, key): value for key, value in changes.items()})
-        schema = Schema(replace(edit.kb, config=lowered(dict(document.fields))), library.vocabulary)
-        if faults := [fault for fault in schema.faults() if fault not in set(edit.schema.faults())]:
-            raise ValidationFailed(faults[0], field="schema")
-        edit.files.write(CONFIG_FILE, document.to_bytes())
-    edit.reader.index.refresh()
+def _change_config(edit: Edit, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> Schema:
+    document = Document.parse_yaml(edit.files.read(CONFIG_FILE) or b"")
+    types, spelled = (
+        lowered(dict(document.fields)).get("types"),
+        {key.lower(): key for key in document.fields},
+    )
+    changes = change({name: {} for name in texts_of(types)} if isinstance(types, list) else mapping_of(types))
+    document = document.with_fields({spelled.get(key, key): value for key, value in changes.items()})
+    schema = Schema(replace(edit.kb, config=lowered(dict(document.fields))), edit.reader.vocabulary)
+    if faults := [fault for fault in schema.faults() if fault not in set(edit.schema.faults())]:
+        raise ValidationFailed(faults[0], field="schema")
+    edit.files.write(CONFIG_FILE, document.to_bytes())
     return schema
 
 
-def register(library: Library, name: str, path: str, about: Mapping[str, Any]) -> None:
+def register(reader: ScopedReader, name: str, path: str, about: Mapping[str, Any]) -> None:
     require_unlimited("add one")
     if not path.strip() or "\0" in path:
         raise ValidationFailed("path must name a folder.", field="path")
-    folder = Path(os.path.realpath(library.context.root / os.path.expanduser(path)))  # noqa: PTH111
-    reader = library.read()
+    folder = Path(os.path.realpath(reader.context.root / os.path.expanduser(path)))  # noqa: PTH111
 
     def change(items: list[Any]) -> list[Any]:
         reader.index.refresh()
@@ -114,12 +108,11 @@ def register(library: Library, name: str, path: str, about: Mapping[str, Any]) -
                 current_call().warn(f"{folder} did not exist, and was made.")
         return [*items, without_unset({"name": name, "path": str(folder), **about})]
 
-    _change_registry(library, change)
+    _change_registry(reader, change)
     reader.index.refresh()
 
 
-def unregister(library: Library, name: str) -> None:
-    reader = library.read()
+def unregister(reader: ScopedReader, name: str) -> None:
     kb = reader.known(name)
     if kb.source != "user":
         raise Protected(
@@ -130,12 +123,12 @@ def unregister(library: Library, name: str) -> None:
     def is_other(item: Any) -> bool:
         return Path(os.path.realpath(str(lowered(item).get("path")))) != kb.path
 
-    _change_registry(library, lambda items: list(filter(is_other, items)))
+    _change_registry(reader, lambda items: list(filter(is_other, items)))
     reader.index.refresh()
 
 
-def _change_registry(library: Library, change: Callable[[list[Any]], list[Any]]) -> None:
-    file = registry_file(library.context)
+def _change_registry(reader: ScopedReader, change: Callable[[list[Any]], list[Any]]) -> None:
+    file = registry_file(reader.context)
     with transaction(file.parent) as files:
         document = Document.parse_yaml(files.read(file.name) or b"")
         items = change(items_of(document.fields.get("knowledge_bases")))

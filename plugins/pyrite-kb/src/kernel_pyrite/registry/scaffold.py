@@ -8,10 +8,10 @@ from typing import Any
 from kernel import Conflict, ValidationFailed, current_call
 from kernel.kit.frontmatter import Document
 from kernel.kit.writes import transaction
-from kernel_pyrite.library import Library
 from kernel_pyrite.model.entry import slug
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE
 from kernel_pyrite.model.times import today
+from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.writing.commits import warn_if_ignored
 
 
@@ -25,8 +25,8 @@ def checked_name(name: str) -> str:
     return name
 
 
-def start(library: Library, folder: Path, name: str | None, template: str) -> dict[str, Any]:
-    templates, root = library.vocabulary.templates, library.context.root
+def start(reader: ScopedReader, folder: Path, name: str | None, template: str) -> dict[str, Any]:
+    templates, root = reader.vocabulary.templates, reader.root
     if template not in templates:
         raise ValidationFailed(
             f"There is no template {template[:100]!r}.",
@@ -36,7 +36,6 @@ def start(library: Library, folder: Path, name: str | None, template: str) -> di
         )
     folder, source = Path(os.path.realpath(folder)), templates[template].folder
     name = checked_name(name or slug(folder.parent.name if folder.name == "kb" else folder.name)[:64])
-    before = library.read().kbs.values()
     with transaction(folder) as files:
         if files.read(CONFIG_FILE) is not None:
             raise Conflict(f"{folder} is a knowledge base already.", suggestion="Edit its kb.yaml instead.")
@@ -50,10 +49,9 @@ def start(library: Library, folder: Path, name: str | None, template: str) -> di
     warn_if_ignored([folder / path for path in written])
     if root not in (folder, folder.parent):
         current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
-    library.read().index.refresh()
-    reader = library.read()
-    for kb in before:
-        if kb.source == "default" and kb.name not in reader.kbs and any(kb.path.rglob("*.md")):
+    reader.index.refresh()
+    for kb in reader.kbs.values():
+        if kb.source == "default" and kb.name not in reader.index.kbs and any(kb.path.rglob("*.md")):
             current_call().warn(
                 f"The entries in {kb.path} are no longer served here. Move them, or add it with --kb."
             )

@@ -1,1 +1,1 @@
-"""Keyword search: text analysis, the query language, the tantivy index and snippets."""
+"""Keyword search: the query language, ranking and snippets. Start with `service`."""

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from tantivy import FieldType, Occur, Query, Searcher
 
-from kernel_pyrite.index.analysis import stem
-from kernel_pyrite.index.fulltext import day_number, facet, schema
+from kernel.kit.fulltext import any_of, stem
+from kernel_pyrite.index.documents import FIELDS, day_number, facet
 from kernel_pyrite.search.query import Group, Node, Term
 
 TITLE_WEIGHT = 0.4
@@ -21,10 +21,12 @@ class Filters:
 
     kbs: Sequence[str]
     facets: Sequence[tuple[str, str]] = ()
-    """Pairs such as ("tag", "lean"), of type, tag, status, fips or state. All must hold."""
+    """Pairs such as ("tag", "lean"), of type, tag or status. All must hold."""
     first_day: str = ""
     last_day: str = ""
     without: Sequence[int] = ()
+    only: Sequence[int] | None = None
+    """The keys of the entries to search among."""
 
 
 @dataclass(frozen=True)
@@ -38,23 +40,21 @@ class Matches:
     """1 for an entry that holds every word, more if the query is its name too. A higher tier comes first."""
 
 
-def joined(occur: Occur, queries: Sequence[Query]) -> Query:
-    return Query.boolean_query([(occur, query) for query in queries])
-
-
 def facet_query(name: str, value: str) -> Query:
-    return Query.term_query(schema(), "facet", facet(name, value), "basic")
+    return FIELDS.term("facet", facet(name, value))
 
 
 def filter_query(filters: Filters) -> Query:
-    kbs = joined(Occur.Should, [facet_query("kb", name) for name in filters.kbs])
+    kbs = any_of(*(facet_query("kb", name) for name in filters.kbs))
     clauses = [(Occur.Must, kbs), *((Occur.Must, facet_query(*pair)) for pair in filters.facets)]
     if filters.first_day or filters.last_day:
         first, last = day_number(filters.first_day or "0"), day_number(filters.last_day or "9999-12-31")
-        days = Query.range_query(schema(), "day", FieldType.Integer, first, last)
+        days = Query.range_query(FIELDS.schema, "day", FieldType.Integer, first, last)
         clauses.append((Occur.Must, days if first <= last else Query.empty_query()))
     if filters.without:
-        clauses.append((Occur.MustNot, Query.term_set_query(schema(), "key", list(filters.without))))
+        clauses.append((Occur.MustNot, FIELDS.among(filters.without)))
+    if filters.only is not None:
+        clauses.append((Occur.Must, FIELDS.among(filters.only)))
     return Query.const_score_query(Query.boolean_query(clauses), 0)
 
 
@@ -92,38 +92,33 @@ class Builder:
         """Scores an entry in which words that were typed side by side stand close."""
         typed = [stem(word) for part in parts if isinstance(part, Term) for word in part.words]
         pairs = list(dict.fromkeys(pair for pair in pairwise(typed) if pair[0] != pair[1]))[:_MOST_PAIRS]
-        phrases = [Query.phrase_query(schema(), "text", [*pair], _CLOSE_WORDS) for pair in pairs]
-        return Query.boost_query(joined(Occur.Should, phrases), _CLOSE_WEIGHT)
+        phrases = [Query.phrase_query(FIELDS.schema, "text", [*pair], _CLOSE_WORDS) for pair in pairs]
+        return Query.boost_query(any_of(*phrases), _CLOSE_WEIGHT)
 
     def _term(self, term: Term) -> Query:
         if term.prefix:
             return self._prefix(term)
         if self.fuzzy and may_be_misspelt(term):
             distance = 1 if len(term.words[0]) < 9 else 2
-            anywhere = Query.fuzzy_term_query(schema(), "words", term.words[0], distance)
-            titled = Query.fuzzy_term_query(schema(), "title", stem(term.words[0]), distance)
+            anywhere = Query.fuzzy_term_query(FIELDS.schema, "words", term.words[0], distance)
+            titled = Query.fuzzy_term_query(FIELDS.schema, "title", stem(term.words[0]), distance)
             return Query.boolean_query([(Occur.Must, anywhere), (Occur.Should, titled)])
-        return self._phrase([stem(word) for word in term.words])
+        whole = self._phrase(term.words)
+        return Query.disjunction_max_query([whole, self._phrase(term.parts)]) if term.parts else whole
 
-    def _phrase(self, stems: list[str]) -> Query:
-        text, title = (
-            Query.phrase_query(schema(), name, [*stems])
-            if len(stems) > 1
-            else Query.term_query(schema(), name, stems[0], "freq")
-            for name in ("text", "title")
-        )
-        return joined(Occur.Should, [text, Query.boost_query(title, TITLE_WEIGHT)])
+    def _phrase(self, words: Sequence[str]) -> Query:
+        return any_of(FIELDS.phrase("text", words), FIELDS.phrase("title", words, TITLE_WEIGHT))
 
     def _prefix(self, term: Term) -> Query:
         """Any word with the prefix matches, and the commonest of them decide the rank."""
         *before, typed = term.words
         common = self.searcher.terms_with_prefix("words", typed, self.allowed, _PREFIX_WORDS)
-        stems = dict.fromkeys(stem(word) for word, _ in common)
-        ranked = Query.disjunction_max_query([self._phrase([*map(stem, before), last]) for last in stems])
+        by_stem = {stem(word): word for word, _ in common}
+        ranked = Query.disjunction_max_query([self._phrase([*before, last]) for last in by_stem.values()])
         if before:
-            begun = Query.phrase_prefix_query(schema(), "text", [*map(stem, before), typed])
-            return joined(Occur.Should, [ranked, Query.const_score_query(begun, 0.1)])
-        begun = Query.fuzzy_term_query(schema(), "words", typed, distance=0, prefix=True)
+            begun = Query.phrase_prefix_query(FIELDS.schema, "text", [*map(stem, before), typed])
+            return any_of(ranked, Query.const_score_query(begun, 0.1))
+        begun = Query.fuzzy_term_query(FIELDS.schema, "words", typed, distance=0, prefix=True)
         return Query.boolean_query(
             [(Occur.Must, Query.const_score_query(begun, 0.1)), (Occur.Should, ranked)]
         )

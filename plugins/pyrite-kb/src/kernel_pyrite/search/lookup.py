@@ -8,10 +8,10 @@ from functools import cached_property
 
 from tantivy import Occur, Query, Searcher
 
+from kernel.kit.fulltext import all_of, any_of, best, stem, tokens
 from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.index.analysis import stems
-from kernel_pyrite.index.fulltext import schema
-from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query, joined
+from kernel_pyrite.index.documents import FIELDS
+from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query
 from kernel_pyrite.search.query import Group, Node, is_plain, required
 
 _TIER = 4096.0
@@ -32,16 +32,16 @@ class Lookup:
     def best(self, limit: int, among: Sequence[int] | None = None) -> Matches:
         if among is not None and not among:
             return Matches()
-        within = [self._allowed, *([] if among is None else [_keyed(among)])]
+        within = [self._allowed, *([] if among is None else [FIELDS.among(among)])]
         clauses = [(Occur.Must, query) for query in (self._wanted, *within)]
         several, complete = self.node.parts if is_plain(self.node) and self.node.parts[1:] else (), None
         if several:
             every = self._builder.build(Group("AND", several))
             clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
             clauses.append((Occur.Should, self._builder.together(several)))
-            complete = self._search(joined(Occur.Must, [every, *within]), 1)[1]
+            complete = best(self.searcher, all_of(every, *within), 1).total
         clauses += [(Occur.Should, query) for query in self._naming]
-        scores, total = self._search(Query.boolean_query(clauses), limit)
+        scores, total = best(self.searcher, Query.boolean_query(clauses), limit)
         # A word that is only spelt nearly so is too weak a sign to outrank an entry's meaning.
         tiers = (
             {} if self.fuzzy else {key: int(score // _TIER) + (not several) for key, score in scores.items()}
@@ -52,8 +52,8 @@ class Lookup:
     def titled(self) -> list[int]:
         """The entries whose title, alias or id is the query, in that order."""
         required_only = Query.const_score_query(self._required, 0)
-        query = joined(Occur.Must, [joined(Occur.Should, self._naming), self._allowed, required_only])
-        return list(self._search(query, self.searcher.num_docs)[0])
+        query = all_of(any_of(*self._naming), self._allowed, required_only)
+        return list(best(self.searcher, query).scores)
 
     @property
     def restriction(self) -> Hashable:
@@ -62,24 +62,22 @@ class Lookup:
 
     def allowed_keys(self) -> list[int]:
         """Every entry that the filters, quotes and operators let through. `filters.without` is not applied."""
-        query = joined(Occur.Must, [filter_query(replace(self.filters, without=())), self._required])
-        return list(self._search(query, self.searcher.num_docs)[0])
+        query = all_of(filter_query(replace(self.filters, without=())), self._required)
+        return list(best(self.searcher, query).scores)
 
     def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
         """BM25 for the words that are most telling of `texts`. The first text counts most."""
         weights: dict[str, float] = {}
-        stopped = set(stems(" ".join(STOP_WORDS)))
+        stopped = set(map(stem, STOP_WORDS))
         for rank, text in enumerate(texts, 1):
-            counts = Counter(term for term in stems(text) if term not in stopped)
+            counts = Counter(term for term in map(stem, tokens(text)) if term not in stopped)
             worth = {term: count * self._rarity(term) for term, count in counts.items()}
             telling = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_TELLING_WORDS]
             share = 1 / (rank * sum(counts[term] for term in telling) or 1)
             for term in telling:
                 weights[term] = weights.get(term, 0) + counts[term] * share
-        terms = [
-            Query.boost_query(Query.term_query(schema(), "text", t, "freq"), w) for t, w in weights.items()
-        ]
-        return self._search(joined(Occur.Must, [joined(Occur.Should, terms), _keyed(among)]), len(among))[0]
+        terms = [FIELDS.term("text", term, weight) for term, weight in weights.items()]
+        return best(self.searcher, all_of(any_of(*terms), FIELDS.among(among)), len(among)).scores
 
     def _rarity(self, term: str) -> float:
         """0 for a word of one entry alone, which leads to no other."""
@@ -107,14 +105,3 @@ class Lookup:
     def _required(self) -> Query:
         node = required(self.node)
         return self._builder.build(node) if node else Query.all_query()
-
-    def _search(self, query: Query, limit: int) -> tuple[dict[int, float], int]:
-        result = self.searcher.search(query, max(min(limit, self.searcher.num_docs), 1))
-        hits = result.hits
-        keys = self.searcher.fast_field_values("key", [address for _, address in hits])
-        scores = {int(key or 0): score for key, (score, _) in zip(keys, hits, strict=True)}
-        return scores, result.count  # type: ignore[attr-defined]
-
-
-def _keyed(keys: Sequence[int]) -> Query:
-    return Query.const_score_query(Query.term_set_query(schema(), "key", list(keys)), 0)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.index.analysis import UNSPACED, words
+from kernel.kit.fulltext import tokens
+from kernel.kit.text import STOP_WORDS, UNSPACED, identifiers, split_identifiers
 
 MAX_NESTING = 20
 _OPERATORS = ("AND", "OR", "NOT")
@@ -21,6 +21,8 @@ class Term:
     words: tuple[str, ...]
     prefix: bool = False
     quoted: bool = False
+    parts: tuple[str, ...] = ()
+    """Of a word in camelCase. It also matches where these stand together."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,10 @@ Node = Term | Group
 
 def parse(query: str) -> Node | None:
     """None if the query holds nothing to look for."""
-    tokens = _TOKEN.findall(query)
-    if any(token in _OPERATORS for token in tokens) and (tree := _Parser(tokens).whole()):
+    typed = _TOKEN.findall(query)
+    if any(token in _OPERATORS for token in typed) and (tree := _Parser(typed).whole()):
         return tree
-    terms = list(dict.fromkeys(term for token in tokens for term in _plain_terms(token)))
+    terms = list(dict.fromkeys(term for token in typed for term in _plain_terms(token)))
     telling = [t for t in terms if t.quoted or t.prefix or len(t.words) > 1 or t.words[0] not in STOP_WORDS]
     return Group("WORDS", tuple(telling or terms)) if terms else None
 
@@ -78,8 +80,9 @@ def wanted_terms(node: Node) -> Iterator[Term]:
 
 def _term(token: str) -> Term | None:
     quoted = token[0] in '"“„'
-    found = words(token if quoted else re.sub(r"(?<=\w)['’]s\b", "", token))
-    return Term(tuple(found), not quoted and token.endswith("*"), quoted) if found else None
+    found = tokens(token if quoted else re.sub(r"(?<=\w)['’]s\b", "", token))
+    parts = tokens(split_identifiers(token)) if len(found) == 1 and identifiers(token) else []
+    return Term(tuple(found), not quoted and token.endswith("*"), quoted, tuple(parts)) if found else None
 
 
 def _plain_terms(token: str) -> Iterator[Term]:
@@ -93,8 +96,8 @@ def _plain_terms(token: str) -> Iterator[Term]:
 
 
 class _Parser:
-    def __init__(self, tokens: list[str]) -> None:
-        self._left = tokens[::-1]
+    def __init__(self, typed: list[str]) -> None:
+        self._left = typed[::-1]
 
     def whole(self) -> Node | None:
         parts = []

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from tantivy import Searcher
 
 from kernel import ValidationFailed, current_call
+from kernel.kit.fulltext import tokens
 from kernel.kit.text import STOP_WORDS
-from kernel_pyrite.index.analysis import words
-from kernel_pyrite.index.generation import Generation
+from kernel_pyrite.index.catalog import Catalog
+from kernel_pyrite.index.link_graph import backlinks, outlinks
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.errors import QueryTooLong
-from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt
 from kernel_pyrite.search.lookup import Lookup
 from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, wanted_terms
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_QUERY = 1000
 _OPENING = 1500
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def check(query: str) -> None:
 
 
 def search(
-    reader: ScopedReader,
+    catalog: Catalog,
     query: str,
     filters: Filters,
     limit: int,
@@ -76,7 +75,7 @@ def search(
     by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
 
     def openings(keys: Sequence[int]) -> list[str]:
-        return [f"{entry.title} {entry.body[:_OPENING]}" for entry in reader.by_keys(keys, bodies=True)]
+        return [f"{entry.title} {entry.body[:_OPENING]}" for entry in catalog.entries(keys, bodies=True)]
 
     def rank(searcher: Searcher) -> Matches:
         lookup = Lookup(searcher, node, filters, query)
@@ -90,15 +89,15 @@ def search(
             return by_meaning[0].by_both(lookup, found, by_meaning[1], openings)
         return found
 
-    found, highlighter, hits = _searching(reader, rank), Highlighter(terms), []
-    for entry in reader.by_keys(list(found.scores)[offset : offset + limit], bodies=True):
+    found, highlighter, hits = catalog.searching(rank), Highlighter(terms), []
+    for entry in catalog.entries(list(found.scores)[offset : offset + limit], bodies=True):
         passages = by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
         hits.append(_hit(entry, found, highlighter, passages))
     return Results(hits, found.total, found.complete)
 
 
 def neighbors(
-    reader: ScopedReader,
+    catalog: Catalog,
     entry: Entry,
     filters: Filters,
     limit: int,
@@ -107,11 +106,11 @@ def neighbors(
     ranker: Ranker | None = None,
 ) -> Results:
     """Entries that share words with this one's title and tags, or with a `ranker`, its meaning."""
-    linked = [link.target for link in reader.outlinks(entry)] + [
-        link.source for link in reader.backlinks(entry)
+    linked = [link.target for link in outlinks(catalog, [entry])] + [
+        link.source for link in backlinks(catalog, entry)
     ]
     without = [entry.key, *(key_of(ref.kb_name, ref.path) for ref in linked if exclude_linked)]
-    telling = dict.fromkeys(words(" ".join([entry.title, *entry.tags])))
+    telling = dict.fromkeys(tokens(" ".join([entry.title, *entry.tags])))
     terms = [Term((word,)) for word in telling if word not in STOP_WORDS and word != "s"][:40]
     by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.usable else None
 
@@ -119,20 +118,11 @@ def neighbors(
         lookup = Lookup(searcher, Group("ANY", tuple(terms)), replace(filters, without=without))
         return by_meaning[0].neighbors(lookup, by_meaning[1], limit) if by_meaning else lookup.best(limit)
 
-    found, highlighter, hits = _searching(reader, rank), Highlighter(terms), []
-    for other in reader.by_keys(list(found.scores)[:limit], bodies=True):
+    found, highlighter, hits = catalog.searching(rank), Highlighter(terms), []
+    for other in catalog.entries(list(found.scores)[:limit], bodies=True):
         passages = by_meaning[0].passages(other, by_meaning[1]) if by_meaning else []
         hits.append(_hit(other, found, highlighter, passages))
     return Results(hits, found.total)
-
-
-def _searching(reader: ScopedReader, work: Callable[[Searcher], _Result]) -> _Result:
-    def flushed(store: Generation) -> _Result:
-        store.flush()
-        with store.fulltext.searching() as searcher:
-            return work(searcher)
-
-    return reader.index.use(flushed)
 
 
 def _spelt_nearly(lookup: Lookup, depth: int) -> tuple[Lookup, Matches]:

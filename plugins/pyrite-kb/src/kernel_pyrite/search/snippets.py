@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from os.path import commonprefix
 
-from kernel.kit.text import STOP_WORDS, fold
-from kernel_pyrite.index.analysis import UNSPACED, stem, words
+from kernel.kit.fulltext import stem, tokens
+from kernel.kit.text import STOP_WORDS, UNSPACED, fold, split_identifiers
 from kernel_pyrite.search.query import Term
 
 LENGTH = 160
@@ -14,14 +14,15 @@ _LEAD = 40
 _MOST_MARKS, _MOST_SOUGHT = 6, 12
 _PIECE = 20_000
 _ASCII = bytes(range(128))
-_WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|[^\W_{UNSPACED}]+(?:(?<=\b\w)(?:\+\+|#))?")
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670"
+_WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|(?:[^\W_{UNSPACED}]++[{_MARKS}]*)+(?:(?<=\b\w)(?:\+\+|#))?")
 _SPELLED = re.compile(r"(?<=^\w)plusplus$|(?<=^\w)sharp$|^dotnet$")
 
 
 class Highlighter:
     def __init__(self, terms: Iterable[Term]) -> None:
         terms = list(terms)
-        typed = [word for term in terms for word in term.words]
+        typed = [word for term in terms for word in (*term.words, *term.parts)]
         telling = [word for word in typed if word not in STOP_WORDS] or typed
         self._stems = {stem(word) for word in telling}
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
@@ -95,6 +96,9 @@ class Highlighter:
                 if found == most or (at := folded.find(beginning, at + 1)) < 0:
                     break
                 inside = folded[at - 1 : at].isalnum() and folded[at - 1].isascii() and beginning.isascii()
+                inside = inside and not (
+                    text[at].isupper() and text[at - 1].islower()
+                )  # a joint of camelCase
                 if not inside and (word := _WORD.match(text, at)) and self._matches(word[0]):
                     places[at] = beginning
                     found += 1
@@ -117,7 +121,7 @@ def _beginning(word: str) -> str:
 
 @lru_cache(maxsize=8192)
 def _words_of(word: str) -> list[str]:
-    return [word.lower()] if word.isascii() and word.isalnum() else words(word)
+    return [*tokens(word), *tokens(split_identifiers(word))]
 
 
 @lru_cache(maxsize=1024)

@@ -23,14 +23,14 @@ _COUNTS = ("added", "updated", "removed")
 
 def _sync(reader: ScopedReader, kb_name: str) -> dict[str, int]:
     """Scan now, and count what this and earlier scans have found since the last count."""
-    reader.index.refresh(unless_since=reader.began)
-    reader.index.use(lambda store: store.flush())
+    reader.index.sync(kb_name)
+    reader.index.use(lambda generation: generation.flush())
     found = reader.index.outside_changes.pop(kb_name, Counter())
     return {name: found[name] for name in _COUNTS}
 
 
 def _registered(reader: ScopedReader, name: str) -> KnowledgeBase:
-    if kb := reader.by_any_name(name):
+    if kb := reader.catalog.by_any_name(name):
         return kb
     raise NotFound(f"There is no knowledge base {name[:200]!r}.", did_you_mean=near(name, reader.kbs))
 
@@ -44,6 +44,7 @@ def _needed(value: _Value | None, name: str, action: str) -> _Value:
 @tool(tier="admin", destructive=False, idempotent=True)
 def kb_index_sync(library: Library, kb_name: AnyKb = None, background: bool = False) -> dict[str, Any]:
     """Scan for edits made by hand now, and count those since the last sync. The index follows them anyway."""
+    library.read().index.refresh()
     reader = library.read()
     names = [kb.name for kb in reader.chosen(kb_name)]
     if background:
@@ -86,13 +87,17 @@ def kb_manage(
             "validation": stated.validation,
         }
     if action == "set_schema":
-        count = kb_config.set_schema(library, kb.name, _needed(schema, "schema", action))
+        with library.edit(kb.name) as edit:
+            count = kb_config.set_schema(edit, _needed(schema, "schema", action))
+        reader.index.refresh()
         return {"set": True, "kb_name": kb.name, "type_count": count}
     name = _needed(type_name, "type_name", action)
-    if action == "add_type":
-        kb_config.add_type(library, kb.name, name, _needed(type_def, "type_def", action))
-    else:
-        kb_config.remove_type(library, kb.name, name)
+    with library.edit(kb.name) as edit:
+        if action == "add_type":
+            kb_config.add_type(edit, name, _needed(type_def, "type_def", action))
+        else:
+            kb_config.remove_type(edit, name)
+    reader.index.refresh()
     return {"added" if action == "add_type" else "removed": True, "type_name": name, "kb_name": kb.name}
 
 
@@ -133,7 +138,7 @@ def kb_registry_add(
     """Serve a folder as a knowledge base of this project from now on."""
     from kernel_pyrite.registry.kb_config import register
 
-    register(library, name, path, {"kb_type": kb_type, "description": description})
+    register(library.read(), name, path, {"kb_type": kb_type, "description": description})
     reader = library.read()
     (about,) = described(reader, [reader.kb(name)])
     return {"created": True, "entries": about.pop("entry_count"), "indexed": True, **about}
@@ -144,7 +149,8 @@ def kb_registry_remove(library: Library, name: str) -> dict[str, Any]:
     """Stop serving a knowledge base that kb_registry_add added. Its files stay."""
     from kernel_pyrite.registry.kb_config import unregister
 
-    unregister(library, _registered(library.read(), name).name)
+    reader = library.read()
+    unregister(reader, _registered(reader, name).name)
     return {"deleted": True, "name": name}
 
 
@@ -153,9 +159,7 @@ def kb_registry_reindex(library: Library, name: str) -> dict[str, Any]:
     """Read all of a knowledge base's files again, whatever their times say."""
     reader = library.read()
     kb = reader.kb(_registered(reader, name).name)
-    reader.index.sync(
-        kb.name, [path for (path,) in reader.rows("SELECT path FROM file WHERE kb = ?", kb.name)]
-    )
+    reader.index.sync(kb.name, [file.path for file in reader.catalog.files(kb.name)])
     return {"reindexed": True, "name": kb.name, **_sync(reader, kb.name), **reader.skipped(kb.name)}
 
 

@@ -232,7 +232,8 @@ def kb_delete(
     library: Library, entry_id: str, kb_name: KbName, version: Version = None, dry_run: DryRun = False
 ) -> dict[str, Any]:
     """Delete an entry's file, and list the links that this leaves dangling."""
-    from kernel_pyrite.writing.renaming import id_fields, naming
+    from kernel_pyrite.writing.relinking import id_fields
+    from kernel_pyrite.writing.renaming import naming
 
     with library.edit(kb_name) as edit:
         reader, entry = edit.reader, edit.load(entry_id, version).entry
@@ -244,7 +245,7 @@ def kb_delete(
             for other, name in naming(reader, entry)
             if name in id_fields(reader, other) and other.id != entry.id
         ]
-        edit.files.delete(entry.path)
+        edit.delete(entry)
         preview = edit.dry_run() if dry_run else {}
     links = {"dangling_count": len(dangling), "dangling_links": dangling[:_LISTED]}
     return {"deleted": not dry_run, "entry_id": entry.id, **links, **preview}
@@ -268,7 +269,7 @@ def kb_link(
         raise ValidationFailed("target_id and relation cannot be blank.")
     with library.edit(source_kb) as edit:
         reader, source = edit.reader, edit.load(source_id, version).entry
-        there = reader.by_any_name(target_kb or source_kb)
+        there = reader.catalog.by_any_name(target_kb or source_kb)
         try:
             target = reader.get(target_id, target_kb or source_kb) if there or not allow_dangling else None
         except NotFound:
@@ -279,8 +280,8 @@ def kb_link(
             raise ValidationFailed("An entry cannot link to itself.", field="target_id")
         # A file that lost its id to another is linked to by its path.
         name = (
-            target.path[:-3]
-            if target and len(reader.duplicates(target)) > 1 and "~" in target_id
+            target.path.rpartition(".")[0]
+            if target and len(reader.catalog.duplicates(target)) > 1 and "~" in target_id
             else target_id.strip()
         )
         added = edit.link(

@@ -2,49 +2,75 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kernel import ValidationFailed, current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
 from kernel_pyrite import serializers
-from kernel_pyrite.model.entry import name_key
+from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.times import asked_day, instant_of, today
+from kernel_pyrite.model.workflow import FINISHED
 from kernel_pyrite.tools.arguments import AnyKb, Fields, Filled
 
 if TYPE_CHECKING:
+    from kernel_pyrite.index.listing import Listing, Order
     from kernel_pyrite.library import Library
-    from kernel_pyrite.reader import ScopedReader, Where
+    from kernel_pyrite.reader import ScopedReader
 
-_SORTS = {"title": "e.title COLLATE NOCASE", "updated_at": "e.updated", "created_at": "e.created"}
-_NEWEST = "e.updated DESC"
-_FINISHED = "('done', 'failed', 'cancelled', 'wont_do', 'retired')"
 _TREE_DEPTH = 12
 
 
-def _entries(
-    reader: ScopedReader,
-    kb_name: str | None,
-    where: Where,
-    order: str,
-    limit: int,
-    offset: int,
-    fields: list[str] | None,
-) -> dict[str, Any]:
-    limit, with_bodies = capped(limit), not fields or "body" in fields
-    found = reader.select(where, order, limit, offset, bodies=with_bodies)
-    rows = serializers.project([serializers.row(reader, entry, body=with_bodies) for entry in found], fields)
-    return page_of("entries", rows, reader.count(where), limit, offset) | reader.skipped(kb_name)
+def listing_of(reader: ScopedReader) -> Listing:
+    from kernel_pyrite.index.listing import Listing
+
+    return Listing(reader.catalog)
+
+
+@dataclass(frozen=True)
+class _Page:
+    """The arguments that every listing takes."""
+
+    reader: ScopedReader
+    kb_name: str | None
+    limit: int
+    offset: int
+    fields: list[str] | None = None
+
+    def select(
+        self, order: Order, descending: bool, bodies: bool, **conditions: Any
+    ) -> tuple[list[Entry], int]:
+        """The entries of the page, and how many there are in all."""
+        from kernel_pyrite.index.listing import Selection
+
+        listing, selection = (
+            listing_of(self.reader),
+            Selection(self.reader.name_of(self.kb_name), **conditions),
+        )
+        keys = listing.keys(selection, order, descending, capped(self.limit), self.offset)
+        return self.reader.catalog.entries(keys, bodies=bodies), listing.count(selection)
+
+    def of(self, key: str, rows: list[dict[str, Any]], total: int) -> dict[str, Any]:
+        return page_of(key, rows, total, capped(self.limit), self.offset) | self.reader.skipped(self.kb_name)
+
+    def entries(
+        self, order: Order = "updated_at", descending: bool = True, **conditions: Any
+    ) -> dict[str, Any]:
+        bodies = not self.fields or "body" in self.fields
+        found, total = self.select(order, descending, bodies, **conditions)
+        rows = [serializers.row(self.reader, entry, body=bodies) for entry in found]
+        return self.of("entries", serializers.project(rows, self.fields), total)
 
 
 def warn_of_unread_dates(reader: ScopedReader, kb_name: str | None, column: str) -> None:
-    if count := reader.count(reader.where(kb_name).add(f"e.{column} = ''")):
+    if count := reader.catalog.count_unread_dates(reader.name_of(kb_name), column):
         current_call().warn(f"{count} left out for a date that cannot be read. kb_qa_validate names them.")
 
 
 def _filled(value: str, field: str) -> str:
     if not value.strip():
         raise ValidationFailed(f"{field} is blank.", suggestion="Give a value.", field=field, value=value)
-    return name_key(value)
+    return value
 
 
 @tool(tier="read", common=True)
@@ -60,9 +86,8 @@ def kb_list_entries(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """List entries. Give fields, such as ["title"], to leave the bodies out."""
-    reader = library.read()
-    order = f"{_SORTS.get(sort_by, 'e.type')} {sort_order}"
-    return _entries(reader, kb_name, reader.where(kb_name, entry_type, tag=tag), order, limit, offset, fields)
+    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    return wanted.entries(sort_by, sort_order == "desc", entry_type=entry_type, tag=tag)
 
 
 @tool(tier="read")
@@ -76,11 +101,9 @@ def kb_recent(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """The entries changed last, newest first."""
-    reader = library.read()
-    where = reader.where(kb_name, entry_type)
-    if since:
-        where.add("e.updated >= ?", instant_of(since) or instant_of(asked_day(since, "since")))
-    return _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
+    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    start = instant_of(since) or instant_of(asked_day(since, "since")) if since else None
+    return wanted.entries(entry_type=entry_type, updated_since=start)
 
 
 @tool(tier="read")
@@ -94,26 +117,21 @@ def kb_timeline(
     offset: Offset = 0,
 ) -> dict[str, Any]:
     """Dated entries of any type, oldest first. Dates are YYYY-MM-DD."""
-    reader, limit = library.read(), capped(limit)
+    wanted = _Page(library.read(), kb_name, limit, offset)
     first = asked_day(date_from, "date_from") if date_from else "0"
     last = asked_day(date_to, "date_to", last=True) if date_to else "9999-12-31"
-    where = reader.where(kb_name).add("e.day BETWEEN ? AND ? AND e.type != 'qa_assessment'", first, last)
-    if min_importance > 1:
-        where.add("e.importance >= ?", min_importance)
-    warn_of_unread_dates(reader, kb_name, "day")
+    least = min_importance if min_importance > 1 else None
+    found, total = wanted.select(
+        "date", False, False, days=(first, last), min_importance=least, without_type="qa_assessment"
+    )
+    warn_of_unread_dates(wanted.reader, kb_name, "day")
     events = [
         serializers.ref(entry)
         | {"date": entry.text("date"), "importance": entry.importance}
         | without_unset({name: entry.text(name) for name in ("location", "summary")})
-        for entry in reader.select(where, "e.day", limit, offset)
+        for entry in found
     ]
-    return page_of("events", events, reader.count(where), limit, offset) | reader.skipped(kb_name)
-
-
-def tag_counts(reader: ScopedReader, kb_name: str | None, prefix: str = "") -> list[tuple[str, int]]:
-    name, start = kb_name and reader.kb(kb_name).name, name_key(prefix.removeprefix("#"))
-    sql = "SELECT min(tag), count(*) FROM tag WHERE kb = coalesce(?, kb) AND instr(folded, ?) = 1 GROUP BY folded"
-    return reader.rows(f"{sql} ORDER BY 2 DESC, folded", name or None, start)
+    return wanted.of("events", events, total)
 
 
 @tool(tier="read")
@@ -127,7 +145,7 @@ def kb_tags(
 ) -> dict[str, Any]:
     """Tags with their counts, the commonest first."""
     reader = library.read()
-    counts = tag_counts(reader, kb_name, prefix)
+    counts = listing_of(reader).tag_counts(kb_name and reader.kb(kb_name).name, prefix)
     items = _tree(counts) if tree else [{"tag": tag, "count": count} for tag, count in counts]
     paged = page("tree" if tree else "tags", items, limit, offset)
     return {"tag_count": paged["count"], **paged, **reader.skipped(kb_name)}
@@ -158,9 +176,8 @@ def kb_find_by_status(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries with a status."""
-    reader = library.read()
-    where = reader.where(kb_name, entry_type, _filled(status, "status"))
-    return {"status": status} | _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
+    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    return {"status": status} | wanted.entries(entry_type=entry_type, status=_filled(status, "status"))
 
 
 @tool(tier="read")
@@ -174,9 +191,8 @@ def kb_find_by_assignee(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries assigned to someone."""
-    reader = library.read()
-    where = reader.where(kb_name, status=status).add("e.assignee = ?", _filled(assignee, "assignee"))
-    return {"assignee": assignee} | _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
+    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    return {"assignee": assignee} | wanted.entries(status=status, assignee=_filled(assignee, "assignee"))
 
 
 @tool(tier="read")
@@ -189,9 +205,8 @@ def kb_find_by_location(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries whose location holds this text."""
-    reader = library.read()
-    where = reader.where(kb_name).add("instr(e.location, ?) > 0", _filled(location, "location"))
-    return {"location": location} | _entries(reader, kb_name, where, _NEWEST, limit, offset, fields)
+    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    return {"location": location} | wanted.entries(location=_filled(location, "location"))
 
 
 @tool(tier="read")
@@ -205,9 +220,17 @@ def kb_find_overdue(
 ) -> dict[str, Any]:
     """Unfinished entries past their due_date, the earliest first."""
     reader, day = library.read(), asked_day(as_of, "as_of") if as_of else today()
-    where = reader.where(kb_name).add(f"e.due > '' AND e.due < ? AND e.status NOT IN {_FINISHED}", day)
+    settled = [
+        status
+        for each in reader.vocabulary.types.values()
+        if each.workflow
+        for status in each.workflow.settled
+    ]
     warn_of_unread_dates(reader, kb_name, "due")
-    return {"as_of": day} | _entries(reader, kb_name, where, "e.due", limit, offset, fields)
+    wanted = _Page(reader, kb_name, limit, offset, fields)
+    return {"as_of": day} | wanted.entries(
+        "due_date", False, due_before=day, without_statuses={*FINISHED, "failed", *settled}
+    )
 
 
 TOOLS = [

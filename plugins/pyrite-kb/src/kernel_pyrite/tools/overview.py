@@ -10,7 +10,7 @@ from kernel import NotFound, current_call, tool
 from kernel.kit.paging import Offset, capped, without_unset
 from kernel_pyrite.model.knowledge_base import flag
 from kernel_pyrite.tools.arguments import AnyKb, KbName
-from kernel_pyrite.tools.listing import tag_counts
+from kernel_pyrite.tools.listing import listing_of
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
@@ -26,9 +26,7 @@ _USAGE = {
 
 
 def described(reader: ScopedReader, kbs: list[KnowledgeBase]) -> list[dict[str, Any]]:
-    counts = dict(reader.rows("SELECT kb, count(*) FROM entry GROUP BY kb"))
-    skipped = dict(reader.rows("SELECT kb, count(*) FROM file WHERE problem > '' GROUP BY +kb"))
-    indexed = dict(reader.rows("SELECT kb, indexed_at FROM folder"))
+    sizes, skipped = reader.catalog.sizes(), Counter(file.kb_name for file in reader.catalog.unreadable())
     return [
         without_unset(
             {
@@ -37,20 +35,15 @@ def described(reader: ScopedReader, kbs: list[KnowledgeBase]) -> list[dict[str, 
                 "path": str(kb.path),
                 "description": kb.description,
                 "shortname": kb.shortname,
-                "entry_count": counts.get(kb.name, 0),
+                "entry_count": sizes.get(kb.name, (0, ""))[0],
                 "skipped": skipped.get(kb.name),
                 "read_only": kb.read_only,
                 "source": "user" if kb.source == "user" else "config",
-                "last_indexed": indexed.get(kb.name),
+                "last_indexed": sizes.get(kb.name, (0, ""))[1],
             }
         )
         for kb in kbs
     ]
-
-
-def _type_counts(reader: ScopedReader, kb_name: str | None) -> list[tuple[str, int]]:
-    sql = "SELECT type, count(*) FROM entry WHERE kb = coalesce(?, kb) GROUP BY type ORDER BY 2 DESC, 1"
-    return reader.rows(sql, kb_name)
 
 
 @tool(tier="read")
@@ -72,9 +65,11 @@ def kb_stats(library: Library) -> dict[str, Any]:
             kb["name"]: {"kb_type": kb.pop("type"), **kb, "actual_count": kb["entry_count"]} for kb in kbs
         },
         "total_entries": sum(kb["entry_count"] for kb in kbs),
-        "total_tags": reader.rows("SELECT count(DISTINCT folded) FROM tag")[0][0],
-        "total_links": len(link_graph.all_links(reader)),
-        "type_counts": [{"entry_type": name, "count": count} for name, count in _type_counts(reader, None)],
+        "total_tags": len(listing_of(reader).tag_counts(None)),
+        "total_links": len(link_graph.all_links(reader.catalog)),
+        "type_counts": [
+            {"entry_type": name, "count": count} for name, count in listing_of(reader).type_counts(None)
+        ],
         **reader.skipped(),
         **reader.not_entries(reader.chosen()),
     }
@@ -85,7 +80,7 @@ def kb_schema(library: Library, kb_name: KbName) -> dict[str, Any]:
     """A knowledge base's entry types, fields, rules and relations. Read it before creating entries."""
     reader = library.read()
     kb = reader.kb(kb_name)
-    return reader.schema(kb).describe([name for name, _ in _type_counts(reader, kb.name)])
+    return reader.schema(kb).describe([name for name, _ in listing_of(reader).type_counts(kb.name)])
 
 
 @tool(tier="read", common=True)
@@ -101,10 +96,8 @@ def kb_orient(
         kbs = described(reader, reader.chosen())
         return {"knowledge_bases": kbs, "operational_contracts": _USAGE, **reader.skipped()}
     kb = reader.kb(kb_name)
-    types, recent = (
-        _type_counts(reader, kb.name),
-        reader.select(reader.where(kb.name), "e.updated DESC", capped(recent_limit)),
-    )
+    listing = listing_of(reader)
+    types, recent = listing.type_counts(kb.name), listing.recent(kb.name, capped(recent_limit))
     schema = reader.schema(kb).describe([name for name, _ in types], brief=detail == "brief")
     reply = {
         "kb": kb.name,
@@ -115,7 +108,7 @@ def kb_orient(
         "total_entries": sum(count for _, count in types),
         **reader.skipped(kb.name),
         "types": [{"type": name, "count": count} for name, count in types],
-        "top_tags": [{"name": tag, "count": count} for tag, count in tag_counts(reader, kb.name)[:10]],
+        "top_tags": [{"name": tag, "count": count} for tag, count in listing.tag_counts(kb.name)[:10]],
         "recent": [
             {"id": each.id, "title": each.title, "entry_type": each.entry_type, "updated_at": each.updated_at}
             for each in recent
@@ -139,7 +132,7 @@ def list_edge_types(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     reader = library.read()
     found = []
     for kb in reader.chosen(kb_name):
-        counts = Counter(dict(_type_counts(reader, kb.name)))
+        counts = Counter(dict(listing_of(reader).type_counts(kb.name)))
         found += [
             {"type": name, "kb_name": kb.name, "count": counts[name]}
             | without_unset({key: stated.get(key) for key in ("description", "endpoints")})

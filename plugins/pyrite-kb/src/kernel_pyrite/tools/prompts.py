@@ -11,7 +11,7 @@ from kernel import Alias, Complete, KernelError, current_call, prompt, resource
 from kernel.kit.paging import MAX_PAGE
 from kernel_pyrite import serializers
 from kernel_pyrite.model.times import today
-from kernel_pyrite.tools.listing import kb_list_entries, kb_timeline
+from kernel_pyrite.tools.listing import kb_list_entries, kb_timeline, listing_of
 from kernel_pyrite.tools.overview import described
 from kernel_pyrite.tools.reading import read_entry, with_cautions
 
@@ -24,8 +24,7 @@ def _kb_names(library: Library, typed: str) -> list[str]:
 
 
 def _entry_ids(library: Library, typed: str) -> list[str]:
-    sql = "SELECT DISTINCT id FROM entry WHERE instr(lower(id), ?) ORDER BY instr(lower(id), ?) > 1, id LIMIT 101"
-    return [each for (each,) in library.read().rows(sql, typed.lower(), typed.lower())]
+    return listing_of(library.read()).ids_containing(typed, 101)
 
 
 EntryId = Annotated[str, "An entry's id.", Complete(_entry_ids)]
@@ -113,7 +112,8 @@ def entry(library: Library, id: EntryId) -> dict[str, Any]:
     reader = library.read()
     kb_name, _, inner = id.partition(":")
     return read_entry(
-        reader, reader.get(inner, kb_name) if inner and reader.by_any_name(kb_name) else reader.get(id)
+        reader,
+        reader.get(inner, kb_name) if inner and reader.catalog.by_any_name(kb_name) else reader.get(id),
     )
 
 

@@ -50,7 +50,9 @@ def kb_qa_status(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     reader = library.read()
     issues = rules.check_all(reader, reader.chosen(kb_name))
     return {
-        "total_entries": reader.count(reader.where(kb_name)),
+        "total_entries": sum(
+            reader.catalog.sizes().get(kb.name, (0, ""))[0] for kb in reader.chosen(kb_name)
+        ),
         "total_issues": len(issues),
         "issues_by_severity": Counter(issue.severity for issue in issues),
         "issues_by_rule": Counter(issue.rule for issue in issues),

@@ -36,14 +36,14 @@ def with_cautions(
     for entry, row in zip(entries, rows, strict=True):
         if entry.key in moved:
             row["code_moved"] = without_unset(vars(moved[entry.key]))
-        if len(duplicates := reader.duplicates(entry)) > 1:
-            paths = ", ".join(path for _, path, _ in duplicates[:5])
+        if len(duplicates := reader.catalog.duplicates(entry)) > 1:
+            paths = ", ".join(file.path for file in duplicates[:5])
             current_call().warn(
-                f"{paths} share the id {duplicates[0][0]!r}. This is {entry.path}; see kb_qa_validate."
+                f"{paths} share the id {duplicates[0].claimed_id!r}. This is {entry.path}; see kb_qa_validate."
             )
         if entry.status and (now := reader.standing([entry])[0]).worktree:
             row["worktree"] = without_unset(
-                {"path": now.worktree, "status": now.status, "assignee": now.text("assignee")}
+                {"path": now.worktree, "status": now.status, "assignee": now.holder}
             )
     return rows
 

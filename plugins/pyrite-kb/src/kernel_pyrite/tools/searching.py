@@ -42,17 +42,18 @@ def kb_search(
     from kernel_pyrite.search.service import check, search
 
     reader, limit = library.read(), capped(limit)
-    facets = [("type", entry_type), ("status", status), ("fips", fips), ("state", state)]
+    facets = [("type", entry_type), ("status", status)]
     facets += [("tag", tag.removeprefix("#")) for tag in tags or ()]
     filters = Filters(
         kbs=[kb.name for kb in reader.chosen(kb_name)],
         facets=[(name, value) for name, value in facets if value],
         first_day=asked_day(date_from, "date_from") if date_from else "",
         last_day=asked_day(date_to, "date_to", last=True) if date_to else "",
+        only=reader.keys_where(without_unset({"fips": fips, "state": state})),
     )
     check(query)
     ranker = library.semantic.ranker(mode or library.context.settings.search_mode, filters.kbs)
-    found = search(reader, query, filters, limit, offset, ranker=ranker)
+    found = search(reader.catalog, query, filters, limit, offset, ranker=ranker)
     if expand:
         current_call().warn("expand did nothing: this server calls no language model.")
     if date_from or date_to:
@@ -109,7 +110,9 @@ def kb_discover_neighbors(
     reader, limit = library.read(), capped(limit)
     entry, filters = reader.get(entry_id, kb_name), Filters([kb.name for kb in reader.chosen(target_kb)])
     ranker = library.semantic.ranker(mode, filters.kbs)
-    found = neighbors(reader, entry, filters, offset + limit, exclude_linked=exclude_linked, ranker=ranker)
+    found = neighbors(
+        reader.catalog, entry, filters, offset + limit, exclude_linked=exclude_linked, ranker=ranker
+    )
     rows = [
         serializers.ref(hit.entry) | {"score": round(hit.score, 3)} | _shown(hit)
         for hit in found.hits[offset:]
@@ -140,7 +143,12 @@ def kb_batch_suggest(
     for done, source in enumerate(sources):
         current_call().progress(done, len(sources))
         for hit in neighbors(
-            reader, source, filters, capped(limit_per_entry), exclude_linked=exclude_linked, ranker=ranker
+            reader.catalog,
+            source,
+            filters,
+            capped(limit_per_entry),
+            exclude_linked=exclude_linked,
+            ranker=ranker,
         ).hits:
             both = frozenset((source.key, hit.entry.key))
             pair: dict[str, str] = {}

@@ -93,7 +93,7 @@ def task_update(
         if status:
             task_changes.change_status(edit, task_id, status, assignee, status_reason)
         if assignee is not None:
-            task_changes.reassign(edit, task_id, assignee.strip())
+            edit.assign(task_id, assignee)
         edit.update(
             task_id, {name: updates[name] for name in ("priority", "status_reason") if name in updates}
         )
@@ -115,7 +115,7 @@ def task_claim(
 
     with library.edit(kb_name) as edit:
         task = claim(edit, task_id, assignee, lease_minutes)
-        if tasks.dependencies(task) and (waiting := tasks.Graph(edit.reader, edit.kb.name).waiting_for(task)):
+        if waiting := tasks.existing(edit.reader.work.open_blockers)(task):
             current_call().warn(f"It still waits for {', '.join(each.id for each in waiting[:10])}.")
     return {"claimed": True, **tasks.summary(task, "task_id")}
 

@@ -2,30 +2,17 @@
 
 import difflib
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from kernel import NotFound, ValidationFailed, current_call
+from kernel.kit.markdown import Heading, Markdown, Span
 from kernel_pyrite.model.errors import Ambiguous
-from kernel_pyrite.model.links import without_code
 
-_HEADING = re.compile(
-    r"^ {0,3}(#{1,6})[ \t]+(.*)$|(?:\A|(?<=\n\n))([^\s#>*\0-].*)\n(=+|-{2,})[ \t]*$", re.MULTILINE
-)
 _SHOWN = 10
 
 
-class _Heading(NamedTuple):
-    level: int
-    text: str
-    start: int
-    end: int
-
-    def __str__(self) -> str:
-        return f"{'#' * self.level} {self.text[:200]}"
-
-
 def replace(body: str, old: str, new: str, section: str | None) -> str:
-    start, end = _section(body, section)[1:] if section else (0, len(body))
+    start, end = _section(Markdown(body), section)[1] if section else (0, len(body))
     old = old.replace("\r\n", "\n")
     places: list[int] = []
     while len(places) <= _SHOWN and (start := body.find(old, start, end) + 1):
@@ -46,7 +33,11 @@ def replace(body: str, old: str, new: str, section: str | None) -> str:
 
 
 def append(body: str, text: str, section: str | None) -> str:
-    end = _section(body, section)[2] if section else len(body)
+    markdown = Markdown(body)
+    start, end = _section(markdown, section)[1] if section else (0, len(body))
+    # An HTML comment often marks the place to add to. Obsidian's comments and definitions close a file.
+    footer = [each for each in markdown.comments if body[each.start] == "%"] + markdown.definitions
+    end = min((each.start for each in _trailing(body, Span(start, end), footer) if each.start), default=end)
     before, text = body[:end].rstrip("\n"), text.strip("\r\n")
     item = r"[ \t]*(?:[-*+] |\d+\. |\|)"
     same_list = re.match(item, text) and re.match(item, before.rpartition("\n")[2])
@@ -60,13 +51,16 @@ def append(body: str, text: str, section: str | None) -> str:
 
 
 def replace_section(body: str, text: str, section: str) -> str:
-    heading, start, end = _section(body, section)
+    markdown = Markdown(body)
+    heading, (start, end) = _section(markdown, section)
     old, text = body[start:end], text.strip("\r\n")
-    own = _headings(text)
+    own = Markdown(text).headings
     if own and own[0][:3] == (heading.level, heading.text, 0):  # the caller repeated the heading
         text = text[own[0].end :].lstrip("\r\n")
-    if lost := [str(each) for each in _headings(old) if each.text not in {kept.text for kept in own}]:
+    inner = [each for each in markdown.headings if start < each.start < end]
+    if lost := [_shown(each) for each in inner if each.text not in {kept.text for kept in own}]:
         current_call().warn(f"The section's own subsections went with it: {', '.join(lost[:_SHOWN])}.")
+    text = "\n\n".join(filter(None, [text, _of_the_whole_file(markdown, Span(start, end), text)]))
     lead = old[: len(old) - len(old.lstrip("\n"))] if old.strip() else "\n\n"
     return (
         body[:start]
@@ -76,22 +70,50 @@ def replace_section(body: str, text: str, section: str) -> str:
     )
 
 
+def _of_the_whole_file(markdown: Markdown, section: Span, new_text: str) -> str:
+    """What a section holds for other parts of the file: definitions, and the comments at its end."""
+    body, definitions = (
+        markdown.text,
+        [each for each in markdown.definitions if section.start <= each.start < section.end],
+    )
+    kept, position = "", 0
+    for start, end in sorted({*definitions, *_trailing(body, section, markdown.comments + definitions)}):
+        label = body[start:end].partition("]:")[0] + "]:" if body[start] == "[" else body[start:end]
+        if label not in new_text:
+            kept += ("\n" if body[position:start] == "\n" else "\n\n") + body[start:end]
+            position = end
+    if kept:
+        current_call().warn(
+            "The section's definitions of links and footnotes, and its closing comments, were kept."
+        )
+    return kept.lstrip("\n")
+
+
+def _trailing(body: str, section: Span, spans: list[Span]) -> list[Span]:
+    """Those of `spans` that begin a line, and that only others of them follow in the section."""
+    found, end = [], section.end
+    for span in sorted((each for each in spans if section.start <= each.start < section.end), reverse=True):
+        if body[span.end : end].strip() or body[span.start - 1 : span.start] not in ("", "\n"):
+            break
+        found.append(span)
+        end = span.start
+    return found
+
+
+def _shown(heading: Heading) -> str:
+    return f"{'#' * heading.level} {heading.text[:200]}"
+
+
 def _gap(was: str, rest: str) -> str:
     return (was or "\n\n") if rest else ""
 
 
-def _headings(body: str) -> list[_Heading]:
-    return [
-        _Heading(len(found[1]), re.sub(r" #+$", "", found[2].strip()).strip(), *found.span())
-        if found[1]
-        else _Heading(1 if "=" in found[4] else 2, found[3].strip(), *found.span())
-        for found in _HEADING.finditer(without_code(body, spans=False))
-    ]
-
-
-def _section(body: str, wanted: str) -> tuple[_Heading, int, int]:
-    """A heading, and where its text begins and ends: at the next heading of its level or above."""
-    headings, marked = _headings(body), re.fullmatch(r"(#{1,6})\s+(.*)", wanted.strip())
+def _section(markdown: Markdown, wanted: str) -> tuple[Heading, Span]:
+    body, headings, marked = (
+        markdown.text,
+        markdown.headings,
+        re.fullmatch(r"(#{1,6})\s+(.*)", wanted.strip()),
+    )
     name = marked[2] if marked else wanted.strip()
     level = [each for each in headings if not marked or each.level == len(marked[1])]
     found = [each for each in level if each.text == name]
@@ -100,7 +122,7 @@ def _section(body: str, wanted: str) -> tuple[_Heading, int, int]:
         raise NotFound(
             f"There is no section {wanted[:200]!r}, and nothing was changed.",
             suggestion="Give a whole heading from candidates, or append a new one.",
-            candidates=[str(each) for each in headings[:100]],
+            candidates=[_shown(each) for each in headings[:100]],
         )
     if len(found) > 1:
         raise Ambiguous(
@@ -108,8 +130,7 @@ def _section(body: str, wanted: str) -> tuple[_Heading, int, int]:
             suggestion="Give the heading with its # marks, or replace a passage that only one of them has.",
             candidates=[_around(body, each.start, 100) for each in found[:_SHOWN]],
         )
-    later = (each.start for each in headings if each.start > found[0].start and each.level <= found[0].level)
-    return found[0], found[0].end, next(later, len(body))
+    return found[0], markdown.section(found[0])
 
 
 def _around(body: str, place: int, length: int) -> dict[str, Any]:

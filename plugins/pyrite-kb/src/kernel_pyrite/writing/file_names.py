@@ -7,6 +7,7 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel.kit.files import inside, portable_name
+from kernel.kit.markdown import SUFFIXES
 from kernel_pyrite.index.scan import is_entry_path
 from kernel_pyrite.model.entry import slug, text_of
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
@@ -21,7 +22,7 @@ def checked_id(entry_id: str, field: str = "id") -> str:
     if (
         len(entry_id) > MAX_ID
         or not re.fullmatch(r"\w(?:[\w.+-]*[\w+-])?", entry_id)
-        or entry_id.endswith(".md")
+        or entry_id.endswith(SUFFIXES)
     ):
         raise ValidationFailed(
             f"{entry_id[:100]!r} cannot be an id.",
@@ -61,8 +62,8 @@ def usual_path(stated: Mapping[str, Any], fields: Mapping[str, Any], file_name: 
     return posixpath.join(folder, file_named(name.removesuffix(".md")))
 
 
-def file_named(stem: str) -> str:
-    return portable_name(f"{stem}-entry" if stem.lower() == "readme" else stem, ".md")
+def file_named(stem: str, suffix: str = ".md") -> str:
+    return portable_name(f"{stem}-entry" if stem.lower() == "readme" else stem, suffix)
 
 
 def checked_path(reader: ScopedReader, kb: KnowledgeBase, path: str) -> str:

@@ -1,5 +1,6 @@
 """Take the locks, hand out edits, then save and index what they staged."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -7,8 +8,10 @@ from kernel import KernelError, ReadOnly, Unreadable, current_call
 from kernel.kit.git import Checkout
 from kernel.kit.writes import commit_together, folder_lock, folder_stamp, transactions
 from kernel_pyrite.index.scan import is_entry_path
+from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, describe
 from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow.rules import ClaimsMade
 from kernel_pyrite.workflow.worktrees import registry_of
 from kernel_pyrite.writing.commits import warn_if_ignored
 from kernel_pyrite.writing.edit import Edit
@@ -34,7 +37,7 @@ def writable(reader: ScopedReader, kb_name: str) -> KnowledgeBase:
 
 
 @contextmanager
-def editing(reader: ScopedReader, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
+def editing(reader: ScopedReader, kb_names: Sequence[str], claims: ClaimsMade) -> Iterator[list[Edit]]:
     kbs = [writable(reader, name) for name in kb_names]
     registries = {registry_of(checkout) for kb in kbs if (checkout := Checkout.find(kb.path))}
     with ExitStack() as locks:
@@ -45,14 +48,25 @@ def editing(reader: ScopedReader, kb_names: Sequence[str]) -> Iterator[list[Edit
         for kb in kbs:
             if not reader.index.agrees(kb):
                 reader.index.sync(kb.name)
-            if kb.source == "default" and not reader.rows("SELECT 1 FROM file WHERE kb = ? LIMIT 1", kb.name):
+            if kb.source == "default" and reader.catalog.is_empty(kb.name):
                 current_call().warn(
                     f"This project has no knowledge base, so entries go to {kb.path}, outside git. "
                     "`kernel kb init` makes one in the project."
                 )
-        edits = [Edit(reader, kb, files) for kb, files in zip(kbs, parts, strict=True)]
+        edits = [Edit(reader, kb, files, claims) for kb, files in zip(kbs, parts, strict=True)]
         yield edits
         _save(reader, edits)
+    for before, after in (change for edit in edits for change in edit.changes.values()):
+        _after_save(reader, before, after)
+
+
+def _after_save(reader: ScopedReader, before: Entry | None, after: Entry | None) -> None:
+    try:
+        reader.context.call_hook("pyrite_after_save", reader=reader, before=before, after=after)
+    except Exception as error:  # the write is done, and a refusal would make the caller repeat it
+        logging.getLogger("kernel.pyrite-kb").warning("pyrite_after_save failed", exc_info=error)
+        cause = error if isinstance(error, KernelError) else type(error).__name__
+        current_call().warn(f"The change is saved, but a pack's pyrite_after_save failed: {cause}")
 
 
 def _save(reader: ScopedReader, edits: Sequence[Edit]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernel import ValidationFailed, current_call
+from kernel import ValidationFailed
 from kernel_pyrite import serializers
 from kernel_pyrite.model.entry import Entry, items_of, text_of, texts_of
 from kernel_pyrite.model.knowledge_base import flag
@@ -21,7 +21,7 @@ _NOT_UPDATED = (*_DERIVED, "id", "links", "sources", "provenance", "created_at")
 
 
 _IN_PART = "kb_update replaces the whole body. To change part of it, call kb_edit."
-_SLIPS = {
+_MISTAKES = {
     "dryrun": "Give dry_run, as an argument of the call.",
     "allowundeclared": "Give allow_undeclared, as an argument of the call.",
     "allowshrink": "Give allow_shrink, to kb_update.",
@@ -34,7 +34,7 @@ _SLIPS = {
     **dict.fromkeys(("ifversion", "ifmatch", "baseversion", "expectedversion"), "Give version."),
     **dict.fromkeys(("append", "prepend", "oldtext", "newtext", "oldstring", "newstring"), _IN_PART),
 }
-_SLIPS_BESIDE_A_BODY = dict.fromkeys(("section", "heading", "action", "operation", "mode"), _IN_PART)
+_MISTAKES_BESIDE_A_BODY = dict.fromkeys(("section", "heading", "action", "operation", "mode"), _IN_PART)
 
 
 @dataclass
@@ -56,7 +56,7 @@ def _flattened(given: Mapping[str, Any], metadata: Mapping[str, Any] | None) -> 
 
 
 def _custom(
-    edit: Edit, entry_type: str, given: Mapping[str, Any], held: Collection[str], slips: Mapping[str, str]
+    edit: Edit, entry_type: str, given: Mapping[str, Any], held: Collection[str], mistakes: Mapping[str, str]
 ) -> list[str]:
     """The arguments that become fields which neither the type nor the file has.
 
@@ -70,7 +70,7 @@ def _custom(
         if value is not None and name not in known and name.lower() not in KNOWN_KEYS
     ]
     for name in custom:
-        if advice := slips.get(name.lower().replace("_", "").replace("-", "")):
+        if advice := mistakes.get(name.lower().replace("_", "").replace("-", "")):
             raise ValidationFailed(
                 f"There is no argument {name!r} here, and nothing was written.",
                 suggestion=f"{advice} To keep a field of that name, put it in metadata.",
@@ -105,7 +105,7 @@ def create(
         for key, value in given.items()
         if key not in ignored and (key not in KNOWN_KEYS or value not in ("", []))
     }
-    custom = _custom(edit, entry_type, given, (), _SLIPS)
+    custom = _custom(edit, entry_type, given, (), _MISTAKES)
     fields = _flattened(given, metadata)
     if "links" in fields:
         fields["links"] = _stated_links(fields["links"]) or None
@@ -128,8 +128,8 @@ def update(
         given["type"] = given.pop("entry_type")
     outcome = Outcome(entry, ignored=[name for name in given if name.lower() in _NOT_UPDATED])
     given = {name: value for name, value in given.items() if name not in outcome.ignored}
-    slips = _SLIPS if body is None else _SLIPS | _SLIPS_BESIDE_A_BODY
-    custom = _custom(edit, entry.entry_type, given, entry.fields, slips)
+    mistakes = _MISTAKES if body is None else _MISTAKES | _MISTAKES_BESIDE_A_BODY
+    custom = _custom(edit, entry.entry_type, given, entry.fields, mistakes)
     fields, managed = _flattened(given, metadata), edit.schema.managed(entry.entry_type)
     unset = _removals(edit, entry, fields, unset)
     shown = serializers.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
@@ -149,9 +149,9 @@ def update(
     outcome.unchanged += [name for name in unset if name not in entry.fields]
     outcome.custom_fields = [name for name in custom if name in changes]
     if entry.entry_type == "task":
-        _as_task_update(edit, entry, changes, unset)
-    elif "status_change_log" in managed and ("status" in changes or "status" in unset):
-        _past_the_workflow(edit, entry, text_of(changes.get("status")))
+        task_changes.check_references(edit, changes)
+    if (workflow := edit.reader.vocabulary.workflow(entry)) and not workflow.allows_override:
+        _move_by_the_rules(edit, entry, changes, unset, text_of(fields.get("assignee")).strip())
     outcome.entry = edit.update(entry.id, changes, body=body, remove=unset)
     return outcome
 
@@ -168,29 +168,18 @@ def _removals(edit: Edit, entry: Entry, fields: dict[str, Any], unset: Sequence[
     return [*unset, *nulls]
 
 
-def _as_task_update(edit: Edit, task: Entry, changes: dict[str, Any], unset: Sequence[str]) -> None:
-    """Make the changes that bear on a claim as task_update would, and take them out of `changes`."""
+def _move_by_the_rules(
+    edit: Edit, entry: Entry, changes: dict[str, Any], unset: Sequence[str], assignee: str
+) -> None:
+    """Set the status as task_update would, and take it out of `changes`."""
     if "status" in unset:
+        fix = "Call task_release to free it." if entry.entry_type == "task" else "Give it another status."
         raise ValidationFailed(
-            "A task's status cannot be unset.", suggestion="task_release opens it again.", field="unset"
+            f"A {entry.entry_type}'s status cannot be unset.", suggestion=fix, field="unset"
         )
-    task_changes.check_ties(edit, changes)
-    assignee = text_of(changes.pop("assignee", "")).strip() if "assignee" in (*changes, *unset) else None
     if "status" in changes:
-        reason = text_of(changes.get("status_reason"))
-        task_changes.change_status(edit, task.id, text_of(changes.pop("status")), assignee, reason)
-    if assignee is not None:
-        task_changes.reassign(edit, task.id, assignee)
-
-
-def _past_the_workflow(edit: Edit, entry: Entry, status: str) -> None:
-    """Another pack owns this type's moves. It stays possible to mend a status, but never unnoticed."""
-    if "status_change_log" in edit.get(entry.id).fields:  # or a logged move elsewhere would hide this one
-        edit.move(entry.id, status, reason="Set with kb_update.")
-    about = edit.reader.vocabulary.types[entry.entry_type].description
-    current_call().warn(
-        f"The status was set past the moves, gates and claims of a {entry.entry_type}. {about}"
-    )
+        status, reason = text_of(changes.pop("status")), text_of(changes.get("status_reason"))
+        task_changes.change_status(edit, entry.id, status, assignee, reason)
 
 
 def _tags_as_written(entry: Entry, tags: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from kernel import KernelError, ValidationFailed, current_call, tool
 from kernel.kit.paging import MAX_PAGE, without_unset
 from kernel_pyrite.api import Edit, Library, normal
 from kernel_software import ranking
-from kernel_software.entries import ITEM, one_kb, require_item, spellings
+from kernel_software.entries import ITEM, one_kb, require_item
 from kernel_software.serializers import Row, location, row
 from kernel_software.tools.arguments import Filled, Kb, Paths, Texts
 from kernel_software.workflow import priority as priority_of
@@ -62,7 +62,7 @@ def sw_prioritize(
             updated = [_ranked(edit, each, ranking.STEP * n) for n, each in enumerate(item_ids, 1)]
         else:
             item, anchor = (require_item(edit.get(each)) for each in named)
-            items = edit.reader.standing(edit.entries(spellings(ITEM)))
+            items = edit.reader.standing(edit.entries(ITEM))
             ranks = ranking.beside(item, anchor, items, after=bool(after))
             updated = [
                 {"id": edit.update(each, {"rank": rank}).id, "rank": rank} for each, rank in ranks.items()

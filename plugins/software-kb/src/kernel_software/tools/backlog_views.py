@@ -10,7 +10,7 @@ from kernel.kit.paging import Limit, Offset, capped, without_unset
 from kernel_pyrite.api import Entry, Library, Reader, normal
 from kernel_software.board import board_of
 from kernel_software.entries import backlog, get_item, of_type, one_kb, team_kbs, word
-from kernel_software.relations import Members
+from kernel_software.relations import members
 from kernel_software.serializers import Row, matching, paged, progress, row
 from kernel_software.tools.arguments import Kb
 from kernel_software.workflow import is_settled, moved_at, rank_order, stage
@@ -37,7 +37,7 @@ def sw_backlog(
     items = backlog(reader, kb_name)
     found = matching(items, status=status, priority=priority, kind=kind, assignee=assignee)
     if epic:
-        inside = set(map(_place, Members(reader, items).of(get_item(reader, epic, kb_name))))
+        inside = set(map(_place, members(reader, get_item(reader, epic, kb_name))))
         found = [item for item in found if _place(item) in inside]
     if sort != "created":
         found = sorted(found, key=rank_order)
@@ -59,9 +59,8 @@ def epics_among(items: Sequence[Entry]) -> list[Entry]:
 def _grouped(reader: Reader, items: list[Entry], found: list[Entry], limit: int, offset: int) -> Row:
     """A page of items, under their epics. A group's count is that of all its pages."""
     groups: list[tuple[Row, list[Entry]]] = []
-    members = Members(reader, items)
     for epic in epics_among(items):
-        inside = set(map(_place, members.of(epic)))
+        inside = set(map(_place, members(reader, epic)))
         head = {"epic_id": epic.id, "epic_title": epic.title}
         groups.append((head, [item for item in found if _place(item) in inside]))
     placed = {_place(item) for _, group in groups for item in group}
@@ -83,10 +82,9 @@ def sw_epics(
     """List epics with their progress, the open ones first."""
     reader = library.read()
     items = backlog(reader, kb_name)
-    members = Members(reader, items)
 
     def shape(epic: Entry) -> Row:
-        return row(epic, "status", "priority", "kb_name") | progress(members.of(epic))
+        return row(epic, "status", "priority", "kb_name") | progress(members(reader, epic))
 
     found = matching(epics_among(items), status=status)
     return paged("epics", found, shape, limit, offset) | reader.skipped(kb_name)
@@ -99,7 +97,7 @@ def sw_epic_detail(
     """One epic's progress, and its items by status."""
     reader = library.read()
     epic = get_item(reader, epic_id, kb_name)
-    items = Members(reader, backlog(reader, epic.kb_name)).of(epic)
+    items = members(reader, epic)
     items.sort(key=lambda item: (is_settled(item), rank_order(item)))
     names = ("status", "priority", "kind", "effort", "rank", "assignee")
     page = paged("by_status", items, lambda item: row(item, *names), limit, offset)
@@ -120,10 +118,9 @@ def sw_milestones(
 ) -> Row:
     """List milestones with the progress of their backlog items."""
     reader = library.read()
-    members = Members(reader, backlog(reader, kb_name))
 
     def shape(milestone: Entry) -> Row:
-        done = progress(members.of(milestone))
+        done = progress(members(reader, milestone))
         counts = {"total_items": done["total"], "completed_items": done["done"]}
         return row(milestone, "status", "kb_name") | counts | {"completion_pct": done["completion_pct"]}
 

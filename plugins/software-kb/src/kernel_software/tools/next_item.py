@@ -10,11 +10,10 @@ from kernel_software import gates
 from kernel_software.board import Board, board_of
 from kernel_software.entries import backlog, get_item, one_kb, word
 from kernel_software.related_entries import preview, related_entries
-from kernel_software.relations import described, is_resolved, open_blockers, related
+from kernel_software.relations import described, related
 from kernel_software.serializers import Row, paged, row
 from kernel_software.tools.arguments import Kb
-from kernel_software.transitions import is_free
-from kernel_software.workflow import allowed_moves, rank_order, reviews_of, stage
+from kernel_software.workflow import BACKLOG, rank_order, reviews_of, stage
 
 _NAMED = 10
 
@@ -38,17 +37,24 @@ def next_item(reader: Reader, kb: KnowledgeBase, items: Sequence[Entry]) -> tupl
     board = board_of(kb)
     wip = gates.wip_status(board, items, "in_progress")
     free = sorted(
-        (item for item in items if is_free(item) and word(item, "lifecycle") != "archived"), key=rank_order
+        (item for item in items if BACKLOG.is_free(item) and word(item, "lifecycle") != "archived"),
+        key=rank_order,
     )
-    reason = "Every accepted item is blocked or fails an enforced gate." if free else "No item is accepted."
+    reason = (
+        "Every accepted item is blocked, has open subtasks or fails an enforced gate."
+        if free
+        else "No item is accepted."
+    )
     if gates.is_full(wip) and board.wip_policy == "enforce":
         reason = f"The WIP limit is reached: {wip['current']} in progress, of {wip['limit']}."
         lane = board.lane_of("in_progress")
         free = [item for item in free if lane and item.status in lane.statuses]
     chosen, blocked, unready = None, [], []
     for item in free:
-        if blockers := open_blockers(reader, item):
+        if blockers := reader.work.open_blockers(item):
             blocked.append(row(item) | {"blocked_by": [link.id for link in blockers]})
+        elif not reader.work.is_ready(item):
+            unready.append(row(item) | {"reason": "It has open subtasks."})
         elif not chosen and gates.is_shut(gates.evaluate(reader, board, item, "in_progress")):
             unready.append(row(item))
         else:
@@ -72,7 +78,7 @@ def sw_context_for_item(
     item = get_item(reader, item_id, kb_name)
     blocking = related(reader, item, "blocked_by", "blocks")
     blockers = [link for link in blocking if link.relation == "blocked_by"]
-    blockers.sort(key=lambda link: is_resolved(link.entry))
+    blockers.sort(key=lambda link: reader.work.is_resolved(link.entry))
     more: dict[str, int] = {}
 
     def cut(name: str, things: Sequence[Any]) -> Sequence[Any]:
@@ -83,18 +89,20 @@ def sw_context_for_item(
     names = ("status", "kind", "priority", "effort", "assignee", "lease_expires_at", "kb_name")
     reviews = cut("reviews", reviews_of(item)[::-1])[::-1]
     reply = {
-        "item": row(item, *names) | {"allowed_transitions": allowed_moves(item), "body": Body(item.body)},
+        "item": row(item, *names)
+        | {"allowed_transitions": BACKLOG.allowed_moves(item), "body": Body(item.body)},
         "dependencies": {
             "blocked_by": [
-                described(t) | {"resolved": is_resolved(t.entry)} for t in cut("blocked_by", blockers)
+                described(t) | {"resolved": reader.work.is_resolved(t.entry)}
+                for t in cut("blocked_by", blockers)
             ],
             "blocks": [described(t) for t in cut("blocks", [t for t in blocking if t.relation == "blocks"])],
-            "is_blocked": not all(is_resolved(link.entry) for link in blockers),
+            "is_blocked": not all(reader.work.is_resolved(link.entry) for link in blockers),
         },
         "reviews": [without_unset(r | {"details": r["details"] and Body(r["details"])}) for r in reviews],
     }
     reply |= {
-        name: list(map(preview, cut(name, tied))) for name, tied in related_entries(reader, item).items()
+        name: list(map(preview, cut(name, links))) for name, links in related_entries(reader, item).items()
     }
     return reply | without_unset({"has_more": bool(more), "more": more}) | reader.skipped(item.kb_name)
 

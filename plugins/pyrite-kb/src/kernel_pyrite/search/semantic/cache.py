@@ -4,14 +4,13 @@ import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from kernel import Busy, StorageError
+from kernel.kit.caches import Damaged
 from kernel.kit.files import storage_errors
-from kernel_pyrite.index.catalog import AMONG, among
-from kernel_pyrite.model.errors import IndexBroken
+from kernel.kit.sqlite import AMONG, Database, among
 
 LAYOUT = 1
 """Raise it after a change to the tables, or to how entries are cut into passages."""
@@ -38,7 +37,7 @@ class Sheet(NamedTuple):
 class Cache:
     def __init__(self, cache_dir: Path, model_digest: str, width: int) -> None:
         self.folder, self._width = cache_dir / "vectors" / f"v{LAYOUT}-{model_digest}", width
-        self._path = self.folder / "vectors.db"
+        self._database = Database(self.folder / "vectors.db", "the vectors", _create_tables)
 
     def make_folder(self) -> Path:
         with storage_errors(self.folder):
@@ -92,24 +91,16 @@ class Cache:
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. No connection stays open, so the file may be deleted at any time."""
-        self.make_folder()
         try:
-            with closing(sqlite3.connect(self._path, timeout=10)) as db, db:
-                db.executescript(_TABLES)
+            with self._database.transaction() as db:
                 yield db
-        except (sqlite3.DatabaseError, ValueError) as error:
-            name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
-            if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-                raise Busy("Another server is writing the vectors.", suggestion="Call again.") from None
-            if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-                message = f"The vectors in {self.folder} cannot be stored: {error}."
-                raise StorageError(message, suggestion="Check that its disk can be written.") from None
-            with storage_errors(self._path):
-                self._path.unlink(missing_ok=True)
-            raise IndexBroken(
-                f"The vectors in {self.folder} were damaged.", suggestion="Call again."
-            ) from None
+        except (Damaged, ValueError):
+            self._database.discard()
+            raise Damaged(f"The vectors in {self.folder} were damaged.", suggestion="Call again.") from None
+
+
+def _create_tables(db: sqlite3.Connection) -> None:
+    db.executescript(_TABLES)
 
 
 def _today() -> int:

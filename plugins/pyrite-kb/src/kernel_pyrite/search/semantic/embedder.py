@@ -81,7 +81,7 @@ class Embedder:
             yield from self._read(each.key)
 
     def _read(self, key: int) -> list[Entry]:
-        return self._index.use(lambda store: list(store.entries([key])))
+        return self._index.use(lambda generation: list(generation.entries([key])))
 
     def _plan(self, entry: Entry, content: int, room: int, texts: dict[int, str]) -> Sheet:
         """Add up to `room` of the entry's new passages to `texts`. The sheet lists those, and the cached ones."""

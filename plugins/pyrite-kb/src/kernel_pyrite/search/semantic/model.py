@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from kernel import NotConfigured
+from kernel.kit.text import printable
 from kernel_pyrite.search.semantic.download import Files
 
 Vector = NDArray[np.float32]
@@ -41,7 +42,7 @@ class Model:
     def embed(self, text: str) -> Vector:
         """The mean of the tokens' vectors, at length 1. One text at a time is faster than a padded batch."""
         with self._errors("failed on a text"):
-            ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], np.int64)
+            ids = np.array([self._tokenizer.encode(printable(text)).ids], np.int64)
             given = {
                 "input_ids": ids,
                 "attention_mask": np.ones_like(ids),

@@ -7,13 +7,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kernel.kit.markdown import Markdown
 from kernel_pyrite.model.entry import Entry
 
 LONGEST = 1100
 """Bytes of UTF-8, which follow a model's tokens across scripts better than characters do."""
 _SHORTEST = 0.4
 _LONGEST_CONTEXT = 200
-_HEADING_OR_FENCE = re.compile(r"^(?:(```|~~~).*|#{1,6}[ \t]+(.*))$", re.MULTILINE)
 _JOINTS = tuple(map(re.compile, (r"\n\s*\n", r"[.!?]\s+|[。！？]|\n(?=[ \t]*[-*|\d])", r"\s+")))
 """Between paragraphs, between sentences or items, and between words."""
 _MARKUP = re.compile(r"\]\([^()\s]*\)|https?://\S+|[][*`#|>]+|-{3,}")
@@ -39,7 +39,7 @@ def digest_of(text: str) -> int:
 def passages(entry: Entry) -> Iterator[Passage]:
     """At least one. The first also stands for the summary."""
     body, title = entry.body, entry.title[:_LONGEST_CONTEXT]
-    headings = _headings(body)
+    headings = {each.start: each.text[:_LONGEST_CONTEXT] for each in Markdown(body).headings}
     places, start = list(headings), 0
     while True:
         end = _end(body, start, places)
@@ -56,16 +56,6 @@ def passages(entry: Entry) -> Iterator[Passage]:
 
 def _plain(text: str) -> str:
     return " ".join(_MARKUP.sub(" ", text).split())
-
-
-def _headings(body: str) -> dict[int, str]:
-    found, fence = {}, None
-    for line in _HEADING_OR_FENCE.finditer(body):
-        if line[1] and fence in (None, line[1]):
-            fence = None if fence else line[1]
-        elif not line[1] and not fence:
-            found[line.start()] = line[2][:_LONGEST_CONTEXT]
-    return found
 
 
 def _end(body: str, start: int, headings: list[int]) -> int:

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from kernel import Context, KernelError, NotConfigured, current_call
+from kernel.kit.caches import Damaged
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
-from kernel_pyrite.model.errors import IndexBroken
 from kernel_pyrite.search.semantic.download import download, on_disk
 
 if TYPE_CHECKING:
@@ -28,10 +28,6 @@ _NEEDED = ("onnxruntime", "tokenizers", "numpy", "huggingface_hub")
 _NOW = "A running server does that in the background, and `kernel kb embed` does it now."
 
 
-class _Stopping(Exception):
-    pass
-
-
 class SemanticSearch:
     def __init__(self, context: Context, index: IndexSynchronizer) -> None:
         self._context, self._index = context, index
@@ -39,15 +35,10 @@ class SemanticSearch:
         self._chosen = context.origins["embedding_model"] != "default"
         self._embedder: Embedder | None = None
         self._thread: threading.Thread | None = None
-        self._lock, self._stopping = threading.RLock(), threading.Event()
+        self._lock = threading.RLock()
         self._failure: tuple[KernelError, float] | None = None
         self._waited_for: object = None
         self._deadline = 0.0
-
-    def close(self) -> None:
-        self._stopping.set()
-        if self._thread and self._embedder:  # a download is simply dropped
-            self._thread.join(3)
 
     def ranker(self, mode: str, kb_names: Collection[str]) -> Ranker | None:
         """None if the search has to go by keywords alone. The caller is then told why."""
@@ -96,7 +87,7 @@ class SemanticSearch:
         cores = os.cpu_count() or 1
         try:
             snapshot = embedder.fill(cores, report)
-        except IndexBroken:
+        except Damaged:
             snapshot = embedder.fill(cores, report)
         return {"model": self._name, "entries": len(snapshot.entries), "embedded_passages": embedder.embedded}
 
@@ -137,7 +128,7 @@ class SemanticSearch:
     def _caught_up(self, embedder: Embedder, kb_names: Collection[str]) -> Snapshot:
         try:
             snapshot = embedder.vectors.current()
-        except IndexBroken:  # the damaged cache is gone now
+        except Damaged:  # the damaged cache is gone now
             snapshot = embedder.vectors.current()
         if snapshot.generation != self._waited_for:
             self._waited_for, self._deadline = snapshot.generation, time.monotonic() + WAIT_SECONDS
@@ -156,23 +147,18 @@ class SemanticSearch:
     def _wake(self) -> None:
         with self._lock:
             if not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self._work, name="pyrite-kb embed", daemon=True)
-                self._thread.start()
+                self._thread = self._context.spawn(self._work, name="embed")
 
     def _work(self) -> None:
-        def heartbeat(_: Snapshot) -> None:
-            if self._stopping.is_set():
-                raise _Stopping
-
+        call = current_call()
         try:
             if not self._embedder:
-                if self._stopping.wait(_SETTLE_SECONDS):
-                    return
+                call.sleep(_SETTLE_SECONDS)
                 download(self._name)
-            if not self._stopping.is_set():
-                self._required().fill(max((os.cpu_count() or 1) // 4, 1), heartbeat)
-        except (_Stopping, IndexBroken):
-            pass  # after damage, the next search starts afresh
+            call.sleep(0)
+            self._required().fill(max((os.cpu_count() or 1) // 4, 1), lambda _: call.sleep(0))
+        except Damaged:
+            pass  # the next search starts afresh
         except KernelError as error:
             self._failure = error, time.monotonic()
 

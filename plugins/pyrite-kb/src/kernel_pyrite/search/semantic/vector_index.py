@@ -135,7 +135,7 @@ class VectorIndex:
     def current(self) -> Snapshot:
         """Takes in what has changed in the catalog, and what any process has embedded."""
         with self._lock:
-            was, generation = self._snapshot, self._index.use(Generation.generation)
+            was, generation = self._snapshot, self._index.use(Generation.version)
             same = generation == was.generation
             if same and not was.lacking:
                 return was
@@ -180,6 +180,6 @@ class VectorIndex:
         return range(start, end)
 
 
-def _listed(store: Generation) -> list[Listed]:
-    rows = store.catalog.rows("SELECT key, kb, version, title FROM entry ORDER BY updated DESC")
+def _listed(generation: Generation) -> list[Listed]:
+    rows = generation.recent_first()
     return [Listed(key, kb_name, content_of(version, title)) for key, kb_name, version, title in rows]

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Annotated, Literal
 
-from kernel import Alias, KernelError, ValidationFailed, current_call, tool
+from kernel import Alias, Conflict, KernelError, ValidationFailed, current_call, tool
 from kernel.kit.paging import without_unset
-from kernel_pyrite.api import Edit, Entry, Library, normal
-from kernel_software import transitions
+from kernel_pyrite.api import Edit, Entry, Library
 from kernel_software.entries import require_item
+from kernel_software.gates import gate_for
 from kernel_software.serializers import Row, location, row
 from kernel_software.tools.arguments import Filled, Holder, Kb, Note, among
-from kernel_software.workflow import MOVES, illegal_move, reviews_of, stage
+from kernel_software.workflow import BACKLOG, reviews_of, stage
 
 
 @contextmanager
@@ -40,8 +40,15 @@ def sw_claim(
 ) -> Row:
     """Take an accepted item and start it. Exactly one caller wins; the others get CONFLICT."""
     with _locked(library, item_id, kb_name, "claimed") as (edit, item):
-        item, gate = transitions.claim(edit, item, assignee, lease_minutes)
-    held = row(item, "status", "assignee", "lease_expires_at", "kb_name")
+        try:
+            claimed = edit.claim(item.id, assignee, lease_minutes=lease_minutes)
+        except Conflict as error:
+            error.details["allowed_transitions"] = tuple(BACKLOG.allowed_moves(item))
+            if stage(item) not in ("in_progress", "review"):
+                error.suggestion = "Only an accepted item can be claimed. Move it with sw_transition."
+            raise
+        gate = gate_for(edit.reader, item, claimed.status)
+    held = row(claimed, "status", "assignee", "lease_expires_at", "kb_name")
     return without_unset({"claimed": True, "task_id": item.id, **held, "gate": gate})
 
 
@@ -49,14 +56,15 @@ def sw_claim(
 def sw_transition(
     library: Library,
     item_id: str,
-    to_status: Annotated[str, among(*MOVES), Alias("status")],
+    to_status: Annotated[str, among(*BACKLOG.moves), Alias("status")],
     kb_name: Kb = None,
     reason: Annotated[Note, "Needed to go back or drop it."] = "",
 ) -> Row:
     """Move an item: proposed > accepted > in_progress > review > done. Back to accepted frees a claim."""
     with _locked(library, item_id, kb_name, "transitioned") as (edit, item):
-        moved, gate = transitions.move(edit, item, normal(to_status), reason.strip())
-    if moved.status == "in_progress" and not moved.text("assignee"):
+        moved = edit.transition(item.id, to_status, reason=reason.strip())
+        gate = gate_for(edit.reader, item, moved.status)
+    if moved.status == "in_progress" and not moved.holder:
         current_call().warn("Nobody holds it. sw_claim starts an item and records its holder.")
     change = {"old_status": item.status, "new_status": moved.status, "reason": reason.strip(), "gate": gate}
     return {"transitioned": True, "id": item.id, **without_unset(change)}
@@ -66,9 +74,8 @@ def sw_transition(
 def sw_submit(library: Library, item_id: str, kb_name: Kb = None, assignee: Holder = None) -> Row:
     """Hand an item in progress over for review."""
     with _locked(library, item_id, kb_name, "submitted") as (edit, item):
-        if stage(item) == "in_progress":
-            transitions.require_holder(item, assignee)
-        moved, gate = transitions.move(edit, item, "review", "", by=item.text("assignee"))
+        moved = edit.transition(item.id, "review", holder=assignee)
+        gate = gate_for(edit.reader, item, moved.status)
     return without_unset({"submitted": True, "id": item.id, "new_status": moved.status, "gate": gate})
 
 
@@ -84,12 +91,18 @@ def sw_review(
     """Review a submitted item. It becomes done, or goes back to its holder."""
     with _locked(library, item_id, kb_name, "reviewed") as (edit, item):
         if stage(item) != "review":
-            raise illegal_move(item, "cannot be reviewed until sw_submit hands it over")
+            raise ValidationFailed(
+                f"{item.id} is {item.status or 'without a status'}, so it cannot be reviewed.",
+                suggestion="Its holder hands it over with sw_submit.",
+                current_status=item.status,
+                allowed_transitions=tuple(BACKLOG.allowed_moves(item)),
+            )
         if outcome == "changes_requested" and not feedback.strip():
             raise ValidationFailed("Say in feedback what must change.", field="feedback")
         status = "done" if outcome == "approved" else "in_progress"
-        moved, gate = transitions.move(edit, item, status, feedback.strip(), by=reviewer)
-    if reviewer == item.text("assignee"):
+        moved = edit.transition(item.id, status, reason=feedback.strip(), by=reviewer)
+        gate = gate_for(edit.reader, item, status)
+    if reviewer.casefold() == item.holder.casefold():
         current_call().warn(f"{reviewer} holds this item, and so reviewed their own work.")
     review = {"outcome": outcome, "new_status": status, "review_id": len(reviews_of(moved)), "gate": gate}
     return {"reviewed": True, "id": item.id, **without_unset(review)}
@@ -116,7 +129,7 @@ def sw_log(
     body = "\n\n".join(f"## {heading}\n\n{text.strip()}" for heading, text in parts.items() if text.strip())
     now = datetime.now(UTC)
     with _locked(library, item_id, kb_name, "created") as (edit, item):
-        transitions.require_holder(item, assignee)
+        edit.check_holder(item.id, assignee)
         link = {"target": item.id, "relation": "session_for"}
         fields = {"item_id": item.id, "date": now.astimezone().date().isoformat(), "links": [link]}
         log = edit.create(

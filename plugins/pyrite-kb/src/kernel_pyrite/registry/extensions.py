@@ -5,9 +5,8 @@ from typing import TypeVar
 
 from kernel import Context, current_call
 from kernel.kit.files import templates_dir
+from kernel_pyrite.model.core_types import CORE_RELATIONS, CORE_TYPES
 from kernel_pyrite.model.vocabulary import (
-    CORE_RELATIONS,
-    CORE_TYPES,
     Checker,
     EntryType,
     Relation,

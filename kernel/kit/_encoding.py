@@ -1,19 +1,24 @@
 """Bytes to text and back, for files as editors really save them."""
 
 import codecs
-import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kernel.errors import Unreadable, ValidationFailed
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+_READ = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+    "cp1252",
 )
+_MARK = "\ufeff"
 _SAVE_AS_UTF8 = "Save the file as UTF-8."
 
 
@@ -35,45 +40,40 @@ class Decoded:
     def encode(self, text: str) -> bytes:
         """`text` in this file's encoding."""
         try:
-            return self.bom + text.encode(self.encoding)
+            data = self.bom + text.encode(self.encoding)
         except UnicodeEncodeError as error:
             raise ValidationFailed(
                 f"The file is saved as {self.encoding}, which cannot hold {text[error.start]!r}.",
                 suggestion=_SAVE_AS_UTF8,
             ) from None
+        with suppress(Unreadable):
+            if decode(data).text == text:
+                return data
+        raise ValidationFailed(
+            "With this text the file would not read back as it was written, so nothing was changed.",
+            suggestion="Remove any NUL characters from the text. If the file is not UTF-8, save it as that first.",
+        )
 
 
 def decode(data: bytes) -> Decoded:
     """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
-    bom, encoding = next(((bom, name) for bom, name in _MARKS if data.startswith(bom)), (b"", ""))
-    data = data[len(bom) :]
-    encoding = encoding or _guess_without_mark(data)
+    import chardet
+
+    verdict = chardet.detect(
+        data, include_encodings=_READ, no_match_encoding="utf-8", max_bytes=len(data) + 1, compat_names=False
+    )["encoding"]
+    encoding = "utf-8" if verdict in (None, "ascii", "utf-8-sig") else str(verdict)
+    if encoding in ("utf-16", "utf-32"):  # these names leave out the byte order, which a write must keep
+        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
     try:
-        return Decoded(data.decode(encoding), encoding, bom)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        if not bom and encoding == "utf-8" and _looks_western(data):
-            return Decoded(data.decode("cp1252"), "cp1252")
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise Unreadable(
             f"Line {line} is not valid {encoding.upper()} (byte 0x{data[error.start]:02X}).",
             suggestion=_SAVE_AS_UTF8,
             line=line,
         ) from None
-
-
-def _guess_without_mark(data: bytes) -> str:
-    start = data[:512]
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) * 8 <= len(start):
-        return "utf-8"
-    if min(even, odd) * 4 > max(even, odd):
-        raise Unreadable("The file holds binary data, not text.", suggestion=_SAVE_AS_UTF8, line=1)
-    return "utf-16-le" if odd > even else "utf-16-be"
-
-
-def _looks_western(data: bytes) -> bool:
-    # Bytes that Windows-1252 lacks, whole words of high bytes (Cyrillic, CJK) or
-    # stretches of good UTF-8 all mean that reading it as Western would garble it.
-    if re.search(rb"[\x00\x81\x8d\x8f\x90\x9d]|[\x80-\xff]{4}", data):
-        return False
-    return not re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]", data)
+    return (
+        Decoded(text[1:], encoding, _MARK.encode(encoding)) if text[:1] == _MARK else Decoded(text, encoding)
+    )

@@ -7,9 +7,11 @@ from typing import Any
 
 from kernel.errors import Unreadable
 
+__all__ = ["assign", "load", "remove"]
+
 MAX_DEPTH = 100
 _GAP = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass
@@ -28,6 +30,7 @@ class _Value:
 
 
 def load(text: str) -> Any:
+    """The value, or an empty object for an empty text. Raises `Unreadable` with the line."""
     return _root(text).data if _skip(text, 0) < len(text) else {}
 
 
@@ -56,6 +59,7 @@ def assign(text: str, path: list[str], value: Any) -> str:
 
 
 def remove(text: str, path: list[str]) -> str:
+    """`text` without the member at `path`."""
     holder, rest = _descend(_root(text), path)
     member = holder.members.get(rest[0])
     if member is None or len(rest) > 1:

@@ -1,0 +1,153 @@
+"""The rules of every workflow: which claims and moves are allowed, to whom, and the fields that they set.
+
+`own` is this worktree's copy of an entry, and `now` the same with the status of its newest copy in any worktree.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from kernel import Conflict, ReadOnly, ValidationFailed, current_call
+from kernel.kit.dates import format_time
+from kernel.kit.paging import without_unset
+from kernel_pyrite.model.entry import Entry, items_of, mapping_of, name_key, text_of
+from kernel_pyrite.model.workflow import Workflow, lease_has_run_out
+from kernel_pyrite.workflow.worktrees import CLAIM_FIELDS, last_move
+
+MAX_LEASE_MINUTES = 525_600
+
+
+class Change(NamedTuple):
+    fields: dict[str, Any]
+    remove: list[str]
+
+
+class ClaimsMade:
+    """The names under which this server's callers have claimed each entry. A move that gives no name goes by them."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str | None, str, str], set[str]] = {}
+
+    def add(self, entry: Entry) -> None:
+        self._names.setdefault((current_call().subject, entry.kb_name, entry.id), set()).add(
+            name_key(entry.holder)
+        )
+
+    def is_holder(self, entry: Entry) -> bool:
+        subject, holder = current_call().subject, name_key(entry.holder)
+        return name_key(subject or "") == holder or self._names.get((subject, entry.kb_name, entry.id)) == {
+            holder
+        }
+
+
+def check_move(workflow: Workflow, now: Entry, status: str, reason: str) -> None:
+    if status not in (allowed := workflow.allowed_moves(now)):
+        raise ValidationFailed(
+            f"{now.id} is {now.status or 'without a status'}, so it cannot become {status[:100]!r}.",
+            suggestion=f"It can become: {', '.join(allowed)}."
+            if allowed
+            else "That status is final. Create a new one.",
+            field="status",
+            value=status[:100],
+            choices=allowed,
+            current_status=now.status,
+            allowed_transitions=tuple(allowed),  # a refusal would leave an empty list out
+        )
+    if (workflow.stage(now), status) in workflow.needs_reason and not reason.strip():
+        raise ValidationFailed(
+            f"A move from {workflow.stage(now)} to {status} needs a reason.",
+            suggestion="Give reason.",
+            field="reason",
+        )
+
+
+def is_held_elsewhere(workflow: Workflow, own: Entry, now: Entry) -> bool:
+    """Whether someone has taken it in another worktree, and this one's copy does not show that."""
+    return bool(now.worktree) and workflow.is_held(now) and name_key(now.holder) != name_key(own.holder)
+
+
+def has_lost(workflow: Workflow, now: Entry, name: str) -> bool:
+    """Whether `name` claimed the entry once, and its present holder has claimed it since."""
+    log = map(mapping_of, items_of(now.fields.get("status_change_log")))
+    claimers = [name_key(text_of(move.get("by"))) for move in log if move.get("to") == workflow.held[0]]
+    holder = name_key(now.holder)
+    return name_key(name) != holder and name_key(name) in claimers and claimers[-1] == holder
+
+
+def check_name(signed: str, released: str, *, must_be_own: bool) -> None:
+    """With a token, a move is made under the token's name, and gives back no claim of another's."""
+    subject = current_call().subject
+    for name, doing in ((signed, "acts as"), (released, "releases the claim of")):
+        if subject and name.strip() and name_key(name) != name_key(subject):
+            message = f"The token of {subject!r} {doing} {name[:200]!r}"
+            if must_be_own:
+                raise ReadOnly(
+                    f"{message}, which this server does not allow.", suggestion="Use your own name."
+                )
+            current_call().warn(f"{message}. The log records the token's name too.")
+
+
+def lease(minutes: float | None) -> dict[str, Any]:
+    return {"lease_expires_at": format_time(time.time() + minutes * 60)} if minutes else {}
+
+
+def claimed(
+    own: Entry, now: Entry, assignee: str, free: Collection[str], held: Sequence[str], minutes: float | None
+) -> Change:
+    if not (assignee := assignee.strip()):
+        raise ValidationFailed("assignee is blank.", suggestion="Say who takes the work.", field="assignee")
+    if minutes is not None and not 0 < minutes <= MAX_LEASE_MINUTES:
+        raise ValidationFailed("A lease must be over 0 minutes and at most a year.", field="lease_minutes")
+    minutes = int(minutes) if minutes and minutes == int(minutes) else minutes
+    lapsed = now.status in held and lease_has_run_out(now)
+    if now.status not in free and not lapsed:
+        raise taken(now, claimed=False)
+    reason = f"The lease of {now.holder} ran out." if lapsed else ""
+    holding = {
+        "assignee": assignee,
+        "assigned_at": format_time(),
+        "lease_minutes": minutes,
+        **lease(minutes),
+    }
+    return _change(own, now, held[0], assignee, reason, holding)
+
+
+def moved(
+    own: Entry, now: Entry, status: str, *, reason: str, by: str, release: bool, keep_lease: bool
+) -> Change:
+    holding = {} if release else {name: now.fields.get(name) for name in ("assignee", "assigned_at")}
+    if keep_lease and not release:
+        holding |= {"lease_minutes": now.number("lease_minutes"), **lease(now.number("lease_minutes"))}
+    return _change(own, now, status, by or current_call().caller.name, reason, holding)
+
+
+def taken(now: Entry, **details: Any) -> Conflict:
+    holder, until = now.holder, now.text("lease_expires_at")
+    told = [
+        f"{now.id} is {now.status or 'without a status'}",
+        f"held by {repr(holder) if holder else 'nobody'}",
+    ]
+    told += [until and f"on a lease until {until}", now.worktree and f"in the worktree {now.worktree}"]
+    about = {
+        "current_status": now.status,
+        "assignee": holder,
+        "lease_expires_at": until,
+        "worktree": now.worktree,
+    }
+    return Conflict(
+        ", ".join(filter(None, told)) + ".", suggestion="Take other work.", **without_unset(about), **details
+    )
+
+
+def _change(own: Entry, now: Entry, status: str, by: str, reason: str, holding: dict[str, Any]) -> Change:
+    # Later than every move known in any worktree, even if the clock was set back.
+    date = format_time(max(time.time(), last_move(now.fields) + 0.002))
+    signed = {"by": by, "subject": current_call().subject}
+    move = without_unset({"date": date, "from": now.status, "to": status, **signed, "comment": reason})
+    log = items_of(own.fields.get("status_change_log"))
+    if elsewhere := [each for each in items_of(now.fields.get("status_change_log")) if each not in log]:
+        # With the other worktree's moves in it, this copy is the whole history, and a merge can keep it alone.
+        log = sorted([*log, *elsewhere], key=lambda each: last_move({"status_change_log": [each]}))
+    log = [*log, move]
+    fields = without_unset({"status": status, **holding, "status_reason": reason, "status_change_log": log})
+    return Change(fields, [name for name in (*CLAIM_FIELDS, "status_reason") if name not in fields])
