@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from kernel import Context, prompt, tool
+from kernel.builtin.render import brief_as_text
 from kernel.kit.paging import Limit, Offset
 
 Paths = list[str] | str
@@ -71,7 +72,6 @@ def brief_prompt(
 ) -> str:
     """Begin with what this project remembers about the work in hand."""
     from kernel.builtin.brief import make_brief
-    from kernel.builtin.render import brief_as_text
 
     brief = make_brief(context, [path.strip() for path in paths.split(",") if path.strip()], topic, 8000)
     return f"Read this brief before you begin. Each item names the call that reads more.\n\n{brief_as_text(brief)}"

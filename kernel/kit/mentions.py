@@ -12,7 +12,7 @@ __all__ = ["Match", "match", "mentioned_paths", "spellings"]
 MAX_MENTIONS = 500
 _LONGEST = 400
 # A scan for the joints inside a path is quick, and only around those is the text looked at closely.
-_JOINT = re.compile(r"[./\\](?=[\w\[($@`])")
+_JOINT = re.compile(r"[./\\](?:(?=[\w\[($@`])|(?<=\w/))")
 _NAME = r"\w.@+~$\[\]/\\-"
 # Web frameworks name folders (group), [id] and $id.
 _FORWARD = re.compile(rf"(?:[{_NAME}]|(?<=/)\([\w-]+\)(?=/))*+")

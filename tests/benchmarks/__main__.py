@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collection import ENTRIES
 
-SUITES = ["speed", "quality", "brief", "team"]
+SUITES = ["speed", "shapes", "quality", "brief", "team"]
 """Each is a module here, with `run(scratch, options)`."""
 
 
@@ -19,7 +19,7 @@ def main():
     add("suites", nargs="*", metavar="SUITE", help=f"Of {', '.join(SUITES)}. Default: all.")
     add("--entries", type=int, nargs="+", default=[ENTRIES, 10 * ENTRIES], help="The collections' sizes.")
     add("--basic-memory", type=Path, metavar="PROGRAM", help="Measure this basic-memory too, on a copy.")
-    add("--patience", type=int, default=1200, metavar="SECONDS", help="How long it may take to index.")
+    add("--rival-timeout", type=int, default=1200, metavar="SECONDS", help="How long it may take to index.")
     data = Path(__file__).resolve().parents[3] / "shared" / "data"
     add("--data", type=Path, default=data, metavar="DIR", help="The folder that holds cranfield/ and kbs/.")
     options = parser.parse_args()

@@ -19,14 +19,14 @@ _SETTINGS = {
 }
 
 
-def measure(program, collection, patience):
+def measure(program, collection, timeout):
     """The figures that it has a counterpart for. Calls are timed only once its index is whole."""
     place = collection.root.with_name("rival")
     copy = shutil.copytree(collection.root, place / "notes")
     env = environment(place / "home", BASIC_MEMORY_HOME=str(copy), **_SETTINGS)
     server, files = [str(program), "mcp"], len(list(copy.rglob("*.md")))
     with started(server, copy, env) as client:
-        while (indexed := _indexed(client)) < files and client.age() < patience:
+        while (indexed := _indexed(client)) < files and client.age() < timeout:
             time.sleep(5)
         figures = {"index": client.age(), "peak": client.megabytes(peak=True)}
     if indexed < files:

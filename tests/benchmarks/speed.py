@@ -35,7 +35,9 @@ def run(scratch, options):
         collection = generate(scratch / f"speed-{count}" / "project", count)
         ours, floor = measure(collection, environment(scratch / f"speed-{count}" / "home"))
         theirs = (
-            rival.measure(options.basic_memory, collection, options.patience) if options.basic_memory else {}
+            rival.measure(options.basic_memory, collection, options.rival_timeout)
+            if options.basic_memory
+            else {}
         )
         rows = [
             [label, _shown(ours[name], unit), _shown(floor[base], unit), _ratio(ours[name], floor[base])]

@@ -3,10 +3,11 @@
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
-from kernel import KernelError
+from kernel import KernelError, hookimpl
 from kernel.testing import open_host, run_cli, serve
 
 DATA = (Path(__file__).resolve().parents[4] / "shared" / "data").resolve()
@@ -89,3 +90,9 @@ def found(host, query, **arguments):
 
 def snapshot(folder):
     return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+
+
+def pack_of(**hooks):
+    module = ModuleType("pack")
+    vars(module).update({name: hookimpl(hook) for name, hook in hooks.items()})
+    return module

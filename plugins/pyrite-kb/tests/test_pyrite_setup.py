@@ -6,12 +6,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from types import ModuleType
 
 import pytest
-from pyrite_support import found, ids, refused, snapshot
+from pyrite_support import found, ids, pack_of, refused, snapshot
 
-from kernel import hookimpl
 from kernel_pyrite import api
 
 
@@ -194,12 +192,6 @@ def test_a_commit_that_a_hook_refuses_leaves_nothing_staged(host, project):
     with refused("OPERATION_FAILED", "Not today"):
         host.call("kb_commit", kb="main", message="Try")
     assert project.git("status", "--porcelain") == "?? kb/new.md\n"
-
-
-def pack_of(**hooks):
-    module = ModuleType("pack")
-    vars(module).update({name: hookimpl(hook) for name, hook in hooks.items()})
-    return module
 
 
 def test_another_pack_adds_types_relations_checkers_and_an_orient_block(project):

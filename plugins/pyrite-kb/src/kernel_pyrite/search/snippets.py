@@ -96,10 +96,8 @@ class Highlighter:
                 if found == most or (at := folded.find(beginning, at + 1)) < 0:
                     break
                 inside = folded[at - 1 : at].isalnum() and folded[at - 1].isascii() and beginning.isascii()
-                inside = inside and not (
-                    text[at].isupper() and text[at - 1].islower()
-                )  # a joint of camelCase
-                if not inside and (word := _WORD.match(text, at)) and self._matches(word[0]):
+                is_joint = text[at].isupper() and not text[at - 1 : at + 2].isupper()  # as in camelCase
+                if (is_joint or not inside) and (word := _WORD.match(text, at)) and self._matches(word[0]):
                     places[at] = beginning
                     found += 1
         return places

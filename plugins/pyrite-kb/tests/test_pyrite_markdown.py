@@ -1,0 +1,150 @@
+"""Links, sections, renames and searches read a file as an editor shows it."""
+
+import pytest
+from pyrite_support import found, ids, refused
+
+KANBAN = '%% kanban:settings\n```\n{"kanban-plugin":"basic"}\n```\n%%\n'
+
+
+def change(host, tool, entry_id, **arguments):
+    return host.call(tool, kb_name="main", entry_id=entry_id, **arguments)
+
+
+def replace_section(host, entry_id, heading, text):
+    return change(host, "kb_edit", entry_id, action="replace_section", heading=heading, text=text)
+
+
+def backlinks(host, entry_id):
+    return ids(change(host, "kb_backlinks", entry_id), "backlinks")
+
+
+@pytest.mark.parametrize("ending", [KANBAN, "[k]: kiln.md\n", "[^1]: A footnote.\n"])
+def test_what_belongs_to_the_whole_file_outlives_its_last_section(host, project, ending):
+    project.write("board.md", f"## Doing\n\n- [a][k][^1]\n\n## Done\n\n- old\n\n{ending}")
+    replace_section(host, "board", "Done", "- new")
+    assert project.text("board.md") == f"## Doing\n\n- [a][k][^1]\n\n## Done\n\n- new\n\n{ending}"
+
+
+def test_a_heading_in_a_comment_is_no_heading(host, project):
+    project.write("plan.md", "## Now\n\nOld.\n\n<!--\n## Draft\n\nSecret.\n-->\n\n## Later\n\nRest.\n")
+    replace_section(host, "plan", "Now", "New.")
+    text = project.text("plan.md")
+    assert "Old." not in text and text.endswith("## Later\n\nRest.\n")
+    assert "Secret." not in text or "<!--\n## Draft\n\nSecret.\n-->" in text
+    with refused("NOT_FOUND"):
+        replace_section(host, "plan", "Draft", "Live.")
+
+
+@pytest.mark.parametrize(
+    "code", ["    {}", "- item\n\n      {}", "~~~\n{}\n~~~", "> ```\n> {}\n> ```", "``{}``"]
+)
+def test_code_holds_no_links(host, project, code):
+    body = code.format("if [[ -d build ]]; then cat [[kiln]] [k](kiln.md); fi")
+    project.note("kiln")
+    project.write("script.md", f"Run:\n\n{body}\n")
+    assert not change(host, "kb_get", "script")["entry"].get("outlinks")
+    assert "broken_link" not in host.call("kb_qa_status")["issues_by_rule"]
+    change(host, "kb_rename", "kiln", new_id="oven")
+    assert project.text("script.md") == f"Run:\n\n{body}\n"
+
+
+def test_links_by_reference_and_in_html_are_followed_and_rewritten(host, project):
+    project.write("kiln.md", '<img src="pics/kiln.png">\n\n![side][s]\n\n[s]: pics/side.png\n')
+    project.write("pics/kiln.png", b"")
+    project.write("pics/side.png", b"")
+    project.write("glaze.md", "Into [the oven][k].\n\n[k]: kiln.md 'Hot'\n")
+    project.write("clay.md", 'See <a href="kiln.md#top">this</a>.\n')
+    assert sorted(backlinks(host, "kiln")) == ["clay", "glaze"]
+    change(host, "kb_rename", "kiln", new_id="oven", folder="tools")
+    assert project.text("glaze.md") == "Into [the oven][k].\n\n[k]: tools/oven.md 'Hot'\n"
+    assert project.text("clay.md") == 'See <a href="tools/oven.md#top">this</a>.\n'
+    assert project.text("tools/oven.md").endswith(
+        'src="../pics/kiln.png">\n\n![side][s]\n\n[s]: ../pics/side.png\n'
+    )
+
+
+def test_a_shared_file_name_leads_to_the_linking_notes_own_folder(host, project):
+    for folder in ("algebra", "botany"):
+        project.write(f"{folder}/terms.md", f"---\nid: {folder}-terms\n---\nWords.\n")
+        project.write(f"{folder}/lesson.md", f"---\nid: {folder}-lesson\n---\n[[terms]]\n")
+    project.write("botany/exam.md", "[[algebra/terms]]\n")
+    assert backlinks(host, "botany-terms") == ["botany-lesson"]
+    assert sorted(backlinks(host, "algebra-terms")) == ["algebra-lesson", "exam"]
+    change(host, "kb_rename", "algebra-terms", folder="archive")
+    assert project.text("botany/lesson.md").endswith("[[terms]]\n")
+    assert backlinks(host, "botany-terms") == ["botany-lesson"]
+    assert sorted(backlinks(host, "algebra-terms")) == ["algebra-lesson", "exam"]
+
+
+def test_toml_frontmatter_is_read_and_edited_as_toml(host, project):
+    project.write("post.md", '+++\ntitle = "Firing" # keep\ntags = ["clay"]\n+++\n\nText.\n')
+    entry = change(host, "kb_get", "post")["entry"]
+    assert (entry["title"], entry["tags"], entry["body"]) == ("Firing", ["clay"], "Text.")
+    change(host, "kb_update", "post", status="draft")
+    assert project.text("post.md").startswith(
+        '+++\ntitle = "Firing" # keep\ntags = ["clay"]\nstatus = "draft"\n'
+    )
+    assert "---" not in project.text("post.md")
+
+
+def test_json_frontmatter_is_read_and_edited_as_json(host, project):
+    project.write("post.md", '{\n  "title": "Firing"\n}\n\nText.\n')
+    change(host, "kb_update", "post", status="draft")
+    entry = change(host, "kb_get", "post")["entry"]
+    assert (entry["title"], entry["status"], entry["body"]) == ("Firing", "draft", "Text.")
+    assert project.text("post.md").startswith('{\n  "title": "Firing",\n  "status": "draft"')
+
+
+def test_a_body_that_opens_with_frontmatter_draws_a_warning(host):
+    reply = host.call(
+        "kb_create", kb_name="main", title="Kiln", entry_type="note", body="---\ntags: [a]\n---\nHot."
+    )
+    assert "opens with frontmatter" in str(reply["warnings"])
+
+
+@pytest.mark.parametrize("name", ["guide.mdx", "guide.markdown", "guide.MD"])
+def test_each_markdown_ending_makes_an_entry(host, project, name):
+    project.write(name, "About walruses.\n")
+    project.write("home.md", f"[[guide]] and [it]({name})\n")
+    assert (found(host, "walrus"), set(backlinks(host, "guide"))) == (["guide"], {"home"})
+    change(host, "kb_edit", "guide", action="append", text="More.")
+    assert project.text(name).endswith("More.\n")
+
+
+@pytest.mark.parametrize(
+    "path", ["src/app/[id]/page.tsx", "lib/main.dart", "app/(shop)/cart.tsx", "Dockerfile"]
+)
+def test_the_brief_finds_a_path_that_is_named_without_backticks(project, path):
+    project.write(f"../{path}", "")
+    project.note("why", f"Be careful in {path}, always.", type="decision")
+    with project.host() as host:
+        assert ids(host.call("project_brief", paths=[path]), "rules") == ["why"]
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [("refreshInvoiceCache", "invoice"), ("HTTPServer", "server"), ("مَدْرَسَة", "مدرسة"), ("שָׁלוֹם", "שלום")],
+)
+def test_words_match_by_their_parts_and_without_vowel_marks(host, project, text, query):
+    project.note("word", f"See {text} here.")
+    [hit] = host.call("kb_search", query=query, mode="keyword")["results"]
+    assert hit["snippet"].endswith(f"{text[-5:]}</mark> here.")
+
+
+def test_a_knowledge_base_keeps_its_name_when_its_kb_yaml_has_a_typo(project):
+    project.write("kb.yaml", "name: café\ntypes: [\n")
+    with project.host() as host:
+        assert [each["name"] for each in host.call("kb_list")["knowledge_bases"]] == ["café"]
+
+
+def test_adding_or_removing_a_knowledge_base_reads_no_other_again(project):
+    project.note("kiln", "Walrus.")
+    (project.root / "empty").mkdir()
+    with project.host(tier="admin") as host:
+        assert found(host, "walrus") == ["kiln"]
+        host.call("kb_index_sync")
+        written = {path: path.stat().st_mtime_ns for path in project.home.rglob("*.term")}
+        host.call("kb_registry_add", name="empty", path="empty")
+        host.call("kb_registry_remove", name="empty")
+        assert found(host, "walrus") == ["kiln"]
+        assert written and written == {path: path.stat().st_mtime_ns for path in project.home.rglob("*.term")}
