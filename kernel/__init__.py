@@ -1,6 +1,6 @@
 """The whole API of a pack author. `kernel.kit` adds a toolbox, and `kernel.testing` a test host."""
 
-# Commands are part of a pack's API. This adds @MS@ ms to the import, which every `kernel` command pays anyway.
+# Commands are part of a pack's API. This adds about 60 ms to the import, which every `kernel` command pays anyway.
 from kernel.cli.console import Console, pass_console
 from kernel.context import Answer, Context
 from kernel.declare import Prompt, Resource, Route, Tool, prompt, resource, tool

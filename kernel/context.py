@@ -55,7 +55,7 @@ class Context:
         return self._required[pack]
 
     def ask(self, hook: str, /, *, timeout: float | None = None, **arguments: Any) -> list[Answer]:
-        """Call a hook on each served pack that implements it. One that fails does not spoil the rest.
+        """Call a hook on each served pack that implements it. One that fails does not affect the rest.
 
         A hook with a `state` parameter gets its own pack's state, so do not ask such a hook while
         opening. With a timeout, the packs run side by side, and a late one answers with `Busy`.

@@ -161,7 +161,7 @@ def test_any_json_with_comments_is_edited_rightly_or_refused(pieces):
     assert jsonc.load(jsonc.remove(added, ["new"])) == before
 
 
-def test_doctor_passes_a_sound_installation(place):
+def test_doctor_passes_a_valid_installation(place):
     place.json("mcp-setup", "--client", "cursor")
     report = place.json("doctor")
     assert report["ok"] and {"settings", "folders", "pack sample"} < set(report["checked"])

@@ -1,4 +1,4 @@
-"""The brief: every pack's findings about the files in hand, ranked and fitted into a budget."""
+"""The brief: every pack's findings about the files being worked on, ranked and fitted into a budget."""
 
 from collections import Counter
 from typing import Any, get_args
@@ -40,7 +40,7 @@ def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> d
     if cut:
         brief["cut"] = {**cut, "hint": "Raise budget, or give fewer paths."}
     if not findings:
-        brief["note"] = "Nothing on record bears on this. Try a topic, or search_all."
+        brief["note"] = "Nothing on record is relevant to this. Try a topic, or search_all."
     return brief
 
 

@@ -12,7 +12,7 @@ from kernel.builtin.render import brief_as_text, results_as_text
 @click.option("--budget", default=8000, show_default=True, help="The most characters, as JSON.")
 @pass_console
 def brief(console: Console, paths: tuple[str, ...], topic: str, budget: int) -> None:
-    """Show what bears on PATHS, by default the files changed on this branch."""
+    """Show what is relevant to PATHS, by default the files changed on this branch."""
     reply = console.call("project_brief", paths=list(paths), topic=topic, budget=budget)
     console.show(reply if console.as_json else brief_as_text(reply))
 

@@ -1,4 +1,4 @@
-"""Ask every pack for findings at once. One that fails or is slow is named, and spoils nothing."""
+"""Ask every pack for findings at once. One that fails or is slow is named, and the others still answer."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`kernel doctor`: find what is wrong with an installation, and say how to mend it."""
+"""`kernel doctor`: find what is wrong with an installation, and say how to fix it."""
 
 import os
 import shutil

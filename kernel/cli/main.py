@@ -104,7 +104,7 @@ def cli() -> None:
 def _spare_address_space() -> None:
     """glibc reserves 64 MiB of address space for each thread's heap, and only this call can limit that at run time.
 
-    @AS@
+    A server then reserves 231 MB instead of 1,183 MB, which matters only under `ulimit -v`.
     """
     if sys.platform == "linux":
         import resource

@@ -129,7 +129,7 @@ def build_host(context: click.Context, *, verify: bool = False) -> Host:
             host.check_settings()
     if context.args:
         unknown = f"No working pack has these arguments, so they are ignored: {' '.join(context.args)}."
-        host.problems.append(NotConfigured(unknown, suggestion="Mend the broken pack, or leave them out."))
+        host.problems.append(NotConfigured(unknown, suggestion="Fix the broken pack, or leave them out."))
     return host
 
 

@@ -46,6 +46,8 @@ class Decoded:
                 f"The file is saved as {self.encoding}, which cannot hold {text[error.start]!r}.",
                 suggestion=_SAVE_AS_UTF8,
             ) from None
+        if self.encoding == "utf-8" and "\0" not in text and not text.startswith(_MARK):
+            return data  # no other encoding can claim it
         with suppress(Unreadable):
             if decode(data).text == text:
                 return data

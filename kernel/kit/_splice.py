@@ -217,7 +217,7 @@ class _Splicer:
         return self.text.index(":", key.end) + 1
 
     def _dash(self, item: Node) -> int | None:
-        """Where a block item's dash is, if it opens the item's line or stands alone on the one above."""
+        """Where a block item's dash is, if it opens the item's line or is alone on the one above."""
         start = self._line_start(item.start)
         if not self.text[start : item.start].strip() and start:
             start = self._line_start(len(self.text[:start].rstrip()))

@@ -1,4 +1,4 @@
-"""YAML read as its author meant it, into values and the places in the text where they stand."""
+"""Parse YAML into values and their places in the text."""
 
 import re
 from collections.abc import Callable

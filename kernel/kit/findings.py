@@ -29,7 +29,7 @@ class Finding:
     """In a brief: why it is there, such as "names src/pay.py"."""
     section: Section = "related"
     weight: float = 0.5
-    """In a brief, from 0 to 1: about 0.9 for a direct tie to a file, 0.6 for one link away, 0.3 for a topic."""
+    """In a brief, from 0 to 1: about 0.9 for a direct mention of a file, 0.6 for one link away, 0.3 for a topic."""
     source: str | None = None
     """The real path of the file behind it, so that a file which two packs serve is shown once."""
 

@@ -132,4 +132,4 @@ def _value(text: str, start: int, depth: int) -> _Value:
 
 def _broken(text: str, index: int, cause: str) -> Unreadable:
     line = text.count("\n", 0, index) + 1
-    return Unreadable(f"Line {line} is not valid JSON: {cause}.", suggestion="Mend it by hand.", line=line)
+    return Unreadable(f"Line {line} is not valid JSON: {cause}.", suggestion="Fix it by hand.", line=line)

@@ -47,7 +47,11 @@ def fold(text: str) -> str:
 
 def printable(text: str) -> str:
     """`text` as it can be stored or sent: each half of a character, or byte that was no UTF-8, becomes U+FFFD."""
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+    try:
+        text.encode()  # far quicker than a search
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text
 
 
 def split_identifiers(text: str) -> str:

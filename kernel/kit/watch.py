@@ -105,8 +105,8 @@ class Watcher:
     def wait(self) -> None:
         """For background work: return once there may be something to catch up with. Raises when it is cancelled."""
         call, deadline = current_call(), time.monotonic() + max(_POLL_SECONDS, min(4 * self._cost, 10))
-        while not self._reported.wait(0.25):
-            call.sleep(0)
+        while not self._reported.is_set():
+            call.sleep(0.1)  # unlike a wait for the event, this ends as soon as the pack closes
             if not self._watching and time.monotonic() > deadline:
                 self._must_scan = True
                 break

@@ -79,7 +79,7 @@ class Packs:
         return next((i for i in caller.get_hookimpls() if i.plugin is pack.plugin), None) if caller else None
 
     def ask(self, pack: Pack, hook: str, /, **arguments: Any) -> Any:
-        """One pack's answer to a hook, or None if it has none. It is asked alone, so it can spoil no other's."""
+        """One pack's answer to a hook, or None if it has none. It is asked alone, so it fails alone."""
         others = [plugin for plugin in self.manager.get_plugins() if plugin is not pack.plugin]
         if not self.implementation(pack, hook):
             return None

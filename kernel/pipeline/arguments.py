@@ -266,7 +266,7 @@ def _unknown(name: str, field: str, known: Iterable[str]) -> ValidationFailed:
     close = near(name, known)
     return ValidationFailed(
         f"There is no argument {field[:200]!r}.",
-        suggestion=f"Did you mean {close[0]!r}?" if close else "The choices are all that it takes.",
+        suggestion=f"Did you mean {close[0]!r}?" if close else "Use one of the listed choices.",
         field=field[:200],
         choices=list(known),
     )

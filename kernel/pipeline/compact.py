@@ -72,7 +72,7 @@ def _caller_for(target: Tool) -> Tool:
 def unwrap(
     name: str, arguments: Mapping[str, Any], registry: Registry, caller: Caller
 ) -> tuple[Registered[Tool], Mapping[str, Any]]:
-    """The tool and arguments that a call to one of the two callers stands for."""
+    """The tool and arguments that a call to one of the two callers means."""
     wrapper = CALLERS[name]
     if stray := sorted(arguments.keys() - wrapper.signature.parameters.keys()):
         raise ValidationFailed(

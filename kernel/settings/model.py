@@ -86,7 +86,7 @@ class Config(BaseModel):
 
 
 def find_project(root: Path | None, env: Mapping[str, str]) -> Project:
-    """The project at `root`, else at CLAUDE_PROJECT_DIR, else the git work tree that we stand in."""
+    """The project at `root`, else at CLAUDE_PROJECT_DIR, else the current git work tree."""
     if root is None and env.get("CLAUDE_PROJECT_DIR"):
         root = Path(env["CLAUDE_PROJECT_DIR"])
     if root is None:

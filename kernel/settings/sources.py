@@ -179,7 +179,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         return {}
     except (OSError, Unreadable, ValueError, RecursionError) as error:
         reason = str(error).rstrip(".")
-        raise NotConfigured(f"{path} cannot be read: {reason}.", suggestion="Mend or remove it.") from None
+        raise NotConfigured(f"{path} cannot be read: {reason}.", suggestion="Fix or remove it.") from None
 
 
 def _from_text(text: str, info: FieldInfo) -> Any:

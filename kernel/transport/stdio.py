@@ -155,7 +155,7 @@ class _Connection:
 
 
 def _id_in(ends: bytes) -> str | int | None:
-    """The id of a line that cannot be parsed, where it stands first or last, so that its caller is not left waiting."""
+    """The id of a line that cannot be parsed, if it comes first or last, so that its caller is not left waiting."""
     value = rb'"id"\s*:\s*(\d{1,18}|"[\w.:-]*")\s*'
     version = rb'"jsonrpc"\s*:\s*"2\.0"\s*'
     found = re.match(rb"\s*\{\s*(?:%s,\s*)?%s," % (version, value), ends) or re.search(

@@ -106,7 +106,7 @@ class TokenVerifier:
         )
 
     def check(self, token: str) -> Caller:
-        """The caller that a token stands for. Raises `jwt.PyJWTError` or `KeysUnavailable`."""
+        """The caller that a token names. Raises `jwt.PyJWTError` or `KeysUnavailable`."""
         key: Any
         if self._keys and self.needs_network(token):
             key, algorithms = self._keys.key_for(token), _PUBLIC_KEY_ALGORITHMS

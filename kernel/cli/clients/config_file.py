@@ -56,11 +56,11 @@ class ConfigFile:
         try:
             data = tomllib.loads(text) if self._is_toml else jsonc.load(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise Unreadable(f"It is not valid TOML: {error}.", suggestion="Mend it by hand.") from None
+            raise Unreadable(f"It is not valid TOML: {error}.", suggestion="Fix it by hand.") from None
         servers = data.get(self._key) if isinstance(data, dict) else []
         if not isinstance(servers, dict | None) or not isinstance((servers or {}).get(ENTRY, {}), dict):
             raise Unreadable(
-                f"It does not hold {self._key} as an object of servers.", suggestion="Mend it by hand."
+                f"It does not hold {self._key} as an object of servers.", suggestion="Fix it by hand."
             )
         return dict(data)
 

@@ -55,7 +55,7 @@ def test_an_unsafe_or_senseless_setting_is_refused(wrong):
         Settings(**wrong)
 
 
-def test_doctor_passes_a_sound_vault_and_an_unused_pack(clone, github):
+def test_doctor_passes_a_valid_vault_and_an_unused_pack(clone, github):
     assert clone.cli("doctor").returncode == 0
     clone.env = {"BERBOTU_VAULT_PATH": ""}
     assert clone.cli("doctor").returncode == 0

@@ -123,7 +123,7 @@ def test_any_project_generates_or_is_refused(code, prose, manifests, config):
     DATA,
     st.data(),
 )
-def test_a_damaged_folder_is_refused_or_served_and_then_mended(name, value, data):
+def test_a_damaged_folder_is_refused_or_served_and_then_fixed(name, value, data):
     with tempfile.TemporaryDirectory() as scratch:
         project = Project(Path(scratch).resolve() / "p", Path(scratch) / "home")
         project.generate(LIBRARY | {"ARCHITECTURE.md": "src/gone.ts"})

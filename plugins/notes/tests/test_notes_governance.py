@@ -45,7 +45,7 @@ def test_a_documents_rules_reach_the_files_that_it_names(library):
     assert desk["invariants"]["observed"] == ["Doc constraint: Never log in `src/web/desk.ts`"]
 
 
-def test_divergences_are_found_filtered_and_removed_when_mended(library):
+def test_divergences_are_found_filtered_and_removed_when_fixed(library):
     library.generate(
         {f"lib/u{n}.ts": "import '../src/web/app'" for n in range(5)} | {"ARCHITECTURE.md": ARCHITECTURE}
     )

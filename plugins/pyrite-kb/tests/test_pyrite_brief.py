@@ -13,8 +13,8 @@ def test_the_brief_has_what_governs_the_files_and_who_works_on_them(project):
     project.note("adr-1", "## Context\nLong ago.\n## Decision\nUse cents.", type="adr", status="accepted")
     project.note("adr-0", "About src/pay/card.py.", type="adr", status="superseded")
     project.note("style", "In `pay/card.py`, never log numbers.", type="standard")
-    project.note("fix", "Mend src/pay/card.py:12.", type="task", status="claimed", assignee="kim")
-    project.note("old-fix", "Mend src/pay/card.py.", type="task", status="done")
+    project.note("fix", "Fix src/pay/card.py:12.", type="task", status="claimed", assignee="kim")
+    project.note("old-fix", "Fix src/pay/card.py.", type="task", status="done")
     project.note("search", "See https://example.org/src/pay/card.py", type="component", path="src/payroll")
     project.note("lunch", "Wombats eat grass.")
     with project.host() as host:

@@ -51,7 +51,7 @@ def test_file_names_that_differ_only_in_what_a_slug_drops_get_ids_of_their_own(p
         assert {"c", "creme"} < set(ids(host.call("kb_list_entries")))
 
 
-def test_a_note_that_was_just_added_or_mended_is_read_at_once(project):
+def test_a_note_that_was_just_added_or_fixed_is_read_at_once(project):
     project.write("deep/er/Broken.md", "---\n[\n---\n")
     time.sleep(0.05)  # so that the first scan is surely later than the folders' times
     with project.host() as host:

@@ -67,7 +67,7 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
             record_remote("git refused the commit, so the file was removed again.", "Nothing to revert.")
             raise KernelError(
                 f"The demo was not added. {error.message}",
-                suggestion=f"Mend that in {folder}, then call again.",
+                suggestion=f"Fix that in {folder}, then call again.",
                 retryable=error.retryable or "index.lock" in error.message,
             ) from None
     revert = f"git -C {shlex.quote(str(folder))} revert --no-edit {commit}"

@@ -67,7 +67,7 @@ def _destination(vault: Vault) -> str:
 
 def _faults(vault: Vault, kind: Kind, scan: Scan) -> Iterator[KernelError]:
     for path, error in scan.skipped.items():
-        yield KernelError(f"{path}: {error.message}", suggestion=error.suggestion or "Mend or remove it.")
+        yield KernelError(f"{path}: {error.message}", suggestion=error.suggestion or "Fix or remove it.")
     strays: dict[str, list[str]] = {}
     for record in scan.records:
         for doubt in record.doubts:

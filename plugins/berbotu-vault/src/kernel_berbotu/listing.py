@@ -1,4 +1,4 @@
-"""The lists, in berbotu-mcp's line formats. Under each stands whatever could make it mislead."""
+"""The lists, in berbotu-mcp's line formats. Notes under a list say what it leaves out."""
 
 from collections.abc import Collection, Iterator
 from datetime import date
@@ -83,7 +83,7 @@ def _is_overdue(record: Record, today: date) -> bool:
 
 
 def _may_be(written: str, wanted: str, stages: list[str]) -> bool:
-    """Whether a record that a filter leaves out may belong in it: it has no stage, or a slip of that one."""
+    """Whether a record that a filter leaves out may belong in it: it has no stage, or a misspelling of that one."""
     return not written or (written not in stages and bool(near(wanted, [written])))
 
 

@@ -1,4 +1,4 @@
-"""Where a branch stands, read from its whole history so that a later, thinner save hides nothing."""
+"""A branch's current state, read from its whole history so that a later, shorter save hides nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -37,7 +37,7 @@ def summarise(branch: str, entries: Sequence[Entry]) -> BranchSummary:
     sources: dict[str, Entry] = {}
     ended: Entry | None = None
     for entry in spoken:
-        # A report of how things stand lists all that still block.
+        # A report of the state lists every blocker that remains.
         ended = sources.pop("blockers", None) if entry.said.state or entry.said.next_steps else None
         sources |= dict.fromkeys(entry.said.given(), entry)
     save = (spoken or ordered)[-1]

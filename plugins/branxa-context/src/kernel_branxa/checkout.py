@@ -129,7 +129,7 @@ class Checkout:
             if source and re.fullmatch(r"[0-9a-f]{40,64}", source):
                 return f"{DETACHED}{source[:12]}"
         if source and not self._is_branch(source):
-            source = source.removeprefix("refs/remotes/").partition("/")[2]  # origin/main stands for main
+            source = source.removeprefix("refs/remotes/").partition("/")[2]  # origin/main means main
         return source if source and source != name and self._is_branch(source) else None
 
     def _nearest_branch(self, name: str, seen: list[str]) -> str | None:

@@ -23,7 +23,7 @@ def branxa() -> None:
 @branxa.command()
 @click.argument("message", default="")
 @click.option("--goal", default="", help="What the work is for.")
-@click.option("--state", default="", help="How things stand.")
+@click.option("--state", default="", help="The current state.")
 @click.option("--approaches", multiple=True, help=f"What was tried. {_ITEMS}")
 @click.option("--decisions", multiple=True, help=f"What was settled. {_ITEMS}")
 @click.option("--next-steps", multiple=True, help=f"What to do next. {_ITEMS}")
@@ -31,7 +31,7 @@ def branxa() -> None:
 @click.option("--auto", is_flag=True, help="Fill gaps from Claude's or Antigravity's files.")
 @pass_console
 def save(console: Console, message: str, goal: str, state: str, auto: bool, **lists: tuple[str, ...]) -> None:
-    """Save where this branch stands. With no MESSAGE, a terminal asks for what is missing."""
+    """Save this branch's state. With no MESSAGE, a terminal asks for what is missing."""
     fields = {"message": message, "goal": goal, "state": state}
     fields |= {name: ";;".join(items) for name, items in lists.items()}
     if not (message or auto) and sys.stdin.isatty():

@@ -99,7 +99,7 @@ class Entry:
 
     @classmethod
     def read(cls, record: Mapping[str, Any], branch: str, at: datetime) -> "Entry":
-        """A stored entry, perhaps edited by hand. `branch` and `at` stand in for what it lacks."""
+        """A stored entry, perhaps edited by hand. `branch` and `at` are the defaults for what it lacks."""
         assignee, note = _text(record.get("assignee")), _text(record.get("handoffNote"))
         return cls(
             id=_text(record.get("id")),

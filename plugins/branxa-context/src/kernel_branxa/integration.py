@@ -86,7 +86,7 @@ def _left_off(summary: BranchSummary, whose: str) -> Iterator[Finding]:
 
 
 def _ranked(entries: list[Entry], query: str) -> list[Entry]:
-    """Of saves that say the same on one branch, the newest stands for all. Among equals, the newest is first."""
+    """Of saves that say the same on one branch, only the newest is kept. Among equals, the newest is first."""
     distinct: dict[str, Entry] = {}
     for entry in reversed(entries):
         if text := _searched(entry):

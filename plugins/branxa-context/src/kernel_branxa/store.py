@@ -189,12 +189,12 @@ def parse_json(path: Path, text: str) -> Any:
             ) from None
         raise Unreadable(
             f"{path} is not valid JSON at line {error.lineno}: {error.msg}.",
-            suggestion="Mend that line, or move the file away.",
+            suggestion="Fix that line, or move the file away.",
             line=error.lineno,
         ) from None
     except (ValueError, RecursionError):
         raise Unreadable(
-            f"{path} is nested too deeply or holds too long a number.", suggestion="Mend it or move it away."
+            f"{path} is nested too deeply or holds too long a number.", suggestion="Fix it or move it away."
         ) from None
 
 
@@ -203,7 +203,7 @@ def _history(path: Path, text: str) -> History:
         return History((), (f"{path} was empty. Copies of its entries may be in {FOLDER}/sessions.",))
     records = parse_json(path, text)
     if not isinstance(records, list):
-        raise Unreadable(f"{path} is not a JSON list of entries.", suggestion="Mend it or move it away.")
+        raise Unreadable(f"{path} is not a JSON list of entries.", suggestion="Fix it or move it away.")
     entries: list[Entry] = []
     odd: dict[str, list[int]] = {}
     branch = branch_of(path.name)

@@ -29,7 +29,7 @@ def branxa_save(
     workspace: Workspace,
     message: Annotated[str, "What was done.", Alias("task")],
     goal: str = "",
-    state: Annotated[str, "How things stand.", Alias("currentState")] = "",
+    state: Annotated[str, "The current state.", Alias("currentState")] = "",
     nextSteps: Annotated[Items, Alias("next_steps")] = "",
     approaches: Items = "",
     decisions: Items = "",

@@ -106,7 +106,7 @@ class Workspace:
         return render.diff(now, summarise(branch, others) if others else None, checkout.snapshot(0).changed)
 
     def summaries(self, name: str) -> tuple[BranchSummary | None, BranchSummary | None]:
-        """Where a branch stands and, if nobody has said anything on it yet, where its parent does."""
+        """A branch's state, or its parent's if nothing has been saved on it yet."""
         own = self._summary(name, name)
         if not (own and own.informative) and set(self._files()) - {file_name(name)}:
             for parent in self.checkout().ancestors(name):
@@ -152,7 +152,7 @@ class Workspace:
                     warnings += store.read(name).warnings
                 except Unreadable as error:
                     yield error
-            yield from (Unreadable(each, suggestion="Mend the file or remove it.") for each in warnings)
+            yield from (Unreadable(each, suggestion="Fix the file or remove it.") for each in warnings)
 
     def _append(self, branch: str, notes: Notes, handoff: Handoff | None = None) -> None:
         if (size := len(handoff.assignee + handoff.note if handoff else notes.text)) > MAX_SAVE_CHARACTERS:

@@ -34,7 +34,7 @@ def _folder(mirrors: Mirrors, source: Source) -> Iterator[KernelError]:
         )
     elif nearest == source.folder:
         unreadable = mirrors.index(source).unreadable()
-        fix = f"Mend it, or delete it and run `kernel loader sync --source {source.id} --full`."
+        fix = f"Fix it, or delete it and run `kernel loader sync --source {source.id} --full`."
         for name in list(unreadable)[:MAX_LISTED]:
             yield Unreadable(f"{source.folder / name}: {unreadable[name]}", suggestion=fix)
         if len(unreadable) > MAX_LISTED:

@@ -68,7 +68,7 @@ class Repo:
     def _settings(self) -> tuple[Config, Store]:
         signatures, known = [signature_of(self.root / name) for name in FILE_NAMES], self._configured
         if not self.root.is_dir():
-            raise NotConfigured(f"{self.root} is not a folder.", suggestion="Mend --root or --roots.")
+            raise NotConfigured(f"{self.root} is not a folder.", suggestion="Fix --root or --roots.")
         if known is None or known[0] != signatures:
             config = load_config(self.root)
             store = Store(self.root, config.output, self._annotations)

@@ -129,7 +129,7 @@ def board_of(kb: KnowledgeBase) -> Board:
     except (Unreadable, ValidationFailed, FileNotFoundError) as error:
         raise ValidationFailed(
             f"The {name} of {kb.name} cannot be used. {error}",
-            suggestion="Mend it, or remove it to get the default board.",
+            suggestion="Fix it, or remove it to get the default board.",
             path=str(kb.path / name),
         ) from None
     for warning in warnings:

@@ -33,7 +33,7 @@ def _board(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
                 choices = ", ".join(error.details.get("choices", ()))
                 yield KernelError(
                     f"{kb.name}: the check {criterion.checker!r} of the gate {status} cannot run. {error.message}",
-                    suggestion=f"Mend board.yaml.{choices and f' The checkers are {choices}.'}",
+                    suggestion=f"Fix board.yaml.{choices and f' The checkers are {choices}.'}",
                 )
 
 

@@ -48,7 +48,7 @@ def check_change(edit: Edit, before: Entry, after: Entry, *, override: bool) -> 
 
 
 def gate_for(reader: Reader, item: Entry, status: str) -> dict[str, Any] | None:
-    """How the item fares at the gate that its move to `status` must pass, if any."""
+    """The item's result at the gate that its move to `status` must pass, if any."""
     return (
         None
         if _is_rework(item, status)
@@ -57,7 +57,7 @@ def gate_for(reader: Reader, item: Entry, status: str) -> dict[str, Any] | None:
 
 
 def evaluate(reader: Reader, board: Board, item: Entry, status: str) -> dict[str, Any] | None:
-    """How the item fares at the gate of `status`, if that has one."""
+    """The item's result at the gate of `status`, if that has one."""
     if not (gate := board.gates.get(status)):
         return None
     criteria = [_judged(reader, item, criterion) for criterion in gate.criteria]

@@ -1,4 +1,4 @@
-"""The entries around a backlog item, sorted by what they are to it."""
+"""The entries related to a backlog item, grouped by kind."""
 
 from dataclasses import replace
 

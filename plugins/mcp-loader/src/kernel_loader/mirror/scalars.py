@@ -1,4 +1,4 @@
-"""Frontmatter spelled as Braid spells it (YAML 1.2, never folded), so that either program leaves the other's files be.
+"""Frontmatter spelled as Braid spells it (YAML 1.2, never folded), so that neither program rewrites the other's files.
 
 PyYAML quotes by the rules of YAML 1.1 and would change most files.
 """

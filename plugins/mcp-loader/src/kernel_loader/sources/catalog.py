@@ -31,7 +31,7 @@ class Source:
 
 @dataclass
 class Catalog:
-    """What some files declare. A wrong source is a problem and does not spoil the others."""
+    """What some files declare. A wrong source is a problem and does not affect the others."""
 
     sources: dict[str, Source] = field(default_factory=dict)
     problems: list[KernelError] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""A source's address and headers with their variables filled in, and the ways to speak of them safely."""
+"""A source's address and headers with their variables filled in, and how to show them without their secrets."""
 
 import base64
 import os
@@ -33,7 +33,7 @@ class Endpoint:
     identity: tuple[str, dict[str, str]]
     """The address and headers less their credentials: it stays when a token is rotated, and changes with the target."""
     credentials: dict[str, str]
-    """Each spelling of each credential, with the text that stands in for it."""
+    """Each spelling of each credential, with the text that replaces it."""
     variables: dict[str, str]
     """The same for every variable, since any of them may be a secret whatever its name."""
 

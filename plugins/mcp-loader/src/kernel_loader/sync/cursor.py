@@ -1,4 +1,4 @@
-"""How far one pass over a source's pages has come, and which mark it will have earned at its end."""
+"""How far one pass over a source's pages has come, and the mark to store at its end."""
 
 import hashlib
 import time
@@ -29,7 +29,7 @@ class Walk(BaseModel):
     """The newest before the walk was first cut short."""
 
     @property
-    def earned(self) -> Stamp | None:
+    def next_mark(self) -> Stamp | None:
         """The mark. Unless the oldest came first, an early page may have changed while the walk was paused."""
         return self.newest if self.ascending else self.newest_at_first
 

@@ -1,4 +1,4 @@
-"""What a sync met on its way, and what of that its caller must be told."""
+"""The counts and warnings of one sync."""
 
 import time
 from collections import Counter

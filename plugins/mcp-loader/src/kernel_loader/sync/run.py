@@ -179,7 +179,7 @@ class _Run:
         return ending
 
     def _finish(self, walk: Walk) -> None:
-        self._state.mark, self._state.unfinished = timestamps.later(walk.since, walk.earned), None
+        self._state.mark, self._state.unfinished = timestamps.later(walk.since, walk.next_mark), None
 
     def _catch_up(self) -> None:
         """Fetch what changed on the early pages while the walk was paused."""

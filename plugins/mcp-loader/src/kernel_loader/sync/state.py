@@ -1,4 +1,4 @@
-"""What a mirror remembers between syncs. It lies in the folder, so that it travels with the documents in git."""
+"""What a mirror remembers between syncs. It is kept in the folder, so that it travels with the documents in git."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Bring the folder of notes in line with a analysis, writing only what differs."""
+"""Bring the folder of notes in line with an analysis, writing only what differs."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -104,19 +104,19 @@ class Writer:
             gone = {*listed, *(path for path in before if before[path].get("role") == "noted")}.difference(
                 noted
             )
-            heirs, entries, records = self._heirs(noted, gone, before), {}, self._analysis.records()
+            renames, entries, records = self._renames(noted, gone, before), {}, self._analysis.records()
             for done, path in enumerate(noted):
                 progress(75 + 25 * done / len(noted), 100, f"Writing {len(noted):,} notes")
                 if self._only is None or self._only(path):
-                    entry = self._renew(path, heirs.get(path))
+                    entry = self._renew(path, renames.get(path))
                 else:
                     entry = (note := self._stored(f"{path}.json")) and _entry(path, note)
                     records[path]["hash"] = before[path].get("hash", "") if path in before else ""
                 if entry:
                     entries[path] = entry
-            for path in sorted(filter(is_source, gone.union(heirs.values()))):
+            for path in sorted(filter(is_source, gone.union(renames.values()))):
                 self._retire(
-                    path, moved=any(heirs[new] == path and new in self._outcome.written for new in heirs)
+                    path, moved=any(renames[new] == path and new in self._outcome.written for new in renames)
                 )
             self._lists(entries)
             self._put(SOURCES, dump_records(list(records.values())))
@@ -141,19 +141,19 @@ class Writer:
     def _stored(self, name: str) -> Any:
         return self._store.read_or_report(name, [])
 
-    def _heirs(self, noted: list[str], gone: set[str], before: dict[str, Record]) -> dict[str, str]:
+    def _renames(self, noted: list[str], gone: set[str], before: dict[str, Record]) -> dict[str, str]:
         """For each file that was renamed, the name under which its note still is."""
         by_hash = {before[path].get("hash"): path for path in sorted(gone) if path in before}
-        heirs = {}
+        renames = {}
         for path in noted:
             former = self._analysis.histories[path].former_names if path in self._analysis.histories else []
             same = None if path in before else by_hash.get(self._analysis.sources[path].hash)
             for name in filter(None, [same, *former]):
                 if name not in self._analysis.roles and has_inferred(self._stored(f"{name}.json") or {}):
                     if not has_inferred(self._stored(f"{path}.json") or {}):
-                        heirs[path] = name
+                        renames[path] = name
                     break
-        return heirs
+        return renames
 
     def _has_saved(self, path: str) -> bool:
         return path in self._outcome.written and not self._dry_run

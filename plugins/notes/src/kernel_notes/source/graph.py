@@ -115,13 +115,13 @@ class Graph:
             if role == "noted":
                 by_stem[stem_of(path), _family(path)].append(path)
         for test in sorted(self._runnable):
-            namesakes = by_stem.get((subject_of(test), _family(test)), [])
+            same_name = by_stem.get((subject_of(test), _family(test)), [])
             if test.endswith(".go"):
-                namesakes = [each for each in namesakes if parent(each) == parent(test)]
-            imported = set(namesakes).intersection(self.imports.get(test, ()))
+                same_name = [each for each in same_name if parent(each) == parent(test)]
+            imported = set(same_name).intersection(self.imports.get(test, ()))
             folders = set(parent(test).split("/"))
             near = sorted(
-                (len(folders ^ set(parent(each).split("/"))), each) for each in imported or namesakes
+                (len(folders ^ set(parent(each).split("/"))), each) for each in imported or same_name
             )
             if near and (len(near) == 1 or near[0][0] < near[1][0]):
                 found[near[0][1]].append(test)

@@ -1,4 +1,4 @@
-"""What code itself insists on: assertions, and each `if` that throws at once."""
+"""The checks in the code itself: assertions, and each `if` that throws at once."""
 
 import re
 from collections.abc import Iterator

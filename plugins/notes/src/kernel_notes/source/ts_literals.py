@@ -23,7 +23,7 @@ def default_export(source: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
     """The settings that are written out, and each other one's key with a sentence about it."""
     root = TYPESCRIPT.parse(source.encode())
     if line := first_error(root):
-        raise Unreadable(f"Line {line} has a syntax error.", suggestion="Mend it.", line=line)
+        raise Unreadable(f"Line {line} has a syntax error.", suggestion="Fix it.", line=line)
     reader, exported = _Reader(), None
     for statement in root.named_children:
         node = statement.child_by_field_name("declaration") or statement

@@ -81,8 +81,8 @@ def problems(repo: Repo) -> Iterator[KernelError]:
             damage.append(KernelError(f"The note of {path} is missing.", suggestion=REGENERATE))
     yield from damage
     for path, record in snapshot.records.items():
-        # A source file's syntax may only be newer than the grammar, which its author cannot mend.
+        # A source file's syntax may only be newer than the grammar, which its author cannot fix.
         if "problem" in record and "role" not in record:
             yield KernelError(
-                f"{repo.alias}: {path}: {record['problem']}", suggestion=f"Mend it. {REGENERATE}"
+                f"{repo.alias}: {path}: {record['problem']}", suggestion=f"Fix it. {REGENERATE}"
             )

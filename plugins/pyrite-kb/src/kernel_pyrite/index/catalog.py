@@ -1,7 +1,7 @@
 """What one caller may read of the index. Every query passes through `Catalog.rows`, which applies the scope.
 
 These are the queries behind a start, a search and a read. They are plain SQL, because importing SQLModel takes
-0.4 s and 25 MB. Those that filter and list are in `listing`.
+0.4 s and 19 MB. Those that filter and list are in `listing`.
 """
 
 import json
@@ -181,7 +181,7 @@ class Catalog:
         )
 
     def links_naming(self, entry: Entry) -> list[StatedLink]:
-        """The links that use one of the entry's names, though they may lead to a namesake."""
+        """The links that use one of the entry's names, though they may lead to another entry of that name."""
         kb = self.kbs[entry.kb_name]
         condition = "l.name IN (SELECT name FROM name WHERE key = :key) AND l.target_kb IN (:kb, :short)"
         return self._links(condition, key=entry.key, kb=kb.name, short=kb.shortname or kb.name)

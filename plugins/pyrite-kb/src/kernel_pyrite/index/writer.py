@@ -1,4 +1,4 @@
-"""Put files into the catalog, in plain SQL: loading SQLModel would cost a write 0.4 s and a server 25 MB."""
+"""Put files into the catalog, in plain SQL: loading SQLModel would cost a write 0.4 s and a server 19 MB."""
 
 import json
 import posixpath

@@ -1,1 +1,1 @@
-"""This pack's part in the brief, `doctor` and the command line, and what other packs add to it."""
+"""This pack's part in the brief, `doctor` and the command line."""

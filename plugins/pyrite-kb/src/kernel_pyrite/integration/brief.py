@@ -63,10 +63,10 @@ def brief(reader: ScopedReader, focus: Focus) -> list[Finding]:
 def problems(reader: ScopedReader) -> Iterator[KernelError]:
     for kb in reader.kbs.values():
         errors = [issue for issue in check_files(reader, kb) if issue.severity == "error"]
-        fix = f"Mend it. `kernel call kb_qa_validate --kb-name {kb.name}` lists all {len(errors)}."
+        fix = f"Fix it. `kernel call kb_qa_validate --kb-name {kb.name}` lists all {len(errors)}."
         yield from (KernelError(f"{kb.name}: {issue.message}", suggestion=fix) for issue in errors[:5])
         yield from ignored_entries(kb)
-    yield from (KernelError(note, suggestion="Mend that setting.") for note in reader.index.notes)
+    yield from (KernelError(note, suggestion="Fix that setting.") for note in reader.index.notes)
 
 
 def _finding(reader: ScopedReader, entry: Entry, text: str, match: Match | None = None) -> Finding:

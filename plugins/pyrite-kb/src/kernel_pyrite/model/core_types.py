@@ -65,10 +65,10 @@ CORE_TYPES = (
             },
         ],
     ),
-    EntryType("topic", "A subject that ties entries together.", "topics"),
+    EntryType("topic", "A subject that entries share.", "topics"),
     EntryType(
         "relationship",
-        "A tie between two entries that needs an entry of its own.",
+        "A relationship between two entries that needs an entry of its own.",
         "relationships",
         _typed(source_entity="text", target_entity="text", relationship_type="text"),
     ),

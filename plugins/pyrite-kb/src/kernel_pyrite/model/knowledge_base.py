@@ -52,7 +52,7 @@ def _loaded(data: bytes) -> Any:
 def read_mapping(path: Path, within: Path | None) -> dict[str, Any]:
     value = _read_yaml(path, within)
     if value is not None and not isinstance(value, dict):
-        raise Unreadable(f"{path} is not a set of `key: value` lines.", suggestion="Mend it.")
+        raise Unreadable(f"{path} is not a set of `key: value` lines.", suggestion="Fix it.")
     return lowered(value)
 
 

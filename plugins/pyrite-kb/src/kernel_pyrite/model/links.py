@@ -24,7 +24,7 @@ _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|bmp|pdf|mp[34]|mov|wav|canv
 
 
 class ParsedLink(NamedTuple):
-    """A link as it was written. `span` is where the target stands in the body."""
+    """A link as it was written. `span` is the target's place in the body."""
 
     target: str
     kb: str

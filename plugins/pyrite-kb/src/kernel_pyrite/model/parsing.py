@@ -23,7 +23,7 @@ class Parsed(NamedTuple):
 
 
 def parse(kb_name: str, path: str, data: bytes, saved: float) -> Parsed:
-    """Raises `Unreadable`. `saved` is the file's time, which stands in for times that it does not state."""
+    """Raises `Unreadable`. `saved` is the file's time, which is the default for times that it does not state."""
     is_collection = posixpath.basename(path) == COLLECTION_FILE
     document = Document.parse_yaml(data) if is_collection else Document.parse(data)
     return Parsed(entry_of(kb_name, path, document, data, saved), document)

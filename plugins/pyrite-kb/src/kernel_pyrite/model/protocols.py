@@ -74,7 +74,7 @@ class Reader(Protocol):
         """What a checker of any pack finds wrong, or None. An unknown one is VALIDATION_FAILED."""
 
     def standing(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The entries with their status and holder as they stand over all of the repository's worktrees."""
+        """The entries with the status and holder of the most recently changed copy in any worktree."""
 
     def skipped(self, kb_name: str | None = None) -> dict[str, Any]:
         """The keys to add to a listing if some files could not be read."""

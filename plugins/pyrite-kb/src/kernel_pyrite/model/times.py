@@ -19,7 +19,7 @@ def day_of(text: str) -> str:
 
 
 def asked_day(text: str, field: str, *, last: bool = False) -> str:
-    """A caller's date. With `last`, a year or a month stands for its last day."""
+    """A caller's date. With `last`, a year or a month means its last day."""
     if (found := _PARTIAL.fullmatch(text.strip())) and int(found[1]):
         month = int(found[2] or (12 if last else 1))
         return f"{found[1]}-{month:02}-{calendar.monthrange(int(found[1]), month)[1] if last else 1:02}"

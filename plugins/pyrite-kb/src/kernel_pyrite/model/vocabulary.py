@@ -21,7 +21,7 @@ COLUMNS = (
     *("summary", "date", "status", "location", "assignee", "assigned_at", "priority", "due_date"),
     *("start_date", "end_date", "coordinates", "fips", "state", "created_by", "modified_by"),
 )
-"""The fields that stand at the top of a reply. The others go under `metadata`."""
+"""The fields at the top of a reply. The others go under `metadata`."""
 KNOWN_KEYS = BASE_KEYS | {*COLUMNS, "parent", "dependencies", "references", "path"}
 
 

@@ -66,5 +66,5 @@ def _task_for(edit: Edit, entry: Entry, listing: str, stamp: int) -> str:
         if task.text("target_entry") == entry.id and not edit.reader.vocabulary.is_over(task):
             return task.id
     fields = {"status": "open", "priority": 5, "tags": ["qa"], "target_entry": entry.id}
-    title, task_id = f"Mend what QA found in {entry.title[:200]}", f"fix-{slug(entry.id)}-{stamp}"
+    title, task_id = f"Fix what QA found in {entry.title[:200]}", f"fix-{slug(entry.id)}-{stamp}"
     return edit.create("task", title, body=listing, fields=fields, entry_id=task_id).id

@@ -66,7 +66,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _named(source: Source) -> list[KnowledgeBase]:
-    """A folder that holds nothing but knowledge bases stands for all of them."""
+    """A folder that holds nothing but knowledge bases means all of them."""
     folders = [source.path]
     if not source.name and not _has_config(source.path) and (inner := folders_with_config(source.path)):
         rest = [
@@ -104,7 +104,7 @@ def _listed(path: Path, source: str, confined: Path | None, notes: list[str]) ->
     try:
         items: list[Any] = items_of(read_mapping(path, confined).get("knowledge_bases"))
     except Unreadable as error:
-        raise NotConfigured(error.message, suggestion=error.suggestion or "Mend or remove it.") from None
+        raise NotConfigured(error.message, suggestion=error.suggestion or "Fix or remove it.") from None
     for number, item in enumerate(map(lowered, items), 1):
         written = text_of(item.get("path")).strip()
         if not written or "\0" in written:

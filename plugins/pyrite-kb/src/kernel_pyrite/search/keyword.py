@@ -89,7 +89,7 @@ class Builder:
         return Query.boolean_query(clauses)
 
     def together(self, parts: Sequence[Node]) -> Query:
-        """Scores an entry in which words that were typed side by side stand close."""
+        """Scores an entry in which words that were typed side by side are close."""
         typed = [stem(word) for part in parts if isinstance(part, Term) for word in part.words]
         pairs = list(dict.fromkeys(pair for pair in pairwise(typed) if pair[0] != pair[1]))[:_MOST_PAIRS]
         phrases = [Query.phrase_query(FIELDS.schema, "text", [*pair], _CLOSE_WORDS) for pair in pairs]

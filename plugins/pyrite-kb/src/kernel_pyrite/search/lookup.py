@@ -66,15 +66,15 @@ class Lookup:
         return list(best(self.searcher, query).scores)
 
     def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
-        """BM25 for the words that are most telling of `texts`. The first text counts most."""
+        """BM25 for the words that are most meaningful of `texts`. The first text counts most."""
         weights: dict[str, float] = {}
         stopped = set(map(stem, STOP_WORDS))
         for rank, text in enumerate(texts, 1):
             counts = Counter(term for term in map(stem, tokens(text)) if term not in stopped)
             worth = {term: count * self._rarity(term) for term, count in counts.items()}
-            telling = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_TELLING_WORDS]
-            share = 1 / (rank * sum(counts[term] for term in telling) or 1)
-            for term in telling:
+            meaningful = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_TELLING_WORDS]
+            share = 1 / (rank * sum(counts[term] for term in meaningful) or 1)
+            for term in meaningful:
                 weights[term] = weights.get(term, 0) + counts[term] * share
         terms = [FIELDS.term("text", term, weight) for term, weight in weights.items()]
         return best(self.searcher, all_of(any_of(*terms), FIELDS.among(among)), len(among)).scores

@@ -1,4 +1,4 @@
-"""What people type into a search box. Nothing is a syntax error: what makes no sense is passed over."""
+"""What people type into a search box. Nothing is a syntax error: what makes no sense is ignored."""
 
 import re
 from collections.abc import Iterator
@@ -16,13 +16,13 @@ _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 
 @dataclass(frozen=True)
 class Term:
-    """Words that must stand together: one word, a quoted phrase, or the parts of `F-16`."""
+    """Words that must be adjacent: one word, a quoted phrase, or the parts of `F-16`."""
 
     words: tuple[str, ...]
     prefix: bool = False
     quoted: bool = False
     parts: tuple[str, ...] = ()
-    """Of a word in camelCase. It also matches where these stand together."""
+    """Of a word in camelCase. It also matches where these are adjacent."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,10 @@ def parse(query: str) -> Node | None:
     if any(token in _OPERATORS for token in typed) and (tree := _Parser(typed).whole()):
         return tree
     terms = list(dict.fromkeys(term for token in typed for term in _plain_terms(token)))
-    telling = [t for t in terms if t.quoted or t.prefix or len(t.words) > 1 or t.words[0] not in STOP_WORDS]
-    return Group("WORDS", tuple(telling or terms)) if terms else None
+    meaningful = [
+        t for t in terms if t.quoted or t.prefix or len(t.words) > 1 or t.words[0] not in STOP_WORDS
+    ]
+    return Group("WORDS", tuple(meaningful or terms)) if terms else None
 
 
 def is_plain(node: Node | None) -> TypeGuard[Group]:

@@ -110,8 +110,8 @@ def neighbors(
         link.source for link in backlinks(catalog, entry)
     ]
     without = [entry.key, *(key_of(ref.kb_name, ref.path) for ref in linked if exclude_linked)]
-    telling = dict.fromkeys(tokens(" ".join([entry.title, *entry.tags])))
-    terms = [Term((word,)) for word in telling if word not in STOP_WORDS and word != "s"][:40]
+    meaningful = dict.fromkeys(tokens(" ".join([entry.title, *entry.tags])))
+    terms = [Term((word,)) for word in meaningful if word not in STOP_WORDS and word != "s"][:40]
     by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.usable else None
 
     def rank(searcher: Searcher) -> Matches:
@@ -136,7 +136,7 @@ def _spelt_nearly(lookup: Lookup, depth: int) -> tuple[Lookup, Matches]:
 
 
 def _hit(entry: Entry, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]) -> Hit:
-    """`passages` are in order of nearness. The nearest is shown, unless the words asked for stand elsewhere."""
+    """`passages` are in order of nearness. The nearest is shown, unless the words asked for are elsewhere."""
     body, score = entry.body, found.scores[entry.key]
     if not passages or not body:
         return Hit(entry, score, highlighter.snippet(body or entry.text("summary")))

@@ -23,10 +23,10 @@ class Highlighter:
     def __init__(self, terms: Iterable[Term]) -> None:
         terms = list(terms)
         typed = [word for term in terms for word in (*term.words, *term.parts)]
-        telling = [word for word in typed if word not in STOP_WORDS] or typed
-        self._stems = {stem(word) for word in telling}
+        meaningful = [word for word in typed if word not in STOP_WORDS] or typed
+        self._stems = {stem(word) for word in meaningful}
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
-        self._beginnings = tuple(dict.fromkeys(map(_beginning, [*telling, *self._prefixes])))
+        self._beginnings = tuple(dict.fromkeys(map(_beginning, [*meaningful, *self._prefixes])))
         self._plain = all(map(str.isascii, self._beginnings))
         self._verdicts: dict[str, bool] = {}
 
@@ -63,7 +63,7 @@ class Highlighter:
         return "".join([*pieces, passage[done:]]).replace("</mark><mark>", "")
 
     def best_place(self, body: str, start: int = 0, end: int | None = None) -> tuple[int, int]:
-        """Where most of the words stand together, and how many. A long body is searched up to the first find."""
+        """Where most of the words are close together, and how many. A long body is searched up to the first find."""
         end, sought = len(body) if end is None else end, self._beginnings[:_MOST_SOUGHT]
         step = _PIECE if sought[1:] else _PIECE // 8
         for begin in range(start, end, step):
@@ -88,7 +88,7 @@ class Highlighter:
         return text.replace("İ", "i").lower()
 
     def _places(self, text: str, folded: str, beginnings: Iterable[str], most: int) -> dict[int, str]:
-        """Where up to `most` words with each beginning stand."""
+        """The places of up to `most` words with each beginning."""
         places = {}
         for beginning in beginnings:
             at, found = -1, 0
@@ -110,7 +110,7 @@ def _letters_beyond_ascii(text: str) -> set[str]:
 
 
 def _beginning(word: str) -> str:
-    """What every form of the word begins with, as it stands in a text."""
+    """What every form of the word begins with, as it is written in a text."""
     if spelled := _SPELLED.search(word):
         return word[: spelled.start()] + {"plusplus": "++", "sharp": "#", "dotnet": ".net"}[spelled[0]]
     shared = commonprefix([word, stem(word)])  # noqa: RUF071 (these are no paths)

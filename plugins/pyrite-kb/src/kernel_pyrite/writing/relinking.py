@@ -130,7 +130,7 @@ class Move:
         if link.target == old.id != new.id:
             return new.id
         was, rank = (names.get(link.name) for names in self._names)
-        # Where namesakes are told apart by their folders, only the path is sure to lead here.
+        # Where files of one name are told apart by their folders, only the path is sure to lead here.
         is_shared = (
             link.relation in BODY_RELATIONS and self._resolver.is_shared(old.kb_name, link.name) and was != 0
         )

@@ -49,7 +49,7 @@ def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float 
     unknown = [task for task in wanted if task.status not in WORKFLOW.moves and not WORKFLOW.is_settled(task)]
     if odd := [f"{task.id} ({task.status})" for task in unknown]:
         current_call().warn(
-            f"An unknown status counts as neither open nor done. task_update mends it: {', '.join(odd[:10])}."
+            f"An unknown status counts as neither open nor done. task_update fixes it: {', '.join(odd[:10])}."
         )
     free = list(filter(WORKFLOW.is_free, wanted))
     mine = [t for t in free if t.status != "open" or name_key(t.holder) in ("", name_key(assignee))]

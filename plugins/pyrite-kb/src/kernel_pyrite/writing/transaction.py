@@ -31,7 +31,7 @@ def writable(reader: ScopedReader, kb_name: str) -> KnowledgeBase:
     if kb.problem:
         raise Unreadable(
             f"{kb.name} takes no writes while its rules cannot be read. {kb.problem}",
-            suggestion="Mend kb.yaml.",
+            suggestion="Fix kb.yaml.",
         )
     return kb
 
@@ -81,6 +81,6 @@ def _save(reader: ScopedReader, edits: Sequence[Edit]) -> None:
             try:
                 reader.index.record(edit.kb, list(filter(is_entry_path, paths)), stamp)
             except KernelError as error:
-                # The files are the truth, so the write stands. A refusal would make the caller repeat it.
+                # The files are the truth, so the write is kept. A refusal would make the caller repeat it.
                 call.warn(f"The change is saved, but not yet indexed. {error}")
     warn_if_ignored(new)

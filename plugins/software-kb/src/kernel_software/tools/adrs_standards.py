@@ -28,8 +28,8 @@ def sw_adrs(
     reader = library.read()
 
     def shape(adr: Entry) -> Row:
-        tied = related(reader, adr, "supersedes", "superseded_by")
-        older, newer = ([t.id for t in tied if t.relation == r] for r in ("supersedes", "superseded_by"))
+        links = related(reader, adr, "supersedes", "superseded_by")
+        older, newer = ([t.id for t in links if t.relation == r] for r in ("supersedes", "superseded_by"))
         succession = without_unset({"supersedes": older, "superseded_by": ", ".join(newer)})
         return row(adr, "adr_number", "status", "date", "kb_name") | succession
 

@@ -122,7 +122,7 @@ class _Clock:
 def _too_slow() -> Unreadable:
     return Unreadable(
         f"It is too deeply nested or too broken to parse within {MAX_SECONDS} s.",
-        suggestion="Mend it, or exclude it in ai-notes.config.ts.",
+        suggestion="Fix it, or exclude it in ai-notes.config.ts.",
     )
 
 
@@ -177,7 +177,7 @@ def first_sentence(lines: Iterable[str]) -> str:
 
 
 def with_docs(parent: Node) -> Iterator[tuple[Node, list[Node]]]:
-    """Each child that is code, with the comments and attributes that stand directly above it."""
+    """Each child that is code, with the comments and attributes directly above it."""
     above: list[Node] = []
     last_code = -1
     for node in parent.named_children:

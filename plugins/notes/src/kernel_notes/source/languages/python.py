@@ -96,7 +96,7 @@ class Resolver:
         declared = read_declared(self._tree)
         self._declared |= declared.folders
         self._libraries = declared.libraries | sys.stdlib_module_names | {"__main__"}
-        # A test's sample project must not stand in for a library of the same name.
+        # A test's sample project must not be taken for a library of the same name.
         roots = {
             each for each in (*self._declared, *map(parent, self._packages)) if not is_test(f"{each}/_.py")
         } | declared.folders

@@ -148,7 +148,7 @@ def _function(name: str, node: Node, doc: str) -> Export:
 
 
 def scripts_of(component: str) -> str:
-    """The code in a Vue, Svelte or Astro file, on the lines where it stands."""
+    """The code in a Vue, Svelte or Astro file, on its original lines."""
     pieces = re.split(r"(<script\b[^<>]{0,500}>|</script>|\A---$|^---$)", component, flags=re.MULTILINE)
     kept, within = [], False
     for number, piece in enumerate(pieces):

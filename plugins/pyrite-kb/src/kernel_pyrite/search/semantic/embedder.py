@@ -1,4 +1,4 @@
-"""Embed what is lacking, in short turns, so that a kill loses little and no process waits long."""
+"""Embed new passages in short batches, so that a kill loses little and no process waits long."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -37,7 +37,7 @@ def digest_of(text: str) -> int:
 
 
 def passages(entry: Entry) -> Iterator[Passage]:
-    """At least one. The first also stands for the summary."""
+    """At least one. The first also covers the summary."""
     body, title = entry.body, entry.title[:_LONGEST_CONTEXT]
     headings = {each.start: each.text[:_LONGEST_CONTEXT] for each in Markdown(body).headings}
     places, start = list(headings), 0
