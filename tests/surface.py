@@ -180,7 +180,7 @@ def class_lines(name, cls):
     else:
         yield f"- class `{name}`.{summary(cls)}"
     fields = [each.name for each in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
-    fields += list(cls.model_fields) if issubclass(cls, BaseModel) else []
+    fields += list(cls.model_fields) if issubclass(cls, BaseModel) else getattr(cls, "_fields", [])
     if public := [f"`{field}`" for field in fields if field[0] != "_"]:
         yield f"  - Fields: {', '.join(public)}."
     for key, member in vars(cls).items():
@@ -206,7 +206,7 @@ def python_page():
             member = getattr(module, name)
             if inspect.isclass(member) and member.__module__.startswith("kernel"):
                 lines += class_lines(name, member)
-            elif inspect.isfunction(member):
+            elif inspect.isfunction(inspect.unwrap(member)):
                 lines.append(f"- `{signature_of(name, member)}`{summary(member)}")
             else:
                 lines.append(f"- `{name}`" + (f" = {member:,}" if isinstance(member, int) else ""))

@@ -23,7 +23,7 @@ from kernel_pyrite.model.times import day_of, instant_of
 _Rows = dict[str, list[dict[str, Any]]]
 _LARGE_CACHE_KB = 48_000
 _BY_FILE = ("file", "entry", "text", "tag", "name", "link", "mention")
-_RIVALS = (
+_SAME_ID = (
     "SELECT f.claimed_id, f.kb, f.path, f.key, e.id FROM file f JOIN entry e USING (key) "
     f"WHERE f.claimed_id {AMONG} ORDER BY f.claimed_id, f.kb, f.claim_rank, f.path"
 )
@@ -79,7 +79,7 @@ class Change:
 
     def finish(self) -> None:
         """Of files that claim one id, one keeps it and the others get a suffix, so that each can be reached."""
-        duplicates = self._db.execute(_RIVALS, [among(self._claims)]).fetchall()
+        duplicates = self._db.execute(_SAME_ID, [among(self._claims)]).fetchall()
         for (claimed, _), group in groupby(duplicates, key=lambda row: row[:2]):
             for place, (_, _, path, key, current) in enumerate(group):
                 if current != (wanted := f"{claimed}~{digest(path)}" if place else claimed):
