@@ -1,5 +1,7 @@
 """The kit's readers of prose: markdown, named paths and words."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,34 +11,19 @@ from kernel.kit.markdown import Markdown
 from kernel.kit.mentions import mentioned_paths
 
 PIECES = [
-    "[[a]]",
-    "[[é|b]]",
-    "![[c#d]]",
-    "[e](f.md)",
-    "[g][h]",
-    "[h]: i.md",
-    '<img src="j.png">',
-    "`",
-    "```",
-    "%%",
-]
-PIECES += [
-    "<!--",
-    "-->",
-    "# ",
-    "\n",
-    "\r\n",
-    "\n\n",
-    "    ",
-    "> ",
-    "- ",
-    "===",
-    "數",
-    "😀",
-    "\ud83d",
-    "\\",
-    "|",
-    "[",
+    *(
+        "[[a]]",
+        "[[é|b]]",
+        "![[c#d]]",
+        "[e](f.md)",
+        "[g][h]",
+        "[h]: i.md",
+        '<img src="j.png">',
+        '<a href="',
+        '">',
+    ),
+    *("`", "```", "%%", "<!--", "-->", "<div>", "# ", "===", "    ", "> ", "- ", "\t- ", "!!! note\n\n    "),
+    *("\n", "\r\n", "\r", "\n\n", "數", "😀", "\ud83d", "\\", "|", "["),
 ]
 
 
@@ -44,6 +31,7 @@ PIECES += [
 def test_each_place_is_that_of_the_text_whatever_comes_before_it(body):
     page = Markdown(body)
     assert all(body[slice(*link.span)] == link.target for link in page.links)
+    assert all(one.span.end <= other.span.start for one, other in pairwise(page.links))
     assert all(heading.text in body[heading.start : heading.end] for heading in page.headings)
     assert all(body.startswith(each.text, each.start) for each in page.paragraphs())
 

@@ -21,7 +21,12 @@ _CONTAINERS = ("BlockQuote", "Item", "FootnoteDefinition")
 _MAY_LINK = re.compile(r"\][](:]|<[A-Za-z]")
 _WIKILINK = re.compile(r"(!?)\[\[([^\[\]\n|]+)(?:\|[^\n]*?)?\]\]")
 _DESTINATION = re.compile(r"\][(:]\s*(?:>\s*)*(?:<([^<>\n]*)>|(\S*))")
-_ATTRIBUTE = re.compile(r"""\s(href|src|poster)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'<>]+))""", re.IGNORECASE)
+_ATTRIBUTE = re.compile(
+    r"""\s(href|src|srcset|poster)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'<>]+))""", re.IGNORECASE
+)
+_WHOLE_VALUE, _SOURCE_IN_SET = re.compile(r"(.+)", re.DOTALL), re.compile(r"([^\s,]+)[^,]*")
+_ADMONITION = re.compile(r"^(?:!!!|\?\?\?\+?|===) .*\s*\Z", re.MULTILINE)
+_MOST_NESTING = 4
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -87,7 +92,15 @@ class Markdown:
     @property
     def links(self) -> list[Link]:
         """A link by reference is given once, where its target is defined."""
-        return sorted(self._parts.links, key=lambda link: link.span) if _MAY_LINK.search(self.text) else []
+        found: list[Link] = []
+        for link in (
+            sorted(self._parts.links, key=lambda each: each.span) if _MAY_LINK.search(self.text) else ()
+        ):
+            if (
+                not found or found[-1].span.end <= link.span.start
+            ):  # an attribute's value may look like a link itself
+                found.append(link)
+        return found
 
     @property
     def code_blocks(self) -> list[Span]:
@@ -175,8 +188,8 @@ def _events(text: str) -> Iterator[tuple[str, str, Any, Any]]:
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
-        self._text, self._offsets, self._parts = text, _Offsets(text), _Parts()
+    def __init__(self, text: str, nesting: int = 0) -> None:
+        self._text, self._offsets, self._parts, self._nesting = text, _Offsets(text), _Parts(), nesting
 
     def read(self) -> _Parts:
         depth, text_end, open_links = 0, 0, []
@@ -218,13 +231,54 @@ class _Reader:
                 Heading(int(values["level"][1]), text.strip(), line_start, start + len(written))
             )
         elif tag == "CodeBlock":
-            self._parts.code.append(self._span(place))
-            self._parts.code_blocks.append(self._parts.code[-1])
+            self._code_block(self._span(place), values == "Indented")
         elif tag == "HtmlBlock":
-            self._html(self._span(place))
+            self._html_block(self._span(place), has_headings=not depth)
         elif tag == "FootnoteDefinition":
             start, end = self._span(place)
             self._parts.definitions.append(Span(start, start + len(self._text[start:end].rstrip())))
+
+    def _code_block(self, span: Span, is_indented: bool) -> None:
+        """The indented text of a MkDocs admonition is prose, and so is a list that was indented with a tab."""
+        before, block = self._text[max(span.start - 200, 0) : span.start], self._text[slice(*span)]
+        is_prose = _ADMONITION.search(before) or (before.endswith("\t") and block.startswith(("- ", "* ")))
+        if is_indented and is_prose and self._nesting < _MOST_NESTING:
+            # Each indent moves to the end of the line before, so that every other character keeps its place.
+            self._take(re.sub(r"(\r?\n)(    |\t)", r"\2\1", block), span.start)
+        else:
+            self._parts.code.append(span)
+            self._parts.code_blocks.append(span)
+
+    def _html_block(self, span: Span, *, has_headings: bool) -> None:
+        """CommonMark takes every line up to the next blank one for HTML. MDX and most authors go on in markdown."""
+        if not self._html(span):
+            return
+        block = _HTML_COMMENT.sub(lambda found: re.sub(".", " ", found[0]), self._text[slice(*span)])
+        prose = re.sub(r"(?m)^[ \t]+|<", lambda found: "." * len(found[0]), block)
+        for heading in self._take(prose, span.start).headings if self._nesting < _MOST_NESTING else ():
+            if has_headings and block[heading.start] == "#":
+                [written] = Markdown(
+                    self._text[span.start + heading.start : span.start + heading.end]
+                ).headings
+                self._parts.headings.append(
+                    written._replace(start=span.start + heading.start, end=span.start + heading.end)
+                )
+
+    def _take(self, text: str, start: int) -> _Parts:
+        """Read `text` on its own, and add its links and code as if it began at `start`."""
+
+        def moved(span: Span) -> Span:
+            return Span(span.start + start, span.end + start)
+
+        inner = _Reader(text, self._nesting + 1).read()
+        spans = [moved(link.span) for link in inner.links]
+        self._parts.links += [
+            link._replace(target=self._text[slice(*span)], span=span)
+            for link, span in zip(inner.links, spans, strict=True)
+        ]
+        self._parts.code += map(moved, inner.code)
+        self._parts.code_blocks += map(moved, inner.code_blocks)
+        return inner
 
     def _link(self, link_type: Any, span: Span, text_end: int) -> None:
         if link_type == "Inline":
@@ -244,20 +298,20 @@ class _Reader:
             end = found.start(2) + len(written)
             self._parts.links.append(Link(target, Span(end - len(target), end), "wikilink", bool(found[1])))
 
-    def _html(self, span: Span) -> None:
-        """The parser passes HTML on whole. Editors follow the wikilinks in it, and so do we."""
+    def _html(self, span: Span) -> bool:
+        """Note the comments and the links in attributes. False for an element that holds code."""
         comments = [Span(*found.span()) for found in _HTML_COMMENT.finditer(self._text, *span)]
         self._parts.comments += comments
         if re.compile(r"\s*<(?:pre|script|style)\b", re.IGNORECASE).match(self._text, *span):
-            return
-        for found in _WIKILINK.finditer(self._text, *span):
-            if not _covers(comments, found.start()):
-                self._wikilink(found)
+            return False
         for found in _ATTRIBUTE.finditer(self._text, *span):
-            if found[group := found.lastindex or 2] and not _covers(comments, found.start()):
-                self._parts.links.append(
-                    Link(found[group], Span(*found.span(group)), "html", found[1].lower() != "href")
-                )
+            pattern = _SOURCE_IN_SET if found[1].lower() == "srcset" else _WHOLE_VALUE
+            for target in pattern.finditer(self._text, *found.span(found.lastindex or 2)):
+                if not _covers(comments, found.start()):
+                    self._parts.links.append(
+                        Link(target[1], Span(*target.span(1)), "html", found[1].lower() != "href")
+                    )
+        return True
 
 
 def _covers(spans: Sequence[Span], place: int) -> bool:

@@ -1,5 +1,7 @@
 """Links, sections, renames and searches read a file as an editor shows it."""
 
+import random
+
 import pytest
 from pyrite_support import found, ids, refused
 
@@ -148,3 +150,58 @@ def test_adding_or_removing_a_knowledge_base_reads_no_other_again(project):
         host.call("kb_registry_remove", name="empty")
         assert found(host, "walrus") == ["kiln"]
         assert written and written == {path: path.stat().st_mtime_ns for path in project.home.rglob("*.term")}
+
+
+LINKS = ["[a]({0}.md)", "[[{0}]]", "![[{0}#part]]", '<a href="{0}.md">a</a>', "[[{0}|label]]"]
+PLACES = [
+    *("{}\n", "- {}\n", "> {}\n", "!!! note\n\n    {}\n\n    {}\n", "# Head\n\t- {}\n\t\t- {}\n"),
+    *("<Note>\n{}\n</Note>\n", "<Tabs>\n  <Tab>\n    {}\n  </Tab>\n</Tabs>\n"),
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rename_changes_each_link_and_nothing_else_in_any_order_and_place(host, project, seed):
+    chance = random.Random(seed)
+    places = chance.sample(PLACES * 3, len(PLACES) * 3)
+    body = "\né\n\n".join(
+        place.format(*chance.sample(LINKS, 2)) + "\n" + " ".join(chance.sample(LINKS, 5)) + "\n"
+        for place in places
+    )
+    project.note("kiln")
+    project.write("mixed.mdx", body.format("kiln"))
+    assert "not_rewritten" not in change(host, "kb_rename", "kiln", new_id="oven")
+    assert project.text("mixed.mdx") == body.format("oven")
+
+
+def test_a_rename_names_the_files_that_keep_a_link_in_indented_code(host, project):
+    project.note("kiln")
+    project.write("indented.md", "Text.\n\n    See [[kiln]].\n")
+    project.write("fenced.md", "```\n    [[kiln]]\n```\n")
+    assert ids(change(host, "kb_rename", "kiln", new_id="oven"), "not_rewritten") == ["indented"]
+
+
+def test_a_move_keeps_each_image_of_a_srcset(host, project):
+    for name in ("a.png", "b.png"):
+        project.write(name, b"")
+    project.write("kiln.md", '<img srcset="a.png 1x, b.png 2x">\n')
+    change(host, "kb_rename", "kiln", folder="tools")
+    assert project.text("tools/kiln.md") == '<img srcset="../a.png 1x, ../b.png 2x">\n'
+
+
+@pytest.mark.parametrize(
+    "html", ["<details>\n\nText\n\n</details>", "<div>x</div>", "\n<br>", "\n<Chart />", "<!-- x -->"]
+)
+def test_a_heading_right_after_html_still_ends_a_section(host, project, html):
+    project.write("plan.md", f"## A\nold\n{html}\n## B <b>\nkeep me\n")
+    replace_section(host, "plan", "A", "new")
+    assert "old" not in project.text("plan.md") and project.text("plan.md").endswith("\n## B <b>\nkeep me\n")
+    replace_section(host, "plan", "B <b>", "newer")
+    assert project.text("plan.md").endswith("\n## B <b>\nnewer\n")
+
+
+@pytest.mark.parametrize("opening", ["```", "<!--", "<pre>"])
+def test_a_section_that_is_left_open_does_not_take_the_later_ones_with_it(host, project, opening):
+    before = project.write("plan.md", f"## A\n\n{opening}\nold\n\n## B\n\nkeep me\n").read_text()
+    with refused("VALIDATION_FAILED", "never closed"):
+        replace_section(host, "plan", "A", "new")
+    assert project.text("plan.md") == before

@@ -104,3 +104,10 @@ def test_a_gate_holds_for_another_packs_edit_and_an_override_is_warned_of(team):
             host.run(take, tier="write")
         reply = host.call("kb_update", kb_name="main", entry_id="job", status="in_progress")
     assert "does not pass the gate" in str(reply["warnings"])
+
+
+@each_type
+def test_claiming_what_was_assigned_to_another_draws_a_warning(team, kind):
+    team.entry(kind, "job", status=TYPES[kind], assignee="zed")
+    with team.host() as host:
+        assert "was assigned to 'zed'" in str(claim(host, kind, "al")["warnings"])

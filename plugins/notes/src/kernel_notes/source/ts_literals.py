@@ -8,7 +8,7 @@ from tree_sitter import Node
 from kernel import Unreadable
 from kernel_notes.source.extract import first_error
 from kernel_notes.source.languages.base import line_of, one_line, part, text
-from kernel_notes.source.languages.script import TYPESCRIPT
+from kernel_notes.source.languages.javascript import TYPESCRIPT
 
 MAX_DEPTH = 20
 MAX_VALUES = 10_000

@@ -113,6 +113,13 @@ class Catalog:
             ).values()
         ]
 
+    def with_text_in_body(self, kb_name: str, *texts: str) -> list[Entry]:
+        """The entries whose body holds one of `texts`. It reads every body, so it is for rare calls."""
+        holds = "SELECT 1 FROM text t, json_each(:texts) j WHERE t.key = e.key AND instr(t.body, j.value)"
+        return [
+            *self._entries(f"e.kb = :kb AND EXISTS ({holds})", False, kb=kb_name, texts=among(texts)).values()
+        ]
+
     def ids(self, kb_names: Iterable[str], like: str, limit: int) -> list[str]:
         """Those that share their start or their end with `like` come first."""
         order = "(instr(id, :start) > 0) + (instr(id, :end) > 0) DESC"

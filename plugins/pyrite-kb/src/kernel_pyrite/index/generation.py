@@ -20,7 +20,7 @@ from kernel_pyrite.index import scan, writer
 from kernel_pyrite.index.documents import FIELDS, documents
 from kernel_pyrite.model.entry import Entry, key_of
 
-LAYOUT = 4
+LAYOUT = 5
 ENTRY_COLUMNS = "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields"
 Progress = Callable[[float, float | None, str], None]
 _BATCH_FILES, _BATCH_BYTES = 200, 4_000_000

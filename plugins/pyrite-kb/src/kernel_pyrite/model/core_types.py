@@ -1,4 +1,4 @@
-"""The entry types and relations that come with this pack. Another pack adds its own through a hook."""
+"""The entry types and relations that come with this pack. Other packs use the hook `pyrite_entry_types`."""
 
 from kernel_pyrite.model.vocabulary import EntryType, Relation
 from kernel_pyrite.model.workflow import Workflow

@@ -1,4 +1,7 @@
-"""What an entry points to: other entries, and files of the project."""
+"""What an entry points to: other entries, and files of the project.
+
+`kernel.kit.markdown` finds the links in a body, so a new syntax begins there. This module says what each one means.
+"""
 
 import posixpath
 import re
@@ -101,7 +104,7 @@ def pointer(text: str, relation: str) -> ParsedLink:
 
 
 def body_links(body: str, path: str) -> Iterator[ParsedLink]:
-    """The links to entries in the body of the file at `path`. `kernel.kit.markdown` knows their syntax."""
+    """The links to entries in the body of the file at `path`. Wikilinks come first."""
     if "[[" not in body and not _MAY_LINK.search(body):
         return
     for found in sorted(Markdown(body).links, key=lambda link: link.kind != "wikilink"):

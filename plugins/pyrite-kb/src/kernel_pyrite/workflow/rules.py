@@ -1,5 +1,6 @@
 """The rules of every workflow: which claims and moves are allowed, to whom, and the fields that they set.
 
+What differs from type to type is data: see `model.workflow`, and `model.core_types` for that of tasks.
 `own` is this worktree's copy of an entry, and `now` the same with the status of its newest copy in any worktree.
 """
 

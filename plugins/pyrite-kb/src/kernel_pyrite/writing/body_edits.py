@@ -54,6 +54,11 @@ def replace_section(body: str, text: str, section: str) -> str:
     markdown = Markdown(body)
     heading, (start, end) = _section(markdown, section)
     old, text = body[start:end], text.strip("\r\n")
+    if end == len(body) and re.search(r"(?m)^#+ ", old) and _is_left_open(body):
+        raise ValidationFailed(
+            "A code fence or a comment in this section is never closed, so the headings after it would go too.",
+            suggestion="Close it first, with old_text.",
+        )
     own = Markdown(text).headings
     if own and own[0][:3] == (heading.level, heading.text, 0):  # the caller repeated the heading
         text = text[own[0].end :].lstrip("\r\n")
@@ -68,6 +73,11 @@ def replace_section(body: str, text: str, section: str) -> str:
         + _gap(old[len(old.rstrip("\n")) :], body[end:])
         + body[end:]
     )
+
+
+def _is_left_open(body: str) -> bool:
+    """Whether a heading that was added at the end would be none."""
+    return all(each.start < len(body) for each in Markdown(f"{body}\n\n# End").headings)
 
 
 def _of_the_whole_file(markdown: Markdown, section: Span, new_text: str) -> str:

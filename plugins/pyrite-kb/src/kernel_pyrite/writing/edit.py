@@ -67,6 +67,8 @@ class Edit(Staging):
                 claimed=False,
                 worktree=str(worktree),
             )
+        if now.holder and now.status in free and name_key(now.holder) != name_key(assignee):
+            current_call().warn(f"{now.id} was assigned to {now.holder!r}, who had not started it.")
         claimed = self.change(entry_id, change.fields, remove=change.remove, override=override)
         self._claims.add(claimed)
         return claimed

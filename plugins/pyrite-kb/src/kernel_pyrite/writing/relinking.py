@@ -155,7 +155,8 @@ def _respelled(text: str, path: str, spelling: Callable[[ParsedLink], str | None
 
 def _spliced(text: str, changes: Iterable[tuple[tuple[int, int], str]]) -> str:
     pieces, position = [], 0
-    for (start, end), new in changes:
+    for (start, end), new in sorted(changes):
+        assert start >= position, "two links overlap"
         pieces += [text[position:start], new]
         position = end
     return "".join([*pieces, text[position:]])

@@ -9,7 +9,7 @@ from typing import Any
 
 from kernel import Unreadable, ValidationFailed, current_call
 from kernel.kit.files import decode, read_bytes
-from kernel.kit.markdown import without_suffix
+from kernel.kit.markdown import Markdown, without_suffix
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.errors import EntryExists
@@ -88,6 +88,7 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         for other, name in holders
         if name not in id_fields(reader, other)
     ]
+    left += _links_in_indented_code(reader, old, new)
     if new.id != old.id:
         _warn_of_link_lists(reader, old.id)
     entry, document = own.read(old)
@@ -103,6 +104,29 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         "rewritten": rewritten,
         **without_unset({"not_rewritten": left}),
     }
+
+
+def _links_in_indented_code(reader: ScopedReader, old: Entry, new: Entry) -> list[dict[str, str]]:
+    """Text that is only indented may not have been meant as code, so the caller hears of its links."""
+    spellings = [f"[[{old.id}{end}" for end in "]|#"] if new.id != old.id else []
+    spellings += [f"{start}{posixpath.basename(old.path)}" for start in "(/"] if new.path != old.path else []
+
+    def has_one(body: str) -> bool:
+        blocks = (
+            (body[slice(*span)] for span in Markdown(body).code_blocks)
+            if re.search(r"(?m)^(    |\t)", body)
+            else ()
+        )
+        return any(
+            each in block
+            for block in blocks
+            if block.lstrip()[:3] not in ("```", "~~~")
+            for each in spellings
+        )
+
+    why = "It has what looks like a link to the entry in indented text, which is read as code."
+    found = reader.catalog.with_text_in_body(old.kb_name, *spellings)
+    return [{"id": each.id, "kb_name": each.kb_name, "why": why} for each in found if has_one(each.body)]
 
 
 def _warn_of_link_lists(reader: ScopedReader, entry_id: str) -> None:

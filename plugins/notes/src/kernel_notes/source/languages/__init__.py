@@ -3,9 +3,9 @@
 from kernel_notes.source.languages.base import Language
 from kernel_notes.source.languages.go import GO
 from kernel_notes.source.languages.java import JAVA
+from kernel_notes.source.languages.javascript import JAVASCRIPT, TSX, TYPESCRIPT, scripts_of
 from kernel_notes.source.languages.python import PYTHON
 from kernel_notes.source.languages.rust import RUST
-from kernel_notes.source.languages.script import JAVASCRIPT, TSX, TYPESCRIPT, scripts_of
 from kernel_notes.source.roles import COMPONENTS
 
 _BY_SUFFIX = {
