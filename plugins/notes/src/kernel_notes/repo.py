@@ -95,7 +95,7 @@ class Repo:
     def _parser(self) -> ParseCache:
         from kernel_notes.index.parse_cache import ParseCache
 
-        return ParseCache(self.root, self._cache_dir)
+        return ParseCache(self.root, self._cache_dir, self.hashes)
 
     def tree(self) -> Tree:
         """The files as they are, or in a large repository as they were at most two seconds ago."""
@@ -159,7 +159,7 @@ class Repo:
             if force:
                 self._parser.forget()
             try:
-                analysis = Analysis(tree, config, self._parser, self.hashes, progress)
+                analysis = Analysis(tree, config, self._parser, progress)
                 writer = Writer(self.root, store, analysis, self._parser.settled, only, dry_run)
                 outcome = writer.write(progress)
                 if not dry_run:

@@ -60,7 +60,7 @@ class Subject:
         links, past = self.links, self.history
         stated = {each.name: getattr(self, each.name) for each in fields(self)} | {
             "links": [sorted(links.files), sorted(links.external), links.unresolved],
-            "past": [[each.hash for each in past.commits], self.partners],
+            "history": [[each.hash for each in past.commits], self.partners],
         }
         return hashlib.blake2b(to_json(stated), digest_size=16).hexdigest()
 

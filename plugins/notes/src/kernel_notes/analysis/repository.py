@@ -1,7 +1,6 @@
 """All that the source, git and the documents say about a repository, with nothing written yet."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from kernel.kit.git import GitError
 from kernel_notes.analysis.compose import Subject
@@ -14,7 +13,7 @@ from kernel_notes.source.coverage import read_coverage
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.history import MAX_COMMITS, SHORT_HISTORY, FileHistory, histories, is_shallow
 from kernel_notes.source.selection import select, taken_for_builds
-from kernel_notes.source.tree import Source, Tree
+from kernel_notes.source.tree import Tree
 from kernel_notes.storage.note import listed
 from kernel_notes.storage.store import Record
 
@@ -25,7 +24,6 @@ class Analysis:
         tree: Tree,
         config: Config,
         parser: ParseCache,
-        hashes: Callable[[str], Source],
         progress: Progress,
     ) -> None:
         self._config = config
@@ -36,11 +34,12 @@ class Analysis:
                 f"Left out as the output of a build: {listed(built, 2)}. List it in .gitignore if that is "
                 "right, or else set exclude in ai-notes.config.ts."
             )
-        self.sources = {path: hashes(path) for path in self.roles}
-        self.facts = parser.facts(self.sources, config.call_texts, progress)
+        self.sources, self.facts = parser.facts(self.roles, config.call_texts, progress)
         self.links = link(tree, self.facts, config.tsconfig)
-        self._steering = {
-            path: hashes(path).hash for path in tree.files if path in tree.inputs or affects_notes(path)
+        self._other_inputs = {
+            path: parser.hashes(path).hash
+            for path in tree.files
+            if path in tree.inputs or affects_notes(path)
         }
         imports = {path: links.files for path, links in self.links.items()}
         self.graph = Graph(
@@ -77,8 +76,10 @@ class Analysis:
         )
 
     def records(self) -> dict[str, Record]:
-        records = {path: Record(path=path) for path in sorted({*self.roles, *self._steering, *self.problems})}
-        for path, found in self._steering.items():
+        records = {
+            path: Record(path=path) for path in sorted({*self.roles, *self._other_inputs, *self.problems})
+        }
+        for path, found in self._other_inputs.items():
             records[path]["hash"] = found
         for path, role in self.roles.items():
             records[path] |= Record(path=path, role=role, hash=self.sources[path].hash)

@@ -17,10 +17,10 @@ from kernel_notes.source.extract import read_facts
 from kernel_notes.source.history import read_log
 from kernel_notes.source.languages import language_of
 from kernel_notes.source.languages.base import Facts, Links, Sources
-from kernel_notes.source.tree import Source, Tree, read_source
+from kernel_notes.source.tree import Hashes, Source, Tree, exists
 
 Progress = Callable[[float, float | None, str | None], None]
-_SCHEMA = 5
+_SCHEMA = 6
 
 
 class CachedNote(NamedTuple):
@@ -35,41 +35,47 @@ class _Cached(NamedTuple):
     facts: dict[str, Facts]
     commits: list[Commit]
     settled: dict[str, CachedNote]
+    hashes: dict[str, tuple[int | None, Source]]
 
 
 class ParseCache:
     """What it has parsed is kept in `cache_dir`. Losing that costs time and nothing else."""
 
-    def __init__(self, root: Path, cache_dir: Path) -> None:
+    def __init__(self, root: Path, cache_dir: Path, hashes: Hashes) -> None:
+        self.hashes = hashes
         self._file = cache_folder(cache_dir, root, _SCHEMA, version("mcp-kernel-notes")) / "facts.json"
         self._root, self._adapter, self._changed = root, TypeAdapter(_Cached), False
         try:
             cached = self._adapter.validate_json(read_bytes(self._file, 1 << 30))
-            self._facts, self._commits, self.settled = cached
+            self._facts, self._commits, self.settled, known = cached
+            hashes.known = known | hashes.known
         except (FileNotFoundError, Unreadable, ValidationError):
             self.forget()
 
     def forget(self) -> None:
         self._facts, self._commits, self.settled = {}, [], {}
+        self.hashes.known = {}
 
     def facts(
-        self, sources: dict[str, Source], call_texts: Sequence[str], progress: Progress
-    ) -> dict[str, Facts]:
-        """`sources` is corrected where a file has changed since it was hashed."""
-        found, used = {}, {}
+        self, paths: Collection[str], call_texts: Sequence[str], progress: Progress
+    ) -> tuple[dict[str, Source], dict[str, Facts]]:
+        sources, found, used = {}, {}, {}
 
-        def key(path: str) -> str:
-            return "\0".join([sources[path].hash, path.rpartition(".")[2], *call_texts])
+        def key(path: str, source: Source) -> str:
+            return "\0".join([source.hash, path.rpartition(".")[2], *call_texts])
 
-        for done, path in enumerate(sources):
-            if (facts := self._facts.get(key(path))) is None:
-                progress(70 * done / len(sources), 100, f"Reading {len(sources):,} source files")
-                text, sources[path] = read_source(self._root, path)
-                facts = self._facts[key(path)] = read_facts(path, text, call_texts)
+        for done, path in enumerate(paths):
+            source = self.hashes.unchanged(path)
+            if source is None or key(path, source) not in self._facts:
+                progress(70 * done / len(paths), 100, f"Reading {len(paths):,} source files")
+                text, source = self.hashes.read(path)
+                if key(path, source) not in self._facts:
+                    self._facts[key(path, source)] = read_facts(path, text, call_texts)
                 self._changed = True
-            found[path] = used[key(path)] = facts
+            sources[path] = source
+            found[path] = used[key(path, source)] = self._facts[key(path, source)]
         self._facts = used
-        return found
+        return sources, found
 
     def commits(self) -> list[Commit]:
         commits = read_log(self._root, self._commits)
@@ -84,9 +90,13 @@ class ParseCache:
     def save(self) -> None:
         if self._changed:
             with suppress(KernelError):
-                replace_file(
-                    self._file, self._adapter.dump_json(_Cached(self._facts, self._commits, self.settled))
-                )
+                hashes = {
+                    path: each
+                    for path, each in self.hashes.known.copy().items()
+                    if exists(f"{self._root}/{path}")
+                }
+                cached = _Cached(self._facts, self._commits, self.settled, hashes)
+                replace_file(self._file, self._adapter.dump_json(cached))
                 self._changed = False
 
 

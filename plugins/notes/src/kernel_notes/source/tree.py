@@ -60,13 +60,20 @@ class Hashes:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._known: dict[str, tuple[int | None, Source]] = {}
+        self.known: dict[str, tuple[int | None, Source]] = {}
 
     def __call__(self, path: str) -> Source:
-        now, known = signature_of(f"{self._root}/{path}"), self._known.get(path)
-        if known is None or known[0] != now:
-            known = self._known[path] = now, read_source(self._root, path)[1]
-        return known[1]
+        return self.unchanged(path) or self.read(path)[1]
+
+    def unchanged(self, path: str) -> Source | None:
+        known = self.known.get(path)
+        return known[1] if known and known[0] == signature_of(f"{self._root}/{path}") else None
+
+    def read(self, path: str) -> tuple[str, Source]:
+        before = signature_of(f"{self._root}/{path}")
+        text, source = read_source(self._root, path)
+        self.known[path] = before, source
+        return text, source
 
 
 def join(*parts: str) -> str:
