@@ -12,9 +12,9 @@ from kernel.kit import jsonc
 from kernel.kit._splice import same
 from kernel.kit.text import printable
 
-_TOML = re.compile(r"(\s*\+\+\+[ \t]*\r?\n)(.*?)(^\+\+\+[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
+_LINE_END = re.compile(r"[ \t]*(?:\r\n?|\n|\Z)")
+_TOML = re.compile(rf"(\s*\+\+\+{_LINE_END.pattern})(.*?)((?<=[\r\n])\+\+\+{_LINE_END.pattern})", re.DOTALL)
 _JSON = re.compile(r'\{\s*"')
-_LINE_END = re.compile(r"[ \t]*(?:\r?\n|\Z)")
 
 
 class Head(NamedTuple):
@@ -30,7 +30,7 @@ class Head(NamedTuple):
 def find_head(text: str) -> Head | None:
     if found := _TOML.match(text):
         try:
-            return Head("toml", _plain(tomllib.loads(found[2])), *found.groups())
+            return Head("toml", _plain(tomllib.loads(re.sub(r"\r\n?", "\n", found[2]))), *found.groups())
         except (ValueError, RecursionError):
             return Head("toml", None, *found.groups())
     if _JSON.match(text):
@@ -46,15 +46,16 @@ def edit_head(format_: str, text: str, fields: dict[str, Any], wanted: dict[str,
     changed = {
         key: value for key, value in wanted.items() if key not in fields or not same(fields[key], value)
     }
+    text = text.replace(newline, "\n")
     if format_ == "json":
         for key in fields.keys() - wanted.keys():
             text = jsonc.remove(text, [key])
         for key, value in changed.items():
             text = jsonc.assign(text, [key], value)
-        return text
+        return text.replace("\n", newline)
     import tomlkit
 
-    document = tomlkit.parse(text.replace(newline, "\n"))
+    document = tomlkit.parse(text)
     for key in fields.keys() - wanted.keys():
         del document[key]
     for key, value in changed.items():
@@ -73,10 +74,6 @@ def _plain(value: Any, depth: int = 0) -> Any:
         return [_plain(item, depth + 1) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    return (
-        value.isoformat()
-        if isinstance(value, date | time)
-        else printable(value)
-        if isinstance(value, str)
-        else value
-    )
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return printable(value) if isinstance(value, str) else value

@@ -1,6 +1,7 @@
 """Links, sections, renames and searches read a file as an editor shows it."""
 
 import random
+import re
 
 import pytest
 from pyrite_support import found, ids, refused
@@ -87,6 +88,16 @@ def test_toml_frontmatter_is_read_and_edited_as_toml(host, project):
         '+++\ntitle = "Firing" # keep\ntags = ["clay"]\nstatus = "draft"\n'
     )
     assert "---" not in project.text("post.md")
+
+
+@pytest.mark.parametrize("head", ['+++\ntitle = "Café"\n+++', '{\n  "title": "Café"\n}'])
+@pytest.mark.parametrize(("newline", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")])
+def test_other_frontmatter_reads_the_same_however_it_was_saved(host, project, head, newline, encoding):
+    file = project.write("post.md", f"{head}\n\nText.\n".replace("\n", newline).encode(encoding))
+    change(host, "kb_update", "post", status="draft")
+    entry = change(host, "kb_get", "post")["entry"]
+    assert (entry["title"], entry["status"], entry["body"]) == ("Café", "draft", "Text.")
+    assert set(re.findall(r"\r\n?|\n", file.read_bytes().decode(encoding))) == {newline}
 
 
 def test_json_frontmatter_is_read_and_edited_as_json(host, project):
