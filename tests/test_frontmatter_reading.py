@@ -19,7 +19,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     document = Document.parse(data)
     assert document.fields == {"title": "Crème brûlée", "tags": ["a", "b"]}
     assert document.body == "First line.\n\nSecond line."
-    assert bool(document.warnings) == (encoding == "cp1252")
+    assert bool(document.warnings) == (encoding in ("cp1252", "utf-16-le", "utf-16-be"))
     assert document.to_bytes() == data
 
 

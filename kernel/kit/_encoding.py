@@ -35,6 +35,8 @@ class Decoded:
         """What to tell the caller when the encoding was a guess."""
         if self.encoding == "cp1252":
             return f"The file is not UTF-8 and was read as Windows-1252. {_SAVE_AS_UTF8}"
+        if self.encoding != "utf-8" and not self.bom:
+            return f"The file has no byte-order mark and was read as {self.encoding.upper()}. {_SAVE_AS_UTF8}"
         return None
 
     def encode(self, text: str) -> bytes:

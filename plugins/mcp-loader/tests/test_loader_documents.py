@@ -173,7 +173,7 @@ def test_any_item_is_a_readable_document_or_a_clear_refusal(raw):
     try:
         item = items.render({"id": "a"} | raw, paths)
     except ValidationFailed as refusal:
-        assert "no id" in refusal.message
+        assert "no id" in refusal.message or ("read back" in refusal.message and "u0000" in json.dumps(raw))
     else:
         assert Document.parse(item.content).fields["id"] == item.id
         assert timestamps.later(item.stamp, 5) == 5 or timestamps.position(item.stamp) >= 5

@@ -97,7 +97,7 @@ def packs_on_top():
     """pyrite-kb and every installed pack that builds on it."""
     from kernel.packs.discovery import Packs
 
-    return [pack.name for pack in Packs().sound() if "pyrite-kb" in (pack.name, *pack.requires)]
+    return [pack.name for pack in Packs().loaded() if "pyrite-kb" in (pack.name, *pack.requires)]
 
 
 @pytest.mark.slow

@@ -199,7 +199,7 @@ def test_doctor_names_what_stalls_a_team(team):
     team.item("b", links=link("blocked_by a"), blocks="c")
     done = team.cli("doctor", "--packs", "software-kb")
     assert done.returncode == 1
-    for wanted in ("has_tgas", "each ADR 1", "block each other", "'gone' is missing", "blocks nothing"):
+    for wanted in ("has_tgas", "each ADR 1", "wait for each other", "'gone' is missing", "blocks nothing"):
         assert wanted in done.stdout
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeGuard
 
 from kernel import Unreadable, ValidationFailed
-from kernel.kit.files import MAX_FILE_BYTES
+from kernel.kit.files import MAX_FILE_BYTES, Decoded
 from kernel.kit.frontmatter import MAX_YAML_CHARACTERS, Document
 from kernel.kit.text import printable
 from kernel_loader.mirror import scalars
@@ -115,9 +115,11 @@ def _is_number(value: Any) -> TypeGuard[float]:
 def _document(fields: dict[str, Any], body: str) -> bytes:
     try:
         head = scalars.frontmatter(fields)
-        content = (f"---\n{head}\n---\n" + (body and f"\n{body}\n")).encode()
+        content = (text := f"---\n{head}\n---\n" + (body and f"\n{body}\n")).encode()
     except UnicodeEncodeError:  # a server that cuts text in UTF-16 may leave half an emoji
         return _document(json.loads(printable(json.dumps(fields, ensure_ascii=False))), printable(body))
+    if "\0" in text:
+        Decoded("").encode(text)  # which refuses a text that would be read back as UTF-16
     if len(head) >= MAX_YAML_CHARACTERS:
         raise ValidationFailed(
             f"Its fields have over {MAX_YAML_CHARACTERS:,} characters; is item.body right?"
