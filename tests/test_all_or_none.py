@@ -86,6 +86,7 @@ def test_an_edit_saved_while_a_rename_puts_its_files_in_place_is_kept(linked, mo
 
 
 @pytest.mark.parametrize("failing", ["one", "two"])
+@pytest.mark.slow
 def test_a_rename_and_its_undo_change_both_knowledge_bases_or_neither(linked, monkeypatch, failing):
     def last_of_one(path):
         return path.parts[-2:] == (failing, "n3.md")
@@ -181,6 +182,7 @@ def test_a_small_change_to_a_large_file_costs_the_journal_little_and_undoes_exac
     assert versions == []
 
 
+@pytest.mark.slow
 def test_a_journal_of_format_2_opens(place):
     place.json("call", "--tier", "admin", "publish", "--json")
     path = journal_of(place)

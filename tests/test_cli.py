@@ -85,6 +85,7 @@ def test_a_command_loads_neither_the_server_nor_any_packs_engine(tmp_path):
     assert not imported & {"mcp", "sqlalchemy", "tantivy", "tree_sitter", "httpx2", "numpy", "rich", "yaml"}
 
 
+@pytest.mark.slow
 def test_help_comes_wherever_it_is_asked_for_and_for_any_type(place):
     source = "from typing import *\nfrom kernel import *\n"
     source += "@tool(tier='read')\ndef odd(_, n: Literal[1, 2], v: Any):\n 'D'\n"

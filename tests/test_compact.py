@@ -14,6 +14,7 @@ def compact(place):
         yield session
 
 
+@pytest.mark.slow
 def test_all_packs_together_list_at_most_twelve_tools_in_under_8_kb(tmp_path):
     with Place(tmp_path).serve("--compact", "--tier", "admin") as server:
         tools = server.request("tools/list")["result"]["tools"]

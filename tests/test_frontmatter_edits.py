@@ -148,6 +148,7 @@ def test_any_edit_of_any_frontmatter_changes_that_key_alone(fields, key, value, 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.dictionaries(KEYS, VALUES, max_size=4))
+@pytest.mark.slow
 def test_what_we_write_reads_the_same_in_a_yaml_1_1_parser(fields):
     text = Document.new(fields).to_bytes().decode()
     assert (yaml.safe_load(text.removeprefix("---\n").removesuffix("---\n")) or {}) == fields

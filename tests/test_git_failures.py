@@ -102,6 +102,7 @@ def test_the_users_global_excludes_hide_what_git_hides(repo, configured):
     assert "private_plans" not in index and "src/tax.py" in index  # git ignores no file that it tracks
 
 
+@pytest.mark.slow
 def test_a_write_and_doctor_say_that_git_ignores_an_entry(repo):
     assert "warnings" not in call(repo, "kb_create", kb_name="main", entry_type="note", title="Kept")
     (repo.root / ".gitignore").write_text("*.md\n")

@@ -68,6 +68,7 @@ def test_the_sdks_client_gets_its_tokens_tier_and_progress_in_both_eras(office, 
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.slow
 def test_a_call_that_its_client_gives_up_on_stops(team, tmp_path, mode):
     mark = tmp_path / "mark"
 
@@ -233,6 +234,7 @@ def test_an_issuers_published_keys_are_used_and_nothing_else(place):
             assert [ask(**changes).status_code for changes in wrong] == [401] * 4
 
 
+@pytest.mark.slow
 def test_in_compact_mode_the_log_names_the_tool_that_ran(place):
     with place.http("--compact") as team:
         post(team.url, "call_read_tool", {"name": "echo"})

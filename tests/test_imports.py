@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import grimp
+import pytest
 
 from kernel_support import Place
 
@@ -35,6 +36,7 @@ def is_module(name):
     return any(place.is_dir() or place.with_suffix(".py").exists() for place in places)
 
 
+@pytest.mark.slow
 def test_an_import_is_in_a_function_only_to_keep_it_out_of_start_up(tmp_path):
     done = Place(tmp_path).cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))

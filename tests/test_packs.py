@@ -57,6 +57,7 @@ def test_each_broken_pack_is_skipped_whole_and_reported(place):
         assert "--a-flag-of-a-broken-pack value" in server.stderr
 
 
+@pytest.mark.slow
 def test_a_contested_name_is_withheld_until_a_setting_picks_its_owner(place):
     install(place.site, "rival", ONE_TOOL.format("echo", "str", "echo"))
     place.env["KERNEL_PACKS"] = "sample,rival"

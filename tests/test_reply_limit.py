@@ -55,6 +55,7 @@ def test_a_known_client_gets_whole_pages_under_its_cap_and_misses_no_entry(libra
     assert sorted(seen) == sorted(f"n{number}" for number in range(ENTRIES))
 
 
+@pytest.mark.slow
 def test_another_client_gets_the_page_that_it_asked_for_and_one_skipped_file(library):
     with library.serve() as server:
         page = server.call("kb_list_entries")
@@ -62,6 +63,7 @@ def test_another_client_gets_the_page_that_it_asked_for_and_one_skipped_file(lib
     assert "kb_qa_validate" in page["warnings"][0]
 
 
+@pytest.mark.slow
 def test_the_setting_holds_for_every_kind_of_reply(library):
     batch = [{"entry_id": f"n{number}", "kb_name": "main"} for number in range(50)]
     with library.serve("--reply-limit", "4000") as server:

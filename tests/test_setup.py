@@ -46,6 +46,7 @@ def saved(place, name, data):
     return path
 
 
+@pytest.mark.slow
 def test_each_client_gets_the_file_it_reads_and_a_second_run_changes_nothing(place):
     words, env = ["--client", ",".join(FILES), "--tier", "read"], {"SAMPLE_TOKEN": "hunter2"}
     assert statuses(place, *words, "--dry-run", env=env) == ["created"] * 7
@@ -127,6 +128,7 @@ def test_a_changed_entry_keeps_what_the_user_added_and_its_tier(place, text):
     "text",
     ['{"mcpServers": {', "[]", '{"mcpServers": {"kernel": {"command": "npx", "args": ["kernel", "mcp"]}}}'],
 )
+@pytest.mark.slow
 def test_a_broken_file_or_anothers_entry_is_left_alone(place, text):
     path = saved(place, ".cursor/mcp.json", text.encode())
     done = place.cli("mcp-setup", "--client", "cursor,gemini")

@@ -108,6 +108,7 @@ def test_a_bom_crlf_and_blank_lines_are_passed_over(server):
 
 
 @pytest.mark.parametrize("name", ["slow", "slow_async"])
+@pytest.mark.slow
 def test_a_cancelled_call_stops(server, tmp_path, name):
     mark = tmp_path / "mark"
     server.notifications.clear()
@@ -118,6 +119,7 @@ def test_a_cancelled_call_stops(server, tmp_path, name):
     assert server.call("echo", text="alive")["text"] == "alive"
 
 
+@pytest.mark.slow
 def test_end_of_input_finishes_running_calls_and_only_protocol_reaches_stdout(place):
     requests = [
         OPENING,
@@ -170,6 +172,7 @@ def test_the_server_ends_with_its_client_though_stdin_stays_open(place):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX terminal")
+@pytest.mark.slow
 def test_on_a_terminal_it_says_what_it_serves(place):
     keyboard, terminal = os.openpty()
     os.write(keyboard, b"\x04")

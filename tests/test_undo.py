@@ -101,6 +101,7 @@ def test_a_remote_change_is_listed_with_the_way_to_revert_it(host):
         host.call("undo")
 
 
+@pytest.mark.slow
 def test_another_projects_writes_are_not_in_the_history(host, place):
     put(host, a="one")
     assert place.json("history", "--root", place.site)["total"] == 0

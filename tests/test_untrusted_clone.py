@@ -137,6 +137,7 @@ def state_of(folder):
 
 
 @pytest.mark.parametrize("tier", ["read", "write", "admin"])
+@pytest.mark.slow
 def test_no_tool_runs_or_reads_what_a_clone_points_to(clone, tier):
     more = [("kb_orient", {"kb_name": "linked"}), ("kb_schema", {"kb_name": "linked"})]
     more += [("get_business_rules", {"path": "src/leak.py"}), ("branxa_save", {"message": "m", "auto": True})]
@@ -172,6 +173,7 @@ def test_no_command_runs_or_reads_what_a_clone_points_to(clone, tier):
 @pytest.mark.parametrize(
     "name", ["kernel.toml", ".pyrite/config.yaml", "ai-notes.config.ts", ".ai-notes", ".branxa"]
 )
+@pytest.mark.slow
 def test_settings_and_stores_that_are_symlinks_are_not_followed(clone, name):
     link = clone.root / name
     shutil.rmtree(link) if link.is_dir() else link.unlink(missing_ok=True)

@@ -97,6 +97,7 @@ def test_root_writes_a_read_only_file_keeps_its_mode_and_is_told(host, pages):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_costs_nothing_and_the_call_can_be_repeated(place, pages):
     import resource
 

@@ -160,6 +160,7 @@ def test_a_dead_network_is_retryable(clone):
 @pytest.mark.parametrize(
     "fault", [Fault(200, raw=b"<html>Log in"), Fault(503), Fault("trickle"), Fault("hang")]
 )
+@pytest.mark.slow
 def test_nothing_is_sent_after_a_look_that_failed(clone, github, fault):
     clone.settings["timeout"] = 0.3
     github.faults["GET"] = [fault]
@@ -289,6 +290,7 @@ def test_bad_input_is_refused_before_any_request(clone, github, wrong):
     assert not github.requests
 
 
+@pytest.mark.slow
 def test_the_token_reaches_no_reply_log_or_file(clone, github):
     github.faults["PUT"] = [Fault(403, f"{TOKEN} may not")]
     with clone.serve() as server:

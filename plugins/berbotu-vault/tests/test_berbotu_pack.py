@@ -20,6 +20,7 @@ def test_the_pack_meets_the_rules_and_add_demo_has_the_originals_annotations(lab
     assert all(tools[name]["annotations"]["readOnlyHint"] for name in ("ping", "list_demos", "list_releases"))
 
 
+@pytest.mark.slow
 def test_a_read_only_server_pings_and_lists_but_cannot_add(clone, github):
     with clone.serve("--tier", "read") as server:
         reply = server.call("ping")
@@ -55,6 +56,7 @@ def test_an_unsafe_or_senseless_setting_is_refused(wrong):
         Settings(**wrong)
 
 
+@pytest.mark.slow
 def test_doctor_passes_a_valid_vault_and_an_unused_pack(clone, github):
     assert clone.cli("doctor").returncode == 0
     clone.env = {"BERBOTU_VAULT_PATH": ""}

@@ -69,6 +69,7 @@ def test_the_hook_installs_from_a_worktree_and_saves_on_the_branch_that_committe
     assert repo.cli("hook", "remove") == "The post-commit hook is not installed.\n"
 
 
+@pytest.mark.slow
 def test_the_hook_replaces_branxas_block_and_leaves_the_users_script_as_it_was(repo):
     own = "#!/usr/bin/env bash\ntouch ran\nexit 0\n"
     repo.git("config", "core.hooksPath", "hooks")
@@ -91,6 +92,7 @@ def test_the_hook_replaces_branxas_block_and_leaves_the_users_script_as_it_was(r
         ("#!/bin/sh\ngit push\n", 0o644, "not executable"),
     ],
 )
+@pytest.mark.slow
 def test_a_hook_that_cannot_be_extended_safely_is_left_alone(repo, script, mode, cause):
     repo.write(HOOK, script).chmod(mode)
     assert cause in repo.cli("hook", "install", status=1)

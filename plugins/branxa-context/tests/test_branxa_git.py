@@ -155,6 +155,7 @@ def test_a_renamed_branch_keeps_its_history_until_the_old_name_is_used_again(rep
     assert "kept" not in repo.resume()
 
 
+@pytest.mark.slow
 def test_started_in_a_subdirectory_it_finds_the_store_and_the_editors_files_there(repo):
     repo.write("pkg/.branxa/branches/main.json", json.dumps([entry("old", goal="kept")]))
     repo.write("pkg/.claude/memory.json", '{"Task": "From memory", "next_steps": ["ship"]}')

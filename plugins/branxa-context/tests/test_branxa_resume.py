@@ -159,6 +159,7 @@ def test_the_hand_typed_line_works_with_no_handshake(repo):
     assert len(repo.stored()) == 1
 
 
+@pytest.mark.slow
 def test_a_standard_client_is_told_to_resume_first_and_can_read_the_resource(repo):
     repo.save("m")
     (repo.path / "src").mkdir()

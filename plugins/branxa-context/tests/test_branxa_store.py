@@ -109,6 +109,7 @@ def test_a_reader_never_sees_half_a_save(repo):
     ],
     ids=["markers", "cut", "object", "deep", "bytes"],
 )
+@pytest.mark.slow
 def test_a_damaged_history_is_named_and_never_overwritten(repo, content, cause):
     path = repo.write(MAIN, content)
     before = path.read_bytes()

@@ -197,6 +197,7 @@ def test_dotted_path_reads(path, found):
 
 @seeded
 @given(st.text("ab0*.\\²", max_size=9), st.dictionaries(keys, values, max_size=3))
+@pytest.mark.slow
 def test_any_path_is_placed_where_it_is_read_or_is_refused(path, holder):
     json_path.read(holder, path)
     try:

@@ -51,6 +51,7 @@ def test_search_follows_syncs_edits_and_a_lost_or_damaged_index(site, tracker):
         assert found(host, "walrus") == ["T-2"]
 
 
+@pytest.mark.slow
 def test_edit_in_place_is_noticed(site):
     site.mirror(*tickets(2))
     with site.host() as host:

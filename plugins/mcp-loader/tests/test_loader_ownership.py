@@ -11,6 +11,7 @@ from kernel.testing import serve
 
 @pytest.mark.parametrize("stamp", [1700000000, "2024-01-01T00:00:00Z", None])
 @pytest.mark.parametrize("more", ["", "updatedAt: 5\n"])
+@pytest.mark.slow
 def test_a_file_written_by_hand_is_never_replaced(site, stamp, more):
     mine = site.folder / "42.md"
     site.folder.mkdir()

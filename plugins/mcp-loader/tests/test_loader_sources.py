@@ -158,6 +158,7 @@ def test_path_that_the_locale_cannot_spell_is_named(site):
     assert "locale" in site.cli("loader", "sources", site.file, env=env, status=1).stderr
 
 
+@pytest.mark.slow
 def test_doctor_passes_a_valid_mirror_and_names_each_fault(site, tracker):
     site.mirror(*tickets(2))
     doctor = ("doctor", "--packs", PACK, "--sources", site.file)

@@ -94,6 +94,7 @@ def test_number_cursor_is_followed_to_the_end(site, tracker, last):
         (["Wed, 03 Jan 2024 10:00:00 GMT", "Fri, 02 Feb 2024 10:00:00 GMT"], "Fri, 02 Feb 2024 10:00:00 GMT"),
     ],
 )
+@pytest.mark.slow
 def test_mark_is_the_latest_instant_in_the_servers_own_spelling(site, tracker, stamps, newest):
     site.mirror(*(ticket(number, updatedAt=stamp) for number, stamp in enumerate(stamps)))
     site.sync()
@@ -235,6 +236,7 @@ def test_cursor_under_another_name_is_not_quietly_taken_for_the_end(site, tracke
 @pytest.mark.parametrize(
     "change", [{"tool": "other"}, {"item": {"title": "body"}}, {"extraArguments": {"project": "B"}}, "url"]
 )
+@pytest.mark.slow
 def test_changed_target_or_mapping_reads_everything_again(site, tracker, change):
     tracker.items = tickets(2)
     site.sync()

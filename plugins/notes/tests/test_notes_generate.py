@@ -289,6 +289,7 @@ def test_a_configuration_that_would_do_harm_is_refused(project, config, code, ca
     assert project.bytes(".") == before
 
 
+@pytest.mark.slow
 def test_a_dry_run_shows_the_difference_and_a_filter_leaves_the_rest_stale(library):
     for path in (FEES, "src/web/app.ts"):
         library.append(path, "// TODO: later\n")

@@ -293,6 +293,7 @@ def test_servers_that_annotate_and_regenerate_at_once_lose_nothing(library):
     assert len(library.stored(FEES)["purpose"]["inferred"]) == 16
 
 
+@pytest.mark.slow
 def test_the_graph_command_draws_domains_or_dependents(library):
     assert library.cli("notes", "graph").stdout.split("\n")[:4] == [
         "flowchart LR",
@@ -347,6 +348,7 @@ def test_search_all_shows_the_line_that_matched(library):
     assert (hit["id"], hit["text"]) == (FEES, "INVARIANT: a fine never exceeds the book's price")
 
 
+@pytest.mark.slow
 def test_doctor_names_what_is_damaged_and_nothing_else(library):
     def faults():
         return [
@@ -364,6 +366,7 @@ def test_doctor_names_what_is_damaged_and_nothing_else(library):
 
 
 @pytest.mark.parametrize("name", ["tsconfig.json", "web/package.json", "docs/adr/0001.md", "ARCHITECTURE.md"])
+@pytest.mark.slow
 def test_a_manifest_or_document_that_comes_or_changes_makes_the_lists_say_they_are_stale(library, name):
     for content in ("{}", '{"a": 1}'):
         library.write({name: content})

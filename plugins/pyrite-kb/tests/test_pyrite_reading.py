@@ -52,6 +52,7 @@ def test_the_pack_meets_the_rules_and_has_its_tools_in_their_tiers(project):
         CLEAN.replace("2025-01-31", "31 January 2025"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_reads_the_same_however_it_was_saved(project, saved):
     project.write("a.MD", saved)
     with project.host() as host:
@@ -141,6 +142,7 @@ def test_an_obsidian_vault_links_by_title_alias_file_name_and_path(project):
         max_size=40,
     )
 )
+@pytest.mark.slow
 def test_a_wikilinks_span_is_its_target_in_any_text(pieces):
     body = "".join(pieces)
     for link in body_links(body, "folder/x.md"):
@@ -148,6 +150,7 @@ def test_a_wikilinks_span_is_its_target_in_any_text(pieces):
     assert [link.target for link in body_links(f"[[first]]\n\n{body}", "x.md")][:1] == ["first"]
 
 
+@pytest.mark.slow
 def test_text_made_to_slow_the_link_parsers_down_is_still_read(project):
     for number, piece in enumerate(
         ["[[", "`", "` ``", "](", "[[a|", "```\n", " " * 999 + "\n", "a.py", "a/", "](a.md"]

@@ -111,12 +111,14 @@ def test_a_hit_gives_the_passage_that_matched_and_its_offset(shelf, mode):
     assert "telescope" in hit["snippet"]
 
 
+@pytest.mark.slow
 def test_a_hybrid_hit_shows_the_rare_word_that_found_it(shelf):
     hit = search(shelf, "zq-4471")["results"][0]
     assert "<mark>4471</mark>" in hit["snippet"] and hit["passage"]["offset"] > len(FILLER + ASTRONOMY)
 
 
 @pytest.mark.parametrize("mode", ["semantic", "hybrid"])
+@pytest.mark.slow
 def test_filters_apply_before_the_cut_to_the_top(shelf, mode):
     assert best(shelf, "automobile repair", mode=mode, entry_type="note", limit=1) == ["garage"]
     assert best(shelf, "automobile repair", mode=mode, tags=["tyres"]) == ["tyres"]
@@ -188,6 +190,7 @@ def whole(reply):
     return "warnings" not in reply
 
 
+@pytest.mark.slow
 def test_a_write_and_a_delete_are_followed_and_only_what_changed_is_embedded(project, model):
     fill(project)
     with hosted(project, model) as session:

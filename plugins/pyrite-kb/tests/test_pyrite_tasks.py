@@ -72,6 +72,7 @@ def test_the_graph_leaves_out_finished_tasks_and_survives_cycles(host, project):
     assert ids(host.call("task_list", status="done"), "tasks") == ["e"]
 
 
+@pytest.mark.slow
 def test_a_chain_longer_than_the_stack_is_walked(host, project):
     for n in range(1200):
         project.note(f"t{n}", type="task", dependencies=f"[t{n + 1}]" if n < 1199 else "[]")

@@ -75,6 +75,7 @@ def test_edges_that_would_close_a_circle_are_refused(host):
             host.call("kb_update", kb_name="main", entry_id=task, dependencies=[needs])
 
 
+@pytest.mark.slow
 def test_a_circle_typed_by_hand_is_named_by_task_next_qa_and_doctor(host, project):
     project.note("a", type="task", dependencies="[b]")
     project.note("b", type="task", dependencies="[a]")
