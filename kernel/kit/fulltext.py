@@ -81,8 +81,8 @@ class Fields:
 
     def __init__(self, **kinds: _Kind) -> None:
         builder = tantivy.SchemaBuilder()
-        self._numbers = {name for name, kind in kinds.items() if kind == "number"}
-        for name in ("key", *sorted(self._numbers)):
+        numbers = {name for name, kind in kinds.items() if kind == "number"}
+        for name in ("key", *sorted(numbers)):
             builder.add_integer_field(name, indexed=True, fast=True)
         for name, kind in kinds.items():
             if kind != "number":

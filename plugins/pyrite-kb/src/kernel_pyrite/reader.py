@@ -89,9 +89,9 @@ class ScopedReader:
         tag: str | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> list[Entry]:
-        types = {each.strip().lower() for each in _listed(entry_type)}
-        types |= {normal(each).replace("_", joint) for each in types for joint in "_- "}
-        found = self.catalog.of_type(self.name_of(kb_name), types, [*map(normal, _listed(status))])
+        found = self.catalog.of_type(
+            self.name_of(kb_name), _listed(entry_type), [*map(normal, _listed(status))]
+        )
         if tag:
             found = [entry for entry in found if name_key(tag.removeprefix("#")) in map(name_key, entry.tags)]
         return [entry for entry in found if entry.matches(where)] if where else found

@@ -40,7 +40,8 @@ def check_change(edit: Edit, before: Entry, after: Entry, *, override: bool) -> 
             _check_blockers(edit.reader, item)
         board = board_of(edit.kb)
         _check_lane(edit, board, item, stage(after))
-        _check_gate(item, gate_for(edit.reader, item, stage(after)))
+        if not _is_rework(item, stage(after)):
+            _check_gate(item, evaluate(edit.reader, board, item, stage(after)))
     except (Blocked, GateFailed, WipLimit, ValidationFailed) as error:
         if not override:
             raise

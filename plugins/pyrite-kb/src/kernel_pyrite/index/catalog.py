@@ -15,7 +15,7 @@ from kernel import Conflict
 from kernel.kit.sqlite import among
 from kernel_pyrite.index.generation import ENTRY_COLUMNS, Generation, entry_from
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
-from kernel_pyrite.model.entry import Entry, Ref, digest
+from kernel_pyrite.model.entry import Entry, Ref, digest, normal
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 
 VISIBLE = "IN (SELECT value FROM json_each(:visible))"
@@ -84,7 +84,9 @@ class Catalog:
     def of_type(
         self, kb_name: str | None, types: Collection[str], statuses: Collection[str] = ()
     ) -> list[Entry]:
-        """Oldest first. With no types, or no statuses, any will do."""
+        """Oldest first, however a file spells its type. With no types, or no statuses, any will do."""
+        types = {each.strip().lower() for each in types}
+        types |= {normal(each).replace("_", joint) for each in types for joint in "_- "}
         tests = ["+e.kb = coalesce(:kb, e.kb)"]
         tests += [f"e.type {_AMONG}"] if types else []
         tests += ["+e.status IN (SELECT value FROM json_each(:statuses))"] if statuses else []

@@ -140,9 +140,7 @@ class WorkGraph:
     def _family(self, kb_name: str) -> "_Family":
         if kb_name not in self._families:
             types = [name for name, each in self._vocabulary.types.items() if each.workflow]
-            saved = self._catalog.of_type(
-                kb_name, {name.replace("_", joint) for name in types for joint in "_- "}
-            )
+            saved = self._catalog.of_type(kb_name, types)
             staged = [
                 each
                 for each in self._staged.values()
