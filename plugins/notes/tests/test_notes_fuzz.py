@@ -16,6 +16,7 @@ from kernel import KernelError
 from kernel.kit import jsonc
 from kernel_notes.source.business_rules import find_rules
 from kernel_notes.source.extract import read_facts
+from kernel_notes.source.languages import Languages
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
 
@@ -85,9 +86,11 @@ def test_comments_and_trailing_commas_never_change_what_json_means(data, comment
 def test_any_text_gives_facts_and_rules_on_lines_that_exist(source):
     last = source.count("\n") + 1
     for path in SOURCES:
-        assert all(each.line <= last for each in read_facts(path, source).imports)
+        assert all(each.line <= last for each in read_facts(Languages()[path], source)[0].imports)
         with suppress(KernelError):
-            assert all(int(rule["location"][5:]) <= last for rule in find_rules(path, source)[0])
+            assert all(
+                int(rule["location"][5:]) <= last for rule in find_rules(Languages()[path], path, source)[0]
+            )
 
 
 @pytest.mark.slow

@@ -11,7 +11,6 @@ from kernel.kit.text import coverage, excerpt, split_identifiers
 from kernel_notes.analysis.impact import impact_of, suspects
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
-from kernel_notes.source.roles import is_source
 from kernel_notes.source.selection import role_of
 from kernel_notes.source.tree import exists
 from kernel_notes.storage.inferred import outdated
@@ -75,7 +74,7 @@ def brief(repos: Repos, focus: Focus) -> Iterator[Finding]:
         places = (os.path.relpath(repos.project / path, repo.root).replace("\\", "/") for path in focus.paths)
         paths = [path for path in places if not path.startswith("..") and repo.may_see(path)]
         if served is None:
-            if sources := [path for path in paths if is_source(path) or _holds_source(repo, path)]:
+            if sources := [path for path in paths if repo.languages.of(path) or _holds_source(repo, path)]:
                 text = f"What depends on {listed(sources, 2)}, and which tests to run, is not known."
                 yield _invitation(repos, repo, "There are no code notes yet", text)
             continue
@@ -90,7 +89,9 @@ def brief(repos: Repos, focus: Focus) -> Iterator[Finding]:
 def _holds_source(repo: Repo, path: str) -> bool:
     prefix = "" if path == "." else f"{path}/"
     is_folder = os.path.isdir(repo.root / path)  # noqa: PTH112 (pathlib raises on a name that is too long)
-    return is_folder and any(each.startswith(prefix) and is_source(each) for each in repo.tree().files)
+    return is_folder and any(
+        each.startswith(prefix) and repo.languages.of(each) for each in repo.tree().files
+    )
 
 
 def _invitation(repos: Repos, repo: Repo, title: str, text: str) -> Finding:
@@ -124,10 +125,10 @@ def _about_files(repos: Repos, served: _Served, paths: list[str]) -> Iterator[Fi
         yield served.finding(
             rest[0], "notice", "get_impact", text=text, why="in focus", section="impact", weight=0.6
         )
-    if (below or any(map(is_source, paths))) and not repo.follows:
+    if (below or any(map(repo.languages.of, paths))) and not repo.follows:
         # The changed files in focus say so themselves. Any other could be a dependent that is missing above.
         # Listing the whole tree for new files would take most of the time that a brief has.
-        role = role_of(repo.root, repo.config)
+        role = role_of(repo.tree(), repo.config)
         new = [
             path for path in paths if path not in roles and role(path) == "noted" and exists(repo.root / path)
         ]

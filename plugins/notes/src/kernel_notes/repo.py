@@ -29,7 +29,7 @@ from kernel.kit.git import Checkout
 from kernel.kit.watch import Watcher, signature_of
 from kernel_notes.governance.locations import affects_notes
 from kernel_notes.source.config import FILE_NAMES, Config, load_config
-from kernel_notes.source.roles import is_source
+from kernel_notes.source.languages import Languages
 from kernel_notes.source.selection import select
 from kernel_notes.source.tree import Hashes, Tree, base, exists
 from kernel_notes.storage.annotations import Annotations
@@ -51,6 +51,7 @@ class Repo:
     """With `follows`, the notes are regenerated whenever the source has changed."""
 
     def __init__(self, alias: str, root: Path, context: Context, follows: bool) -> None:
+        self.languages = Languages()
         self.alias, self.root, self.follows = alias, root, follows
         self.hashes = Hashes(root)
         self.failure: KernelError | None = None
@@ -95,7 +96,7 @@ class Repo:
     def _parser(self) -> ParseCache:
         from kernel_notes.index.parse_cache import ParseCache
 
-        return ParseCache(self.root, self._cache_dir, self.hashes)
+        return ParseCache(self.root, self._cache_dir, self.hashes, self.languages)
 
     def tree(self) -> Tree:
         """The files as they are, or in a large repository as they were at most two seconds ago."""
@@ -107,7 +108,7 @@ class Repo:
 
     def _list_files(self) -> list[str]:
         config, store = self._settings()
-        self._tree, self._tree_config = Tree(self.root, config.output), config
+        self._tree, self._tree_config = Tree(self.root, self.languages.suffixes, config.output), config
         others = {store.folder, *(path.parent for path in self._git_files)}
         return [*self._tree.listed, *(str(folder) for folder in others if folder.is_dir())]
 
@@ -155,7 +156,7 @@ class Repo:
 
         with self._locked(progress):
             config, store = self._settings()
-            marks, tree = self._marks(), Tree(self.root, config.output)
+            marks, tree = self._marks(), Tree(self.root, self.languages.suffixes, config.output)
             if force:
                 self._parser.forget()
             try:
@@ -269,7 +270,7 @@ class Repo:
             )
         if not exists(self.root / path):
             raise self.no_such_file(path, list(snapshot.graph.roles))
-        if not is_source(path):
+        if not self.tree().is_source(path):
             why, fix = "is not Python, TypeScript, JavaScript, Go, Rust or Java", None
         elif path in select(self.tree(), self.config):
             why, fix = "is not in the notes yet", REGENERATE

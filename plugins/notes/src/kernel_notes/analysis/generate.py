@@ -17,7 +17,7 @@ from kernel_notes.analysis.compose import Subject, compose
 from kernel_notes.analysis.repository import Analysis
 from kernel_notes.index.parse_cache import CachedNote, Progress
 from kernel_notes.source.config import DEFAULT_OUTPUT
-from kernel_notes.source.roles import domain_of, is_source
+from kernel_notes.source.roles import domain_of
 from kernel_notes.source.tree import exists
 from kernel_notes.storage.note import (
     CONFIDENCE,
@@ -114,7 +114,7 @@ class Writer:
                     records[path]["hash"] = before[path].get("hash", "") if path in before else ""
                 if entry:
                     entries[path] = entry
-            for path in sorted(filter(is_source, gone.union(renames.values()))):
+            for path in sorted(filter(self._analysis.tree.is_source, gone.union(renames.values()))):
                 self._retire(
                     path, moved=any(renames[new] == path and new in self._outcome.written for new in renames)
                 )

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from kernel_notes.source.roles import SCRIPTS, domain_of, is_runnable, stem_of
+from kernel_notes.source.roles import domain_of, family_of, is_runnable, stem_of
 from kernel_notes.source.tree import base, parent
 from kernel_notes.storage.store import Snapshot
 
@@ -74,5 +74,4 @@ def blind_spots(snapshot: Snapshot, path: str) -> dict[str, Any]:
 
 
 def _same_language(first: str, second: str) -> bool:
-    scripts = first.endswith(SCRIPTS) and second.endswith(SCRIPTS)
-    return scripts or first.rpartition(".")[2] == second.rpartition(".")[2]
+    return family_of(first) == family_of(second)

@@ -26,7 +26,7 @@ class Analysis:
         parser: ParseCache,
         progress: Progress,
     ) -> None:
-        self._config = config
+        self.tree, self._config = tree, config
         self.warnings = [*config.unread, *config.unused]
         self.roles = select(tree, config)
         if built := taken_for_builds(tree, config, self.roles):
@@ -35,7 +35,7 @@ class Analysis:
                 "right, or else set exclude in ai-notes.config.ts."
             )
         self.sources, self.facts = parser.facts(self.roles, config.call_texts, progress)
-        self.links = link(tree, self.facts, config.tsconfig)
+        self.links = link(tree, parser.languages, self.facts, config.tsconfig)
         self._other_inputs = {
             path: parser.hashes(path).hash
             for path in tree.files

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from kernel_notes.governance.rulings import SOURCE_ROOTS, Governance, patterns_over
+from kernel_notes.governance.rulings import SOURCE_ROOTS, Governance
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.languages.base import one_line
-from kernel_notes.source.roles import is_source
 from kernel_notes.source.tree import Tree
 
 HOTSPOT_IMPORTERS = 5
@@ -33,7 +32,7 @@ def find_divergences(tree: Tree, governance: Governance, graph: Graph) -> list[D
     return [
         *_missing(tree, governance),
         *_undeclared(governance, noted),
-        *_forbidden(governance, graph),
+        *_forbidden(tree, governance, graph),
         *_hotspots(governance, graph, noted),
     ]
 
@@ -44,7 +43,7 @@ def _divergence(kind: str, severity: str, message: str, **places: str) -> Diverg
 
 def _missing(tree: Tree, governance: Governance) -> Iterator[Divergence]:
     for document in governance.documents:
-        for path in filter(is_source, governance.paths_in(document)):
+        for path in filter(tree.is_source, governance.paths_in(document)):
             # In a monorepo, documents often leave out the package's own folder.
             if not (os.path.lexists(tree.root / path) or tree.named(path)):
                 message = f'The documents name "{path}", and there is no such file.'
@@ -59,7 +58,7 @@ def _undeclared(governance: Governance, noted: list[str]) -> Iterator[Divergence
         if (
             "/" in path
             and path.partition("/")[0] in roots
-            and declared.keys().isdisjoint(patterns_over(path))
+            and declared.keys().isdisjoint(governance.patterns_over(path))
         ):
             message = "No domain that the architecture documents declare holds this file."
             place = {"filePath": path, "docPath": governance.mappings[0][1], "evidence": evidence}
@@ -87,11 +86,11 @@ def _names(found: re.Match[str] | None) -> list[str]:
     return [name for name in names if name not in ("", "and", "or", "nor")]
 
 
-def _forbidden(governance: Governance, graph: Graph) -> Iterator[Divergence]:
+def _forbidden(tree: Tree, governance: Governance, graph: Graph) -> Iterator[Divergence]:
     @cache
     def covered(name: str) -> set[str]:
         """The files under a path, a dotted module or a bare folder name, wherever it starts."""
-        wanted = f"/{name if '/' in name or is_source(name) else name.replace('.', '/')}/".lower()
+        wanted = f"/{name if '/' in name or tree.is_source(name) else name.replace('.', '/')}/".lower()
         code = (path for path, role in graph.roles.items() if role != "test")
         return {path for path in code if wanted in f"/{path}/ /{path.rpartition('.')[0]}/".lower()}
 
@@ -114,7 +113,7 @@ def _forbidden(governance: Governance, graph: Graph) -> Iterator[Divergence]:
 def _hotspots(governance: Governance, graph: Graph, noted: list[str]) -> Iterator[Divergence]:
     for path in noted:
         count = len(graph.dependents(path))
-        if count >= HOTSPOT_IMPORTERS and governance.naming.keys().isdisjoint(patterns_over(path)):
+        if count >= HOTSPOT_IMPORTERS and governance.naming.keys().isdisjoint(governance.patterns_over(path)):
             named = (
                 each for each in governance.documents for line in each.content.statements if path in line
             )

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernel_notes.governance.documents import Content, named_paths, read_document
 from kernel_notes.governance.locations import DOCUMENT_FOLDERS, RECORDS, category_of
-from kernel_notes.source.roles import is_source, stem_of
+from kernel_notes.source.roles import stem_of
 from kernel_notes.source.tree import Tree, join, upwards
 
 MAX_BYTES = 512 * 1024
@@ -41,15 +41,6 @@ class Rulings:
     decisions: list[str] = field(default_factory=list)
 
 
-def pattern_of(path: str) -> str:
-    return path.rpartition(".")[0] if is_source(path) else path
-
-
-def patterns_over(path: str) -> list[str]:
-    """The patterns that cover a file: itself without its suffix, and each folder above it."""
-    return list(upwards(pattern_of(path)))[:-1]
-
-
 class Governance:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -61,7 +52,20 @@ class Governance:
     @cached_property
     def source_roots(self) -> set[str]:
         """The usual ones, and any other top folder that holds source."""
-        return {*SOURCE_ROOTS, *(path.partition("/")[0] for path in self._tree.files if is_source(path))}
+        return {
+            *SOURCE_ROOTS,
+            *(path.partition("/")[0] for path in self._tree.files if self._tree.is_source(path)),
+        }
+
+    def _pattern_of(self, path: str) -> str:
+        return path.rpartition(".")[0] if self._tree.is_source(path) else path
+
+    def patterns_over(self, path: str) -> list[str]:
+        """The patterns that cover a file: itself without its suffix, and each folder above it."""
+        return list(upwards(self._pattern_of(path)))[:-1]
+
+    def _names(self, line: str, patterns: list[str]) -> bool:
+        return any(self._pattern_of(path) in patterns for path in named_paths(line))
 
     def paths_in(self, document: Document) -> list[str]:
         paths = [] if document.content.retired else document.content.paths
@@ -72,7 +76,9 @@ class Governance:
         """Each pattern that an architecture document declares, with that document."""
         declaring = [each for each in self.documents if each.maps_domains]
         return list(
-            dict.fromkeys((pattern_of(path), each.path) for each in declaring for path in self.paths_in(each))
+            dict.fromkeys(
+                (self._pattern_of(path), each.path) for each in declaring for path in self.paths_in(each)
+            )
         )
 
     @cached_property
@@ -80,18 +86,18 @@ class Governance:
         """The documents that name each pattern."""
         found = defaultdict(list)
         for document in self.documents:
-            for pattern in dict.fromkeys(map(pattern_of, self.paths_in(document))):
+            for pattern in dict.fromkeys(map(self._pattern_of, self.paths_in(document))):
                 found[pattern].append(document)
         return dict(found)
 
     def rulings(self, path: str) -> Rulings:
-        rulings, over = Rulings(), patterns_over(path)
+        rulings, over = Rulings(), self.patterns_over(path)
         documents = {each.path: each for pattern in over for each in self.naming.get(pattern, ())}
         for document in documents.values():
             # A guide such as AGENTS.md is about everything, so only its lines that name the file count.
             whole = document.maps_domains or document.is_record
             constraints, decisions = (
-                [line for line in lines if whole or _names(line, over)]
+                [line for line in lines if whole or self._names(line, over)]
                 for lines in (document.content.constraints, document.content.decisions)
             )
             if whole or constraints or decisions:
@@ -143,10 +149,6 @@ class Governance:
         ]:
             lines += ["", "### Domain mappings", *mapped]
         return "\n".join(lines)
-
-
-def _names(line: str, patterns: list[str]) -> bool:
-    return any(pattern_of(path) in patterns for path in named_paths(line))
 
 
 def _find(tree: Tree) -> Iterator[tuple[str, str, bool]]:

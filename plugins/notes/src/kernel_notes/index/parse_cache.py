@@ -15,7 +15,7 @@ from kernel.kit.files import read_bytes, replace_file
 from kernel.kit.git import Commit
 from kernel_notes.source.extract import read_facts
 from kernel_notes.source.history import read_log
-from kernel_notes.source.languages import language_of
+from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts, Links, Sources
 from kernel_notes.source.tree import Hashes, Source, Tree, exists
 
@@ -41,8 +41,8 @@ class _Cached(NamedTuple):
 class ParseCache:
     """What it has parsed is kept in `cache_dir`. Losing that costs time and nothing else."""
 
-    def __init__(self, root: Path, cache_dir: Path, hashes: Hashes) -> None:
-        self.hashes = hashes
+    def __init__(self, root: Path, cache_dir: Path, hashes: Hashes, languages: Languages) -> None:
+        self.hashes, self.languages = hashes, languages
         self._file = cache_folder(cache_dir, root, _SCHEMA, version("mcp-kernel-notes")) / "facts.json"
         self._root, self._adapter, self._changed = root, TypeAdapter(_Cached), False
         try:
@@ -70,7 +70,7 @@ class ParseCache:
                 progress(70 * done / len(paths), 100, f"Reading {len(paths):,} source files")
                 text, source = self.hashes.read(path)
                 if key(path, source) not in self._facts:
-                    self._facts[key(path, source)] = read_facts(path, text, call_texts)
+                    self._facts[key(path, source)] = read_facts(self.languages[path], text, call_texts)[0]
                 self._changed = True
             sources[path] = source
             found[path] = used[key(path, source)] = self._facts[key(path, source)]
@@ -100,11 +100,11 @@ class ParseCache:
                 self._changed = False
 
 
-def link(tree: Tree, facts: dict[str, Facts], tsconfig: str | None) -> dict[str, Links]:
+def link(tree: Tree, languages: Languages, facts: dict[str, Facts], tsconfig: str | None) -> dict[str, Links]:
     """Where each file's imports lead, among the files that `facts` has."""
     families: dict[Callable[[Sources], Callable[[str], Links]], dict[str, Facts]] = defaultdict(dict)
     for path in facts:
-        families[language_of(path).resolver][path] = facts[path]
+        families[languages[path].resolver][path] = facts[path]
     links: dict[str, Links] = {}
     for resolver, members in families.items():
         resolve = resolver(Sources(tree, members, tsconfig))

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from kernel_notes.source.extract import first_error, without_comments
 from kernel_notes.source.guards import refusals
-from kernel_notes.source.languages import code_of, language_of
-from kernel_notes.source.languages.base import line_of, one_line
+from kernel_notes.source.languages.base import Language, line_of, one_line
 
 _TYPES = ("numeric_limit", "permission_guard", "schema_validation", "business_constant", "conditional_throw")
 _STRINGS = re.compile(r""""(?:[^"\\]|\\.)*+"|`[^`]*+`|(?<![&<])'(?:[^'\\]|\\.)*+\'""")
@@ -49,9 +48,9 @@ _ARITHMETIC = re.compile(r"\.(?:min|max)\($")
 _Found = tuple[str, int, str]
 
 
-def find_rules(path: str, source: str) -> tuple[list[dict[str, str]], int]:
+def find_rules(language: Language, path: str, source: str) -> tuple[list[dict[str, str]], int]:
     """The rules, by type and then by line, and the line where parsing failed, or 0."""
-    language, code = language_of(path), code_of(path, source)
+    code = language.code(source).encode()
     root = language.parse(code)
     captured = language.capture(root)
     lines = [line[:500] for line in without_comments(code, captured.get("comment", [])).split("\n")]

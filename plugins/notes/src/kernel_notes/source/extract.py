@@ -7,8 +7,8 @@ from tree_sitter import Node
 
 from kernel import Unreadable
 from kernel_notes.source.guards import checks
-from kernel_notes.source.languages import code_of, language_of
-from kernel_notes.source.languages.base import Facts, comment_lines, line_of, one_line, text
+from kernel_notes.source.languages.base import Facts, Language, Symbol, comment_lines, line_of, one_line, text
+from kernel_notes.source.symbols import symbols_in
 
 _MARKS = {
     "invariants": "INVARIANTS?|CONTRACT|ASSERT|REQUIRES|ENSURES",
@@ -30,21 +30,23 @@ _CALLER = re.compile(
 )
 
 
-def read_facts(path: str, source: str, call_texts: Sequence[str] = ()) -> Facts:
-    language, code = language_of(path), code_of(path, source)
+def read_facts(language: Language, source: str, call_texts: Sequence[str] = ()) -> tuple[Facts, list[Symbol]]:
+    code = language.code(source).encode()
     try:
         root = language.parse(code)
         found = language.capture(root)
         facts = language.extract(root, found)
     except Unreadable as error:
-        return Facts(problem=str(error))
+        return Facts(problem=str(error)), []
     comments = found.get("comment", [])
     facts.remarks = list(dict.fromkeys(_remarks(comments)))
     # Rust keeps a file's tests at its end, and their assertions are not the file's.
     tests = re.search(rb"#\[(?:\w+::)?test\b", code) if facts.own_tests else None
     facts.checks = checks(found, tests.start() if tests else len(code))
     bare = without_comments(code, comments)
-    facts.env = sorted({name or "(computed)" for name in re.findall(language.env, bare)})
+    facts.env = sorted(
+        {name or "(computed)" for name in re.findall(language.env, bare)} if language.env else ()
+    )
     urls = (
         url for url in _URL.finditer(bare) if _CALLER.search(bare[max(url.start() - 80, 0) : url.start()])
     )
@@ -53,7 +55,7 @@ def read_facts(path: str, source: str, call_texts: Sequence[str] = ()) -> Facts:
     facts.calls += [each for each in call_texts if each in bare]
     if line := first_error(root):
         facts.problem = f"Line {line} cannot be parsed. The rest was read."
-    return facts
+    return facts, symbols_in(found)
 
 
 def without_comments(code: bytes, comments: Sequence[Node]) -> str:

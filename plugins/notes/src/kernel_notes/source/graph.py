@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kernel_notes.source.roles import SCRIPTS, is_runnable, stem_of, subject_of
+from kernel_notes.source.roles import family_of, is_runnable, stem_of, subject_of
 from kernel_notes.source.tree import base, join, parent, upwards
 
 
@@ -113,9 +113,9 @@ class Graph:
         by_stem, found = defaultdict(list), defaultdict(list)
         for path, role in self.roles.items():
             if role == "noted":
-                by_stem[stem_of(path), _family(path)].append(path)
+                by_stem[stem_of(path), family_of(path)].append(path)
         for test in sorted(self._runnable):
-            same_name = by_stem.get((subject_of(test), _family(test)), [])
+            same_name = by_stem.get((subject_of(test), family_of(test)), [])
             if test.endswith(".go"):
                 same_name = [each for each in same_name if parent(each) == parent(test)]
             imported = set(same_name).intersection(self.imports.get(test, ()))
@@ -136,10 +136,6 @@ class Graph:
         finished = [each for path in self.roles for each in _post_order(path, self.imports, seen)]
         groups = (set(_post_order(path, self.importers, skipped)) for path in reversed(finished))
         return {path: group for group in groups if len(group) > 1 for path in group}
-
-
-def _family(path: str) -> str:
-    return "script" if path.endswith(SCRIPTS) else path.rpartition(".")[2]
 
 
 def _post_order(start: str, edges: Mapping[str, Iterable[str]], seen: set[str]) -> Iterator[str]:

@@ -1,10 +1,9 @@
-"""What a path says about a file: whether it is source or a test, its domain, and its likely job."""
+"""What a path says about a file: whether it is a test, its domain, and its likely job."""
 
 import re
 
 COMPONENTS = (".vue", ".svelte", ".astro")
 SCRIPTS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", *COMPONENTS)
-SUFFIXES = (".py", ".go", ".rs", ".java", *SCRIPTS)
 _GROUPS = ("packages", "apps", "libs", "modules", "services")
 _TEST_NAME = re.compile(
     r"(?:^|/)(?:test_([^/]+)\.py|([^/]+)_tests?\.(?:py|go|rs)|tests?\.(?:py|rs|[cm]?[jt]s)"
@@ -39,8 +38,9 @@ _JOBS = {
 }
 
 
-def is_source(path: str) -> bool:
-    return path.endswith(SUFFIXES) and not path.endswith(".min.js")
+def family_of(path: str) -> str:
+    """The same for all files that can import one another."""
+    return "script" if path.endswith(SCRIPTS) else path.rpartition(".")[2]
 
 
 def is_test(path: str) -> bool:

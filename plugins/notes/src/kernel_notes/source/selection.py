@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Literal
 
 from kernel import ValidationFailed
 from kernel_notes.source.config import FILE_NAMES, Config
-from kernel_notes.source.roles import COMPONENTS, is_source, is_test
-from kernel_notes.source.tree import Tree, exists
+from kernel_notes.source.roles import COMPONENTS, is_test
+from kernel_notes.source.tree import Tree, exists, is_source
 
 Role = Literal["noted", "test", "linked"]
 """A linked file is in the graph, since it imports or is imported, but has no note."""
@@ -39,6 +38,7 @@ class _Rules:
     include: tuple[str, ...] | None
     exclude: tuple[str, ...] | None
     built: tuple[str, ...]
+    suffixes: tuple[str, ...]
 
 
 @lru_cache(maxsize=16)
@@ -51,7 +51,11 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
 
     @cache
     def role(path: str) -> Role | None:
-        if not is_source(path) or path in FILE_NAMES or (path.startswith(rules.built) and path[-3:] != ".go"):
+        if (
+            not is_source(path, rules.suffixes)
+            or path in FILE_NAMES
+            or (path.startswith(rules.built) and path[-3:] != ".go")
+        ):
             return None
         if is_test(path):
             return None if dropped and dropped(path) else "test"
@@ -64,14 +68,14 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
     return role
 
 
-def role_of(root: Path, config: Config) -> Callable[[str], Role | None]:
-    built = [f"{name}/" for name in _BUILT if not any(exists(root / name / mark) for mark in _OF_SOURCE)]
+def role_of(tree: Tree, config: Config) -> Callable[[str], Role | None]:
+    built = [f"{name}/" for name in _BUILT if not any(exists(tree.root / name / mark) for mark in _OF_SOURCE)]
     include, exclude = (None if each is None else tuple(each) for each in (config.include, config.exclude))
-    return _judge(_Rules(include, exclude, tuple(built) if exclude is None else ()))
+    return _judge(_Rules(include, exclude, tuple(built) if exclude is None else (), tree.suffixes))
 
 
 def select(tree: Tree, config: Config) -> dict[str, Role]:
-    role = role_of(tree.root, config)
+    role = role_of(tree, config)
     return {path: found for path in sorted(tree.files) if (found := role(path))}
 
 
@@ -79,5 +83,5 @@ def taken_for_builds(tree: Tree, config: Config, roles: dict[str, Role]) -> list
     """The source files that only their top folder's name left out."""
     tops = tuple(f"{name}/" for name in _BUILT) if config.exclude is None else ()
     return sorted(
-        path for path in tree.files if path.startswith(tops) and is_source(path) and path not in roles
+        path for path in tree.files if path.startswith(tops) and tree.is_source(path) and path not in roles
     )

@@ -29,6 +29,11 @@ def exists(path: str | Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110 (pathlib raises on a name that is too long)
 
 
+def is_source(path: str, suffixes: tuple[str, ...]) -> bool:
+    """Python's stubs are read for their definitions, but nothing imports them."""
+    return path.endswith(suffixes) and not path.endswith((".min.js", ".pyi"))
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES, within: Path | None = None) -> str:
     """A file's text with `\\n` line ends. Raises `FileNotFoundError` or `Unreadable`."""
     return decode(read_bytes(path, limit, within=within)).text.replace("\r\n", "\n").replace("\r", "\n")
@@ -111,8 +116,8 @@ def closest(paths: Iterable[str], to: str) -> str:
 class Tree:
     """`files` is every file's path from the root. What is read through `text` is watched by `inputs`."""
 
-    def __init__(self, root: Path, skip: str = "") -> None:
-        self.root = root
+    def __init__(self, root: Path, suffixes: tuple[str, ...], skip: str = "") -> None:
+        self.root, self.suffixes = root, suffixes
         self._top = next((each for each in (root, *root.parents) if os.path.lexists(each / ".git")), None)
         self.files: set[str] = set()
         self.listed: list[str] = []
@@ -136,6 +141,9 @@ class Tree:
     @cached_property
     def folders(self) -> set[str]:
         return {above for folder in {parent(path) for path in self.files} for above in upwards(folder)}
+
+    def is_source(self, path: str) -> bool:
+        return is_source(path, self.suffixes)
 
     def named(self, name: str) -> list[str]:
         """The files of that name, the shallowest first."""

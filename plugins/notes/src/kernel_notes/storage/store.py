@@ -17,8 +17,8 @@ from kernel.kit.files import decode, inside, read_bytes, replace_file, version_o
 from kernel.kit.text import printable
 from kernel.kit.watch import signature_of
 from kernel_notes.source.graph import Graph
-from kernel_notes.source.roles import is_source, is_test
-from kernel_notes.source.tree import parent
+from kernel_notes.source.roles import is_test
+from kernel_notes.source.tree import base, parent
 from kernel_notes.storage.annotations import Annotations
 from kernel_notes.storage.note import Note
 
@@ -225,7 +225,7 @@ class Store:
         done = self.annotations.folder / f"read-{version_of(os.fsencode(self.folder))}"
         if self.folder.is_dir() and not done.exists():
             paths = (file.relative_to(self.folder).as_posix()[:-5] for file in self.folder.rglob("*.json"))
-            notes = ((path, self.read_or_report(f"{path}.json", [])) for path in paths if is_source(path))
+            notes = ((path, self.read_or_report(f"{path}.json", [])) for path in paths if "." in base(path))
             self.annotations.take_over((path, note) for path, note in notes if note)
             replace_file(done, b"")
 

@@ -6,7 +6,6 @@ from kernel import NotFound, Unreadable, ValidationFailed, current_call
 from kernel.kit.paging import page
 from kernel_notes.governance.rulings import Governance
 from kernel_notes.repo import Repo
-from kernel_notes.source.roles import SUFFIXES, is_source
 from kernel_notes.source.tree import Tree, exists, read_source
 
 _IN_OVERVIEW = 15
@@ -17,15 +16,15 @@ def business_rules(repo: Repo, given: str, limit: int, offset: int) -> dict[str,
 
     path = repo.relative(given)
     if not (repo.may_see(path) and exists(repo.root / path)):
-        raise repo.no_such_file(path, sorted(filter(is_source, repo.tree().files)))
-    if not path.endswith(SUFFIXES):
+        raise repo.no_such_file(path, sorted(filter(repo.tree().is_source, repo.tree().files)))
+    if not (language := repo.languages.of(path)):
         raise ValidationFailed(
             f"{path} is not a file of Python, TypeScript, JavaScript, Go, Rust or Java.", field="path"
         )
     text, source = read_source(repo.root, path)
     if source.problem and not text:
         raise (Unreadable if source.hash else NotFound)(f"{path}: {source.problem}")
-    rules, error_line = find_rules(path, text)
+    rules, error_line = find_rules(language, path, text)
     if source.problem or error_line:
         current_call().warn(source.problem or f"Line {error_line} cannot be parsed, so rules may be missing.")
     return {"path": path, "ruleCount": len(rules)} | page("rules", rules, limit, offset)
@@ -70,7 +69,7 @@ def governance_overview(repo: Repo) -> dict[str, Any]:
 
 
 def _governance(repo: Repo) -> Governance:
-    tree = Tree(repo.root, repo.config.output)
+    tree = Tree(repo.root, repo.languages.suffixes, repo.config.output)
     unlisted = set(tree.problems)
     governance = Governance(tree)
     governance.documents = [each for each in governance.documents if repo.may_see(each.path)]

@@ -1,28 +1,27 @@
-"""One module a language. To add one, write its `Language` and give it a suffix here and in `roles`."""
+"""One module a language. To add one, write its `Language` and list it here, or give it from a pack of your own."""
+
+from collections.abc import Iterable
 
 from kernel_notes.source.languages.base import Language
 from kernel_notes.source.languages.go import GO
 from kernel_notes.source.languages.java import JAVA
-from kernel_notes.source.languages.javascript import JAVASCRIPT, TSX, TYPESCRIPT, scripts_of
+from kernel_notes.source.languages.javascript import COMPONENT, JAVASCRIPT, TSX, TYPESCRIPT
 from kernel_notes.source.languages.python import PYTHON
 from kernel_notes.source.languages.rust import RUST
-from kernel_notes.source.roles import COMPONENTS
 
-_BY_SUFFIX = {
-    ".py": PYTHON,
-    ".go": GO,
-    ".rs": RUST,
-    ".java": JAVA,
-    ".tsx": TSX,
-    **dict.fromkeys((".ts", ".mts", ".cts", *COMPONENTS), TYPESCRIPT),
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), JAVASCRIPT),
-}
+BUILT_IN = (PYTHON, JAVASCRIPT, TYPESCRIPT, TSX, COMPONENT, GO, RUST, JAVA)
 
 
-def language_of(path: str) -> Language:
-    return _BY_SUFFIX[f".{path.rpartition('.')[2]}"]
+class Languages:
+    """The languages that a server reads. Of two that claim a suffix, the later has it."""
 
+    def __init__(self, languages: Iterable[Language] = BUILT_IN) -> None:
+        self._by_suffix = {suffix: language for language in languages for suffix in language.suffixes}
+        self.suffixes = tuple(sorted(self._by_suffix))
 
-def code_of(path: str, text: str) -> bytes:
-    """What the parser is given for a file."""
-    return (scripts_of(text) if path.endswith(COMPONENTS) else text).encode()
+    def of(self, path: str) -> Language | None:
+        _, dot, ending = path.rpartition(".")
+        return self._by_suffix.get(dot + ending)
+
+    def __getitem__(self, path: str) -> Language:
+        return self._by_suffix[f".{path.rpartition('.')[2]}"]

@@ -2,9 +2,11 @@
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import tree_sitter
@@ -15,8 +17,14 @@ from kernel_notes.source.tree import Tree
 
 MAX_LINE = 300
 MAX_SECONDS = 3
+_START = attrgetter("start_byte")
 _DEEP_GENERICS = re.compile(rb"<(?:[\w\s.,?]{0,40}+<){200}")
-Captures = Mapping[str, list[Node]]
+
+
+class Captures(dict[str, list[Node]]):
+    """The nodes of each capture of a query, in order. `definitions` has each one's kind, name and whole."""
+
+    definitions: list[tuple[str, Node, Node]]
 
 
 class Import(NamedTuple):
@@ -33,6 +41,22 @@ class Export(NamedTuple):
     name: str
     signature: str
     doc: str
+
+
+class Symbol(NamedTuple):
+    """A definition, or a section of a document. `line` holds its name, and `start` to `end` all of it."""
+
+    name: str
+    kind: str
+    line: int
+    start: int
+    end: int
+    owner: str = ""
+    """What it is defined in, such as its class."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}.{self.name}" if self.owner else self.name
 
 
 @dataclass
@@ -71,17 +95,35 @@ class Sources:
     tsconfig: str | None = None
 
 
+def _imports_only(root: Node, found: Captures) -> Facts:
+    return Facts(imports=[Import(text(node).strip("\"'"), line_of(node)) for node in found.get("import", ())])
+
+
+def _unresolved(sources: Sources) -> Callable[[str], Links]:
+    return lambda path: Links(unresolved=sources.facts[path].imports)
+
+
 @dataclass(frozen=True)
 class Language:
-    """`query` captures `@comment`, `@if`, `@assert` and what `extract` wants. `env` finds a variable's name."""
+    """How to read the files that end in one of `suffixes`, with a tree-sitter grammar.
 
+    `query` captures each definition as `@definition.KIND` with its `@name`, as a grammar's own tags query does. It
+    may also capture `@import`, `@comment`, `@if`, `@assert` and whatever `extract` wants.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
     grammar: Callable[[], object]
     query: str
-    extract: Callable[[Node, Captures], Facts]
-    resolver: Callable[[Sources], Callable[[str], Links]]
-    env: str
+    extract: Callable[[Node, Captures], Facts] = _imports_only
+    resolver: Callable[[Sources], Callable[[str], Links]] = _unresolved
+    """Languages with the same resolver can import one another's files."""
+    env: str = ""
+    """A pattern for reading an environment variable. Its group is the name."""
     repair: Callable[[bytes], bytes] | None = None
     """Rewrites valid syntax that the grammar does not know, leaving every line where it is."""
+    code: Callable[[str], str] = str
+    """The code in a file that also holds something else, on its original lines."""
 
     def parse(self, source: bytes) -> Node:
         """Raises `Unreadable` for a text that would keep the parser busy, as does `capture`."""
@@ -103,10 +145,26 @@ class Language:
 
     def capture(self, root: Node) -> Captures:
         cursor, clock = tree_sitter.QueryCursor(_query(self.grammar, self.query)), _Clock()
-        found = cursor.captures(root, progress_callback=clock)
+        matches = cursor.matches(root, progress_callback=clock)
         if clock.ran_out:
             raise _too_slow()
-        return {name: sorted(nodes, key=lambda node: node.start_byte) for name, nodes in found.items()}
+        nodes: dict[str, dict[int, Node]] = defaultdict(dict)
+        defined: dict[int, tuple[int, str, Node, Node]] = {}
+        for pattern, match in matches:
+            for capture, captured in match.items():
+                if capture.startswith("definition."):
+                    for name in match.get("name", ()):
+                        # Of two patterns that match one name, the first in the query says its kind.
+                        if name.id not in defined or pattern < defined[name.id][0]:
+                            defined[name.id] = pattern, capture.partition(".")[2], name, captured[0]
+                elif capture != "name" and capture[0] != "_":
+                    for node in captured:
+                        nodes[capture][node.id] = node
+        found = Captures({name: sorted(each.values(), key=_START) for name, each in nodes.items()})
+        found.definitions = sorted(
+            (each[1:] for each in defined.values()), key=lambda each: (each[2].start_byte, -each[2].end_byte)
+        )
+        return found
 
 
 class _Clock:

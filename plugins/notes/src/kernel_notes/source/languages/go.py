@@ -11,7 +11,14 @@ from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
 from kernel_notes.source.tree import base, join, parent, upwards
 
-_QUERY = "(comment) @comment (if_statement) @if (import_spec path: (_) @path)"
+_QUERY = """
+(comment) @comment
+(if_statement) @if
+(import_spec path: (_) @path)
+(function_declaration name: (_) @name) @definition.function
+(method_declaration name: (_) @name) @definition.method
+(type_spec name: (_) @name) @definition.type
+"""
 _MODULE = re.compile(r'^[ \t]*module[\s(]+"?([^\s"]+)', re.MULTILINE)
 _REPLACE = re.compile(
     r'^(?:replace)?[ \t]*"?([^\s"]+)"?(?:[ \t]+v\S+)?[ \t]+=>[ \t]+"?(\.[^\s"]*)', re.MULTILINE
@@ -95,5 +102,11 @@ class Resolver:
 
 
 GO = Language(
-    tree_sitter_go.language, _QUERY, extract, Resolver, env=r'os\.(?:Getenv|LookupEnv)\((?:"(\w+))?'
+    "Go",
+    (".go",),
+    tree_sitter_go.language,
+    _QUERY,
+    extract,
+    Resolver,
+    env=r'os\.(?:Getenv|LookupEnv)\((?:"(\w+))?',
 )

@@ -15,19 +15,21 @@ _QUERY = """
 [(line_comment) (block_comment)] @comment
 (if_statement) @if
 (assert_statement) @assert
-(type_identifier) @name
+(type_identifier) @used
 (scoped_type_identifier) @qualified
-(method_invocation object: (identifier) @name)
+(method_invocation object: (identifier) @used)
 (method_invocation object: (field_access) @qualified)
-(field_access object: (identifier) @name)
+(field_access object: (identifier) @used)
 (field_access object: (field_access) @qualified)
-(method_reference . (identifier) @name)
+(method_reference . (identifier) @used)
 (method_reference . (field_access) @qualified)
-(record_pattern . (identifier) @name)
+(record_pattern . (identifier) @used)
 (annotation name: (_) @qualified)
 (marker_annotation name: (_) @qualified)
 [(class_declaration name: (_) @declared) (interface_declaration name: (_) @declared)
  (enum_declaration name: (_) @declared) (record_declaration name: (_) @declared)]
+(class_declaration name: (_) @name) @definition.class
+(method_declaration name: (_) @name) @definition.method
 """
 _KINDS = ("class", "interface", "enum", "record", "annotation_type")
 
@@ -48,7 +50,7 @@ def extract(root: Node, found: Captures) -> Facts:
             facts.exports.append(Export("Type", name, f"{kind.partition('_')[0]} {name}", b.doc_of(above)))
             facts.exports += _methods(node)
     inner = {node.id for scoped in found.get("qualified", ()) for node in scoped.named_children[1:]}
-    names = {b.text(node) for node in found.get("name", ()) if node.id not in inner}
+    names = {b.text(node) for node in found.get("used", ()) if node.id not in inner}
     short = (b.text(node) for node in found.get("qualified", ()) if node.end_byte - node.start_byte < 300)
     names |= {name for name in short if re.fullmatch(r"[\w.$]+", name)}
     facts.mentions = sorted(names - {b.text(node) for node in found.get("declared", ())})
@@ -105,4 +107,12 @@ class Resolver:
         return closest(self._types[name], importer)
 
 
-JAVA = Language(tree_sitter_java.language, _QUERY, extract, Resolver, env=r'System\.getenv\((?:"(\w+))?')
+JAVA = Language(
+    "Java",
+    (".java",),
+    tree_sitter_java.language,
+    _QUERY,
+    extract,
+    Resolver,
+    env=r'System\.getenv\((?:"(\w+))?',
+)

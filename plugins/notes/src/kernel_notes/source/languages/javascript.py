@@ -11,6 +11,7 @@ from tree_sitter import Node
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language
 from kernel_notes.source.languages.node_modules import Resolver
+from kernel_notes.source.roles import COMPONENTS
 
 _QUERY = """
 (comment) @comment
@@ -23,6 +24,9 @@ _QUERY = """
   (#any-of? @_p "resolve" "require" "requireActual" "importActual" "glob" "context")) @loader
 (new_expression constructor: (identifier) @_f (#eq? @_f "URL")) @url
 (call_expression function: (identifier) @_f (#any-of? @_f "assert" "invariant")) @assert
+(function_declaration name: (_) @name) @definition.function
+(class_declaration name: (_) @name) @definition.class
+(method_definition name: (_) @name) @definition.method
 """
 _LOADERS = (
     "require.resolve",
@@ -165,6 +169,8 @@ def _repair(source: bytes) -> bytes:
 
 
 JAVASCRIPT = Language(
+    "JavaScript",
+    (".js", ".jsx", ".mjs", ".cjs"),
     tree_sitter_javascript.language,
     _QUERY,
     extract,
@@ -173,8 +179,11 @@ JAVASCRIPT = Language(
 )
 TYPESCRIPT = replace(
     JAVASCRIPT,
+    name="TypeScript",
+    suffixes=(".ts", ".mts", ".cts"),
     grammar=tree_sitter_typescript.language_typescript,
     repair=_repair,
     query=f"{_QUERY} (import_require_clause source: (string) @source)",
 )
-TSX = replace(TYPESCRIPT, grammar=tree_sitter_typescript.language_tsx)
+TSX = replace(TYPESCRIPT, suffixes=(".tsx",), grammar=tree_sitter_typescript.language_tsx)
+COMPONENT = replace(TYPESCRIPT, name="Vue, Svelte and Astro", suffixes=COMPONENTS, code=scripts_of)

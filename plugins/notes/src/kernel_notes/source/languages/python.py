@@ -22,6 +22,9 @@ _QUERY = """
 [(import_statement) (import_from_statement)] @import
 (call function: [(identifier) @_f (attribute attribute: (identifier) @_f)]
   (#any-of? @_f "import_module" "__import__")) @dynamic
+(function_definition name: (_) @name) @definition.function
+(class_definition name: (_) @name) @definition.class
+(module (expression_statement (assignment left: (identifier) @name) @definition.variable))
 """
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # What shows that a file is run as a script, or changes where modules are looked for.
@@ -211,6 +214,8 @@ class Resolver:
 
 
 PYTHON = Language(
+    "Python",
+    (".py", ".pyi"),
     tree_sitter_python.language,
     _QUERY,
     extract,

@@ -20,6 +20,8 @@ _QUERY = """
 (macro_invocation macro: (identifier) @_m (#eq? @_m "include")) @include
 (macro_rule right: (token_tree) @tokens)
 (attribute_item) @attribute
+(function_item name: (_) @name) @definition.function
+(struct_item name: (_) @name) @definition.struct
 """
 _MAX_MACRO_DEPTH = 4
 _KINDS = {"struct_item": "struct", "enum_item": "enum", "trait_item": "trait", "type_item": "type"}
@@ -130,5 +132,11 @@ def _exports(parent: Node, owner: str) -> Iterator[Export]:
 
 
 RUST = Language(
-    tree_sitter_rust.language, _QUERY, extract, Resolver, env=r'env(?:::var(?:_os)?|!)\(\s*(?:"(\w+))?'
+    "Rust",
+    (".rs",),
+    tree_sitter_rust.language,
+    _QUERY,
+    extract,
+    Resolver,
+    env=r'env(?:::var(?:_os)?|!)\(\s*(?:"(\w+))?',
 )
