@@ -31,11 +31,11 @@ _CALLER = re.compile(
 
 
 def read_facts(language: Language, source: str, call_texts: Sequence[str] = ()) -> tuple[Facts, list[Symbol]]:
-    code = language.code(source).encode()
     try:
+        code = language.code(source).encode()
         root = language.parse(code)
         found = language.capture(root)
-        facts = language.extract(root, found)
+        facts, symbols = language.extract(root, found), symbols_in(found)
     except Unreadable as error:
         return Facts(problem=str(error)), []
     comments = found.get("comment", [])
@@ -55,7 +55,7 @@ def read_facts(language: Language, source: str, call_texts: Sequence[str] = ()) 
     facts.calls += [each for each in call_texts if each in bare]
     if line := first_error(root):
         facts.problem = f"Line {line} cannot be parsed. The rest was read."
-    return facts, symbols_in(found)
+    return facts, symbols
 
 
 def without_comments(code: bytes, comments: Sequence[Node]) -> str:

@@ -4,13 +4,31 @@ import re
 
 COMPONENTS = (".vue", ".svelte", ".astro")
 SCRIPTS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", *COMPONENTS)
+C_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inl", ".ipp", ".tpp")
+CPP_SOURCES = (".cc", ".cpp", ".cxx")
+_FAMILIES = {
+    "script": SCRIPTS,
+    "c": (".c", *CPP_SOURCES, *C_HEADERS),
+    "java": (".kt", ".kts"),
+    "py": (".ipynb",),
+    "rb": (".rake", ".gemspec", ".ru"),
+}
 _GROUPS = ("packages", "apps", "libs", "modules", "services")
 _TEST_NAME = re.compile(
     r"(?:^|/)(?:test_([^/]+)\.py|([^/]+)_tests?\.(?:py|go|rs)|tests?\.(?:py|rs|[cm]?[jt]s)"
-    r"|([^/]+)[._-](?:test|spec|test-d|cy)\.[cm]?[jt]sx?)$"
+    r"|([^/]+)[._-](?:test|spec|test-d|cy)\.[cm]?[jt]sx?"
+    r"|(?:test|spec)_(?!helper)([^/]+)\.rb|([^/]+)_(?:test|spec)\.rb"
+    r"|test[_-]([^/]+)\.(?:c|cc|cpp|cxx)|([^/]+)[._-](?:unit)?tests?\.(?:c|cc|cpp|cxx))$"
 )
-_JAVA_TEST = re.compile(r"(?:^|/)(?:Test([A-Z]\w*)|(\w+?)(?:Tests?|IT|TestCase))\.java$")
-_JAVA_TEST_SET = re.compile(r"(?:^|/)src/(?:it|test\w+|\w+Test)/java/")
+# Where a file is named after its class. A `Spec` is often no test, so it counts only in a test folder.
+_CLASS_TEST = re.compile(
+    r"(?:^|/)(?:Test([A-Z]\w*)(?=\.java)|(\w+?)(?:Tests?|IT(?=\.java|\.kt)|TestCase))\.(?:java|kt|cs|php|swift|cpp)$"
+)
+_CLASS_SPEC = re.compile(r"(?:^|/)(\w+?)(?:Specs?|Facts|Cest)\.(?:kt|cs|php|swift)$")
+_JVM_TEST_SET = re.compile(r"(?:^|/)src/(?:it|test\w+|\w+Test)/(?:java|kotlin)/")
+_OWN_TEST_FOLDER = re.compile(
+    r"(?:^|/)(?:(?:[\w.]*Tests|[\w.]+\.Test)/.*\.(?:cs|swift|php)|spec/.*\.(?:rb|php)|unittests?/.*\.(?:[ch]|cc|cpp))$"
+)
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|__mocks__|__fixtures__|testdata|e2e)/")
 _ALWAYS_TESTS = re.compile(r"(?:^|/)(?:testdata/|conftest\.py$)")
 _JOBS = {
@@ -40,7 +58,7 @@ _JOBS = {
 
 def family_of(path: str) -> str:
     """The same for all files that can import one another."""
-    return "script" if path.endswith(SCRIPTS) else path.rpartition(".")[2]
+    return next((name for name, ends in _FAMILIES.items() if path.endswith(ends)), path.rpartition(".")[2])
 
 
 def is_test(path: str) -> bool:
@@ -49,25 +67,29 @@ def is_test(path: str) -> bool:
         return True
     if path.endswith(".go"):
         return path.endswith("_test.go")
-    if path.endswith(".java"):
-        marks = (_TEST_FOLDER, _JAVA_TEST, _JAVA_TEST_SET)
-        return "src/main/" not in path and any(mark.search(path) for mark in marks)
-    return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path))
+    if path.endswith((".java", ".kt")):
+        marks = (_TEST_FOLDER, _CLASS_TEST, _JVM_TEST_SET)
+        return not re.search(r"src/(?:main|\w+Main)/", path) and any(mark.search(path) for mark in marks)
+    return bool(_named_as_test(path) or _TEST_FOLDER.search(path) or _OWN_TEST_FOLDER.search(path))
+
+
+def _named_as_test(path: str) -> re.Match[str] | None:
+    return _TEST_NAME.search(path) or _CLASS_TEST.search(path)
 
 
 def is_runnable(path: str) -> bool:
     """Whether a test runner would pick this test file up, as it would not a helper or a fixture."""
     if re.search(r"(?:^|/)(?:testdata|_*fixtures_*|__mocks__)/", path):
         return False
-    if _TEST_NAME.search(path) or _JAVA_TEST.search(path):
+    if _named_as_test(path) or _CLASS_SPEC.search(path):
         return True
     helper = re.search(r"(?:^|/)(?:helpers?|utils?|support|setup|common|mod)[./]", path)
-    return path.endswith((".rs", *SCRIPTS)) and not helper
+    return path.endswith((".rs", ".c", *CPP_SOURCES, *SCRIPTS)) and not helper
 
 
 def subject_of(test: str) -> str:
     """The stem of the file that a test is named after."""
-    found = _TEST_NAME.search(test) or _JAVA_TEST.search(test)
+    found = _named_as_test(test) or _CLASS_SPEC.search(test)
     return "".join(filter(None, found.groups())) if found else stem_of(test)
 
 

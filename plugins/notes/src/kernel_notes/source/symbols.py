@@ -1,12 +1,19 @@
 """The definitions in a source file, and the lines that refer to a name."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages.base import Captures, Language, Symbol, line_of, text, tidy
+from kernel_notes.source.languages.base import Captures, Language, Symbol, in_time
+from kernel_notes.source.languages.definitions import definitions
+from kernel_notes.source.languages.descriptions import Describer
+
+_TEXT = re.compile(
+    r"comment|string|str_text|str_part|(?:^|_)text$|regex|heredoc|^char|rune_|escape|shebang|hash_bang"
+    r"|format_specifier|uninterpreted"
+)
+_TEXT_IN_MACRO = re.compile(rb'"(?:[^"\\]|\\.)*+"?|//.*|/\*.*?(?:\*/|$)', re.DOTALL)
 
 
 class Described(NamedTuple):
@@ -17,31 +24,60 @@ class Described(NamedTuple):
 
 def symbols_in(found: Captures) -> list[Symbol]:
     """The definitions in order, each outer one before those inside it."""
-    return [symbol for symbol, _ in _with_nodes(found)]
+    return [each.symbol for each in definitions(found)]
 
 
 def describe(language: Language, source: str) -> list[Described]:
-    """Each definition with its signature and its doc comment. Raises `Unreadable`."""
-    found = language.capture(language.parse(language.code(source).encode()))
-    return [Described(symbol, tidy(text(node).partition("\n")[0]), "") for symbol, node in _with_nodes(found)]
+    """Each definition with its signature, on one line, and its whole doc comment. Raises `Unreadable`."""
+    code = language.code(source).encode()
+    found = language.capture(language.parse(code))
+    describer = Describer(code, found)
+    return [
+        Described(each.symbol, describer.signature(each.node), describer.doc(each.node))
+        for each in in_time(definitions(found))
+    ]
 
 
 def lines_using(language: Language, source: str, name: str) -> list[int]:
-    """The lines whose code has `name`, outside comments and strings. A definition's line is among them."""
+    """The lines whose code has `name`, outside comments and strings. A definition's line is among them.
+
+    Raises `Unreadable`.
+    """
+    # Ruby calls `total=` as `total = 1`.
+    word, after = (name[:-1], r"(?=\s*=[^=~>])") if re.fullmatch(r"\w+=", name) else (name, "")
+    if not word or word not in source:
+        return []
+    edges = (r"(?<!\w)" if word[0].isalnum() or word[0] == "_" else "", r"(?!\w)" * word[-1].isalnum())
+    pattern = f"{edges[0]}{re.escape(word)}{edges[1]}{after}"
     code = language.code(source).encode()
-    places = list(re.finditer(rb"(?<![\w])%s(?![\w])" % re.escape(name.encode()), code))
+    places = [each.span() for each in re.finditer(pattern.encode(), code)]
     root = language.parse(code) if places else None
-    nodes = (root.descendant_for_byte_range(*each.span()) for each in places if root)
-    return sorted({line_of(node) for node in nodes if node and text(node) == name})
+    lines, line, counted = set(), 1, 0
+    for start, end in in_time(places):
+        line, counted = line + code.count(b"\n", counted, start), start
+        node = root.descendant_for_byte_range(start, end) if root and line not in lines else None
+        if node and _is_code(node, code, start, end):
+            lines.add(line)
+    return sorted(lines)
 
 
-def _with_nodes(found: Captures) -> Iterator[tuple[Symbol, Node]]:
-    around: list[tuple[Symbol, Node]] = []
-    for kind, name, node in found.definitions:
-        while around and around[-1][1].end_byte <= node.start_byte:
-            around.pop()
-        owner = around[-1][0].full_name if around else ""
-        around.append(
-            (Symbol(text(name), kind, line_of(name), line_of(node), node.end_point[0] + 1, owner), node)
-        )
-        yield around[-1]
+def _is_code(node: Node, code: bytes, start: int, end: int) -> bool:
+    if _TEXT.search(node.type):
+        return _is_interpolated(node, code, start, end)
+    if node.type == "preproc_arg":  # a C macro's body is one token
+        quoted = _TEXT_IN_MACRO.finditer(code, node.start_byte, node.end_byte)
+        return not any(each.start() < start < each.end() for each in quoted)
+    if node.child_count:  # several tokens, or a macro that was blanked for the parser
+        return True
+    return node.end_byte == end and code[node.start_byte : start] in (b"", b":", b"`")
+
+
+def _is_interpolated(node: Node, code: bytes, start: int, end: int) -> bool:
+    """Code that its grammar leaves in a string: Kotlin's "$a", Rust's "{a}" and Python's `a: "A"`."""
+    string = node.parent if node.type == "string_content" else None
+    if string is None or string.parent is None:
+        return False
+    if string.parent.type == "token_tree":
+        return code[start - 1 : start] == b"{" != code[start - 2 : start - 1] and code[end : end + 1] in b":}"
+    dollar = node.prev_sibling if start == node.start_byte else None
+    return string.parent.type == "type" or bool(dollar and dollar.text == b"$")

@@ -5,9 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import tree_sitter
 from tree_sitter import Node
@@ -17,14 +18,24 @@ from kernel_notes.source.tree import Tree
 
 MAX_LINE = 300
 MAX_SECONDS = 3
+_Item = TypeVar("_Item")
 _START = attrgetter("start_byte")
 _DEEP_GENERICS = re.compile(rb"<(?:[\w\s.,?]{0,40}+<){200}")
 
 
-class Captures(dict[str, list[Node]]):
-    """The nodes of each capture of a query, in order. `definitions` has each one's kind, name and whole."""
+class Match(NamedTuple):
+    """A definition as the query captured it. `owner` is one that it names itself, as a Go method does."""
 
-    definitions: list[tuple[str, Node, Node]]
+    kind: str
+    name: Node
+    node: Node
+    owner: str = ""
+
+
+class Captures(dict[str, list[Node]]):
+    """The nodes of each capture of a query, and its definitions, in order."""
+
+    definitions: list[Match]
 
 
 class Import(NamedTuple):
@@ -108,7 +119,8 @@ class Language:
     """How to read the files that end in one of `suffixes`, with a tree-sitter grammar.
 
     `query` captures each definition as `@definition.KIND` with its `@name`, as a grammar's own tags query does. It
-    may also capture `@import`, `@comment`, `@if`, `@assert` and whatever `extract` wants.
+    may also capture a definition's `@owner`, and `@import`, `@comment`, `@if`, `@unless`, `@assert` and whatever
+    `extract` wants. The kind `scope` only gives its name to what is in it, as a Rust `impl` does.
     """
 
     name: str
@@ -121,15 +133,20 @@ class Language:
     env: str = ""
     """A pattern for reading an environment variable. Its group is the name."""
     repair: Callable[[bytes], bytes] | None = None
-    """Rewrites valid syntax that the grammar does not know, leaving every line where it is."""
+    """Rewrites valid syntax that the grammar does not know, leaving every byte where it is."""
     code: Callable[[str], str] = str
     """The code in a file that also holds something else, on its original lines."""
+    prepare: Callable[[bytes], bytes] = bytes
+    """Like `repair`, for what the grammar would misread without an error."""
+    refine: Callable[[Match], Match | None] | None = None
+    """Corrects or drops a definition, where a query cannot say enough."""
 
     def parse(self, source: bytes) -> Node:
         """Raises `Unreadable` for a text that would keep the parser busy, as does `capture`."""
+        source = self.prepare(source)
         root = self._parse(source)
         if root.has_error and self.repair and (repaired := self.repair(source)) != source:
-            return min(root, self._parse(repaired), key=lambda each: each.has_error)
+            return min(root, self._parse(repaired), key=_damage)
         return root
 
     def _parse(self, source: bytes) -> Node:
@@ -149,22 +166,55 @@ class Language:
         if clock.ran_out:
             raise _too_slow()
         nodes: dict[str, dict[int, Node]] = defaultdict(dict)
-        defined: dict[int, tuple[int, str, Node, Node]] = {}
+        defined: dict[int, tuple[int, Match]] = {}
         for pattern, match in matches:
             for capture, captured in match.items():
                 if capture.startswith("definition."):
                     for name in match.get("name", ()):
                         # Of two patterns that match one name, the first in the query says its kind.
                         if name.id not in defined or pattern < defined[name.id][0]:
-                            defined[name.id] = pattern, capture.partition(".")[2], name, captured[0]
-                elif capture != "name" and capture[0] != "_":
+                            owner = text(match["owner"][0]) if "owner" in match else ""
+                            defined[name.id] = pattern, Match(capture[11:], name, captured[0], owner)
+                elif capture not in ("name", "owner") and capture[0] != "_":
                     for node in captured:
                         nodes[capture][node.id] = node
         found = Captures({name: sorted(each.values(), key=_START) for name, each in nodes.items()})
+        kept: Iterable[Match] = (each for _, each in defined.values())
+        if self.refine:
+            kept = filter(None, map(self.refine, in_time(kept)))
         found.definitions = sorted(
-            (each[1:] for each in defined.values()), key=lambda each: (each[2].start_byte, -each[2].end_byte)
+            kept, key=lambda each: (each.node.start_byte, -each.node.end_byte, each.name.start_byte)
         )
         return found
+
+
+def grammar(name: str, function: str = "language") -> Callable[[], object]:
+    """The grammar in the package `tree_sitter_NAME`, which is imported when a file first needs it."""
+    return partial(_load, name, function)
+
+
+def _load(name: str, function: str) -> object:
+    return getattr(import_module(f"tree_sitter_{name}"), function)()
+
+
+def _damage(root: Node) -> int:
+    """How many bytes could not be parsed."""
+    total, pending = 0, [root]
+    for node in pending:
+        if node.is_error or node.is_missing:
+            total += node.end_byte - node.start_byte + 1
+        else:
+            pending += [child for child in node.children if child.has_error]
+    return total
+
+
+def in_time(items: Iterable[_Item]) -> Iterator[_Item]:
+    """For work that deep nesting makes slow, such as finding nodes' parents. Raises `Unreadable`."""
+    clock = _Clock()
+    for number, item in enumerate(items, 1):
+        if not number % 64 and clock():
+            raise _too_slow()
+        yield item
 
 
 class _Clock:

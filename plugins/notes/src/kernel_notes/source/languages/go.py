@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-import tree_sitter_go
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
@@ -16,8 +15,17 @@ _QUERY = """
 (if_statement) @if
 (import_spec path: (_) @path)
 (function_declaration name: (_) @name) @definition.function
-(method_declaration name: (_) @name) @definition.method
-(type_spec name: (_) @name) @definition.type
+(method_declaration receiver: (parameter_list (parameter_declaration type: (_) @owner)) name: (_) @name)
+  @definition.method
+(method_elem name: (_) @name) @definition.method
+(type_spec name: (_) @name type: (struct_type)) @definition.struct
+(type_spec name: (_) @name type: (interface_type)) @definition.interface
+[(type_spec name: (_) @name) (type_alias name: (_) @name)] @definition.type
+(type_spec type: (struct_type (field_declaration_list (field_declaration (field_identifier) @name) @definition.field)))
+(field_declaration type: (struct_type (field_declaration_list
+  (field_declaration (field_identifier) @name) @definition.field)))
+(const_spec (identifier) @name) @definition.constant
+(var_spec (identifier) @name) @definition.variable
 """
 _MODULE = re.compile(r'^[ \t]*module[\s(]+"?([^\s"]+)', re.MULTILINE)
 _REPLACE = re.compile(
@@ -104,7 +112,7 @@ class Resolver:
 GO = Language(
     "Go",
     (".go",),
-    tree_sitter_go.language,
+    b.grammar("go"),
     _QUERY,
     extract,
     Resolver,

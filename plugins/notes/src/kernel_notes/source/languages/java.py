@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-import tree_sitter_java
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
@@ -28,8 +27,15 @@ _QUERY = """
 (marker_annotation name: (_) @qualified)
 [(class_declaration name: (_) @declared) (interface_declaration name: (_) @declared)
  (enum_declaration name: (_) @declared) (record_declaration name: (_) @declared)]
-(class_declaration name: (_) @name) @definition.class
-(method_declaration name: (_) @name) @definition.method
+[(class_declaration name: (_) @name) (record_declaration name: (_) @name)] @definition.class
+[(interface_declaration name: (_) @name) (annotation_type_declaration name: (_) @name)] @definition.interface
+(enum_declaration name: (_) @name) @definition.enum
+[(method_declaration name: (_) @name) (constructor_declaration name: (_) @name)
+ (compact_constructor_declaration name: (_) @name) (annotation_type_element_declaration name: (_) @name)]
+  @definition.method
+[(enum_constant name: (_) @name) (constant_declaration (variable_declarator name: (_) @name))] @definition.constant
+(field_declaration (variable_declarator name: (_) @name)) @definition.field
+(record_declaration (formal_parameters (formal_parameter name: (_) @name) @definition.field))
 """
 _KINDS = ("class", "interface", "enum", "record", "annotation_type")
 
@@ -110,7 +116,7 @@ class Resolver:
 JAVA = Language(
     "Java",
     (".java",),
-    tree_sitter_java.language,
+    b.grammar("java"),
     _QUERY,
     extract,
     Resolver,

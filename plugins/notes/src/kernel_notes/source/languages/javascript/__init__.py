@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import tree_sitter_javascript
-import tree_sitter_typescript
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language
-from kernel_notes.source.languages.node_modules import Resolver
+from kernel_notes.source.languages.javascript.node_modules import Resolver
+from kernel_notes.source.languages.javascript.values import FUNCTIONS, refine
 from kernel_notes.source.roles import COMPONENTS
 
 _QUERY = """
 (comment) @comment
 (if_statement) @if
+(decorator) @attribute
 (import_statement source: (string) @source)
 (export_statement source: (string) @source)
 (call_expression function: (import)) @call
@@ -24,9 +24,31 @@ _QUERY = """
   (#any-of? @_p "resolve" "require" "requireActual" "importActual" "glob" "context")) @loader
 (new_expression constructor: (identifier) @_f (#eq? @_f "URL")) @url
 (call_expression function: (identifier) @_f (#any-of? @_f "assert" "invariant")) @assert
-(function_declaration name: (_) @name) @definition.function
+[(function_declaration name: (_) @name) (generator_function_declaration name: (_) @name)] @definition.function
 (class_declaration name: (_) @name) @definition.class
 (method_definition name: (_) @name) @definition.method
+(variable_declarator name: (identifier) @name) @definition.variable
+(pair key: [(property_identifier) (string)] @name value: [(arrow_function) (function_expression) (generator_function)])
+  @definition.method
+(variable_declarator value: (object (pair key: [(property_identifier) (string)] @name) @definition.key))
+(assignment_expression right: (object (pair key: [(property_identifier) (string)] @name) @definition.key))
+(assignment_expression left: (member_expression object: (_) @owner property: (_) @name)) @definition.field
+[(function_expression name: (_) @name) (generator_function name: (_) @name)] @definition.function
+(class name: (_) @name) @definition.class
+"""
+_TYPED_QUERY = """
+(import_require_clause source: (string) @source)
+(function_signature name: (_) @name) @definition.function
+(abstract_class_declaration name: (_) @name) @definition.class
+(interface_declaration name: (_) @name) @definition.interface
+(type_alias_declaration name: (_) @name) @definition.type
+(enum_declaration name: (_) @name) @definition.enum
+(enum_body [(property_identifier) @name (enum_assignment name: (_) @name)] @definition.constant)
+[(internal_module name: (_) @name) (module name: (_) @name)] @definition.namespace
+[(method_signature name: (_) @name) (abstract_method_signature name: (_) @name)] @definition.method
+[(public_field_definition name: (_) @name) (property_signature name: (_) @name)] @definition.field
+(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @name) @definition.field
+(optional_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @name) @definition.field
 """
 _LOADERS = (
     "require.resolve",
@@ -45,7 +67,6 @@ _TYPES = {
     "type_alias_declaration": "type",
     "enum_declaration": "enum",
 }
-_FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
 _IN_COMMENT = re.compile(
     r"""^///\s*<reference\s+path\s*=\s*["']([^"'\n]+)"""
     r"""|(?:[{<,|] ?(?:typeof )?import\(|@import [^"'\n]{1,200} from )["']([^"'\n]+)"""
@@ -139,7 +160,7 @@ def _declared(node: Node, doc: str) -> Iterator[Export]:
     elif node.type in ("lexical_declaration", "variable_declaration"):
         for each in node.named_children:
             name, value = b.part(each, "name"), each.child_by_field_name("value")
-            if value and value.type in _FUNCTIONS:
+            if value and value.type in FUNCTIONS:
                 yield _function(name, value, doc)
             elif name.isidentifier():
                 yield Export("Hook" if re.match("use[A-Z]", name) else "Value", name, name, doc)
@@ -171,19 +192,20 @@ def _repair(source: bytes) -> bytes:
 JAVASCRIPT = Language(
     "JavaScript",
     (".js", ".jsx", ".mjs", ".cjs"),
-    tree_sitter_javascript.language,
-    _QUERY,
+    b.grammar("javascript"),
+    f"{_QUERY} (field_definition property: (_) @name) @definition.field",
     extract,
     Resolver,
+    refine=refine,
     env=r"""(?:process|import\.meta|Bun|Deno)\.env\b(?:(?:\.get\(["']|\??\.|\[["'])(\w+))?""",
 )
 TYPESCRIPT = replace(
     JAVASCRIPT,
     name="TypeScript",
     suffixes=(".ts", ".mts", ".cts"),
-    grammar=tree_sitter_typescript.language_typescript,
+    grammar=b.grammar("typescript", "language_typescript"),
     repair=_repair,
-    query=f"{_QUERY} (import_require_clause source: (string) @source)",
+    query=_QUERY + _TYPED_QUERY,
 )
-TSX = replace(TYPESCRIPT, suffixes=(".tsx",), grammar=tree_sitter_typescript.language_tsx)
+TSX = replace(TYPESCRIPT, suffixes=(".tsx",), grammar=b.grammar("typescript", "language_tsx"))
 COMPONENT = replace(TYPESCRIPT, name="Vue, Svelte and Astro", suffixes=COMPONENTS, code=scripts_of)

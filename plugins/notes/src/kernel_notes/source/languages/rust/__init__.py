@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 
-import tree_sitter_rust
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language
-from kernel_notes.source.languages.crates import INCLUDE, MOD, PATH, Resolver
+from kernel_notes.source.languages.rust.crates import INCLUDE, MOD, PATH, Resolver
 
 _QUERY = """
 [(line_comment) (block_comment)] @comment
@@ -20,8 +19,17 @@ _QUERY = """
 (macro_invocation macro: (identifier) @_m (#eq? @_m "include")) @include
 (macro_rule right: (token_tree) @tokens)
 (attribute_item) @attribute
-(function_item name: (_) @name) @definition.function
+[(function_item name: (_) @name) (function_signature_item name: (_) @name)] @definition.function
 (struct_item name: (_) @name) @definition.struct
+(union_item name: (_) @name) @definition.union
+(enum_item name: (_) @name) @definition.enum
+(trait_item name: (_) @name) @definition.trait
+[(type_item name: (_) @name) (associated_type name: (_) @name)] @definition.type
+(mod_item name: (_) @name) @definition.module
+(macro_definition name: (_) @name) @definition.macro
+[(const_item name: (_) @name) (static_item name: (_) @name) (enum_variant name: (_) @name)] @definition.constant
+(field_declaration name: (_) @name) @definition.field
+(impl_item type: (_) @name) @definition.scope
 """
 _MAX_MACRO_DEPTH = 4
 _KINDS = {"struct_item": "struct", "enum_item": "enum", "trait_item": "trait", "type_item": "type"}
@@ -134,7 +142,7 @@ def _exports(parent: Node, owner: str) -> Iterator[Export]:
 RUST = Language(
     "Rust",
     (".rs",),
-    tree_sitter_rust.language,
+    b.grammar("rust"),
     _QUERY,
     extract,
     Resolver,

@@ -5,12 +5,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
-import tree_sitter_python
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
-from kernel_notes.source.languages.python_paths import read_declared
+from kernel_notes.source.languages.python.paths import read_declared
 from kernel_notes.source.roles import is_test
 from kernel_notes.source.tree import base, closest, join, parent, shared, upwards
 
@@ -22,9 +21,14 @@ _QUERY = """
 [(import_statement) (import_from_statement)] @import
 (call function: [(identifier) @_f (attribute attribute: (identifier) @_f)]
   (#any-of? @_f "import_module" "__import__")) @dynamic
+(decorated_definition (function_definition name: (_) @name)) @definition.function
+(decorated_definition (class_definition name: (_) @name)) @definition.class
 (function_definition name: (_) @name) @definition.function
 (class_definition name: (_) @name) @definition.class
-(module (expression_statement (assignment left: (identifier) @name) @definition.variable))
+(type_alias_statement left: (type [(identifier) @name (generic_type (identifier) @name)])) @definition.type
+(assignment left: [(identifier) @name (pattern_list (identifier) @name) (tuple_pattern (identifier) @name)])
+  @definition.variable
+(assignment left: (attribute object: (_) @_s attribute: (_) @name) (#eq? @_s "self")) @definition.field
 """
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # What shows that a file is run as a script, or changes where modules are looked for.
@@ -216,7 +220,7 @@ class Resolver:
 PYTHON = Language(
     "Python",
     (".py", ".pyi"),
-    tree_sitter_python.language,
+    b.grammar("python"),
     _QUERY,
     extract,
     Resolver,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kernel_notes.source.languages.base import Import, Links, Sources
-from kernel_notes.source.languages.cargo import Cargo
+from kernel_notes.source.languages.rust.cargo import Cargo
 from kernel_notes.source.tree import base, join, parent
 
 MOD, PATH, INCLUDE = "<mod>", "<path>", "<include>"

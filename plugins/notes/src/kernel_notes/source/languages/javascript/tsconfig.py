@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from kernel import near
+from kernel_notes.source.languages.javascript.packages import Packages, split_package
 from kernel_notes.source.languages.manifests import load, strings, table, tables
-from kernel_notes.source.languages.packages import Packages, split_package
 from kernel_notes.source.tree import Tree, base, join, parent, upwards
 
 MAX_EXTENDS = 20
