@@ -2,13 +2,13 @@
 
 import os
 import sys
-from datetime import date
+from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
 
 from kernel import Unreadable, ValidationFailed
 from kernel.kit import git as kit_git
-from kernel.kit.dates import parse_date
+from kernel.kit.dates import parse_date, parse_time
 from kernel.kit.files import inside, portable_name, read_bytes, replace_file
 from kernel.kit.paging import page, without_unset
 from kernel.kit.text import excerpt, rank, split_identifiers, words
@@ -74,6 +74,7 @@ def test_replacing_a_file_keeps_its_mode_and_skips_equal_content(tmp_path):
         "2025-01-31T10:00:00+02:00",
         " 2025-01-31 9:30 pm ",
         "2025年1月31日",
+        "2025-01-31 09:30:00 CET",
     ],
 )
 def test_a_date_is_read_however_it_is_spelled(typed):
@@ -92,6 +93,34 @@ def test_a_date_is_read_however_it_is_spelled(typed):
 def test_a_doubtful_date_is_never_guessed(typed, cause):
     with pytest.raises(ValidationFailed, match=cause):
         parse_date(typed)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "2025-01-31 10:30:00 CET",
+        "2025-01-31 11:30 cest",
+        "2025-01-31T09:30:00.000UTC",
+        "2025-01-31 12:30:00 +03",
+        "2025/01/31 04:30:00 EST",
+        "Fri, 31 Jan 2025 10:30:00 CET",
+        "Fri, 31 Jan 2025 01:30:00 PST",
+    ],
+)
+def test_a_zones_name_counts(typed):
+    assert parse_time(typed) == datetime(2025, 1, 31, 9, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    "typed", ["2025-01-31 09:30:00 IST", "2025-01-31 09:30 CST", "31 Jan 2025 09:30 XYZ"]
+)
+def test_a_doubtful_zone_is_never_guessed(typed):
+    assert parse_time(typed) is None
+
+
+def test_only_a_time_that_names_no_zone_takes_the_one_given():
+    east = timezone(timedelta(hours=2))
+    assert [parse_time(each, east).hour for each in ("2025-01-31 09:30", "2025-01-31 09:30Z")] == [7, 9]
 
 
 def test_words_fold_accents_and_keep_symbols_and_every_script():

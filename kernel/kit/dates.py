@@ -3,7 +3,7 @@
 import calendar
 import re
 import time
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from email.utils import parsedate_to_datetime
 
 from kernel.errors import ValidationFailed
@@ -15,10 +15,22 @@ _MONTHS = (
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
 _LAST_SECOND = 253_402_300_799
+# Not CST, CDT, IST or PST: each is the name of several zones.
+_ZONES = {
+    name: offset
+    for offset, names in {
+        "+0000": "UTC UT GMT WET", "+0100": "CET MET WEST BST WAT", "+0200": "CEST MEST EET CAT SAST",
+        "+0300": "EEST MSK EAT IDT", "+0500": "PKT", "+0700": "WIB", "+0800": "HKT SGT AWST WITA",
+        "+0900": "JST KST WIT", "+0930": "ACST", "+1000": "AEST", "+1030": "ACDT", "+1100": "AEDT",
+        "+1200": "NZST", "+1300": "NZDT", "-0230": "NDT", "-0300": "ADT", "-0330": "NST", "-0400": "EDT",
+        "-0500": "EST", "-0600": "MDT", "-0700": "MST PDT", "-0800": "AKDT", "-0900": "AKST", "-1000": "HST",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _TIME = (
     r"(?:t|,?\s+(?:at\s+)?)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
-    r"\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:[+-]\d\d:?(?:\d\d)?)?$"
+    r"\s*(?:[ap]\.?m\.?)?\s*(?:z|ut|utc|[a-z]{2,3}t|msk)?\s*(?:[+-]\d\d:?(?:\d\d)?)?$"
 )
 
 
@@ -39,13 +51,24 @@ def parse_date(text: str) -> date:
     )
 
 
-def parse_time(text: str) -> datetime | None:
-    """A time in ISO 8601, nearly so, or as in email. Without a zone it is UTC. None if `text` is none of these."""
-    iso = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text[:100].strip().upper())
-    iso = re.sub(r" ?(?:UTC|GMT)$", "Z", re.sub(r" (?=[-+]\d\d:?\d\d$)", "", iso))
+def parse_time(text: str, zone: tzinfo = UTC) -> datetime | None:
+    """A time in ISO 8601, nearly so, or as in email. One that names no zone is in `zone`.
+
+    None if `text` is none of these, or if its zone's name is unknown or ambiguous.
+    """
+    typed = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text[:100].strip().upper())
+    is_iso = typed[:4].isdigit()
+    if found := re.fullmatch(r"(.*:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(?![AP]M$)([A-Z]{2,5})", typed):
+        if found[2] in _ZONES:
+            typed = f"{found[1]} {_ZONES[found[2]]}"
+        elif is_iso or found[2] not in ("CST", "CDT", "PST"):  # in email, these are the American ones
+            return None
     try:
-        moment = datetime.fromisoformat(iso) if iso[:4].isdigit() else parsedate_to_datetime(text[:100])
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        if is_iso:
+            moment = datetime.fromisoformat(re.sub(r" (?=[-+]\d\d(?::?\d\d)?$)", "", typed))
+        else:
+            moment = parsedate_to_datetime(typed)
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
     except (ValueError, OverflowError):
         return None
 
