@@ -1,31 +1,39 @@
 """The brief: every pack's findings about the files being worked on, ranked and fitted into a budget."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 from typing import Any, get_args
 
 from kernel import Context, current_call
-from kernel.builtin.focus import changed_paths, named_paths
+from kernel.builtin.focus import Choice, changed_paths, named_paths
 from kernel.builtin.gather import as_item, gather, shortened, without_repeats
 from kernel.kit.findings import Finding, Focus, Section
 from kernel.kit.git import GitError
 from kernel.kit.paging import without_unset
+from kernel.kit.text import headline
 from kernel.pipeline.budget import to_json
 
 MAX_PATHS = 100
 SECTIONS: tuple[str, ...] = get_args(Section)
 _PATHS_SHOWN = 8
 _ROOM_FOR_COUNTS = 260
+_LONGEST_TOPIC = 1000
+_LEADERS, _SURE_OF_CODE = 3, 5
 
 
 def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> dict[str, Any]:
-    chosen, basis = _choose(context, paths, topic)
-    found, unanswered = gather(context, "kernel_brief", focus=Focus(tuple(chosen[:MAX_PATHS]), topic.strip()))
+    text = topic.strip()
+    topic = text if len(text) <= _LONGEST_TOPIC else headline(text)
+    chosen, basis, idle = _choose(context, paths, topic)
+    found, unanswered = _ask(context, Focus(tuple(chosen[:MAX_PATHS]), topic, text, overview=idle))
     shown = [shortened(path, 200) for path in chosen[: min(_PATHS_SHOWN, budget // 1000)]]
     focus = {
         "paths": shown,
         "more_paths": len(chosen) - len(shown) or None,
         "basis": basis,
-        "topic": shortened(topic.strip(), budget // 10),
+        "topic": shortened(topic, min(budget // 10, 300)) + " …" * (topic != text),
     }
     if len(chosen) > MAX_PATHS:
         focus["not_examined"] = len(chosen) - MAX_PATHS
@@ -39,23 +47,62 @@ def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> d
     brief |= {section: kept[section] for section in SECTIONS if section in kept}
     if cut:
         brief["cut"] = {**cut, "hint": "Raise budget, or give fewer paths."}
-    if not findings:
+    if not findings and unanswered:
+        brief["note"] = "The packs that answered have nothing on this, and the others may have."
+    elif not findings:
         brief["note"] = "Nothing on record is relevant to this. Try a topic, or search_all."
     return brief
 
 
-def _choose(context: Context, paths: list[str], topic: str) -> tuple[list[str], str]:
+def _choose(context: Context, paths: list[str], topic: str) -> Choice:
     if paths := [path for path in paths if path.strip()]:
-        return named_paths(context.root, paths), ""
-    if topic.strip():
-        return [], ""
+        return Choice(named_paths(context.root, paths))
+    if topic:
+        return Choice([])
     if current_call().caller.scopes:  # file names would show what the token hides
-        return [], "none: a limited token must give paths or a topic"
+        return Choice([], "none: a limited token must give paths or a topic", True)
     try:
         return changed_paths(context.root)
     except GitError as error:
         current_call().warn(f"The changed files are unknown. {error}")
-        return [], "none: git failed, so give paths or a topic"
+        return Choice([], "none: git failed, so give paths or a topic", True)
+
+
+def _ask(context: Context, focus: Focus) -> tuple[dict[str, list[Finding]], list[dict[str, Any]]]:
+    """Ask about the focus, and then about the code that best matches its topic and the symbols of both."""
+    found, unanswered = gather(context, "kernel_brief", focus=focus)
+    files = [
+        (place.relative_to(context.root).as_posix(), each)
+        for each in sorted(chain(*found.values()), key=lambda each: -each.weight)
+        if each.source and (place := Path(each.source)).is_relative_to(context.root)
+    ]
+    leaders = [path for path, each in files if each.section == "code"][:_LEADERS]
+    paths = tuple(path for path in leaders if path not in focus.paths)
+    chosen = ((path, each) for path, each in files if each.section != "code" or path in leaders)
+    symbols = tuple(dict.fromkeys(f"{path}::{name}" for path, each in chosen for name in each.symbols))
+    if not (paths or symbols):
+        return found, unanswered
+    # A pack that was too slow once is not waited for as long again.
+    more, late = gather(
+        context, "kernel_brief", 0.2 if unanswered else 1, focus=Focus(paths, symbols=symbols)
+    )
+    for pack, items in more.items():
+        found[pack] = _merged(
+            found.get(pack, []), [replace(each, weight=each.weight * 0.8) for each in items]
+        )
+    named = {each["pack"] for each in unanswered}
+    return found, unanswered + [each for each in late if each["pack"] not in named]
+
+
+def _merged(first: list[Finding], second: list[Finding]) -> list[Finding]:
+    """Both lists, with the weightier of two findings that are the same thing."""
+
+    def identity(each: Finding) -> tuple[str, str, str]:
+        return each.id, each.tool, each.source or ""
+
+    weights = {identity(each): each.weight for each in first}
+    added = {identity(each): each for each in second if each.weight > weights.get(identity(each), -1)}
+    return [*(each for each in first if identity(each) not in added), *added.values()]
 
 
 def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, Any]]], Counter[str]]:
@@ -64,7 +111,8 @@ def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, A
     order = []
     for finding in findings:
         section = finding.section if finding.section in SECTIONS else "related"
-        order.append((finding.weight * 0.85 ** places[section], section, finding))
+        sure = section == "code" and places[section] < _SURE_OF_CODE
+        order.append((sure + finding.weight * 0.85 ** places[section], section, finding))
         places[section] += 1
     kept: dict[str, list[dict[str, Any]]] = {}
     cut: Counter[str] = Counter()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 from kernel import current_call
 from kernel.builtin.gather import shortened
@@ -16,6 +17,14 @@ _MAX_COMMITS = 500
 _FROM_A_FOLDER = 10
 _GENERATED = re.compile(r"(.*/)?\.[^/]+/")
 """An untracked file in a dot-folder is some tool's output, not the work."""
+
+
+class Choice(NamedTuple):
+    """`basis` says in words how the paths were chosen. `idle` is true if there is no work in hand."""
+
+    paths: list[str]
+    basis: str = ""
+    idle: bool = False
 
 
 def named_paths(root: Path, paths: list[str]) -> list[str]:
@@ -31,10 +40,10 @@ def named_paths(root: Path, paths: list[str]) -> list[str]:
     return named
 
 
-def changed_paths(root: Path) -> tuple[list[str], str]:
-    """The files in hand, the most recent first, and in words how they were chosen."""
+def changed_paths(root: Path) -> Choice:
+    """The files in hand, the most recent first."""
     if not (checkout := Checkout.find(root)):
-        return [], "none: this is not a git repository, so give paths or a topic"
+        return Choice([], "none: this is not a git repository, so give paths or a topic", True)
     prefix = "".join(
         f"{name}/" for name in root.relative_to(checkout.top).parts
     )  # status speaks from the top
@@ -42,11 +51,11 @@ def changed_paths(root: Path) -> tuple[list[str], str]:
         path.removeprefix(prefix) for code, path in status(root) if code != "??" or not _GENERATED.match(path)
     ]
     paths, basis = [*work, *_committed(root)], "changed on this branch or in the work tree"
-    if not any(map(_visible, paths)):
+    if idle := not any(map(_visible, paths)):
         paths, basis = [*paths, *_logged(root, 1)], "changed in the last commit, since nothing else has"
     if checkout.boundary():
         basis += " (the history is short: this is a shallow clone)"
-    return _fairly(list(dict.fromkeys(paths))), basis
+    return Choice(_fairly(list(dict.fromkeys(paths))), basis, idle)
 
 
 def _fairly(paths: list[str]) -> list[str]:

@@ -10,11 +10,11 @@ PATIENCE_SECONDS = 10
 
 
 def gather(
-    context: Context, hook: str, **arguments: Any
+    context: Context, hook: str, share: float = 1, **arguments: Any
 ) -> tuple[dict[str, list[Finding]], list[dict[str, Any]]]:
     """Each pack's findings, and the packs that gave none with the reason."""
     found, unanswered = {}, []
-    for answer in context.ask(hook, timeout=PATIENCE_SECONDS, **arguments):
+    for answer in context.ask(hook, timeout=PATIENCE_SECONDS * share, **arguments):
         items = answer.value or []
         if answer.error:
             unanswered.append(

@@ -4,7 +4,10 @@ import json
 from typing import Any
 
 _HEADINGS = {
+    "overview": "The project",
     "branch": "Where the branch left off",
+    "code": "Where to work",
+    "tests": "Tests that matter",
     "impact": "What these files reach",
     "rules": "What governs them",
     "work": "Open work",

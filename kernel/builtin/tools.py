@@ -9,18 +9,18 @@ from kernel.builtin.render import brief_as_text
 from kernel.kit.paging import Limit, Offset
 
 Paths = list[str] | str
-Topic = Annotated[str, Field(max_length=1000)]
+Topic = Annotated[str, Field(max_length=200_000)]
 
 
 @tool(tier="read", common=True)
 def project_brief(
     context: Context,
     paths: Annotated[Paths | None, "Files or folders. Default: those changed on this branch."] = None,
-    topic: Topic = "",
+    topic: Annotated[Topic, "Your task: a phrase, or a whole bug report."] = "",
     budget: Annotated[int, Field(ge=500, le=40_000), "Characters."] = 8000,
 ) -> dict[str, Any]:
-    """Call this first: where the branch left off, what the changed files reach, the rules that govern
-    them and the open work on them."""
+    """Call this first: where to work, which tests to run, the rules to respect, the open work, and where the
+    branch left off."""
     from kernel.builtin.brief import make_brief
 
     return make_brief(context, [paths] if isinstance(paths, str) else paths or [], topic, budget)

@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 __all__ = ["Finding", "Focus", "Section"]
 
-Section = Literal["branch", "impact", "rules", "work", "related"]
-"""Where the branch left off; what the files reach; what governs them; open work on them; other matches."""
+Section = Literal["overview", "branch", "code", "tests", "impact", "rules", "work", "related"]
+"""What the project is; where the branch left off; where to work; what to run; what the files reach; what governs
+them; open work on them; other matches."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Finding:
     """In a brief, from 0 to 1: about 0.9 for a direct mention of a file, 0.6 for one link away, 0.3 for a topic."""
     source: str | None = None
     """The real path of the file behind it, so that a file which two packs serve is shown once."""
+    symbols: tuple[str, ...] = ()
+    """What the file at `source` defines, such as `Card.charge`. The brief then asks what is known of these too."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,10 @@ class Focus:
 
     paths: tuple[str, ...] = ()
     topic: str = ""
+    """At most 1,000 characters. Of a longer text it is the headline."""
+    text: str = ""
+    """All that the caller gave as the topic, which may be a whole bug report."""
+    symbols: tuple[str, ...] = ()
+    """What the files in focus define, such as `shop/cards.py::Card.charge`."""
+    overview: bool = False
+    """The caller named nothing and has changed nothing, and so wants to know what the project is."""

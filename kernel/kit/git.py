@@ -25,7 +25,7 @@ __all__ = [
     "try_git",
 ]
 
-_FORMAT = "--format=%x01%H%x00%h%x00%P%x00%ct%x00%aI%x00%aN%x00%s"
+_FORMAT = "--format=%x01%H%x00%h%x00%P%x00%ct%x00%aI%x00%aN%x00%s%x00%b"
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ class Commit(NamedTuple):
     author: str
     subject: str
     changes: list[tuple[str, str]]
+    body: str = ""
 
 
 def top_level(folder: Path) -> Path | None:
@@ -143,16 +144,15 @@ def log(folder: Path, *revisions: str, limit: int, files: bool = True, renames: 
 
 def _commits(output: str) -> Iterator[Commit]:
     for record in re.split(r"(?:^|\0)\n?\x01(?=[0-9a-f]{40,64}\0)", output)[1:]:
-        name, short, parents, seconds, date, author, subject, *rest = record.split("\0")
+        name, short, parents, seconds, date, author, subject, body, *rest = record.split("\0")
         changes, words = [], iter(rest)
         for word in words:
             if code := word.strip():
                 before = next(words, "")
                 changes.append((before, next(words, "") if code[0] == "R" else before))
         when = int(seconds) if seconds.isdecimal() else 0
-        yield Commit(
-            name, short, parents.split(), when, date.replace("Z", "+00:00"), author, subject, changes
-        )
+        written = date.replace("Z", "+00:00")
+        yield Commit(name, short, parents.split(), when, written, author, subject, changes, body.strip())
 
 
 def _pointed_to(file: Path) -> Path | None:

@@ -1,13 +1,14 @@
-"""The files that a text names, and how surely such a name means a given file of the project."""
+"""The files and symbols that a text names, and how surely such a name means a given file of the project."""
 
 import os
 import re
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from kernel.pipeline.calls import current_call
 
-__all__ = ["Match", "match", "mentioned_paths", "spellings"]
+__all__ = ["Match", "match", "mentioned_paths", "mentioned_symbols", "spellings", "symbol_spellings"]
 
 MAX_MENTIONS = 500
 _LONGEST = 400
@@ -23,6 +24,11 @@ _BUILD_FILE = re.compile(r"file\b(?<=[a-z]{2}file)")
 _COMMONPLACE = re.compile(
     r"(?:index|main|mod|lib|__init__|readme|types|utils|config|conftest|page)\..*", re.I
 )
+_SYMBOL = re.compile(
+    r"`(?:[\w./-]{1,200}\.\w{1,9}(?:::|#))?"  # its file
+    r"((?:\w{1,80}+(?:\.|::|#)){0,8}[^\W\d]\w{2,80}+[?!]?)(?:\([^`\n]{0,80}\))?`"
+)
+_DISTINCTIVE = re.compile(r"[a-z0-9][_A-Z]")
 
 
 class Match(NamedTuple):
@@ -50,6 +56,22 @@ def mentioned_paths(text: str, *, in_urls: bool = False) -> list[str]:
         ):
             found[name] = None
     return list(found)
+
+
+def mentioned_symbols(text: str) -> list[str]:
+    """The names in backticks, such as `charge()`, `Card#charge` or `pay.py::charge`, as `Card.charge` or `charge`."""
+    found: dict[str, None] = {}
+    for each in islice(_SYMBOL.finditer(text), 10 * MAX_MENTIONS):
+        found[".".join(re.split(r"[.:#]+", each[1])[-2:])] = None
+    return list(found)[:MAX_MENTIONS]
+
+
+def symbol_spellings(symbol: str) -> list[str]:
+    """What a text may say for one of `Focus.symbols`. A method's bare name counts only if it is of several words."""
+    path, _, full_name = symbol.partition("::")
+    *owners, name = re.split(r"[.:]+", full_name)
+    owner = owners[-1] if owners else path.rpartition("/")[2].partition(".")[0]
+    return [f"{owner}.{name}", *[name] * bool(not owners or _DISTINCTIVE.search(name))]
 
 
 def spellings(path: str) -> list[str]:

@@ -10,8 +10,8 @@ from functools import lru_cache
 import Stemmer  # type: ignore[import-not-found]
 
 __all__ = [
-    *("STOP_WORDS", "UNSPACED", "coverage", "excerpt", "fold", "identifiers", "printable", "query_words"),
-    *("rank", "split_identifiers", "stem", "terms", "words"),
+    *("STOP_WORDS", "UNSPACED", "coverage", "excerpt", "fold", "headline", "identifiers", "printable"),
+    *("query_words", "rank", "split_identifiers", "stem", "terms", "words"),
 ]
 
 STOP_WORDS = frozenset(
@@ -52,6 +52,13 @@ def printable(text: str) -> str:
     except UnicodeEncodeError:
         return re.sub("[\ud800-\udfff]", "\ufffd", text)
     return text
+
+
+def headline(text: str, length: int = 300) -> str:
+    """The line that says what a report is about: the first that is no label, form heading or part of a traceback."""
+    lines = [line for line in text.strip().splitlines()[:200] if line.strip()]
+    prose = (line for line in lines if line[0] not in " \t<`" and not line.rstrip("* ").endswith(":"))
+    return next((line for line in prose if len(line.strip("#* ").split()) > 3), "".join(lines[:1]))[:length]
 
 
 def split_identifiers(text: str) -> str:

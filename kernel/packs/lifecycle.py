@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -21,13 +21,15 @@ from kernel.settings.model import Config
 from kernel.settings.sources import Sources
 
 _CLOSING_SECONDS = 5
+_CARRIES_ON = "Call again; it carries on meanwhile."
+_Progress = tuple[float, float | None, str | None]
 _log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Opening:
     done: threading.Event = field(default_factory=threading.Event)
-    progress: tuple[float, float | None, str | None] = (0, None, None)
+    progress: _Progress = (0, None, None)
     warnings: list[str] = field(default_factory=list)
     state: Any = None
     error: KernelError | None = None
@@ -58,12 +60,8 @@ class Lifecycle:
         while not opening.done.wait(0.1):
             done, total, message = opening.progress
             call.progress(done, total, message or f"Opening {name}")
-            open_timeout = call._channel.open_timeout
-            if open_timeout is not None and time.monotonic() - began > open_timeout:
-                status = f" ({message or 'progress'}: {done:,.0f} of {total:,.0f})" if total else ""
-                raise Busy(
-                    f"{name} is still opening{status}.", suggestion="Call again; it carries on meanwhile."
-                )
+            if call.open_timeout is not None and time.monotonic() - began > call.open_timeout:
+                raise Busy(f"{name} is still opening{_in_words(opening.progress)}.", suggestion=_CARRIES_ON)
         if opening.error:
             raise opening.error
         for warning in opening.warnings:
@@ -74,10 +72,23 @@ class Lifecycle:
         asked = [pack for pack in self._served.values() if self._packs.implementation(pack, hook)]
         if timeout is None:
             return [self._answer(pack, hook, arguments) for pack in asked]
+        call, over = current_call(), threading.Event()
         answers: dict[str, Answer] = {}
+        progress: dict[str, _Progress] = {}
 
         def collect(pack: Pack) -> None:
-            answers[pack.name] = self._answer(pack, hook, arguments)
+            def report(done: float, total: float | None, message: str | None) -> None:
+                progress[pack.name] = done, total, message
+                if call._channel.report and not over.is_set():
+                    call._channel.report(done, total, message)
+
+            with running(replace(call, _channel=replace(call._channel, report=report))):
+                answers[pack.name] = self._answer(pack, hook, arguments)
+
+        def late(pack: Pack) -> Answer:
+            status = _in_words(progress.get(pack.name, (0, None, None)))
+            message = f"It did not answer within {timeout:g} s{status}."
+            return Answer(pack.name, error=Busy(message, suggestion=_CARRIES_ON if status else "Call again."))
 
         threads = [
             threading.Thread(target=contextvars.copy_context().run, args=(collect, pack), daemon=True)
@@ -85,9 +96,9 @@ class Lifecycle:
         ]
         for thread in threads:
             thread.start()
-        self._await(threads, timeout)
-        late = Busy(f"It did not answer within {timeout:g} s.", suggestion="Call again.")
-        return [answers.get(pack.name, Answer(pack.name, error=late)) for pack in asked]
+        _await(threads, timeout, progress)
+        over.set()
+        return [answers.get(pack.name) or late(pack) for pack in asked]
 
     def call_hook(self, hook: str, arguments: Mapping[str, Any]) -> Any:
         """Call a hook as one pluggy chain over the served packs."""
@@ -99,19 +110,6 @@ class Lifecycle:
     def intercept(self, plugin: object) -> None:
         """Add the kernel's own implementations of the hooks that run as chains."""
         self._packs.manager.register(plugin)
-
-    def _await(self, threads: list[threading.Thread], timeout: float) -> None:
-        # A command ends after this call, and would take a half-built index with it. So it waits while one grows.
-        patient = current_call()._channel.open_timeout is None
-        deadline, seen = time.monotonic() + timeout, None
-        for thread in threads:
-            while thread.is_alive() and (left := deadline - time.monotonic()) > 0:
-                thread.join(min(left, 0.1))
-                if (
-                    patient
-                    and (progress := [each.progress for each in list(self._openings.values())]) != seen
-                ):
-                    deadline, seen = time.monotonic() + timeout, progress
 
     def close(self) -> None:
         self._stopping.set()
@@ -213,6 +211,22 @@ class Lifecycle:
         state = stack.enter_context(_managed(opened) if inspect.isgenerator(opened) else opened)
         self._exits.append((pack.name, stack))
         return state
+
+
+def _await(threads: list[threading.Thread], timeout: float, progress: dict[str, _Progress]) -> None:
+    # A command ends after this call, and would take a half-built index with it. So it waits while one grows.
+    patient = current_call().open_timeout is None
+    deadline, seen = time.monotonic() + timeout, dict(progress)
+    for thread in threads:
+        while thread.is_alive() and (left := deadline - time.monotonic()) > 0:
+            thread.join(min(left, 0.1))
+            if patient and progress != seen:
+                deadline, seen = time.monotonic() + timeout, dict(progress)
+
+
+def _in_words(progress: _Progress) -> str:
+    done, total, message = progress
+    return f" ({message or 'progress'}: {done:,.0f} of {total:,.0f})" if total else ""
 
 
 @contextmanager

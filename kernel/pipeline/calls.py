@@ -93,6 +93,11 @@ class Call:
         """The name in the caller's token, or None for the local user."""
         return self._channel.caller.name if self._channel.caller else None
 
+    @property
+    def open_timeout(self) -> float | None:
+        """Seconds to wait for an index that is being built, before raising `Busy`. A command has None, and waits."""
+        return self._channel.open_timeout
+
     def may_see(self, path: Path) -> bool:
         """Whether the caller's token lets it know of `path`. Ask before naming a file that another pack may serve."""
         folders = self._scoped_folders() if self.caller.scopes else {}

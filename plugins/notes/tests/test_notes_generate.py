@@ -54,7 +54,7 @@ def test_a_deleted_file_leaves_the_index_the_graph_and_the_folder(library):
 def test_a_deleted_folder_of_notes_or_a_corrupt_cache_is_made_again(library):
     shutil.rmtree(library.root / ".ai-notes")
     assert library.generate()["written"] == 4
-    [cache] = library.home.rglob("facts.json")
+    [cache] = library.home.rglob("settled.json")
     cache.write_text("[{")
     assert library.generate()["edges"] == 5
 

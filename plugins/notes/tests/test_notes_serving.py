@@ -60,7 +60,7 @@ def test_tests_are_found_by_name_and_through_helpers(project):
     )
     reply = project.call("get_impact", path="app/core.py")
     assert reply["testHelpers"] == ["tests/db/conftest.py", "tests/helper.py"]
-    assert reply["tests"] == ["tests/test_core.py", "tests/db/test_db.py", "tests/test_helped.py"]
+    assert reply["tests"] == ["tests/test_core.py", "tests/test_helped.py", "tests/db/test_db.py"]
 
 
 def test_a_packages_init_file_warns_that_its_modules_importers_are_not_listed(project):
@@ -98,7 +98,7 @@ def test_an_unknown_path_is_not_found_and_one_outside_is_refused(library, tool):
     ("path", "why"),
     [
         ("src", "is a folder"),
-        ("a.md", "is not Python"),
+        ("a.md", "is not source"),
         ("new.ts", "not in the notes yet"),
         ("dist/a.js", "left out"),
         ("tests/desk.spec.ts", "a test file"),
@@ -175,12 +175,6 @@ def test_without_auto_generate_nothing_is_written_and_a_change_is_called_stale(l
         assert server.call("get_architecture_context")["summary"]["staleNotes"] == 1
         assert server.call("search", query="fine")["results"][0]["stale"] is True
     assert library.bytes(".") == before
-
-
-def test_with_no_notes_the_refusal_says_how_to_make_them(project):
-    with refused("NOT_FOUND", "kernel notes generate"):
-        project.write(LIBRARY).call("get_impact", path=FEES)
-    assert not (project.root / ".ai-notes").exists()
 
 
 @pytest.mark.slow
@@ -323,29 +317,20 @@ def test_the_brief_takes_folders_and_topics_and_leaves_out_the_unrelated(library
         FEES,
         "src/core/loans.ts",
     }
-    assert library.call("project_brief", topic="late fine")["related"][0]["id"] == FEES
+    assert library.call("project_brief", topic="late fine")["code"][0]["id"] == FEES
     assert "impact" not in library.write({"README.md": ""}).call("project_brief", paths=["README.md"])
 
 
 def test_the_brief_says_where_a_dependent_may_be_missing(library):
     library.generate({"src/z.ts": "import '@/core/fees'"})
-    library.write({"src/web/app.ts": "", "src/new.ts": ""})
-    items = library.call("project_brief", paths=[FEES, "src/new.ts"])["impact"]
-    assert "unresolved import in src/z.ts" in items[0]["text"]
-    assert ("src/new.ts, src/web/app.ts" in items[-1]["text"], items[-1]["more"]["tool"]) == (
-        True,
-        "notes_generate",
-    )
-
-
-def test_with_no_notes_the_brief_gives_the_call_that_makes_them(project):
-    [item] = project.write(LIBRARY).call("project_brief", paths=[FEES])["impact"]
-    assert project.call(item["more"]["tool"], **item["more"]["arguments"])["notes"] == 4
+    library.write({"src/new.ts": "import './core/fees'"})
+    text = library.call("project_brief", paths=[FEES])["impact"][0]["text"]
+    assert "unresolved import in src/z.ts" in text and "src/new.ts" in text
 
 
 def test_search_all_shows_the_line_that_matched(library):
     [hit] = library.call("search_all", query="exceeds")["results"]
-    assert (hit["id"], hit["text"]) == (FEES, "INVARIANT: a fine never exceeds the book's price")
+    assert (hit["id"], hit["text"]) == (FEES, "(line 1): // INVARIANT: a fine never exceeds the book's price")
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Notes on source files, and what a change to one would reach."""
+"""An index of the project's code, documents and history; notes on source files; what a change would reach."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import click
 
 from kernel import Context, KernelError, Tool, hookimpl
 from kernel_notes import commands
+from kernel_notes.hookspecs import Hooks
 from kernel_notes.settings import Settings
 from kernel_notes.tools import declarations
 
@@ -23,6 +24,11 @@ def kernel_tools() -> list[Tool]:
 
 
 @hookimpl
+def kernel_hookspecs() -> object:
+    return Hooks
+
+
+@hookimpl
 def kernel_settings() -> type[Settings]:
     return Settings
 
@@ -30,8 +36,8 @@ def kernel_settings() -> type[Settings]:
 @hookimpl
 def kernel_instructions() -> str:
     return (
-        "Before changing a source file, call get_impact for its dependents and the tests to run, and "
-        "get_file_note for what must stay true. Store what you learn about it with notes_annotate."
+        "code_search finds code, and code_symbol a name's definition and uses. Before changing a source file, call "
+        "get_impact for its dependents and tests. Store what you learn about it with notes_annotate."
     )
 
 
@@ -47,6 +53,7 @@ def kernel_open(context: Context) -> Iterator[Repos]:
     repos = Repos(context)
     repos.start()
     yield repos
+    repos.close()
 
 
 @hookimpl
@@ -58,13 +65,13 @@ def kernel_doctor(state: Repos) -> Iterable[KernelError]:
 
 @hookimpl
 def kernel_search(state: Repos, query: str, limit: int) -> Iterable[Finding]:
-    from kernel_notes import integration
+    from kernel_notes.integration.search import search
 
-    return integration.search(state, query, limit)
+    return search(state, query, limit)
 
 
 @hookimpl
 def kernel_brief(state: Repos, focus: Focus) -> Iterable[Finding]:
-    from kernel_notes import integration
+    from kernel_notes.integration.brief import brief
 
-    return integration.brief(state, focus)
+    return brief(state, focus)

@@ -1,4 +1,4 @@
-"""One repository: its notes, which of them are stale, and regenerating them."""
+"""One repository: its files, its index and its notes, which of those are stale, and regenerating them."""
 
 from __future__ import annotations
 
@@ -33,15 +33,17 @@ from kernel_notes.source.languages import Languages
 from kernel_notes.source.selection import select
 from kernel_notes.source.tree import Hashes, Tree, base, exists
 from kernel_notes.storage.annotations import Annotations
-from kernel_notes.storage.note import Note
-from kernel_notes.storage.scope import scrubbed_note, without_hidden
-from kernel_notes.storage.store import INDEX, REGENERATE, SOURCES, Snapshot, Store
+from kernel_notes.storage.scope import without_hidden
+from kernel_notes.storage.store import INDEX, REGENERATE, SOURCES, Notes, Snapshot, Store
 
 if TYPE_CHECKING:
     from kernel_notes.analysis.generate import Outcome
+    from kernel_notes.analysis.live import LiveNotes
     from kernel_notes.analysis.repository import Analysis
-    from kernel_notes.index.parse_cache import ParseCache, Progress
-    from kernel_notes.index.search import Hit, Index
+    from kernel_notes.index.note_search import Index
+    from kernel_notes.index.project import ProjectIndex
+    from kernel_notes.index.refresh import Progress
+    from kernel_notes.index.settled import Settled
 
 WAIT_SECONDS = 45
 _CHECKOUT_SECONDS = 2
@@ -50,19 +52,22 @@ _CHECKOUT_SECONDS = 2
 class Repo:
     """With `follows`, the notes are regenerated whenever the source has changed."""
 
-    def __init__(self, alias: str, root: Path, context: Context, follows: bool) -> None:
-        self.languages = Languages()
-        self.alias, self.root, self.follows = alias, root, follows
+    def __init__(self, alias: str, root: Path, context: Context, follows: bool, languages: Languages) -> None:
+        self.alias, self.root, self.follows, self.languages = alias, root, follows, languages
         self.hashes = Hashes(root)
         self.failure: KernelError | None = None
         """Why the notes could not follow the source at the last try."""
-        self._cache_dir, self._annotations = context.cache_dir, Annotations(root, context.data_dir)
+        self._context, self.annotations = context, Annotations(root, context.data_dir)
         self._lock = threading.RLock()
         self._configured: tuple[list[int | None], Config, Store] | None = None
-        self.watcher = Watcher(context, self._list_files)
+        self.watcher = Watcher(context, self._list_files, self._take_in)
         self._tree: Tree
         self._tree_config: Config | None = None
         self._stale: tuple[Tree, Snapshot, list[str]] | None = None
+        self._index: ProjectIndex | None = None
+        self._live: LiveNotes | None = None
+        self._opening = threading.Lock()
+        self._looked_at: list[int | None] = []
         self._generated: tuple[Tree, list[int | None]] | None = None
         self._first_seen: dict[str, str] = {}
 
@@ -72,7 +77,7 @@ class Repo:
             raise NotConfigured(f"{self.root} is not a folder.", suggestion="Fix --root or --roots.")
         if known is None or known[0] != signatures:
             config = load_config(self.root)
-            store = Store(self.root, config.output, self._annotations)
+            store = Store(self.root, config.output, self.annotations)
             with suppress(StorageError, ReadOnly):  # reading must not depend on a home that can be written
                 store.keep_annotations()
             known = self._configured = signatures, config, store
@@ -88,15 +93,33 @@ class Repo:
 
     @cached_property
     def search_index(self) -> Index:
-        from kernel_notes.index.search import Index
+        from kernel_notes.index.note_search import Index
 
         return Index()
 
     @cached_property
-    def _parser(self) -> ParseCache:
-        from kernel_notes.index.parse_cache import ParseCache
+    def _settled(self) -> Settled:
+        from kernel_notes.index.settled import Settled
 
-        return ParseCache(self.root, self._cache_dir, self.hashes, self.languages)
+        return Settled(self.root, self._context.cache_dir)
+
+    @property
+    def index(self) -> ProjectIndex:
+        from kernel_notes.index.project import ProjectIndex
+
+        with self._opening:
+            self._index = self._index or ProjectIndex(self.root, self._context, self.languages, self._look)
+            return self._index
+
+    def _look(self) -> tuple[Tree, Config]:
+        # The files that a switch of branch brings must not wait for the system's report.
+        if (marks := self._marks()) != self._looked_at:
+            self._looked_at, self._tree_config = marks, None
+        return self.tree(), self.config
+
+    def close(self) -> None:
+        if self._index:
+            self._index.close()
 
     def tree(self) -> Tree:
         """The files as they are, or in a large repository as they were at most two seconds ago."""
@@ -112,19 +135,45 @@ class Repo:
         others = {store.folder, *(path.parent for path in self._git_files)}
         return [*self._tree.listed, *(str(folder) for folder in others if folder.is_dir())]
 
-    def notes(self) -> Snapshot:
-        """What a call answers from. It is warned of whatever is wrong with them."""
+    def _take_in(self, paths: set[str]) -> None:
+        """Listing a large repository takes far longer than seeing that files were only edited."""
+        names = {Path(os.path.relpath(path, self.root)).as_posix(): path for path in paths}
+        work = {name: path for name, path in names.items() if not name.startswith((".git/", "../"))}
+        if any(
+            base(name) == ".gitignore" or (name in self._tree.files) != os.path.isfile(path)  # noqa: PTH113
+            for name, path in work.items()
+        ):
+            self.watcher.rescan()
+        else:
+            self._tree = self._tree.unread()
+
+    def notes(self) -> tuple[Notes, Snapshot]:
+        """What a call answers from: the folder of notes, or else the index. It is warned of whatever is wrong."""
         call = current_call()
         if self.follows:
             with self._locked(call.progress):
                 self.regenerate_if_stale(call.progress)
-        if (snapshot := self.store.snapshot()) is None:
-            raise self.failure or NotFound(f"{self.root} has no notes yet.", suggestion=REGENERATE)
+        notes: Notes = self.store
+        if (snapshot := notes.snapshot()) is None:
+            notes = self._live_notes()
+            snapshot = notes.snapshot()
         if self.failure:
             call.warn(f"The notes are not following the source. {self.failure}")
         for error in snapshot.damage:
             call.warn(str(error))
-        return self.visible(snapshot)
+        return notes, snapshot
+
+    def _live_notes(self) -> LiveNotes:
+        from kernel_notes.analysis.live import LiveNotes
+        from kernel_notes.analysis.repository import Analysis
+
+        view = self.index.current()
+        with self._locked(current_call().progress):
+            if not (self._live and self._live.analysis.view is view and self._live.is_current()):
+                self._live = LiveNotes(Analysis(view, self.hashes), self.annotations, self._live)
+            for line in view.listing.config.unread:
+                current_call().warn(line)
+            return self._live
 
     def may_see(self, path: str) -> bool:
         return current_call().may_see(self.root / path)
@@ -132,16 +181,6 @@ class Repo:
     def visible(self, snapshot: Snapshot) -> Snapshot:
         """`snapshot` without the files that the caller's token hides."""
         return without_hidden(snapshot, self.may_see) if current_call().caller.scopes else snapshot
-
-    def search(self, snapshot: Snapshot, query: str) -> list[Hit]:
-        """The notes of `snapshot` that match, the best first."""
-        hits = self.search_index.search(self.store, self.store.snapshot() or snapshot, query)
-        return [hit for hit in hits if hit.path in snapshot.entries]
-
-    def note(self, path: str) -> Note | None:
-        """A file's note as the caller may see it."""
-        note = self.store.annotated_note(path)
-        return scrubbed_note(note, self.may_see) if note and current_call().caller.scopes else note
 
     def generate(
         self,
@@ -155,21 +194,18 @@ class Repo:
         from kernel_notes.analysis.repository import Analysis
 
         with self._locked(progress):
-            config, store = self._settings()
-            marks, tree = self._marks(), Tree(self.root, self.languages.suffixes, config.output)
-            if force:
-                self._parser.forget()
-            try:
-                analysis = Analysis(tree, config, self._parser, progress)
-                writer = Writer(self.root, store, analysis, self._parser.settled, only, dry_run)
-                outcome = writer.write(progress)
-                if not dry_run:
-                    self._parser.settle(writer.settled)
-            finally:
-                self._parser.save()
+            marks = self._marks()
+            self._tree_config = None
+            analysis = Analysis(self.index.current(reread=force), self.hashes)
+            writer = Writer(
+                self.root, self.store, analysis, {} if force else self._settled.notes, only, dry_run
+            )
+            outcome = writer.write(progress)
+            if not dry_run:
+                self._settled.save(writer.settled)
             self._tree_config = None
             if not (only or dry_run):
-                self._generated, self.failure = (tree, marks), None
+                self._generated, self.failure = (analysis.tree, marks), None
             return analysis, outcome
 
     def regenerate_if_stale(self, progress: Progress) -> Outcome | None:
@@ -224,6 +260,8 @@ class Repo:
 
     def stale_files(self, snapshot: Snapshot) -> list[str]:
         """The files that were changed, added or removed since the notes were generated."""
+        if snapshot.is_live:
+            return []
         tree, known = self.tree(), self._stale
         if known is None or known[0] is not tree or known[1] is not snapshot:
             records = snapshot.records
@@ -239,6 +277,8 @@ class Repo:
 
     def is_stale(self, snapshot: Snapshot, path: str) -> bool:
         """Whether the source differs from what its note was made from."""
+        if snapshot.is_live:
+            return False
         if path in snapshot.records:
             return snapshot.records[path].get("hash") != self.hashes(path).hash
         # braito keeps no hash with a note, so file times must do. A checkout gives all files nearly the same.
@@ -271,7 +311,7 @@ class Repo:
         if not exists(self.root / path):
             raise self.no_such_file(path, list(snapshot.graph.roles))
         if not self.tree().is_source(path):
-            why, fix = "is not Python, TypeScript, JavaScript, Go, Rust or Java", None
+            why, fix = "is not source in a language that is parsed", "code_search finds it by its words."
         elif path in select(self.tree(), self.config):
             why, fix = "is not in the notes yet", REGENERATE
         else:

@@ -1,11 +1,14 @@
 """The repositories that a server answers for, and the background work that keeps their notes current."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from kernel import Context, NotFound, ValidationFailed, current_call, near
+from kernel import Context, KernelError, NotFound, ValidationFailed, current_call, near
 from kernel.kit.caches import remove_unused
 from kernel_notes.repo import Repo
+from kernel_notes.source.languages import BUILT_IN, Languages
+from kernel_notes.source.languages.base import Language
 
 RETRY_SECONDS = 5
 
@@ -20,7 +23,8 @@ class Repos:
         roots = {each.alias: each.path for each in context.settings.roots} or {
             context.root.name: context.root
         }
-        self.all = {alias: Repo(alias, root, context, follows) for alias, root in roots.items()}
+        languages = Languages([*BUILT_IN, *_added_languages(context)])
+        self.all = {alias: Repo(alias, root, context, follows, languages) for alias, root in roots.items()}
         self._context = context
         remove_unused(context.cache_dir)
 
@@ -35,14 +39,37 @@ class Repos:
             f"There is no repo {alias[:200]!r}. {listed}", choices=choices, did_you_mean=near(alias, choices)
         )
 
+    def served_elsewhere(self) -> tuple[str, ...]:
+        """The folders whose pages another pack answers for, knowing which of them still hold."""
+        answers = self._context.ask("kernel_scoped_folders", timeout=2)
+        return tuple(f"{folder}{os.sep}" for answer in answers for folder in answer.value or ())
+
     def start(self) -> None:
         for repo in (each for each in self.all.values() if each.follows):
             repo.regenerate_if_stale(current_call().progress)
             self.follow(repo, lambda line: None)
 
+    def close(self) -> None:
+        for repo in self.all.values():
+            repo.close()
+
     def follow(self, repo: Repo, report: Callable[[str], None]) -> None:
         """Regenerate the notes whenever the source changes, until the pack closes."""
         self._context.spawn(lambda: _keep_current(repo, report), name=f"notes of {repo.alias}")
+
+
+def _added_languages(context: Context) -> Iterator[Language]:
+    for answer in context.ask("notes_languages"):
+        given = answer.value or []
+        try:
+            if answer.error or not all(isinstance(each, Language) for each in given):
+                raise answer.error or TypeError("notes_languages must give Languages.")
+            for language in given:
+                language.capture(language.parse(b""))  # a bad grammar or query would fail every file
+        except (KernelError, TypeError, ValueError) as error:
+            current_call().warn(f"The languages of {answer.pack} are not used. {error}")
+        else:
+            yield from given
 
 
 def _keep_current(repo: Repo, report: Callable[[str], None]) -> None:

@@ -15,8 +15,10 @@ from kernel.kit.watch import signature, signature_of
 from kernel.kit.writes import folder_lock
 from kernel_notes.analysis.compose import Subject, compose
 from kernel_notes.analysis.repository import Analysis
-from kernel_notes.index.parse_cache import CachedNote, Progress
+from kernel_notes.index.refresh import Progress
+from kernel_notes.index.settled import CachedNote
 from kernel_notes.source.config import DEFAULT_OUTPUT
+from kernel_notes.source.graph import Graph
 from kernel_notes.source.roles import domain_of
 from kernel_notes.source.tree import exists
 from kernel_notes.storage.note import (
@@ -106,11 +108,11 @@ class Writer:
             )
             renames, entries, records = self._renames(noted, gone, before), {}, self._analysis.records()
             for done, path in enumerate(noted):
-                progress(75 + 25 * done / len(noted), 100, f"Writing {len(noted):,} notes")
+                progress(done, len(noted), "Writing notes")
                 if self._only is None or self._only(path):
                     entry = self._renew(path, renames.get(path))
                 else:
-                    entry = (note := self._stored(f"{path}.json")) and _entry(path, note)
+                    entry = (note := self._stored(f"{path}.json")) and entry_of(path, note)
                     records[path]["hash"] = before[path].get("hash", "") if path in before else ""
                 if entry:
                     entries[path] = entry
@@ -146,8 +148,8 @@ class Writer:
         by_hash = {before[path].get("hash"): path for path in sorted(gone) if path in before}
         renames = {}
         for path in noted:
-            former = self._analysis.histories[path].former_names if path in self._analysis.histories else []
-            same = None if path in before else by_hash.get(self._analysis.sources[path].hash)
+            former = self._analysis.view.history(path).former_names
+            same = None if path in before else by_hash.get(self._analysis.view.files[path].hash)
             for name in filter(None, [same, *former]):
                 if name not in self._analysis.roles and has_inferred(self._stored(f"{name}.json") or {}):
                     if not has_inferred(self._stored(f"{path}.json") or {}):
@@ -166,7 +168,7 @@ class Writer:
             if (note := self._note(subject, former)) is None:
                 return None
             seen = signature(Path(f"{place}.json").stat()) if self._has_saved(path) else seen
-            known = CachedNote(inputs, seen, _entry(path, note))
+            known = CachedNote(inputs, seen, entry_of(path, note))
         self.settled[path] = known
         return known.entry
 
@@ -223,24 +225,8 @@ class Writer:
 
     def _lists(self, entries: dict[str, Entry]) -> None:
         graph, divergences = self._analysis.graph, self._analysis.divergences
-        scores = {path: entry["criticalityScore"] for path, entry in entries.items()}
-        ranked = sorted(entries, key=lambda path: (-scores[path], -len(graph.dependents(path)), path))
-        index = {
-            "schemaVersion": SCHEMA_VERSION,
-            "generatedAt": self._time,
-            "totalFiles": len(entries),
-            "synthesizedFiles": sum(entry["model"] != "static" for entry in entries.values()),
-            "staleFiles": 0,
-            "entries": [entries[path] | {"dependents": graph.dependents(path)} for path in ranked],
-        }
-        nodes = [
-            {"path": path, "domain": domain_of(path), "criticalityScore": scores.get(path, 0)}
-            for path in graph.roles
-        ]
-        edges = [
-            {"from": path, "to": target} for path in graph.roles for target in sorted(graph.imports[path])
-        ]
-        self._dated(GRAPH, {"generatedAt": self._time, "nodes": nodes, "edges": edges})
+        index = index_of(graph, entries, self._time)
+        self._dated(GRAPH, graph_of(graph, entries, self._time))
         if divergences:
             self._dated(
                 DIVERGENCES,
@@ -272,7 +258,31 @@ class Writer:
                     (self._store.folder / folder).rmdir()
 
 
-def _entry(path: str, note: Note) -> Entry:
+def index_of(graph: Graph, entries: dict[str, Entry], time: str) -> dict[str, Any]:
+    ranked = sorted(
+        entries, key=lambda path: (-entries[path]["criticalityScore"], -len(graph.dependents(path)), path)
+    )
+    return {
+        "schemaVersion": SCHEMA_VERSION,
+        "generatedAt": time,
+        "totalFiles": len(entries),
+        "synthesizedFiles": sum(entry["model"] != "static" for entry in entries.values()),
+        "staleFiles": 0,
+        "entries": [entries[path] | {"dependents": graph.dependents(path)} for path in ranked],
+    }
+
+
+def graph_of(graph: Graph, entries: dict[str, Entry], time: str) -> dict[str, Any]:
+    scores = {path: entry["criticalityScore"] for path, entry in entries.items()}
+    nodes = [
+        {"path": path, "domain": domain_of(path), "criticalityScore": scores.get(path, 0)}
+        for path in graph.roles
+    ]
+    edges = [{"from": path, "to": target} for path in graph.roles for target in sorted(graph.imports[path])]
+    return {"generatedAt": time, "nodes": nodes, "edges": edges}
+
+
+def entry_of(path: str, note: Note) -> Entry:
     return {
         "filePath": note.get("filePath", ""),
         "relativePath": path,

@@ -22,9 +22,9 @@ class Impact:
     """How many more depend on the file, past the depth that was asked for."""
 
 
-def impact_of(snapshot: Snapshot, paths: list[str], depth: int, count_beyond: bool = True) -> Impact:
+def impact_of(snapshot: Snapshot, paths: list[str], depth: int) -> Impact:
     graph = snapshot.graph
-    levels = graph.reach(paths, len(graph.roles) if count_beyond else depth)
+    levels = graph.reach(paths, len(graph.roles))
     code = {path: level for path, level in levels.items() if level and graph.roles[path] != "test"}
     dependents: list[dict[str, Any]] = [
         {
@@ -43,13 +43,13 @@ def impact_of(snapshot: Snapshot, paths: list[str], depth: int, count_beyond: bo
     return Impact(dependents, tests, helpers, len(code) - len(dependents))
 
 
-def suspects(snapshot: Snapshot, path: str) -> list[tuple[str, str]]:
+def suspects(unresolved: list[tuple[str, str]], path: str) -> list[tuple[str, str]]:
     """The unresolved imports that bear the file's name, each after its importer."""
     stem = stem_of(path)
     name = base(parent(path)) if stem in ("index", "__init__", "mod") or path.endswith(".go") else stem
     return [
         (importer, spec)
-        for importer, spec in snapshot.unresolved
+        for importer, spec in unresolved
         if name in spec and name in re.split(r"[/.:]", spec) and _same_language(importer, path)
     ]
 
@@ -59,7 +59,7 @@ def blind_spots(snapshot: Snapshot, path: str) -> dict[str, Any]:
     records, unresolved = snapshot.records.values(), snapshot.unresolved
     others = (each for each in unresolved if _same_language(each[0], path))
     ranked = sorted(others, key=lambda each: (each[0] != path, each[1].startswith("<")))
-    alike = list(dict.fromkeys([*suspects(snapshot, path), *ranked]))
+    alike = list(dict.fromkeys([*suspects(unresolved, path), *ranked]))
     broken = [each for each in records if "problem" in each]
     unread = sorted(
         (each for each in broken if "role" not in each or _same_language(each["path"], path)),

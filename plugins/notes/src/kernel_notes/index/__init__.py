@@ -1,1 +1,1 @@
-"""What is derived for speed: parsed files, and the search index."""
+"""What is derived for speed: the project index, and the search of notes."""

@@ -1,17 +1,20 @@
 """What git knows of every file, from one pass over the log."""
 
 from collections import Counter, defaultdict
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cached_property
 from pathlib import Path
 
 from kernel.kit.git import Checkout, Commit, log, try_git
 from kernel.kit.text import printable
 
 MAX_COMMITS = 10_000
+MAX_BODY = 4000
 MAX_FILES_TOGETHER = 50
 SHORT_HISTORY = "History is short in this shallow clone, so commits, authors and co-changes are incomplete."
+_HALF_LIFE = 300
+"""In commits, so that a project which has rested for a year has recent work too."""
 
 
 @dataclass
@@ -27,47 +30,61 @@ def is_shallow(root: Path) -> bool:
     return bool((checkout := Checkout.find(root)) and checkout.boundary())
 
 
-def read_log(root: Path, known: list[Commit]) -> list[Commit]:
-    """The commits of HEAD. Where they only add to `known`, the new ones alone are read."""
+def hashes_of_head(root: Path) -> list[str]:
+    """The newest commits of HEAD."""
     head = Checkout.find(root) and try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
-    if not head:
-        return []
-    # A first commit without files is a shallow clone's boundary, which a fetch may have moved.
-    if known and (known[-1].parents or known[-1].changes) and not is_shallow(root):
-        if known[0].hash == head:
-            return known
-        # A commit that has nothing under the root is still listed, so the chain stays whole.
-        new = _log(root, 100, head, f"^{known[0].hash}")
-        if new and all(each.parents == [older.hash] for each, older in pairwise([*new, known[0]])):
-            return (new + known)[:MAX_COMMITS]
-    return _log(root, MAX_COMMITS, head)
+    return (try_git(root, "rev-list", f"--max-count={MAX_COMMITS}", head, "--") or "").split() if head else []
 
 
-def _log(root: Path, limit: int, *revisions: str) -> list[Commit]:
+def read_commits(root: Path, hashes: Sequence[str]) -> list[Commit]:
+    # git takes a count for a wish to walk, unless --no-walk comes after it.
     return [
         each._replace(
             author=printable(each.author),
             subject=printable(each.subject),
             changes=[(printable(before), printable(after)) for before, after in each.changes],
+            body=printable(each.body if len(each.body) <= MAX_BODY else f"{each.body[:MAX_BODY]}…"),
         )
-        for each in log(root, *revisions, limit=limit, renames=True)
+        for each in log(root, "--no-walk=unsorted", *hashes, limit=len(hashes), renames=True)
     ]
 
 
-def histories(commits: list[Commit], files: Set[str]) -> dict[str, FileHistory]:
-    """The past of each of `files` that has one."""
-    found: dict[str, FileHistory] = defaultdict(FileHistory)
-    today: dict[str, str] = {}
-    for commit in commits:
-        named = [(before, after, today.get(after, after)) for before, after in commit.changes]
-        touched = sorted({path for _, _, path in named if path in files})
-        for before, after, path in named:
-            if before != after:
-                today[before] = path
-                found[path].former_names.append(before)
-        # A first import, or a sweep such as a reformatting, says nothing about what belongs together.
-        together = touched if commit.parents and len(touched) <= MAX_FILES_TOGETHER else ()
-        for path in touched:
-            found[path].commits.append(commit)
-            found[path].partners.update(other for other in together if other != path)
-    return dict(found)
+class History:
+    """`commits` are the newest first. Each file goes by the last name that it had."""
+
+    def __init__(self, commits: list[Commit]) -> None:
+        self.commits = commits
+        self.files: list[list[str]] = []
+        """Those of each commit."""
+        self.places: dict[str, list[int]] = defaultdict(list)
+        """Where each file's commits are."""
+        self._former: dict[str, list[str]] = defaultdict(list)
+        today: dict[str, str] = {}
+        for place, commit in enumerate(commits):
+            named = [(before, after, today.get(after, after)) for before, after in commit.changes]
+            for before, after, path in named:
+                if before != after:
+                    today[before] = path
+                    self._former[path].append(before)
+            self.files.append(sorted({path for _, _, path in named}))
+            for path in self.files[-1]:
+                self.places[path].append(place)
+
+    def of(self, path: str, present: Set[str]) -> FileHistory:
+        """A file's past, with its partners among the files that are `present`."""
+        places = self.places.get(path, ())
+        found = FileHistory([self.commits[place] for place in places], Counter(), self._former.get(path, []))
+        for place in places:
+            # A first import, or a sweep such as a reformatting, says nothing about what belongs together.
+            if self.commits[place].parents and len(self.files[place]) <= MAX_FILES_TOGETHER:
+                found.partners.update(each for each in self.files[place] if each != path and each in present)
+        return found
+
+    @cached_property
+    def activity(self) -> dict[str, float]:
+        """How much each file has changed lately. An older commit, and one of many files, counts for less."""
+        weights = [
+            (0.02 + 0.5 ** (place / _HALF_LIFE)) * min(1, 4 / max(len(files), 1))
+            for place, files in enumerate(self.files)
+        ]
+        return {path: sum(map(weights.__getitem__, places)) for path, places in self.places.items()}

@@ -1,5 +1,6 @@
 """The files of a repository at one moment, less what .gitignore and the toolchains leave out."""
 
+import copy
 import hashlib
 import os
 import posixpath
@@ -137,6 +138,12 @@ class Tree:
                     f"{root} holds over {MAX_FILES:,} files.",
                     suggestion="Point --root at one project, or list more in .gitignore.",
                 )
+
+    def unread(self) -> "Tree":
+        """The same files, with `inputs` and `problems` of its own to add to."""
+        other = copy.copy(self)
+        other.inputs, other.problems = dict(self.inputs), dict(self.problems)
+        return other
 
     @cached_property
     def folders(self) -> set[str]:

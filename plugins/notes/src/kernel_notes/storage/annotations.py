@@ -4,7 +4,8 @@ Each source file has one JSON file, which all worktrees of a repository share. A
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -40,6 +41,16 @@ class Annotations:
         for path in reversed(paths):
             note = _with_lines(note, self._read(path).lines)
         return note
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Every line that has not been removed, after the path of its file."""
+        for file in sorted(self.folder.glob("*.json")):
+            with suppress(FileNotFoundError):
+                if file.name[0] != "." and (stored := _parse(file, read_bytes(file))):
+                    kept = (
+                        line for found in stored.lines.values() for line in found if found[line] is not None
+                    )
+                    yield from ((stored.path, line) for line in kept)
 
     def record(self, files: Transaction, path: str, section: str, lines: dict[str, str | None]) -> None:
         stored = _parse(self.file_of(path), files.read(self.file_of(path))) or _Stored(path=path)

@@ -6,9 +6,10 @@ from typing import Any
 from kernel import NotFound, ValidationFailed, near
 from kernel.kit.files import MAX_FILE_BYTES
 from kernel.kit.writes import Transaction, transactions
+from kernel_notes.storage.annotations import Annotations
 from kernel_notes.storage.note import CONFIDENCE, Note, purpose_of
 from kernel_notes.storage.render import index_markdown, note_markdown
-from kernel_notes.storage.store import INDEX, REGENERATE, Store, dump, parse, portable
+from kernel_notes.storage.store import INDEX, REGENERATE, Notes, Store, dump, parse, portable
 
 MAX_CHARACTERS = 2000
 MAX_LINES = 50
@@ -29,6 +30,39 @@ def annotate(
     store: Store, path: str, name: str, text: str, remove: Sequence[str], source_hash: str
 ) -> list[str]:
     """Add `text` to a section and take `remove` out of it. Returns the section's inferred lines."""
+    text = _checked(text, remove)
+    with transactions([store.folder, store.annotations.folder]) as (changes, durable):
+        if (data := changes.read(f"{path}.json")) is None:
+            raise NotFound(f"The note of {path} is missing.", suggestion=REGENERATE)
+        note: Note = parse(f"{path}.json", data)
+        purpose, note = purpose_of(note), store.annotations.added_to(note, path)
+        lines = _edit(note.setdefault(name, {}), name, text, remove, source_hash)
+        store.annotations.record(durable, path, name, _changes(text, remove, source_hash))
+        changes.write(f"{path}.json", dump(note))
+        changes.write(f"{path}.md", note_markdown(path, note))
+        if purpose_of(note) != purpose:
+            _set_purpose(changes, path, purpose_of(note))
+    return lines
+
+
+def annotate_unstored(
+    notes: Notes,
+    annotations: Annotations,
+    path: str,
+    name: str,
+    text: str,
+    remove: Sequence[str],
+    source_hash: str,
+) -> list[str]:
+    """The same where there is no folder of notes, and so no copy of the lines to keep in step."""
+    text = _checked(text, remove)
+    with transactions([annotations.folder]) as (durable,):
+        lines = _edit(dict((notes.annotated_note(path) or {}).get(name, {})), name, text, remove, source_hash)
+        annotations.record(durable, path, name, _changes(text, remove, source_hash))
+    return lines
+
+
+def _checked(text: str, remove: Sequence[str]) -> str:
     text = " ".join(text.split())
     if not (text or remove):
         raise ValidationFailed("Give text to store, or lines to remove.", field="text")
@@ -38,19 +72,11 @@ def annotate(
             suggestion="Store one finding at a time.",
             field="text",
         )
-    with transactions([store.folder, store.annotations.folder]) as (changes, durable):
-        if (data := changes.read(f"{path}.json")) is None:
-            raise NotFound(f"The note of {path} is missing.", suggestion=REGENERATE)
-        note: Note = parse(f"{path}.json", data)
-        purpose, note = purpose_of(note), store.annotations.added_to(note, path)
-        lines = _edit(note.setdefault(name, {}), name, text, remove, source_hash)
-        added: dict[str, str | None] = {text: source_hash} if text else {}
-        store.annotations.record(durable, path, name, dict.fromkeys(remove) | added)
-        changes.write(f"{path}.json", dump(note))
-        changes.write(f"{path}.md", note_markdown(path, note))
-        if purpose_of(note) != purpose:
-            _set_purpose(changes, path, purpose_of(note))
-    return lines
+    return text
+
+
+def _changes(text: str, remove: Sequence[str], source_hash: str) -> dict[str, str | None]:
+    return dict.fromkeys(remove) | ({text: source_hash} if text else {})
 
 
 def _edit(

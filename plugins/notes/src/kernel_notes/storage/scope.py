@@ -14,7 +14,7 @@ _FROM_DOCUMENTS = ("Doc constraint: ", "Doc decision: ")
 def without_hidden(snapshot: Snapshot, may_see: _MaySee) -> Snapshot:
     index, graph = (scrubbed(each, may_see) for each in (snapshot.index, snapshot.stored_graph))
     records = {path: record for path, record in snapshot.records.items() if may_see(path)}
-    return Snapshot(index, graph, records, snapshot.damage)
+    return Snapshot(index, graph, records, snapshot.damage, snapshot.is_live)
 
 
 def scrubbed(value: Any, may_see: _MaySee) -> Any:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, Protocol
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
@@ -144,6 +144,8 @@ class Snapshot:
     stored_graph: dict[str, Any] | None
     records: dict[str, Record]
     damage: list[KernelError] = field(default_factory=list)
+    is_live: bool = False
+    """It was made from the source for this call, so it cannot be stale."""
 
     @cached_property
     def entries(self) -> dict[str, dict[str, Any]]:
@@ -179,6 +181,22 @@ class Snapshot:
 
 def portable(path: str) -> str:
     return path.replace("\\", "/")  # as braito writes paths on Windows
+
+
+class Notes(Protocol):
+    """Where a repository's notes are read from: their folder, or the project index."""
+
+    def snapshot(self) -> Snapshot | None: ...
+
+    def annotated_note(self, path: str) -> Note | None: ...
+
+    def divergences(self) -> dict[str, Any] | None: ...
+
+    def changed(self) -> int | None:
+        """Differs after a note has come or gone."""
+
+    def version_of(self, path: str) -> object:
+        """Differs after the note of `path` has changed."""
 
 
 class Store:
@@ -219,6 +237,16 @@ class Store:
         """The note with what agents have written since it was generated, in any worktree."""
         note = self.note(path)
         return note and self.annotations.added_to(note, path)
+
+    def divergences(self) -> dict[str, Any] | None:
+        found: dict[str, Any] | None = self.read(DIVERGENCES)
+        return found
+
+    def changed(self) -> int | None:
+        return signature_of(self.folder)
+
+    def version_of(self, path: str) -> object:
+        return signature_of(f"{self.folder}/{path}.json")
 
     def keep_annotations(self) -> None:
         """Copy out of the notes what agents wrote there and nowhere else. Once for each folder is enough."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from kernel import Alias, KernelError, current_call, tool
+from kernel import Alias, KernelError, ValidationFailed, current_call, tool
 from kernel.kit.paging import Limit, Offset
 
 if TYPE_CHECKING:
@@ -31,6 +31,51 @@ def _answers(repos: Repos, repo: str) -> Answers:
     from kernel_notes.tools.from_notes import Answers
 
     return Answers(repos.pick(repo))
+
+
+@tool(tier="read")
+def code_search(
+    repos: Repos,
+    query: Annotated[str, Field(max_length=200_000), "Words, identifiers or an error message"],
+    kind: Annotated[
+        Literal["code", "test", "document", "other", "commit"] | None, "Default: any file"
+    ] = None,
+    path: Annotated[str, "Only this file or folder"] = "",
+    limit: Limit = 10,
+    offset: Offset = 0,
+    repo: RepoName = "",
+) -> Reply:
+    """Search the source, tests, documents or commits. Each hit has its path, line, symbol and a few lines."""
+    from kernel_notes.tools import from_index
+
+    chosen = repos.pick(repo)
+    if kind == "commit":
+        return chosen.index.read(
+            lambda view: from_index.search_commits(chosen, view, query, path, limit, offset)
+        )
+    return chosen.index.read(lambda view: from_index.search(chosen, view, query, kind, path, limit, offset))
+
+
+@tool(tier="read")
+def code_symbol(
+    repos: Repos,
+    name: Annotated[str, Field(max_length=200), "Such as charge, or Card.charge"] = "",
+    path: Annotated[str, "Where it is defined. Alone: that file's outline"] = "",
+    limit: Annotated[int | None, Field(ge=1), "Default 30, or 100 for an outline"] = None,
+    offset: Offset = 0,
+    repo: RepoName = "",
+) -> Reply:
+    """A name's definitions, with signature and doc, and its references. It goes by syntax, not types."""
+    from kernel_notes.tools import from_index
+
+    chosen = repos.pick(repo)
+    if name.strip():
+        return chosen.index.read(
+            lambda view: from_index.symbol(chosen, view, name, path, limit or 30, offset)
+        )
+    if not path.strip():
+        raise ValidationFailed("Give a name to look up, or a path for its outline.", field="name")
+    return chosen.index.read(lambda view: from_index.outline(chosen, view, path, limit or 100, offset))
 
 
 @tool(tier="read")
@@ -157,7 +202,7 @@ def notes_annotate(
     repo: RepoName = "",
 ) -> Reply:
     """Store what you learned about a source file in its note. Readers are told once the code has changed."""
-    from kernel_notes.storage.inferred import annotate
+    from kernel_notes.storage.inferred import annotate, annotate_unstored
 
     answers = _answers(repos, repo)
     path = answers.noted(file_path)
@@ -166,7 +211,11 @@ def notes_annotate(
         raise answers.repo.no_such_file(path, [each for each in answers.snapshot.entries if each != path])
     if answers.repo.is_stale(answers.snapshot, path):
         current_call().warn("The rest of this note is stale. notes_generate renews it and keeps your text.")
-    lines = annotate(answers.repo.store, path, section, text, remove or [], source.hash)
+    change = (path, section, text, remove or [], source.hash)
+    if answers.snapshot.is_live:
+        lines = annotate_unstored(answers.notes, answers.repo.annotations, *change)
+    else:
+        lines = annotate(answers.repo.store, *change)
     return {"file": path, "section": section, "inferred": lines, "sourceHash": source.hash}
 
 
@@ -179,6 +228,8 @@ def notes_generate(repos: Repos, repo: RepoName = "") -> Reply:
 
 
 TOOLS = [
+    code_search,
+    code_symbol,
     list_repos,
     get_file_note,
     get_index,

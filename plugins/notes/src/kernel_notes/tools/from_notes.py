@@ -1,18 +1,19 @@
-"""The replies of the tools that read stored notes, in braito's shapes."""
+"""The replies of the tools that read notes, in braito's shapes."""
 
 from typing import Any
 
-from kernel import KernelError, NotFound, ValidationFailed, current_call, near
+from kernel import Busy, KernelError, NotFound, StorageError, ValidationFailed, current_call, near
 from kernel.kit.paging import page, without_unset
 from kernel.kit.text import terms
 from kernel_notes.analysis.impact import blind_spots, impact_of
+from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.source.history import SHORT_HISTORY, is_shallow
 from kernel_notes.storage.inferred import outdated
 from kernel_notes.storage.note import Note, lines_of, listed
 from kernel_notes.storage.render import average, by_domain
-from kernel_notes.storage.scope import scrubbed
-from kernel_notes.storage.store import DIVERGENCES, REGENERATE
+from kernel_notes.storage.scope import scrubbed, scrubbed_note
+from kernel_notes.storage.store import REGENERATE
 
 MAX_DEPTH = 10
 MAX_DEPENDENTS = 20
@@ -24,7 +25,8 @@ class Answers:
     """One call's view of a repository's notes."""
 
     def __init__(self, repo: Repo) -> None:
-        self.repo, self.snapshot, self._store = repo, repo.notes(), repo.store
+        self.repo, (self.notes, self._whole) = repo, repo.notes()
+        self.snapshot = repo.visible(self._whole)
 
     def noted(self, given: str) -> str:
         path = self.repo.locate(self.snapshot, given)
@@ -34,8 +36,9 @@ class Answers:
         return path
 
     def note(self, path: str) -> Note:
-        if (note := self.repo.note(path)) is None:
+        if (note := self.notes.annotated_note(path)) is None:
             raise NotFound(f"The note of {path} is missing.", suggestion=REGENERATE)
+        note = scrubbed_note(note, self.repo.may_see) if current_call().caller.scopes else note
         note = note | self._place(path)
         if self.repo.is_stale(self.snapshot, path):
             note["stale"] = True
@@ -115,7 +118,8 @@ class Answers:
             current_call().warn(
                 "Importing any module below this file also runs it. Those importers are not listed."
             )
-        tests = found.tests[tests_offset : tests_offset + max(limit, 50)]
+        every_test = self._likeliest_first(path, found.tests)
+        tests = every_test[tests_offset : tests_offset + max(limit, 50)]
         following = tests_offset + len(tests)
         return {
             "file": path,
@@ -123,10 +127,10 @@ class Answers:
             "graphSource": "index (shallow)" if snapshot.stored_graph is None else "graph.json",
             **paged,
             "tests": tests,
-            "totalTests": len(found.tests),
+            "totalTests": len(every_test),
             **without_unset(
                 {
-                    "next_tests_offset": following if following < len(found.tests) else None,
+                    "next_tests_offset": following if following < len(every_test) else None,
                     "testFolder": snapshot.graph.test_folder(path),
                     "testHelpers": found.helpers[:MAX_DEPENDENTS],
                     "totalTestHelpers": len(found.helpers) or None,
@@ -139,14 +143,31 @@ class Answers:
             ),
         }
 
+    def _likeliest_first(self, path: str, tests: list[str]) -> list[str]:
+        """The tests that the graph gives, and those that often changed with the file."""
+        from kernel_notes.search.tests import is_run, rank_tests
+
+        def ordered(view: View) -> list[str]:
+            together = (each for each, count in view.history(path).partners.items() if count > 1)
+            wanted = dict.fromkeys([*tests, *(e for e in together if is_run(view, e) and view.may_see(e))])
+            ranked = [each.path for each in rank_tests(view, {path: 1}, {}, {}) if each.path in wanted]
+            return list(dict.fromkeys([*ranked, *wanted]))
+
+        try:
+            return self.repo.index.read(ordered)
+        except (Busy, StorageError) as error:
+            current_call().warn(f"The tests are in the order of imports alone. {error}")
+            return tests
+
     def search(self, query: str, limit: int, offset: int) -> Reply:
-        from kernel_notes.index.search import MAX_TERMS
+        from kernel_notes.index.note_search import MAX_TERMS
 
         if not query.strip():
             raise ValidationFailed("query is blank. Give a word to look for.", field="query")
         if len(set(terms(query))) > MAX_TERMS:
             current_call().warn(f"Only the first {MAX_TERMS} words of the query were used.")
-        hits = self.repo.search(self.snapshot, query)
+        found = self.repo.search_index.search(self.notes, self._whole, query)
+        hits = [hit for hit in found if hit.path in self.snapshot.entries]
         if damage := list(self.repo.search_index.damage.values()):
             current_call().warn(f"{len(damage)} of the notes could not be searched. {damage[0]}")
         paged = page("results", hits, limit, offset)
@@ -184,7 +205,7 @@ class Answers:
         }
 
     def divergences(self, severity: str | None, kind: str | None, limit: int, offset: int) -> Reply:
-        stored = self._store.read(DIVERGENCES)
+        stored = self.notes.divergences()
         self.warn_if_stale()
         if stored is None:
             message = "None were found. They come from governance documents: see get_governance_context."

@@ -18,9 +18,7 @@ def business_rules(repo: Repo, given: str, limit: int, offset: int) -> dict[str,
     if not (repo.may_see(path) and exists(repo.root / path)):
         raise repo.no_such_file(path, sorted(filter(repo.tree().is_source, repo.tree().files)))
     if not (language := repo.languages.of(path)):
-        raise ValidationFailed(
-            f"{path} is not a file of Python, TypeScript, JavaScript, Go, Rust or Java.", field="path"
-        )
+        raise ValidationFailed(f"{path} is not source in a language that is parsed.", field="path")
     text, source = read_source(repo.root, path)
     if source.problem and not text:
         raise (Unreadable if source.hash else NotFound)(f"{path}: {source.problem}")

@@ -202,12 +202,14 @@ class Catalog:
 
     def mentions_in(self, entries: Iterable[Entry]) -> list[tuple[int, str, bool]]:
         """Each entry's key, a path that it names, and whether a field declares that path."""
-        sql = f"SELECT key, path, declared FROM mention WHERE key {_AMONG} AND +kb {VISIBLE}"
+        sql = f"SELECT key, path, declared FROM mention WHERE key {_AMONG} AND path NOT LIKE ':%' AND +kb {VISIBLE}"
         return self.rows(sql, among=among(entry.key for entry in entries))
 
     def mentions_of(self, paths: Iterable[str], below: str) -> list[tuple[int, str, bool]]:
         """The same, for mentions of one of `paths` or of anything that begins with `below`."""
-        condition = f"(path {_AMONG} OR path BETWEEN :below AND :below || char(1114111))"
+        condition = (
+            f"(path {_AMONG} OR path BETWEEN :below AND :below || char(1114111) AND path NOT LIKE ':%')"
+        )
         sql = f"SELECT key, path, declared FROM mention WHERE {condition} AND +kb {VISIBLE}"
         return self.rows(sql, among=among(paths), below=below)
 

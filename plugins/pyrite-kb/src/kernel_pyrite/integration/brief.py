@@ -33,7 +33,7 @@ def search(reader: ScopedReader, query: str, limit: int) -> list[Finding]:
 
 
 def brief(reader: ScopedReader, focus: Focus) -> list[Finding]:
-    matches = _by_path(reader, focus.paths)
+    matches = _by_symbol(reader, focus.symbols) | _by_path(reader, focus.paths)
     for key, match in _by_topic(reader, focus.topic).items():
         matches.setdefault(key, match)
     entries = [
@@ -111,6 +111,20 @@ def _by_path(reader: ScopedReader, paths: Sequence[str]) -> dict[int, Match]:
             if (file := reader.root / path).is_relative_to(kb.path):
                 add(key_of(kb.name, file.relative_to(kb.path).as_posix()), 0.6, "is one of the files")
     return matches
+
+
+def _by_symbol(reader: ScopedReader, symbols: Sequence[str]) -> dict[int, Match]:
+    files = {
+        f":{name}": each.partition("::")[0] for each in symbols for name in mentions.symbol_spellings(each)
+    }
+    matches = (
+        (
+            key,
+            Match(0.95 if declared else 0.85 if "." in name else 0.7, f"names {name[1:]}, in {files[name]}"),
+        )
+        for key, name, declared in (reader.catalog.mentions_of(map(storable, files), ":") if files else ())
+    )
+    return dict(sorted(matches, key=lambda each: each[1].weight))
 
 
 def _by_topic(reader: ScopedReader, topic: str) -> dict[int, Match]:

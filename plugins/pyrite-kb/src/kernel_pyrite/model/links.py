@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from kernel.kit.markdown import SUFFIXES, Markdown, without_suffix
 from kernel.kit.markdown import Link as MarkdownLink
-from kernel.kit.mentions import mentioned_paths
+from kernel.kit.mentions import mentioned_paths, mentioned_symbols
 from kernel_pyrite.model.entry import Entry, items_of, name_key, text_of, texts_of
 
 BODY_RELATIONS = ("wikilink", "transclusion", "markdown_link")
@@ -140,8 +140,15 @@ def _beside(path: str, relative: str) -> str:
 
 
 def mentions_of(entry: Entry) -> dict[str, bool]:
-    """The paths that an entry names, each with whether a field declares it. They need not exist."""
-    named = [(text, True) for name in PATH_FIELDS for text in entry.texts(name)]
+    """The paths that an entry names, and its symbols after a colon, each with whether a field declares it.
+
+    They need not exist. A field may give a symbol with its file, as `pay.py#charge` or `pay.py::charge`.
+    """
+    named = [
+        (re.sub(r"(?<=\w)(?:#|::)[\w.:]+$", "", text), True)
+        for name in PATH_FIELDS
+        for text in entry.texts(name)
+    ]
     named += [(text, False) for text in entry.texts("evidence") if " " not in text]
     for text in (entry.title, entry.text("summary"), entry.body):
         named += [(path, False) for path in mentioned_paths(text)]
@@ -151,4 +158,6 @@ def mentions_of(entry: Entry) -> dict[str, bool]:
         path = re.sub(r"^(\.\./)+", "", posixpath.normpath(text.replace("\\", "/")))
         if not re.search(r"^/|^\.\.?$|[:\0]", path) and len(path) < 500:
             paths.setdefault(path, declared)
-    return paths
+    declared_symbols = mentioned_symbols(" ".join(f"`{text}`" for text in entry.texts("symbols")))
+    in_prose = mentioned_symbols(f"{entry.title} {entry.text('summary')} {entry.body}")
+    return paths | {f":{name}": name in declared_symbols for name in (*declared_symbols, *in_prose)}

@@ -19,6 +19,11 @@ class Languages:
         self._by_suffix = {suffix: language for language in languages for suffix in language.suffixes}
         self.suffixes = tuple(sorted(self._by_suffix))
 
+    @property
+    def identity(self) -> list[tuple[str, str, str]]:
+        """Differs when a file may be read differently."""
+        return [(suffix, each.name, each.query) for suffix, each in sorted(self._by_suffix.items())]
+
     def of(self, path: str) -> Language | None:
         _, dot, ending = path.rpartition(".")
         return self._by_suffix.get(dot + ending)

@@ -12,9 +12,8 @@ from tantivy import Query
 from kernel import KernelError
 from kernel.kit.fulltext import Fields, FullText, any_of, best
 from kernel.kit.text import STOP_WORDS, terms
-from kernel.kit.watch import signature_of
 from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
-from kernel_notes.storage.store import Snapshot, Store
+from kernel_notes.storage.store import Notes, Snapshot
 
 MAX_TERMS = 32
 MAX_EXPANSIONS = 50
@@ -65,16 +64,16 @@ class Index:
         self._vocabulary = FullText(_WORD)
         self._words: list[str] = []
         self._known_words: set[str] = set()
-        self._held: dict[str, tuple[int | None, frozenset[str]]] = {}
+        self._held: dict[str, tuple[object, frozenset[str]]] = {}
         self._checked: tuple[float, Snapshot, int | None] | None = None
         self.damage: dict[str, KernelError] = {}
 
-    def search(self, store: Store, snapshot: Snapshot, query: str) -> list[Hit]:
+    def search(self, notes: Notes, snapshot: Snapshot, query: str) -> list[Hit]:
         """Every match, the best first."""
         typed = list(dict.fromkeys(terms(query)))
         wanted = ([each for each in typed if each not in STOP_WORDS] or typed)[:MAX_TERMS]
         with self._lock:
-            self._catch_up(store, snapshot)
+            self._catch_up(notes, snapshot)
             scores: dict[str, float] = defaultdict(float)
             found: dict[str, float] = defaultdict(float)
             matched: set[str] = set()
@@ -120,22 +119,22 @@ class Index:
             found[term] = 1
         return found
 
-    def _catch_up(self, store: Store, snapshot: Snapshot) -> None:
-        folder, last = signature_of(store.folder), self._checked
+    def _catch_up(self, notes: Notes, snapshot: Snapshot) -> None:
+        folder, last = notes.changed(), self._checked
         if last and time.monotonic() < last[0] and last[1] is snapshot and last[2] == folder:
             return
         changed: dict[str, dict[str, list[str]] | None] = dict.fromkeys(
             self._held.keys() - snapshot.entries.keys()
         )
-        signatures = {path: signature_of(f"{store.folder}/{path}.json") for path in snapshot.entries}
+        signatures = {path: notes.version_of(path) for path in snapshot.entries}
         self.damage = {path: error for path, error in self.damage.items() if path in signatures}
         for path, current in signatures.items():
             if path not in self._held or self._held[path][0] != current:
-                errors: list[KernelError] = []
-                changed[path] = _fields(path, store.read_or_report(f"{path}.json", errors) or {})
                 self.damage.pop(path, None)
-                if errors:
-                    self.damage[path] = errors[0]
+                try:
+                    changed[path] = _fields(path, notes.annotated_note(path) or {})
+                except KernelError as error:
+                    changed[path], self.damage[path] = _fields(path, {}), error
         if changed:
             self._replace(changed)
             held = {path: frozenset().union(*fields.values()) for path, fields in changed.items() if fields}

@@ -1,0 +1,102 @@
+"""The project index as a call sees it: current, or else refused with its progress. It is never half built."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from kernel import Busy, Context, current_call
+from kernel.kit.caches import Damaged
+from kernel_notes.index.refresh import Refresher
+from kernel_notes.index.view import View
+from kernel_notes.source.config import Config
+from kernel_notes.source.languages import Languages
+from kernel_notes.source.tree import Tree
+
+_T = TypeVar("_T")
+
+
+@dataclass
+class _Pass:
+    done: threading.Event = field(default_factory=threading.Event)
+    view: View | None = None
+    error: BaseException | None = None
+
+
+class ProjectIndex:
+    """The work is done in the background, so it carries on when a caller stops waiting."""
+
+    def __init__(
+        self, root: Path, context: Context, languages: Languages, look: Callable[[], tuple[Tree, Config]]
+    ) -> None:
+        self._root, self._context, self._look = root, context, look
+        self._refresher = Refresher(root, context.cache_dir, languages, self._report)
+        self._lock = threading.Lock()
+        self._running: _Pass | None = None
+        self._progress: tuple[float, float | None, str | None] = 0, None, None
+        self._damaged: View | None = None
+
+    def current(self, *, reread: bool = False) -> View:
+        """The index, with every change that was made before this call."""
+        call, began = current_call(), time.monotonic()
+        with self._lock:
+            earlier = self._running
+        while True:
+            running = self._start(reread)
+            while not running.done.wait(0.1):
+                done, total, message = self._progress
+                call.progress(done, total, message or "Listing files")
+                if call.open_timeout is not None and time.monotonic() - began > call.open_timeout:
+                    status = f" ({message}: {done:,.0f} of {total:,.0f})" if total else ""
+                    raise Busy(
+                        f"{self._root.name} is still being indexed{status}.",
+                        suggestion="Call again; it carries on meanwhile.",
+                    )
+            if running is not earlier:  # which may have looked before the caller's edit
+                if running.view:
+                    return running.view
+                assert running.error
+                raise running.error
+
+    def read(self, answer: Callable[[View], _T]) -> _T:
+        """`answer` from the current index, which is made anew if it turns out to be damaged."""
+        view = self.current()
+        try:
+            return answer(view)
+        except Damaged:
+            self._damaged = view
+            return answer(self.current())
+
+    def close(self) -> None:
+        self._refresher.close()
+
+    def _start(self, reread: bool) -> _Pass:
+        with self._lock:
+            if self._running is None:
+                started = _Pass()
+                self._context.spawn(lambda: self._run(started, reread), name=f"index of {self._root.name}")
+                self._running = started
+            return self._running
+
+    def _run(self, running: _Pass, reread: bool) -> None:
+        try:
+            self._progress = 0, None, None
+            if self._damaged and self._damaged is self._refresher.view:
+                self._refresher.discard()
+            try:
+                running.view = self._refresher.refresh(*self._look(), reread=reread)
+            except Damaged:
+                self._refresher.discard()
+                running.view = self._refresher.refresh(*self._look())
+        except BaseException as error:  # noqa: BLE001 (the callers that wait raise it)
+            running.error = error
+        finally:
+            with self._lock:
+                self._running = self._damaged = None
+            running.done.set()
+
+    def _report(self, done: float, total: float | None, message: str | None) -> None:
+        current_call().sleep(0)
+        self._progress = done, total, message

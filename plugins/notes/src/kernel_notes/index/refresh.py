@@ -1,0 +1,233 @@
+"""Bring the project index up to the files and to HEAD, reading only what it has not seen."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+
+from kernel import Busy
+from kernel.kit.caches import cache_folder
+from kernel.kit.git import Checkout, Commit, GitError, git
+from kernel.kit.watch import signature_of
+from kernel.kit.writes import folder_lock
+from kernel_notes.index.cache import Cache, File, Text, key_of
+from kernel_notes.index.links import Linked
+from kernel_notes.index.view import Listing, Past, View
+from kernel_notes.source.config import Config
+from kernel_notes.source.extract import read_facts
+from kernel_notes.source.history import MAX_COMMITS, SHORT_HISTORY, hashes_of_head, read_commits
+from kernel_notes.source.kinds import is_document, is_media
+from kernel_notes.source.languages import Languages
+from kernel_notes.source.languages.base import Facts
+from kernel_notes.source.parts import parts_of, sections
+from kernel_notes.source.tree import MAX_TEXT_BYTES, Tree, read_source
+
+Progress = Callable[[float, float | None, str | None], None]
+_SCHEMA = 1
+_BATCH_CHARACTERS = 24_000_000
+"""Of text, between two saves. It bounds memory, what a kill loses, and how long another server waits."""
+_BATCH_COMMITS = 500
+
+
+class Refresher:
+    """For one thread at a time. `view` is the last that it made."""
+
+    def __init__(self, root: Path, cache_dir: Path, languages: Languages, progress: Progress) -> None:
+        self._root, self._cache_dir, self._languages, self._progress = root, cache_dir, languages, progress
+        self._checkout = Checkout.find(root)
+        self._cache: tuple[Sequence[str], Cache] | None = None
+        self._head: list[int | None] = []
+        self._tracked: tuple[int | None, frozenset[str]] = None, frozenset()
+        self.view: View | None = None
+
+    def refresh(self, tree: Tree, config: Config, *, reread: bool = False) -> View:
+        """With `reread`, no file is taken to be unchanged for its times alone."""
+        cache = self._open(config)
+        last = self.view
+        listing = self._listing(tree, config, last)
+        known = {} if reread else last.files if last else cache.files_of(self._root)
+        files = self._files(cache, listing, known, config)
+        past = self._past(cache, last)
+        if last and files is last.files and listing is last.listing:
+            facts = last.facts
+        else:
+            facts = self._facts(cache, listing, files, last)
+        if last and last.linked.holds_for(tree, config, facts):
+            linked = last.linked
+            if facts is last.facts and past is last.past and tree.problems == last.tree.problems:
+                return last
+        else:
+            self._progress(99, 100, "Following imports")
+            linked = Linked(tree, config, self._languages, listing.roles, facts)
+        self.view = View(tree, self._languages, cache, listing, files, facts, linked, past)
+        return self.view
+
+    def discard(self) -> None:
+        self.view = None
+        if self._cache:
+            self._cache[1].discard()
+
+    def close(self) -> None:
+        if self._cache:
+            self._cache[1].close()
+
+    def _open(self, config: Config) -> Cache:
+        if self._cache is None or self._cache[0] != config.call_texts or not self._cache[1].folder.is_dir():
+            self.close()
+            self._checkout = checkout = Checkout.find(self._root)
+            below = self._root.relative_to(checkout.top) if checkout else ""
+            identity = (_SCHEMA, version("mcp-kernel-notes"), self._languages.identity, *config.call_texts)
+            source = checkout.common_dir if checkout else self._root
+            self._cache = (
+                config.call_texts,
+                Cache(cache_folder(self._cache_dir, source, str(below), *identity)),
+            )
+        cache = self._cache[1]
+        if cache.open():
+            self.view = None
+            if checkout := self._checkout:
+                below = self._root.relative_to(checkout.top)
+                cache.keep_checkouts([self._root, *(top / below for top in checkout.other_worktrees())])
+        return cache
+
+    def _listing(self, tree: Tree, config: Config, last: View | None) -> Listing:
+        before, hidden = self._tracked[1], self._tracked_dot_files()
+        same_files = last and (tree.files is last.tree.files or tree.files == last.tree.files)
+        if last and same_files and hidden == before and config is last.listing.config:
+            return last.listing
+        # A file such as .env holds secrets, unless someone has chosen to commit it.
+        plain = (path for path in tree.files if "/." not in f"/{path}" or tree.is_source(path))
+        tracked = (path for path in hidden if not path.startswith(f"{config.output}/"))
+        paths = {path for path in chain(plain, tracked) if self._languages.of(path) or not is_media(path)}
+        return Listing(tree, config, paths)
+
+    def _tracked_dot_files(self) -> frozenset[str]:
+        if self._checkout and (now := signature_of(self._checkout.git_dir / "index")) != self._tracked[0]:
+            try:
+                entries = git(self._root, "ls-files", "-z", "--stage").split("\0")
+            except GitError as error:
+                if error.retryable:
+                    raise
+                entries = []  # the history's warning says why
+            paths = (each.partition("\t")[2] for each in entries if each.startswith("100"))  # no symlinks
+            self._tracked = (
+                now,
+                frozenset(path for path in paths if "/." in f"/{path}" and path.isprintable()),
+            )
+        return self._tracked[1]
+
+    def _files(
+        self, cache: Cache, listing: Listing, known: dict[str, File], config: Config
+    ) -> dict[str, File]:
+        changed = [
+            path
+            for path in listing.kinds
+            if path not in known or known[path].signature != signature_of(f"{self._root}/{path}")
+        ]
+        if not (gone := known.keys() - listing.kinds.keys()) and not changed:
+            return known
+        files = {path: file for path, file in known.items() if path not in gone}
+        pending = changed[::-1]
+        while pending or gone:
+            with self._locked(cache):
+                read: dict[str, File] = {}
+                count, texts = len(pending), self._new_texts(cache, pending, len(changed), read, config)
+                if first := next(texts, None):
+                    cache.add_texts(chain([first], texts), count)
+                cache.set_files(self._root, read, gone)
+            files |= read
+            gone = set()
+        return files
+
+    def _new_texts(
+        self, cache: Cache, pending: list[str], total: int, read: dict[str, File], config: Config
+    ) -> Iterator[Text]:
+        """Take one batch of files from `pending` into `read`, and give each text that the cache lacks."""
+        size, seen = 0, {0}
+        while pending and size < _BATCH_CHARACTERS:
+            self._progress(total - len(pending), total, "Indexing files")
+            path = pending.pop()
+            text, read[path] = self._read(path)
+            if (key := read[path].key) not in seen and not cache.has_text(key):
+                seen.add(key)
+                size += len(text) + 2000
+                if language := self._languages.of(path):
+                    facts, symbols = read_facts(language, text, config.call_texts)
+                else:
+                    facts, symbols = Facts(), sections(path, text) if is_document(path) else []
+                lines = text.split("\n")
+                yield Text(key, path, lines, facts, symbols, list(parts_of(lines, symbols)))
+
+    def _read(self, path: str) -> tuple[str, File]:
+        signature = signature_of(f"{self._root}/{path}")
+        text, source = read_source(self._root, path)
+        if not source.problem:
+            key = key_of(source.hash, path.rpartition(".")[2] if "." in path else "", str(is_document(path)))
+            return text, File(signature, key, *source)
+        # A tracked file may have been deleted, and a file of no known kind need not be text.
+        expected = source.hash and (self._languages.of(path) or is_document(path) or self._is_withheld(path))
+        return "", File(signature, 0, source.hash, source.problem if expected else "")
+
+    def _is_withheld(self, path: str) -> bool:
+        try:
+            with (self._root / path).open("rb") as file:
+                return file.seek(0, 2) > MAX_TEXT_BYTES
+        except OSError:
+            return True
+
+    def _facts(
+        self, cache: Cache, listing: Listing, files: dict[str, File], last: View | None
+    ) -> dict[str, Facts]:
+        known = {last.files[path].key: facts for path, facts in last.facts.items()} if last else {0: Facts()}
+        known |= cache.facts({files[path].key for path in listing.roles} - known.keys() - {0})
+        return {path: known.get(files[path].key) or Facts() for path in listing.roles}
+
+    def _past(self, cache: Cache, last: View | None) -> Past:
+        checkout = self._checkout = self._checkout or Checkout.find(self._root)
+        head = [signature_of(path) for path in checkout.head_files()] if checkout else []
+        if last and head == self._head:
+            return last.past
+        boundary = checkout.boundary() if checkout else frozenset()
+        try:
+            commits = self._commits(cache, boundary, last.past.commits if last else [])
+            warnings = [SHORT_HISTORY] * bool(boundary)
+        except GitError as error:
+            if error.retryable:  # notes without their history must not replace those that have it
+                raise
+            commits, warnings = [], [f"There is no history. {error.message}"]
+        warnings += [f"Only the newest {MAX_COMMITS:,} commits were read."] * (len(commits) == MAX_COMMITS)
+        past = last.past if last and commits == last.past.commits else Past(commits)
+        past.warnings, self._head = tuple(warnings), head
+        return past
+
+    def _commits(self, cache: Cache, boundary: frozenset[str], held: list[Commit]) -> list[Commit]:
+        hashes = hashes_of_head(self._root)
+        # A commit at a shallow clone's boundary is read without its parents and files, which a fetch may bring.
+        known = {each.hash: each for each in held if each.parents or each.changes}
+        known |= {each.hash: each for each in cache.read_commits([n for n in hashes if n not in known])}
+        missing, new = [name for name in hashes if name not in known], list[Commit]()
+        for start in range(0, len(missing), _BATCH_COMMITS):
+            self._progress(start, len(missing), "Indexing commits")
+            new += read_commits(self._root, missing[start : start + _BATCH_COMMITS])
+        if whole := [each for each in new if each.hash not in boundary]:
+            with self._locked(cache):
+                stored = {each.hash for each in cache.read_commits([each.hash for each in whole])}
+                cache.add_commits([each for each in whole if each.hash not in stored])
+        known |= {each.hash: each for each in new}
+        return [known[name] for name in hashes if name in known]
+
+    @contextmanager
+    def _locked(self, cache: Cache) -> Iterator[None]:
+        with ExitStack() as stack:
+            for waited in range(3000):
+                try:
+                    stack.enter_context(folder_lock(cache.folder, 0.2))
+                    break
+                except Busy:
+                    self._progress(waited, None, "Another server is indexing")
+            else:
+                raise Busy(
+                    "Another server has held the project index for ten minutes.", suggestion="Stop it."
+                )
+            yield

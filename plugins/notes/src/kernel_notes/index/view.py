@@ -1,0 +1,125 @@
+"""The project index at one moment. A call answers from one view, whatever changes meanwhile."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from kernel import current_call
+from kernel.kit.fulltext import prepare, stem, tokens
+from kernel_notes.index.cache import Cache, File, commit_key
+from kernel_notes.index.links import Linked
+from kernel_notes.source.config import Config
+from kernel_notes.source.graph import Graph
+from kernel_notes.source.history import FileHistory, History
+from kernel_notes.source.kinds import Kind, kind_of
+from kernel_notes.source.languages import Languages
+from kernel_notes.source.languages.base import Facts, Symbol
+from kernel_notes.source.selection import role_of, select
+from kernel_notes.source.tree import Tree, base, read_source
+
+
+class Listing:
+    """Which files are indexed, and what their paths say. It lasts until a file comes or goes."""
+
+    def __init__(self, tree: Tree, config: Config, paths: Iterable[str]) -> None:
+        self.config, self.roles, role = config, select(tree, config), role_of(tree, config)
+        self.kinds: dict[str, Kind] = {
+            path: kind_of(path, role if path in tree.files else lambda _: None) for path in sorted(paths)
+        }
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        """The files of each name, and of each name less its suffix, in lower case."""
+        found = defaultdict(list)
+        for path in self.kinds:
+            for name in {base(path), base(path).rpartition(".")[0] or base(path)}:
+                found[name.casefold()].append(path)
+        return dict(found)
+
+    @cached_property
+    def by_word(self) -> dict[str, dict[str, float]]:
+        """For each stem, the files whose path has it, and how much of the path's meaning it is."""
+        found: dict[str, dict[str, float]] = defaultdict(dict)
+        for path in self.kinds:
+            *folders, name = path.split("/")
+            for word in (word for folder in folders for word in _stems(folder)):
+                found[word][path] = 0.4
+            for word in (own := _stems(name.rpartition(".")[0] or name)):
+                found[word][path] = len(own) ** -0.35
+        return dict(found)
+
+
+@lru_cache(maxsize=50_000)
+def _stems(name: str) -> frozenset[str]:
+    return frozenset(map(stem, tokens(prepare(name))))
+
+
+class Past(History):
+    """A history, and why it may not be whole."""
+
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def by_key(self) -> dict[int, int]:
+        return {commit_key(commit.hash): place for place, commit in enumerate(self.commits)}
+
+
+@dataclass(eq=False)
+class View:
+    tree: Tree
+    languages: Languages
+    cache: Cache
+    listing: Listing
+    files: dict[str, File]
+    facts: dict[str, Facts]
+    """Of each file that has a role."""
+    linked: Linked
+    past: Past
+    _histories: dict[str, FileHistory] = field(default_factory=dict)
+
+    @property
+    def root(self) -> Path:
+        return self.tree.root
+
+    @property
+    def graph(self) -> Graph:
+        return self.linked.graph
+
+    @cached_property
+    def by_key(self) -> dict[int, list[str]]:
+        found = defaultdict(list)
+        for path, file in self.files.items():
+            found[file.key].append(path)
+        return dict(found)
+
+    @cached_property
+    def test_keys(self) -> set[int]:
+        return {self.files[path].key for path, kind in self.listing.kinds.items() if kind == "test"}
+
+    @cached_property
+    def unread(self) -> dict[str, str]:
+        """Why each file or folder that should be in the index is not."""
+        return self.tree.problems | {path: file.problem for path, file in self.files.items() if file.problem}
+
+    def may_see(self, path: str) -> bool:
+        call = current_call()
+        return not call.caller.scopes or call.may_see(self.root / path)
+
+    def history(self, path: str) -> FileHistory:
+        if path not in self._histories:
+            self._histories[path] = self.past.of(path, self.tree.files)
+        return self._histories[path]
+
+    def symbols(self, path: str) -> list[Symbol]:
+        """A source file's definitions, or a document's sections."""
+        return self.cache.symbols(self.files[path].key)
+
+    def text(self, path: str) -> str:
+        return _text(self.root, path, self.files[path].signature)
+
+
+@lru_cache(maxsize=48)
+def _text(root: Path, path: str, signature: int | None) -> str:
+    return read_source(root, path)[0]

@@ -1,0 +1,1 @@
+"""The pack's part in `search_all` and `project_brief`."""

@@ -1,0 +1,85 @@
+"""The pack's share of a brief. For a topic: where to work, the tests, the documents and the commits most like it."""
+
+import math
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+from kernel.kit.findings import Finding, Focus
+from kernel.kit.text import coverage
+from kernel_notes.integration.impact import about_files
+from kernel_notes.integration.overview import overview
+from kernel_notes.integration.served import Served, from_each
+from kernel_notes.repos import Repos
+from kernel_notes.search.hits import hits_in, reasons
+from kernel_notes.search.ranking import Ranking
+from kernel_notes.search.signals import Scores
+from kernel_notes.search.tests import rank_tests
+from kernel_notes.tools.from_index import warn_of_unread
+
+_CODE, _TESTS, _DOCUMENTS, _COMMITS = 7, 6, 3, 3
+_LEADERS = 5
+"""How many of the best files choose the tests."""
+
+
+def brief(repos: Repos, focus: Focus) -> list[Finding]:
+    return [each for found in from_each(repos, lambda served: _brief(served, focus)) for each in found]
+
+
+def _brief(served: Served, focus: Focus) -> Iterator[Finding]:
+    project, repo = served.repos.project, served.repo
+    places = (os.path.relpath(project / path, repo.root).replace("\\", "/") for path in focus.paths)
+    paths = [path for path in places if not f"{path}/".startswith("../") and repo.may_see(path)]
+    if focus.overview:
+        yield from overview(served)
+    yield from about_files(served, paths, 0.6 if focus.overview else 1)
+    if text := focus.text or focus.topic:
+        ranking = Ranking(served.view, text)
+        yield from _on_topic(served, ranking, focus.topic)
+        yield from served.remarks(focus.topic, why="what was written of it matches the topic", weight=0.6)[:3]
+        warn_of_unread(served.view, ["code"])
+
+
+def _on_topic(served: Served, ranking: Ranking, topic: str) -> Iterator[Finding]:
+    code = dict(islice(ranking.files(["code"]).items(), _CODE))
+    top, symbols = max(code.values(), default=0), {}
+    for place, (path, score) in enumerate(code.items()):
+        hits = hits_in(ranking, path, 3 if place == 0 else 2 if place < 3 else 1)
+        symbols[path], names = [each.symbol for each in hits if each.symbol], served.defined_in(path)
+        # Repositories' scores cannot be compared, but a weak best match must not lead a strong one.
+        weight = 0.9 - 0.02 * place - 0.1 / (1 + max(top, 0)) - 0.01 * (top - score)
+        yield served.file(
+            path, hits, why=reasons(ranking, path), section="code", weight=weight, symbols=names
+        )
+    leaders = likelihoods(dict(islice(code.items(), _LEADERS)))
+    for place, test in enumerate(rank_tests(served.view, leaders, symbols, ranking.files(["test"]))[:_TESTS]):
+        why, arguments = "; ".join(list(test.reasons.values())[:3]), {"path": test.path}
+        # Rust keeps a file's tests in the file itself, which is then in the brief twice.
+        name = test.path + "#tests" * (test.path in code)
+        yield served.finding(
+            name, "test", "code_symbol", arguments, why=why, section="tests", weight=0.9 - place / 50
+        )
+    yield from _documents(served, ranking)
+    like = (
+        each for each in ranking.commits()[:10] if coverage(topic, f"{each[0].subject} {each[0].body}") > 0.25
+    )
+    for commit, files in islice(like, _COMMITS):
+        yield served.commit(commit, files, why="an earlier commit like this task", weight=0.5)
+
+
+def likelihoods(scores: Scores) -> Scores:
+    """How likely each file is to be the one to change, as shares of 1."""
+    odds = {path: math.exp(score - max(scores.values())) for path, score in scores.items()}
+    return {path: each / sum(odds.values()) for path, each in odds.items()}
+
+
+def _documents(served: Served, ranking: Ranking) -> Iterator[Finding]:
+    """Documents, and files such as configuration, that hold much of the topic or that it names."""
+    signals, count = ranking.signals, 0
+    for path in islice(filter(served.is_ours, ranking.files(["document", "other"])), 2 * _DOCUMENTS):
+        telling = list(signals.words)[:12]
+        held = sum(signals.rarity[word] for word in signals.words_of(path))
+        if path in signals.named or held > 0.5 * sum(signals.rarity[word] for word in telling) > 0:
+            yield served.file(path, hits_in(ranking, path, 1), why=reasons(ranking, path), weight=0.55)
+            if (count := count + 1) == _DOCUMENTS:
+                return

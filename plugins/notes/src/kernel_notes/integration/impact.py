@@ -1,0 +1,184 @@
+"""What a brief says of the files in focus: what they reach, their tests, and what must stay true."""
+
+from collections.abc import Iterator
+
+from kernel.kit.findings import Finding
+from kernel.kit.fulltext import best, tokens
+from kernel.kit.mentions import match, mentioned_paths
+from kernel_notes.analysis.impact import suspects
+from kernel_notes.governance.documents import read_document
+from kernel_notes.governance.locations import category_of
+from kernel_notes.governance.rulings import Governance
+from kernel_notes.index.cache import FILES
+from kernel_notes.integration.served import Served
+from kernel_notes.search.tests import is_run, rank_tests
+from kernel_notes.source.languages.base import one_line
+from kernel_notes.source.tree import base, exists
+from kernel_notes.storage.inferred import outdated
+from kernel_notes.storage.note import listed
+
+MAX_FILES = 20
+MAX_FROM_FOLDERS = 5
+_WITH_DOCUMENTS = 5
+
+
+def about_files(served: Served, paths: list[str], share: float) -> Iterator[Finding]:
+    """`share` is how much the files count beside the rest of the brief."""
+    if not paths:
+        return
+    view, graph = served.view, served.view.graph
+
+    def central_first(files: Iterator[str]) -> list[str]:
+        return sorted(files, key=lambda path: -len(graph.dependents(path)))
+
+    named = central_first(path for path in paths if view.listing.kinds.get(path) == "code")
+    folders = tuple("" if path == "." else f"{path}/" for path in paths if path not in view.files)
+    inside = (path for path, role in graph.roles.items() if role == "noted" and path.startswith(folders))
+    below = (
+        central_first(path for path in inside if path not in named and view.may_see(path)) if folders else []
+    )
+    weights = dict.fromkeys(named[:MAX_FILES], 0.9) | dict.fromkeys(below[:MAX_FROM_FOLDERS], 0.6)
+    governance = Governance(view.tree.unread())
+    governance.documents = [each for each in governance.documents if view.may_see(each.path)]
+    for path, weight in weights.items():
+        yield from _reach(served, path, weight, share)
+        yield from _musts(served, governance, path, weight * share)
+    for path in [path for path in paths if view.tree.is_source(path) and not exists(view.root / path)][
+        :MAX_FILES
+    ]:
+        yield from _deleted(served, path, 0.9 * share)
+    yield from _documents(served, named[:_WITH_DOCUMENTS], share)
+    if rest := named[MAX_FILES:] + below[MAX_FROM_FOLDERS:]:
+        text = f"{len(rest)} less central files are also in focus: {listed(rest, 3)}."
+        yield _finding(served, rest[0], "notice", text=text, why="in focus", weight=0.6 * share)
+
+
+def _finding(served: Served, path: str, kind: str, **rest: object) -> Finding:
+    name, tool = (f"{path}#invariants", "get_file_note") if kind == "invariants" else (path, "get_impact")
+    return served.finding(name, kind, tool, {"file_path": path}, section="impact", **rest)
+
+
+def _reach(served: Served, path: str, weight: float, share: float) -> Iterator[Finding]:
+    view, graph = served.view, served.view.graph
+    ranked = rank_tests(view, {path: 1}, {}, {})
+    tests = [each.path for each in ranked if each.reasons.keys() != {"refers"}]
+    partners = [
+        f"{each} ({count} times)"
+        for each, count in view.history(path).partners.most_common(30)
+        if count > 1
+        and count >= len(view.history(path).commits) / 10
+        and not is_run(view, each)
+        and view.may_see(each)
+    ]
+    said, matters = _importers(served, path) if path in graph.roles else ([], False)
+    said += [f"Tests to run: {listed(tests, 3)}" if tests else "No test imports it or is named after it"]
+    folder = graph.test_folder(path)
+    if folder and (not tests or ("/" in folder and not folder.startswith("src/"))):
+        said.append(f"Its project's tests are in {folder}")
+    said += [f"Often changes with {', '.join(partners[:3])}"] * bool(partners)
+    if (matters := matters or bool(tests or partners)) or (weight > 0.6 and path in graph.roles):
+        text, level = ". ".join(said) + ".", weight if matters else 0.4
+        if path in graph.roles:
+            defined = {"source": str(view.root / path), "symbols": served.defined_in(path)}
+            yield _finding(served, path, "file", text=text, why="in focus", weight=level * share, **defined)
+        else:
+            arguments = {"query": base(path), "kind": "commit", "path": path}
+            yield served.finding(
+                path,
+                "file",
+                "code_search",
+                arguments,
+                text=text,
+                why="in focus",
+                section="impact",
+                weight=level * share,
+            )
+
+
+def _importers(served: Served, path: str) -> tuple[list[str], bool]:
+    """What is known of the files that depend on this one, and whether there may be any."""
+    view, graph = served.view, served.view.graph
+    levels = graph.reach([path], 2)
+    code = [
+        each for each, level in levels.items() if level and graph.roles[each] != "test" and view.may_see(each)
+    ]
+    direct = sorted(
+        (each for each in code if levels[each] == 1), key=lambda each: -len(graph.dependents(each))
+    )
+    said = [f"Imported by {listed(direct, 3)}" if direct else "Nothing imports it"]
+    said += [f"{len(code) - len(direct)} more one step further"] * (len(code) > len(direct))
+    if package := graph.same_package(path):
+        said.append(f"{len(package)} files of its package use it with no import")
+    if doubtful := [each for each, _ in suspects(view.linked.unresolved, path) if view.may_see(each)]:
+        said.append(f"An unresolved import in {listed(doubtful, 2)} may mean it too")
+    return said, bool(direct or doubtful or package)
+
+
+def _deleted(served: Served, path: str, weight: float) -> Iterator[Finding]:
+    view = served.view
+    if importers := [each for each, _ in suspects(view.linked.unresolved, path) if view.may_see(each)]:
+        text, why = f"Imported by {listed(importers, 3)}.", "deleted, so its importers must change"
+        yield served.finding(
+            path,
+            "file",
+            "code_symbol",
+            {"path": importers[0]},
+            text=text,
+            why=why,
+            section="impact",
+            weight=weight,
+        )
+
+
+def _musts(served: Served, governance: Governance, path: str, weight: float) -> Iterator[Finding]:
+    """What people and agents stated, the most specific first."""
+    if served.view.graph.roles.get(path) != "noted":
+        return
+    facts, note = served.view.facts[path], served.written_about(path)
+    old = {each["text"] for each in outdated(note, served.view.files[path].hash)}
+    invariants, pitfalls = (
+        [
+            line + " (written before the code last changed)" * (line in old)
+            for line in section.get("inferred", ())
+        ]
+        for section in (note.get("invariants", {}), note.get("knownPitfalls", {}))
+    )
+    stated = [
+        *(text for kind, text in facts.remarks if kind == "invariants"),
+        *invariants,
+        *pitfalls,
+        *(f"Doc constraint: {line}" for line in governance.rulings(path).constraints),
+    ]
+    checks = [*facts.checks[:2], *["more checks are in the note"] * (len(facts.checks) > 2)]
+    if lines := stated + checks:
+        level = weight if stated else weight * 0.6
+        yield _finding(served, path, "invariants", text=" | ".join(lines), why="in focus", weight=level)
+
+
+def _documents(served: Served, paths: list[str], share: float) -> Iterator[Finding]:
+    """The documents that name the files. A decision record or a guide is a rule."""
+    view, seen = served.view, set[str]()
+    for path in paths:
+        with view.cache.files.searching() as searcher:
+            keys = best(searcher, FILES.phrase("text", tokens(base(path))), 200).scores
+        found = (
+            each
+            for key in keys
+            for each in view.by_key.get(key, ())
+            if view.listing.kinds[each] == "document"
+        )
+        for document in [each for each in found if view.may_see(each) and served.is_ours(each)][:3]:
+            lines = (line for line in view.text(document).split("\n") if base(path) in line)
+            named = ((line, match(each, path, view.root)) for line in lines for each in mentioned_paths(line))
+            line, how = next(((line, how) for line, how in named if how), ("", None))
+            if how and document not in seen:
+                seen.add(document)
+                is_rule = bool(category_of(document))
+                retired = is_rule and read_document(view.text(document), True).retired
+                yield served.file(
+                    document,
+                    text="No longer in force. " * retired + one_line(line, 200),
+                    why=how.why,
+                    section="rules" if is_rule and not retired else "related",
+                    weight=how.weight * share * (0.9 if is_rule and not retired else 0.5),
+                )

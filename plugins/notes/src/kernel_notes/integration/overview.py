@@ -1,0 +1,124 @@
+"""For someone who has just arrived: what the project is, where its code is, how it is tested, what changed lately."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from kernel.kit.findings import Finding
+from kernel.kit.markdown import Markdown
+from kernel_notes.index.view import View
+from kernel_notes.integration.served import Served
+from kernel_notes.search.tests import is_run
+from kernel_notes.source.languages.base import one_line
+from kernel_notes.source.tree import parent, upwards
+from kernel_notes.storage.note import listed
+
+_FOLDERS, _CENTRAL, _COMMITS = 8, 6, 5
+# A file at the top, what it must hold, and the command that then runs the tests.
+_TEST_COMMANDS = (
+    ("package.json", r'"test"\s*:(?!\s*"echo )', "npm test"),
+    ("Cargo.toml", "", "cargo test"),
+    ("go.mod", "", "go test ./..."),
+    ("pom.xml", "", "mvn test"),
+    *((name, "", "gradle test") for name in ("build.gradle", "build.gradle.kts")),
+    *(
+        (name, "pytest", "pytest")
+        for name in ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini")
+    ),
+    (".rspec", "", "bundle exec rspec"),
+    ("Rakefile", r"TestTask|:test\b", "bundle exec rake test"),
+    *((name, "", "vendor/bin/phpunit") for name in ("phpunit.xml", "phpunit.xml.dist")),
+    ("Package.swift", "", "swift test"),
+    ("mix.exs", "", "mix test"),
+    ("CMakeLists.txt", r"(?i)enable_testing|include\(CTest", "ctest"),
+    ("Makefile", r"(?m)^test:", "make test"),
+    ("Makefile", r"(?m)^check:", "make check"),
+    *((name, r"(?m)^@?test\b.*:", "just test") for name in ("justfile", "Justfile")),
+)
+_RUNNERS = {"npm": {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}, "gradle": {"gradlew": "./gradlew"}}
+_MARKUP = re.compile(r"!\[[^\]]*\]\([^)]*\)|<[^>]*>|\]\([^)]*\)|\]\[[^\]]*\]|[\[*]")
+
+
+def overview(served: Served) -> Iterator[Finding]:
+    view = served.view
+    files = {path: kind for path, kind in view.listing.kinds.items() if view.may_see(path)}
+    code = [path for path, kind in files.items() if kind == "code"]
+
+    def item(name: str, text: str, tool: str, arguments: dict[str, Any]) -> Finding:
+        return served.finding(name, "overview", tool, arguments, text=text, section="overview", weight=1)
+
+    readmes = [path for path in files if path.lower().startswith("readme") and "/" not in path]
+    if readmes and (text := _lead(view.text(readme := min(readmes, key=len)))):
+        yield item(readme, text, "code_symbol", {"path": readme})
+    if code:
+        yield item("folders", _folders(code), "get_architecture_context", {})
+        yield item("central files", _central(view, code), "search_by_criticality", {})
+        tests = [path for path in files if is_run(view, path)]
+        yield item("tests", _testing(view, tests), "code_search", {"query": "test", "kind": "test"})
+    history = zip(view.past.commits, view.past.files, strict=True)
+    seen = (commit for commit, changed in history if changed and all(map(view.may_see, changed)))
+    if latest := list(islice(seen, _COMMITS)):
+        text = "\n".join(
+            f"{each.date[:10]} {each.short_hash} {one_line(each.subject, 70)}" for each in latest
+        )
+        yield item("lately", text, "code_search", {"query": latest[0].short_hash, "kind": "commit"})
+
+
+def _lead(text: str) -> str:
+    """The first prose, past the title and the badges."""
+    paragraphs = (
+        each.text for each in Markdown(text[:20_000]).paragraphs() if not each.text.startswith((".. ", ":"))
+    )
+    plain = (" ".join(_MARKUP.sub("", each).split()) for each in paragraphs)
+    return one_line(" ".join(islice((each for each in plain if len(each.split()) > 3), 2)), 320)
+
+
+def _folders(paths: list[str]) -> str:
+    """The folders with the most files. One that only leads to others, as `src` does, gives way to them."""
+    totals = Counter(folder for path in paths for folder in upwards(parent(path)))
+    direct, chosen, pending = Counter(map(parent, paths)), Counter[str](), [""]
+    for folder in pending:
+        inner = [each for each in totals if each and parent(each) == folder]
+        is_large = totals[folder] > len(paths) / 2 and direct[folder] < totals[folder] / 2
+        if not folder or is_large or (len(inner) == 1 and not direct[folder]):
+            pending += inner
+            chosen[folder] += direct[folder]
+        else:
+            chosen[folder] = totals[folder]
+    return listed([f"{name or '.'}/ ({count} files)" for name, count in (+chosen).most_common()], _FOLDERS)
+
+
+def _central(view: View, code: list[str]) -> str:
+    """The files that most others import, and that are most worked on."""
+    importers = {path: sum(map(view.may_see, view.graph.dependents(path))) for path in code}
+
+    def weight(path: str) -> float:
+        return math.log1p(importers[path]) + 1.5 * math.log1p(view.past.activity.get(path, 0))
+
+    return ", ".join(
+        path + f" (imported by {importers[path]})" * bool(importers[path])
+        for path in sorted(code, key=lambda path: -weight(path))[:_CENTRAL]
+    )
+
+
+def _testing(view: View, tests: list[str]) -> str:
+    commands = {}
+    for name, pattern, command in _TEST_COMMANDS:
+        if name in view.files and re.search(pattern, view.text(name)):
+            runner, _, rest = command.partition(" ")
+            runner = next(
+                (own for mark, own in _RUNNERS.get(runner, {}).items() if mark in view.files), runner
+            )
+            commands[f"{runner} {rest}".strip()] = name
+    if solution := next((path for path in view.files if path.endswith(".sln") and "/" not in path), None):
+        commands["dotnet test"] = solution
+    said = [f"Run {' or '.join(f'`{each}` (by {name})' for each, name in commands.items())}."] * bool(
+        commands
+    )
+    inside = sum(map(view.may_see, view.graph.self_tested))
+    said += [f"Test files: {_folders(tests)}."] * bool(tests)
+    said += [f"{inside} source files hold tests of their own."] * bool(inside)
+    return " ".join(said) or "No tests were found."

@@ -1,0 +1,101 @@
+"""One repository as a brief or a search sees it, and how its files and commits become findings."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+from kernel import Busy, KernelError, current_call
+from kernel.kit.findings import Finding
+from kernel.kit.git import Commit
+from kernel.kit.markdown import SUFFIXES
+from kernel.kit.text import coverage, rank
+from kernel_notes.index.view import View
+from kernel_notes.repo import Repo
+from kernel_notes.repos import Repos
+from kernel_notes.search.hits import Hit
+from kernel_notes.storage.note import CONFIDENCE, Note, listed
+from kernel_notes.storage.scope import scrubbed_note
+
+
+class Served:
+    def __init__(self, repos: Repos, repo: Repo, view: View) -> None:
+        self.repos, self.repo, self.view = repos, repo, view
+
+    def finding(self, name: str, kind: str, tool: str, arguments: dict[str, Any], **rest: Any) -> Finding:
+        if len(self.repos.all) > 1:
+            name, arguments = f"{self.repo.alias}:{name}", arguments | {"repo": self.repo.alias}
+        return Finding(name, rest.pop("title", name), kind, tool, arguments, **rest)
+
+    def file(self, path: str, hits: Iterable[Hit] = (), **rest: Any) -> Finding:
+        """A file, with the lines that matched."""
+        kind = {"code": "file", "other": "file"}.get(own := self.view.listing.kinds[path], own)
+        lines = (f"{each.symbol} (line {each.line}): {each.text}".lstrip() for each in hits)
+        rest = {"text": "\n".join(lines), "source": str(self.repo.root / path)} | rest
+        return self.finding(path, kind, "code_symbol", {"path": path}, **rest)
+
+    def commit(self, commit: Commit, files: list[str], **rest: Any) -> Finding:
+        arguments, text = (
+            {"query": commit.short_hash, "kind": "commit"},
+            f"{commit.date[:10]}: {listed(files, 3)}",
+        )
+        return self.finding(
+            commit.short_hash, "commit", "code_search", arguments, title=commit.subject, text=text, **rest
+        )
+
+    def defined_in(self, path: str) -> tuple[str, ...]:
+        return tuple(each.full_name for each in self.view.symbols(path))
+
+    def is_ours(self, path: str) -> bool:
+        """False for a page of a knowledge base or a mirror, which its own pack gives."""
+        return not (
+            path.lower().endswith(SUFFIXES) and str(self.repo.root / path).startswith(self._elsewhere)
+        )
+
+    @cached_property
+    def _elsewhere(self) -> tuple[str, ...]:
+        return self.repos.served_elsewhere()
+
+    def written_about(self, path: str) -> Note:
+        """What agents and models wrote of a file, in the shape of a note."""
+        earlier = [name for name in self.view.history(path).former_names if name not in self.view.files]
+        try:
+            note = self.repo.annotations.added_to(self.repo.store.note(path) or {}, path, *earlier)
+        except KernelError as error:
+            current_call().warn(str(error))
+            return {}
+        return scrubbed_note(note, self.repo.may_see) if current_call().caller.scopes else note
+
+    def remarks(self, query: str, **rest: Any) -> list[Finding]:
+        """The files of which an agent or a model wrote something that matches."""
+        repo, paths = self.repo, list[str]()
+        try:
+            written = list(repo.annotations.lines())
+            paths += [written[place][0] for place in rank(query, [line for _, line in written])[:20]]
+            if snapshot := repo.store.snapshot():
+                paths += [hit.path for hit in repo.search_index.search(repo.store, snapshot, query)[:20]]
+        except KernelError as error:
+            current_call().warn(f"What agents wrote was not all searched. {error}")
+        found = []
+        for path in dict.fromkeys(path for path in paths if path in self.view.files and repo.may_see(path)):
+            note = self.written_about(path)
+            lines = [line for name in CONFIDENCE for line in note.get(name, {}).get("inferred", ())]
+            if lines and coverage(query, line := max(lines, key=lambda each: coverage(query, each))) >= 0.5:
+                found.append(
+                    self.finding(path, "note", "get_file_note", {"file_path": path}, text=line, **rest)
+                )
+        return found
+
+
+def from_each(repos: Repos, answer: Callable[[Served], Iterable[Finding]]) -> list[list[Finding]]:
+    """Each repository's findings. One that is broken is named, and the others still answer."""
+
+    def ask(repo: Repo) -> list[Finding]:
+        try:
+            return repo.index.read(lambda view: list(answer(Served(repos, repo, view))))
+        except KernelError as error:
+            if len(repos.all) == 1 or isinstance(error, Busy) or error.code == "CANCELLED":
+                raise
+            current_call().warn(f"{repo.alias} was skipped. {error}")
+            return []
+
+    return [ask(repo) for repo in repos.all.values()]

@@ -1,0 +1,1 @@
+"""Find files, commits, symbols and tests in the project index."""

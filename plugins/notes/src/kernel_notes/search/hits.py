@@ -1,0 +1,90 @@
+"""Where in a file a topic matched, and why the file was chosen."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kernel.kit.text import excerpt, stem, terms
+from kernel_notes.index.cache import name_key
+from kernel_notes.search.ranking import Ranking
+from kernel_notes.search.signals import Passage
+from kernel_notes.source.parts import enclosing
+from kernel_notes.storage.note import listed
+
+_WIDTH = 160
+
+
+class Hit(NamedTuple):
+    """`symbol` is the definition or the section that holds the line. `around` adds the lines next to it."""
+
+    line: int
+    symbol: str
+    text: str
+    around: str
+
+
+def hits_in(ranking: Ranking, path: str, most: int) -> list[Hit]:
+    """The best lines of a file, each from another symbol or section. There is at least one."""
+    lines, symbols = ranking.view.text(path).split("\n"), ranking.view.symbols(path)
+    wanted, found = " ".join(ranking.topic.typed[word] for word in ranking.signals.words), dict[object, Hit]()
+
+    def shown(line: str) -> str:
+        return line.rstrip() if len(line) <= _WIDTH else excerpt(line[:20_000], wanted, _WIDTH)
+
+    for line in _best_lines(ranking, path, lines):
+        symbol = enclosing(symbols, line)
+        around = "\n".join(map(shown, lines[max(line - 2, 0) : line + 2])).strip("\n")
+        hit = Hit(line, symbol.full_name if symbol else "", shown(lines[line - 1].strip()), around)
+        found.setdefault(symbol, hit)
+        if len(found) == most:
+            break
+    return list(found.values())
+
+
+def _best_lines(ranking: Ranking, path: str, lines: list[str]) -> Iterator[int]:
+    signals, names = ranking.signals, ranking.topic.names
+    sure = [signals.named[path].line] if path in signals.named else []
+    wanted = {name_key(name): name for name, files in signals.defining.items() if path in files}
+    defined = [
+        (names[name] + (each.name == name) / 10 + (each.owner in names) / 5, each.line)
+        for each in ranking.view.symbols(path)
+        if (name := wanted.get(name_key(each.name))) and names[name] >= 0.5
+    ]
+    sure += [line for _, line in sorted(defined, key=lambda each: -each[0])[:2]]
+    yield from (sure := [line for line in sure if 0 < line <= len(lines)])
+    passages = ranking.passages([path])[path][:5]
+    for passage in (each for each in passages if each.score > passages[0].score / 2):
+        yield _best_line(ranking, lines, passage)
+    if not (sure or passages):  # it was found by its path or its history
+        yield next((each.line for each in ranking.view.symbols(path)), 1)
+
+
+def _best_line(ranking: Ranking, lines: list[str], passage: Passage) -> int:
+    words, rarity = ranking.signals.words, ranking.signals.rarity
+
+    def worth(line: int) -> float:
+        held = words.keys() & map(stem, terms(lines[line - 1][:1000]))
+        return sum(words[word] * rarity[word] for word in held)
+
+    # The file may have been cut short since it was indexed.
+    return max(range(passage.start, min(passage.end, len(lines)) + 1), key=worth, default=1)
+
+
+def reasons(ranking: Ranking, path: str) -> str:
+    signals, topic = ranking.signals, ranking.topic
+    found = []
+    if named := signals.named.get(path):
+        found.append(f"line {named.line} is in the traceback" if named.line else "the topic names it")
+    if defined := [
+        name for name, files in signals.defining.items() if path in files and topic.names[name] >= 0.5
+    ]:
+        found.append(f"defines {listed(defined, 2)}")
+    if signals.quotes.get(path, 0) > 0.3:
+        found.append("holds the quoted message")
+    if held := signals.words_of(path):
+        found.append(f"has {', '.join(topic.typed[word] for word in held[:4])}")
+    elif path in signals.path:
+        found.append("its path matches")
+    like = [place for place in list(signals.commits)[:10] if path in ranking.view.past.files[place]]
+    if like or not found:
+        found.append(f"changed by {len(like) or 'a'} similar commit{'s' * (len(like) > 1)}")
+    return "; ".join(found)

@@ -1,0 +1,49 @@
+"""What a file is to someone who searches: code, a test, a document, or other text."""
+
+import mimetypes
+import re
+from collections.abc import Callable
+from typing import Literal, get_args
+
+from kernel.kit.markdown import SUFFIXES
+from kernel_notes.source.roles import is_test
+from kernel_notes.source.selection import Role
+
+Kind = Literal["code", "test", "document", "other"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_DOCUMENT = re.compile(
+    r"\.(?:rst|adoc|asciidoc|rdoc|org|[1-8])$"
+    r"|(?:^|/)(?!cmakelists|[\w.-]*(?:requirements|constraints))[^/]*\.te?xt$"
+    r"|(?:^|/)(?:readme|changelog|changes|contributing|hacking|install|news|faq|todo)$"
+)
+# Programs in a language that is not parsed are found by their words.
+_UNPARSED_CODE = re.compile(
+    r"\.(?:sh|bash|zsh|ps1|lua|scala|groovy|exs?|erl|hs|dart|zig|nim|sql|p[lm]|r|jl|clj[sc]?|mli?|mm?|fs|vb|elm"
+    r"|y|proto|tf|cu|f90|sol|pyx|el|nix|s?css|less|erb|razor|cshtml|xaml)$"
+)
+_TEST_DATA = re.compile(r"(?:^|/)(?:tests?[-_]\w+|regress|specs?|_*fixtures_*)/|\.(?:test|feature|bats)$")
+_MEDIA = tuple(
+    suffix
+    for suffix, name in mimetypes.types_map.items()
+    if name.startswith(("image/", "audio/", "video/", "font/"))
+    or name.endswith(("pdf", "zip", "tar", "wasm"))
+)
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith((*SUFFIXES, ".mdc")) or bool(_DOCUMENT.search(path.lower()))
+
+
+def is_media(path: str) -> bool:
+    """Pictures, sounds and archives are not worth opening."""
+    return path.lower().endswith((*_MEDIA, ".gz", ".jar", ".woff", ".woff2", ".ttf", ".webp"))
+
+
+def kind_of(path: str, role_of: Callable[[str], Role | None]) -> Kind:
+    if role := role_of(path):
+        return "test" if role == "test" else "code"
+    if is_test(path) or _TEST_DATA.search(path):
+        return "test"
+    if is_document(path):
+        return "document"
+    return "code" if _UNPARSED_CODE.search(path.lower()) else "other"

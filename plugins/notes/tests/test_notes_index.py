@@ -1,0 +1,244 @@
+"""The project index: it builds itself, follows the files, is shared, and is never half an answer."""
+
+import random
+import shutil
+import threading
+
+import pytest
+from notes_support import FEES, LIBRARY, Project, paths, refused
+
+from kernel import Caller, hookimpl
+from kernel.testing import open_host
+from kernel_notes.api import Language
+from kernel_notes.index import refresh
+from kernel_notes.source.languages.base import Symbol
+from kernel_notes.source.parts import MOST_LINES, parts_of
+
+
+def found(host, query, **more):
+    reply = host.call("code_search", query=query, **more)
+    return [each.get("path") or each["subject"] for each in reply["results"]]
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The text of each file that is parsed from now on."""
+    texts, real = [], refresh.read_facts
+    monkeypatch.setattr(refresh, "read_facts", lambda *given: texts.append(given[1]) or real(*given))
+    return texts
+
+
+def test_at_the_read_tier_it_builds_itself_and_adds_no_file(project):
+    project.write(LIBRARY).commit()
+    before = project.bytes(".")
+    with project.host("read") as host:
+        assert found(host, "late fine")[0] == FEES
+        assert paths(host.call("get_impact", path=FEES)["dependents"]) == [
+            "src/core/loans.ts",
+            "src/web/desk.ts",
+        ]
+    assert project.bytes(".") == before
+
+
+def test_the_tools_answer_without_stored_notes_as_they_do_with_them(project):
+    project.write(LIBRARY | {"ARCHITECTURE.md": "# Rules\n- `src/gone/` holds nothing\n"}).commit()
+    calls = [("get_file_note", {"path": FEES}), ("get_impact", {"path": FEES}), ("search", {"query": "fine"})]
+    calls += [(name, {}) for name in ("get_index", "get_architecture_context", "get_divergences")]
+    calls += [("get_domain", {"domain": "src"}), ("search_by_criticality", {"threshold": 0})]
+
+    def timeless(value):
+        if isinstance(value, dict):
+            return {key: timeless(each) for key, each in value.items() if key != "generatedAt"}
+        return list(map(timeless, value)) if isinstance(value, list) else value
+
+    with project.host() as host:
+        live = [timeless(host.call(tool, **arguments)) for tool, arguments in calls]
+        host.call("notes_generate")
+        assert live == [timeless(host.call(tool, **arguments)) for tool, arguments in calls]
+
+
+def test_an_annotation_needs_no_folder_of_notes_and_comes_back_everywhere(project):
+    with project.write(LIBRARY).host() as host:
+        assert host.call("search", query="zeppelin")["results"] == []
+        host.call("notes_annotate", path=FEES, section="invariants", text="Zeppelin days are whole.")
+        assert not (project.root / ".ai-notes").exists()
+        assert paths(host.call("search", query="zeppelin")["results"]) == [FEES]
+        assert [each["id"] for each in host.call("search_all", query="zeppelin")["results"]] == [FEES]
+        assert "Zeppelin" in str(host.call("project_brief", paths=[FEES])["impact"])
+        host.call("notes_generate")
+    assert project.stored(FEES)["invariants"]["inferred"] == ["Zeppelin days are whole."]
+
+
+def test_it_follows_edits_new_files_commits_and_a_switch_of_branch(project, parsed):
+    project.write({"a.py": "def apple(): ...", "b.py": "import a"}).commit("Plant the orchard")
+    with project.host() as host:
+        assert found(host, "apple") == ["a.py"]
+        project.git("checkout", "-b", "work")
+        project.write({"a.py": "def melon(): ...", "c.py": "import a"}).commit("Grow something wetter")
+        assert (found(host, "apple"), found(host, "melon")) == ([], ["a.py"])
+        assert found(host, "wetter", kind="commit") == ["Grow something wetter"]
+        assert sorted(paths(host.call("get_impact", path="a.py")["dependents"])) == ["b.py", "c.py"]
+        project.git("checkout", "-")
+        assert (found(host, "apple"), found(host, "melon")) == (["a.py"], [])
+        assert found(host, "wetter", kind="commit") == []
+        assert paths(host.call("get_impact", path="a.py")["dependents"]) == ["b.py"]
+    assert sorted(parsed) == ["def apple(): ...", "def melon(): ...", "import a"]
+
+
+def test_a_worktree_parses_only_what_differs(project, parsed, tmp_path):
+    project.write(LIBRARY).commit()
+    project.call("code_search", query="fine")
+    project.git("worktree", "add", str(tmp_path / "other"))
+    other = Project(tmp_path / "other", project.home).write({FEES: "export const waiver = 1"})
+    parsed.clear()
+    with other.host() as there, project.host() as here:
+        assert (found(there, "waiver"), found(here, "waiver")) == ([FEES], [])
+        assert FEES in found(here, "exceeds") and found(there, "exceeds") == []
+    assert parsed == ["export const waiver = 1"]
+
+
+def test_old_versions_of_a_file_are_not_kept_without_end(project):
+    with project.host() as host:
+        for number in [*range(8), 0]:
+            project.write({"a.py": f"def step{number}(): ..."})
+            assert found(host, f"step{number}") == ["a.py"]
+        with host.run(lambda repos: repos.pick("").index.current()).cache.files.searching() as searcher:
+            assert searcher.num_docs <= 5
+
+
+@pytest.mark.parametrize("harm", ["index.db", "files/meta.json", "parts/*.idx", "commits", ""])
+def test_a_damaged_index_is_made_again_under_a_running_server(project, harm):
+    project.write(LIBRARY).commit("Add the fine")
+    with project.host() as host, project.host() as second:
+        before = found(host, "fine")
+        assert found(second, "fine") == before
+        [folder] = {path.parent for path in project.home.rglob("index.db")}
+        for path in list(folder.rglob(harm)) if harm else [folder]:
+            shutil.rmtree(path) if path.is_dir() else path.write_bytes(b"")
+        assert found(host, "fine") == found(second, "fine") == before != []
+
+
+@pytest.mark.slow
+def test_while_it_is_built_calls_are_busy_with_the_progress_and_it_carries_on(project, monkeypatch):
+    go, real = threading.Event(), refresh.read_facts
+    monkeypatch.setattr(refresh, "read_facts", lambda *given: go.wait(20) and real(*given))
+    monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 0.6)
+    with project.write(LIBRARY).host() as host:
+        monkeypatch.setattr("kernel.Call.open_timeout", 1.0)
+        for tool, arguments in (("code_symbol", {"name": "lateFine"}), ("get_impact", {"path": FEES})):
+            with refused("BUSY", "Indexing files: 0 of 6"):
+                host.call(tool, **arguments)
+        for reply in (host.call("project_brief", topic="fine"), host.call("search_all", query="fine")):
+            [late] = reply["unanswered"]
+            assert (late["pack"], "0 of 6" in late["error"], "code" in reply) == ("notes", True, False)
+            assert "Nothing on record" not in str(reply)
+        go.set()
+        monkeypatch.setattr("kernel.Call.open_timeout", None)
+        assert found(host, "exceeds") == [FEES]
+
+
+def test_dot_files_are_indexed_only_once_git_tracks_them(project):
+    project.write({".github/workflows/ci.yml": "run: quokka", "a.py": ""}).commit()
+    project.write({".env": "TOKEN=quokka", ".cache/x.txt": "quokka", "new.cfg": "quokka"})
+    with project.host() as host:
+        assert sorted(found(host, "quokka")) == [".github/workflows/ci.yml", "new.cfg"]
+
+
+def test_a_file_that_cannot_be_searched_is_named_but_a_binary_is_not(project):
+    project.write(
+        {"a.py": "x = 1", "big.sql": "x " * 1_100_000, "blob.dat": bytes(range(256)), "logo.png": b"\x89PNG"}
+    )
+    [warning] = project.call("code_search", query="x")["warnings"]
+    assert warning.startswith("Not searched: big.sql.") and "limit" in warning
+
+
+@pytest.mark.parametrize(
+    "encode", [lambda t: t.replace("\n", "\r\n").encode("utf-8-sig"), lambda t: t.encode("utf-16")]
+)
+def test_a_file_as_windows_saves_it_reads_the_same(project, encode):
+    files = {"a.py": "\n\ndef café():\n    return 1\n", "A.MD": "# Top\n\n## Café hours\nLate.\n"}
+    clean = project.write(files).call("code_search", query="cafe")
+    assert (
+        project.write({name: encode(text) for name, text in files.items()}).call("code_search", query="cafe")
+        == clean
+    )
+    assert {each["symbol"] for each in clean["results"]} == {"café", "Café hours"}
+
+
+def test_a_shallow_clone_gains_its_history_when_it_is_deepened(project, tmp_path):
+    for word in ("walrus", "heron", "otter"):
+        project.write({f"{word}.py": ""}).commit(f"Feed the {word}")
+    project.git("clone", "--depth=2", project.root.as_uri(), str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone", project.home)
+    with clone.host() as host:
+        reply = host.call("code_search", query="feed", kind="commit")
+        assert (reply["total"], "shallow" in reply["warnings"][0]) == (1, True)
+        clone.git("fetch", "--unshallow")
+        assert len(found(host, "feed", kind="commit")) == 3
+
+
+def test_a_limited_token_learns_nothing_of_a_hidden_folder(project):
+    class Guard:
+        @hookimpl
+        def kernel_scopes(self):
+            return {"kb": "Knowledge bases"}
+
+        @hookimpl
+        def kernel_scoped_folders(self, state):
+            return {project.root / "vault": False}
+
+    project.write(
+        {"pay.py": "def charge(): ...", "app.py": "import pay", "README.md": "Takes a charge from each card."}
+    ).commit("Add charge")
+    for number in range(3):
+        hidden = {
+            "vault/plan.md": f"charge pay.py {number}",
+            "vault/test_pay.py": f"import pay\npay.charge({number})",
+        }
+        project.write(hidden | {"vault/x.py": "import pay\ndef charge(): ..."}).append("pay.py", "\n")
+        project.commit("Secret charge")
+    caller = Caller("guest", "read", {"kb": frozenset()})
+    with open_host("notes", "builtin", root=project.root, plugins={"guard": Guard()}, caller=caller) as host:
+        replies = [
+            *(host.call("project_brief", **each) for each in ({}, {"topic": "charge"}, {"paths": ["."]})),
+            *(host.call("code_search", query="charge", kind=kind) for kind in (None, "commit")),
+            *(host.call("search_all", query="charge"), host.call("code_symbol", name="charge")),
+            *(host.call(tool, path="pay.py") for tool in ("get_impact", "get_file_note")),
+        ]
+        with refused("NOT_FOUND", "There is no file"):
+            host.call("code_symbol", path="vault/x.py")
+    assert [reply for reply in replies if "pay.py" not in str(reply)] == []
+    assert [reply for reply in replies if "vault" in str(reply)] == []
+    assert [reply for reply in replies[:-1] if "Secret" in str(reply)] == []
+
+
+def test_a_pack_adds_a_language_and_a_broken_one_costs_only_itself(project):
+    import tree_sitter_python
+
+    class Starlark:
+        def __init__(self, query):
+            self.query = query
+
+        @hookimpl
+        def notes_languages(self):
+            return [Language("Starlark", (".bzl",), tree_sitter_python.language, self.query)]
+
+    project.write({"rules.bzl": "def build_all():\n    pass\n\nbuild_all()\n"})
+    good = Starlark("(function_definition name: (identifier) @name) @definition.function")
+    with open_host("notes", root=project.root, plugins={"good": good, "bad": Starlark("(nonsense")}) as host:
+        reply = host.call("code_symbol", name="build_all")
+    assert [each["line"] for each in reply["definitions"] + reply["references"]] == [1, 4]
+    assert "The languages of bad are not used" in reply["warnings"][0]
+
+
+def test_parts_cover_every_line_once():
+    chance = random.Random(15)
+    for _ in range(300):
+        lines = chance.choices(["", "# note", "code"], k=chance.randint(1, 300))
+        starts = sorted(chance.choices(range(1, len(lines) + 1), k=chance.randint(0, 12)))
+        symbols = [Symbol("s", "function", at, at, chance.randint(at, len(lines))) for at in starts]
+        parts = list(parts_of(lines, symbols))
+        assert [n for part in parts for n in range(part.start, part.end + 1)] == list(
+            range(1, len(lines) + 1)
+        )
+        assert max(part.end - part.start for part in parts) < MOST_LINES
