@@ -142,6 +142,8 @@ def test_no_tool_runs_or_reads_what_a_clone_points_to(clone, tier):
     more = [("kb_orient", {"kb_name": "linked"}), ("kb_schema", {"kb_name": "linked"})]
     more += [("get_business_rules", {"path": "src/leak.py"}), ("branxa_save", {"message": "m", "auto": True})]
     more += [
+        ("code_search", {"query": SECRET_WORD[:-1] + " leak"}),
+        ("code_symbol", {"path": "src/leak.py"}),
         ("notes_generate", {}),
         ("get_governance_context", {}),
         ("kb_commit", {"kb": "team", "message": "m"}),

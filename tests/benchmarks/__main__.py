@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collection import ENTRIES
 
-SUITES = ["speed", "shapes", "quality", "brief", "team"]
+SUITES = ["speed", "shapes", "quality", "brief", "team", "replay", "indexing"]
 """Each is a module here, with `run(scratch, options)`."""
 
 
@@ -22,11 +22,17 @@ def main():
     add("--rival-timeout", type=int, default=1200, metavar="SECONDS", help="How long it may take to index.")
     data = Path(__file__).resolve().parents[3] / "shared" / "data"
     add("--data", type=Path, default=data, metavar="DIR", help="The folder that holds cranfield/ and kbs/.")
+    add(
+        "--clones", type=Path, metavar="DIR", help="A folder of git clones, each under its repository's name."
+    )
+    add("--codegraph", type=Path, metavar="PROGRAM", help="Measure this codegraph too, on a copy.")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
     options.data = options.data.absolute()
     options.basic_memory = options.basic_memory and options.basic_memory.absolute()
+    options.clones = options.clones and options.clones.absolute()
+    options.codegraph = options.codegraph and options.codegraph.absolute()
     print(
         f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     )

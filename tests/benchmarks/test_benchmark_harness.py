@@ -40,3 +40,10 @@ def test_keyword_search_keeps_its_score_on_cranfield(load, tmp_path):
             hits = client.call("kb_search", query=query, mode="keyword")["results"]
             scores.append(quality.ndcg([(hit["kb_name"], hit["id"]) for hit in hits], gains))
     assert mean(scores) >= 0.37
+
+
+def test_replay_scores_the_first_five_source_files_that_are_no_tests(load):
+    replay = load("replay")
+    named = ["run.sh", "src/a.spec.ts", "testing/b.go", *(f"{letter}.c" for letter in "abcdef")]
+    change = replay.Change("", "", {"e.c", "f.c"}, set())
+    assert replay.recall({"code": [{"id": path} for path in named]}, change) == 0.5
