@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 
 from kernel_notes.source.languages.base import Language
+from kernel_notes.source.languages.c import CPP, C
 from kernel_notes.source.languages.go import GO
 from kernel_notes.source.languages.java import JAVA
 from kernel_notes.source.languages.javascript import COMPONENT, JAVASCRIPT, TSX, TYPESCRIPT
 from kernel_notes.source.languages.python import PYTHON
+from kernel_notes.source.languages.ruby import RUBY
 from kernel_notes.source.languages.rust import RUST
 
-BUILT_IN = (PYTHON, JAVASCRIPT, TYPESCRIPT, TSX, COMPONENT, GO, RUST, JAVA)
+BUILT_IN = (PYTHON, JAVASCRIPT, TYPESCRIPT, TSX, COMPONENT, GO, RUST, JAVA, C, CPP, RUBY)
 
 
 class Languages:
