@@ -53,8 +53,12 @@ def read_facts(language: Language, source: str, call_texts: Sequence[str] = ()) 
     # A URL's password and query are often secrets, and notes get committed.
     facts.calls = sorted({one_line(re.sub(r"(?<=//)[^/]*@|\?.*", "", url[1]), 120) for url in urls})
     facts.calls += [each for each in call_texts if each in bare]
+    find_line = language.line_finder(source)
+    if language.origins:
+        facts.imports = [each._replace(line=find_line(each.line)) for each in facts.imports]
+        symbols = [each.moved(find_line) for each in symbols]
     if line := first_error(root):
-        facts.problem = f"Line {line} cannot be parsed. The rest was read."
+        facts.problem = f"Line {find_line(line)} cannot be parsed. The rest was read."
     return facts, symbols
 
 

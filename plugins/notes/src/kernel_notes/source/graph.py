@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kernel_notes.source.roles import family_of, is_runnable, stem_of, subject_of
+from kernel_notes.source.roles import C_HEADERS, CPP_SOURCES, family_of, is_runnable, stem_of, subject_of
 from kernel_notes.source.tree import base, join, parent, upwards
 
 
@@ -74,7 +74,9 @@ class Graph:
     def test_folder(self, path: str) -> str | None:
         """Where the tests of the file's own project are. Those that only start the program import none of it."""
         folders = (
-            join(above, name) for above in upwards(parent(path)) for name in ("tests", "test", "src/test")
+            join(above, name)
+            for above in upwards(parent(path))
+            for name in ("tests", "test", "src/test", "spec", "Tests")
         )
         return next((folder for folder in folders if folder in self._test_folders), None)
 
@@ -112,7 +114,7 @@ class Graph:
         """A test belongs to the file that it is named after. Of several, to the one whose folders it shares."""
         by_stem, found = defaultdict(list), defaultdict(list)
         for path, role in self.roles.items():
-            if role == "noted":
+            if role == "noted" and not (path.endswith(C_HEADERS) and self._has_source(path)):
                 by_stem[stem_of(path), family_of(path)].append(path)
         for test in sorted(self._runnable):
             same_name = by_stem.get((subject_of(test), family_of(test)), [])
@@ -127,11 +129,15 @@ class Graph:
                 found[near[0][1]].append(test)
         return found
 
+    def _has_source(self, header: str) -> bool:
+        return any(stem_of(each) == stem_of(header) for each in self.dependents(header))
+
     @cached_property
     def cycles(self) -> dict[str, set[str]]:
         """For each file in an import cycle, all the files that it reaches and is reached by (Kosaraju)."""
-        # Rust's modules name their parents and children as a matter of course.
-        skipped = {path for path, role in self.roles.items() if role == "test" or path.endswith(".rs")}
+        # Rust's modules name their parents and children as a matter of course, and C's files call one another.
+        mutual = (".rs", ".c", *CPP_SOURCES)
+        skipped = {path for path, role in self.roles.items() if role == "test" or path.endswith(mutual)}
         seen = set(skipped)
         finished = [each for path in self.roles for each in _post_order(path, self.imports, seen)]
         groups = (set(_post_order(path, self.importers, skipped)) for path in reversed(finished))

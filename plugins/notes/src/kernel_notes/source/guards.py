@@ -2,54 +2,85 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages.base import Captures, one_line, part, text
+from kernel_notes.source.languages.base import Captures, one_line, text
 
 _THROW = re.compile(
-    r"(?:throw|raise)\b|(?:\w+::)?(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
+    r"(?:throw|raise|fail)\b|fatalError\(|return\s+\(?-E[A-Z]{3}|(?:\w+::)?(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
     r"|return\b.{0,200}?(?:\berrors\.New\(|\.Errorf?\(|\b[eE]rr[A-Z]\w*)"
 )
-_LOGGING = re.compile(r"(?:(?:self|this)\.)?_?(?:s?log(?:ger|ging)?|console|tracing)(?:\.|::)", re.IGNORECASE)
+_LOGGING = re.compile(
+    r"(?:(?:self|this|Rails)\.|\$this->)?[_$@]?(?:s?log(?:ger|ging)?|console|tracing)(?:\.|::|->)",
+    re.IGNORECASE,
+)
+_BLOCKS = ("block", "statement_block", "statement_list", "compound_statement", "statements", "then")
 _MESSAGE = re.compile(r"""(["'`])((?:\\.|(?!\1).){4,}+)\1""")
 
 
-def refusals(found: Captures) -> Iterator[tuple[Node, str, str]]:
-    """Each `if` that throws, with a line about its condition, and its message if it has one."""
-    for guard in found.get("if", ()):
-        node = guard.child_by_field_name("consequence")
-        while node and node.type in ("block", "statement_block", "statement_list"):
-            node = next(filter(_acts, node.named_children), None)
-        if node and node.end_byte - node.start_byte < 4000 and _THROW.match(thrown := text(node)[:400]):
-            condition = guard.child_by_field_name("condition")
-            if condition and condition.type == "parenthesized_expression":
-                words = text(condition)[1:-1]
-            else:
-                words = part(guard, "condition")
-            # Go's `if err != nil` hands a failure on, and is no rule.
-            if not re.fullmatch(r"\w*[eE]rr != nil", words[:100]):
-                message = _MESSAGE.search(thrown)
-                yield guard, f"Refuses when {one_line(words, 120)}", message[2] if message else ""
+class Refusal(NamedTuple):
+    node: Node
+    line: str
+    """Says when it refuses."""
+    thrown: str
+
+    @property
+    def message(self) -> str:
+        return found[2] if (found := _MESSAGE.search(self.thrown)) else ""
+
+    @property
+    def said(self) -> str:
+        return f'{self.line}: "{one_line(self.message, 120)}"' if self.message else self.line
+
+
+def refusals(found: Captures) -> Iterator[Refusal]:
+    """Each `if`, `unless` or `guard` that throws."""
+    for capture, word in (("if", "when"), ("unless", "unless")):
+        for guard in found.get(capture, ()):
+            node = _branch(guard)
+            while node and node.type in _BLOCKS:
+                node = next(filter(_acts, node.named_children), None)
+            if node and node.end_byte - node.start_byte < 4000 and _THROW.match(thrown := text(node)[:400]):
+                words = _condition(guard)
+                # `if err != nil` hands a failure on, and is no rule.
+                if not re.fullmatch(
+                    r"\w*[eE]rr != nil|(?:let )?(?:err|error|errno)(?: =.*| != \w+)?", words[:100]
+                ):
+                    yield Refusal(guard, f"Refuses {word} {one_line(words, 120)}", thrown)
+
+
+def _branch(guard: Node) -> Node | None:
+    if named := guard.child_by_field_name("consequence") or guard.child_by_field_name("body"):
+        return named
+    conditions = guard.children_by_field_name("condition")  # Kotlin and Swift give the branch no name
+    after = (
+        each for each in guard.named_children if conditions and each.start_byte >= conditions[-1].end_byte
+    )
+    return next((each for each in after if each.type != "else" and _acts(each)), None)
+
+
+def _condition(guard: Node) -> str:
+    if not (parts := guard.children_by_field_name("condition")):
+        return ""
+    whole = (guard.text or b"")[
+        parts[0].start_byte - guard.start_byte : parts[-1].end_byte - guard.start_byte
+    ]
+    bracketed = len(parts) == 1 and parts[0].type in ("parenthesized_expression", "condition_clause")
+    return (whole[1:-1] if bracketed else whole).decode(errors="replace")
 
 
 def _acts(node: Node) -> bool:
     """A guard may explain itself, or write to the log, before it throws."""
     if node.type.endswith("comment"):
         return False
-    return (
-        node.type == "statement_list"
-        or node.end_byte - node.start_byte > 4000
-        or not _LOGGING.match(text(node))
-    )
+    return node.type in _BLOCKS or node.end_byte - node.start_byte > 4000 or not _LOGGING.match(text(node))
 
 
 def checks(found: Captures, end: int) -> list[str]:
     """The checks before the byte `end`. Those that say why come first."""
-    lines = [
-        (not message, node.start_byte, f'{line}: "{one_line(message, 120)}"' if message else line)
-        for node, line, message in refusals(found)
-    ]
+    lines = [(not each.message, each.node.start_byte, each.said) for each in refusals(found)]
     for node in found.get("assert", ()):
         line = one_line(text(node), 200).rstrip(";")
         lines.append((not line.rstrip(") ").endswith(('"', "'", "`")), node.start_byte, line))

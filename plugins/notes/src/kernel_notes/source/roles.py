@@ -27,7 +27,7 @@ _CLASS_TEST = re.compile(
 _CLASS_SPEC = re.compile(r"(?:^|/)(\w+?)(?:Specs?|Facts|Cest)\.(?:kt|cs|php|swift)$")
 _JVM_TEST_SET = re.compile(r"(?:^|/)src/(?:it|test\w+|\w+Test)/(?:java|kotlin)/")
 _OWN_TEST_FOLDER = re.compile(
-    r"(?:^|/)(?:(?:[\w.]*Tests|[\w.]+\.Test)/.*\.(?:cs|swift|php)|spec/.*\.(?:rb|php)|unittests?/.*\.(?:[ch]|cc|cpp))$"
+    r"(?:^|/)(?:(?:[\w.]*Tests|[\w.]+\.Tests?(?:\.\w+)?)/.*\.(?:cs|swift|php)|spec/.*\.(?:rb|php)|unittests?/.*\.(?:[ch]|cc|cpp))$"
 )
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|__mocks__|__fixtures__|testdata|e2e)/")
 _ALWAYS_TESTS = re.compile(r"(?:^|/)(?:testdata/|conftest\.py$)")

@@ -1,6 +1,7 @@
 """The definitions in a source file, and the lines that refer to a name."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -31,9 +32,9 @@ def describe(language: Language, source: str) -> list[Described]:
     """Each definition with its signature, on one line, and its whole doc comment. Raises `Unreadable`."""
     code = language.code(source).encode()
     found = language.capture(language.parse(code))
-    describer = Describer(code, found)
+    describer, find_line = Describer(code, found), language.line_finder(source)
     return [
-        Described(each.symbol, describer.signature(each.node), describer.doc(each.node))
+        Described(each.symbol.moved(find_line), describer.signature(each.node), describer.doc(each.node))
         for each in in_time(definitions(found))
     ]
 
@@ -47,18 +48,32 @@ def lines_using(language: Language, source: str, name: str) -> list[int]:
     word, after = (name[:-1], r"(?=\s*=[^=~>])") if re.fullmatch(r"\w+=", name) else (name, "")
     if not word or word not in source:
         return []
-    edges = (r"(?<!\w)" if word[0].isalnum() or word[0] == "_" else "", r"(?!\w)" * word[-1].isalnum())
-    pattern = f"{edges[0]}{re.escape(word)}{edges[1]}{after}"
+    pattern = re.compile(f"{_edge(word[0], '(?<!')}{re.escape(word)}{_edge(word[-1], '(?!')}{after}".encode())
     code = language.code(source).encode()
-    places = [each.span() for each in re.finditer(pattern.encode(), code)]
+    places = list(_places(pattern, code))
     root = language.parse(code) if places else None
-    lines, line, counted = set(), 1, 0
-    for start, end in in_time(places):
-        line, counted = line + code.count(b"\n", counted, start), start
+    lines = (
+        {line for line, _, _ in _places(pattern, language.markup(source).encode())}
+        if language.markup
+        else set()
+    )
+    for line, start, end in in_time(places):
         node = root.descendant_for_byte_range(start, end) if root and line not in lines else None
         if node and _is_code(node, code, start, end):
             lines.add(line)
-    return sorted(lines)
+    return sorted(set(map(language.line_finder(source), lines)))
+
+
+def _edge(character: str, look: str) -> str:
+    """A name does not start or end inside a word, but `$a` may follow one."""
+    return rf"{look}\w)" if re.match(r"\w", character) else ""
+
+
+def _places(pattern: re.Pattern[bytes], code: bytes) -> Iterator[tuple[int, int, int]]:
+    line, counted = 1, 0
+    for found in pattern.finditer(code):
+        line, counted = line + code.count(b"\n", counted, found.start()), found.start()
+        yield line, *found.span()
 
 
 def _is_code(node: Node, code: bytes, start: int, end: int) -> bool:

@@ -4,14 +4,35 @@ from collections.abc import Iterable
 
 from kernel_notes.source.languages.base import Language
 from kernel_notes.source.languages.c import CPP, C
+from kernel_notes.source.languages.csharp import CSHARP
 from kernel_notes.source.languages.go import GO
 from kernel_notes.source.languages.java import JAVA
 from kernel_notes.source.languages.javascript import COMPONENT, JAVASCRIPT, TSX, TYPESCRIPT
-from kernel_notes.source.languages.python import PYTHON
+from kernel_notes.source.languages.kotlin import KOTLIN
+from kernel_notes.source.languages.php import PHP
+from kernel_notes.source.languages.python import NOTEBOOK, PYTHON
 from kernel_notes.source.languages.ruby import RUBY
 from kernel_notes.source.languages.rust import RUST
+from kernel_notes.source.languages.swift import SWIFT
 
-BUILT_IN = (PYTHON, JAVASCRIPT, TYPESCRIPT, TSX, COMPONENT, GO, RUST, JAVA, C, CPP, RUBY)
+BUILT_IN = (
+    PYTHON,
+    NOTEBOOK,
+    JAVASCRIPT,
+    TYPESCRIPT,
+    TSX,
+    COMPONENT,
+    GO,
+    RUST,
+    JAVA,
+    KOTLIN,
+    C,
+    CPP,
+    CSHARP,
+    RUBY,
+    PHP,
+    SWIFT,
+)
 
 
 class Languages:

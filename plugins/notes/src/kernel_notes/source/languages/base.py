@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
@@ -30,12 +30,23 @@ class Match(NamedTuple):
     name: Node
     node: Node
     owner: str = ""
+    words: str = ""
+    """The name, where it is not the text of `name`."""
+
+
+class Definition(NamedTuple):
+    symbol: "Symbol"
+    node: Node
+    within: str
+    """The kind of what it is written in, or "" at the top of the file."""
 
 
 class Captures(dict[str, list[Node]]):
     """The nodes of each capture of a query, and its definitions, in order."""
 
-    definitions: list[Match]
+    matches: list[Match]
+    definitions: list[Definition] | None = None
+    """What `definitions.definitions` made of the matches."""
 
 
 class Import(NamedTuple):
@@ -68,6 +79,9 @@ class Symbol(NamedTuple):
     @property
     def full_name(self) -> str:
         return f"{self.owner}.{self.name}" if self.owner else self.name
+
+    def moved(self, find_line: Callable[[int], int]) -> "Symbol":
+        return self._replace(line=find_line(self.line), start=find_line(self.start), end=find_line(self.end))
 
 
 @dataclass
@@ -141,9 +155,21 @@ class Language:
     refine: Callable[[Match], Match | None] | None = None
     """Corrects or drops a definition, where a query cannot say enough."""
 
+    markup: Callable[[str], str] | None = None
+    """The expressions outside `code`, on their original lines. They only count as references."""
+    origins: Callable[[str], Sequence[int]] | None = None
+    """Where `code` cannot keep to the file's lines, the file's line for each of its own."""
+
+    def line_finder(self, source: str) -> Callable[[int], int]:
+        """From a line of `code` to the line of the file."""
+        lines = self.origins(source) if self.origins else ()
+        return lambda line: lines[min(line, len(lines)) - 1] if lines else line
+
     def parse(self, source: bytes) -> Node:
         """Raises `Unreadable` for a text that would keep the parser busy, as does `capture`."""
-        source = self.prepare(source)
+        source = self.prepare(
+            source if source.endswith(b"\n") else source + b"\n"
+        )  # C and Kotlin need the line end
         root = self._parse(source)
         if root.has_error and self.repair and (repaired := self.repair(source)) != source:
             return min(root, self._parse(repaired), key=_damage)
@@ -182,7 +208,7 @@ class Language:
         kept: Iterable[Match] = (each for _, each in defined.values())
         if self.refine:
             kept = filter(None, map(self.refine, in_time(kept)))
-        found.definitions = sorted(
+        found.matches = sorted(
             kept, key=lambda each: (each.node.start_byte, -each.node.end_byte, each.name.start_byte)
         )
         return found
@@ -201,10 +227,10 @@ def _damage(root: Node) -> int:
     """How many bytes could not be parsed."""
     total, pending = 0, [root]
     for node in pending:
-        if node.is_error or node.is_missing:
-            total += node.end_byte - node.start_byte + 1
-        else:
-            pending += [child for child in node.children if child.has_error]
+        if not node.is_error and (inner := [child for child in node.children if child.has_error]):
+            pending += inner
+        elif node.has_error:
+            total += node.end_byte - node.start_byte if node.is_error else 1
     return total
 
 

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tree_sitter import Node
 
 from kernel import Unreadable
 from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Symbol
+from kernel_notes.source.languages.base import Captures, Definition, Match, Symbol
 
 TYPES = frozenset({"class", "struct", "union", "enum", "interface", "trait", "protocol", "type", "object"})
 FUNCTIONS = frozenset({"function", "method"})
@@ -17,54 +16,67 @@ _GENERICS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 _BEFORE_TYPE = re.compile(r"^(?:[&*\s]|'\w+|(?:mut|dyn|const)\b)+")
 
 
-class Definition(NamedTuple):
-    symbol: Symbol
-    node: Node
-    within: str
-    """The kind of what it is written in, or "" at the top of the file."""
-
-
-def definitions(found: Captures) -> Iterator[Definition]:
+def definitions(found: Captures) -> list[Definition]:
     """In order, each outer one before those inside it. A function's variables are left out."""
-    around: list[tuple[Symbol, int, int]] = []
-    fields: set[tuple[str, str]] = set()
-    for kind, name, node, named_owner in found.definitions:
-        start, end = node.start_byte, node.end_byte
-        # In `int a, b` the two share a node, and neither is inside the other.
-        while around and (around[-1][2] <= start or around[-1][1:] == (start, end)):
+    if found.definitions is None:
+        found.definitions = list(_nested(found.matches))
+    return found.definitions
+
+
+def _nested(matches: list[Match]) -> Iterator[Definition]:
+    around: list[tuple[Symbol, Node]] = []
+    fields: set[str] = set()
+    for match in matches:
+        node = match.node
+        while around and around[-1][1].end_byte <= node.start_byte:
             around.pop()
-        within = around[-1][0].kind if around else ""
-        if kind == "variable" and within in FUNCTIONS:
+        # In `int a, b` the two share a node, and neither is inside the other.
+        outer = [symbol for symbol, each in around if each.id != node.id]
+        within = outer[-1].kind if outer else ""
+        if match.kind == "variable" and within in FUNCTIONS:
             continue
-        outer = around[-1][0] if around else None
-        if named_owner or (kind == "field" and within in FUNCTIONS):
-            outer = _outside_functions([each[0] for each in around], bool(named_owner))
-        owner = ".".join(filter(None, (outer and outer.full_name, named_owner and type_name(named_owner))))
-        words = type_name(b.text(name)) if kind == "scope" else _plain(b.text(name))
-        if within in TYPES or within == "scope":
-            kind = {"function": "method", "variable": "field"}.get(kind, kind)
-        if kind == "field":
+        symbol = _symbol(match, outer, within)
+        if symbol.kind == "field":
             # `self.total = 0` defines the field once, and only sets it after that.
-            if within in FUNCTIONS and (owner, words) in fields:
+            if within in FUNCTIONS and symbol.full_name in fields:
                 continue
-            fields.add((owner, words))
-        symbol = Symbol(words, kind, b.line_of(name), b.line_of(node), last_line(node), owner)
-        around.append((symbol, start, end))
+            fields.add(symbol.full_name)
+        is_chained = node.type == "assignment" and match.kind != "constant"  # `a = b = 1` puts no `b` in `a`
+        if len(outer) == len(around) and not is_chained:
+            around.append((symbol, node))
         if len(around) > MAX_DEPTH:
             raise Unreadable(f"Its definitions are nested over {MAX_DEPTH} deep.", suggestion="Exclude it.")
-        if kind != "scope" and words not in ("", "_"):
+        if symbol.kind != "scope" and symbol.name not in ("", "_"):
             yield Definition(symbol, node, within)
 
 
-def _outside_functions(around: list[Symbol], all_of_them: bool) -> Symbol | None:
-    """What owns a member that is written in a function: the class of a method, or else the function itself."""
-    if all_of_them:
-        return next((each for each in reversed(around) if each.kind in ("namespace", "module")), None)
-    return next((each for each in reversed(around) if each.kind not in FUNCTIONS), around[-1])
+def _symbol(match: Match, outer: list[Symbol], within: str) -> Symbol:
+    kind, name = match.kind, match.words or b.text(match.name)
+    if kind == "scope" or (kind == "namespace" and "::" in name):
+        name = type_name(name)
+    elif not name.isidentifier():
+        name = b.one_line(name, 200).lstrip(":").strip("\"'`")
+    owner = _owner(match, outer, within)
+    if within in TYPES or within == "scope":
+        kind = {"function": "method", "variable": "field"}.get(kind, kind)
+    return Symbol(name, kind, b.line_of(match.name), b.line_of(match.node), last_line(match.node), owner)
 
 
-def _plain(name: str) -> str:
-    return b.one_line(name, 200).lstrip(":").strip("\"'`")
+def _owner(match: Match, outer: list[Symbol], within: str) -> str:
+    if match.owner:
+        space = next((each.full_name for each in reversed(outer) if each.kind in ("namespace", "module")), "")
+        return f"{space}.{type_name(match.owner)}".strip(".")
+    if not outer:
+        return ""
+    if within in FUNCTIONS and match.node.type.startswith("assignment"):
+        # What a method puts on its object belongs to its class.
+        method = next((each for each in reversed(outer) if each.kind == "method"), None)
+        return method.owner if method else outer[-1].full_name
+    if within == "method" and match.node.type.endswith("parameter"):  # a constructor's parameter
+        return outer[-1].owner
+    if match.kind in ("struct", "union", "enum") and within in ("type", "variable", "field"):
+        return outer[-1].owner  # as in `typedef struct a {...} a;`
+    return outer[-1].full_name
 
 
 def last_line(node: Node) -> int:

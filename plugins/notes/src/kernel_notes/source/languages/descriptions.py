@@ -8,16 +8,19 @@ from collections.abc import Callable
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Export
-from kernel_notes.source.languages.definitions import FUNCTIONS, TYPES, Definition, definitions, last_line
+from kernel_notes.source.languages.base import Captures, Definition, Export
+from kernel_notes.source.languages.definitions import FUNCTIONS, TYPES, definitions, last_line
 
 MAX_SIGNATURE = 2000
-_BODIES = re.compile(r"\w*body|accessor_list|computed_property|arrow_expression_clause|getter|macro_rule")
+_BODIES = re.compile(
+    r"\w*body|accessor_list|computed_property|arrow_expression_clause|getter|\w+_requirements|macro_rule"
+)
 _INNER = ("definition", "value", "right", "type")
 _LISTS = ("field_declaration_list", "enumerator_list")
 _DIRECTIVE = re.compile(r"go:\w|eslint-|@ts-|noqa|type: ignore|rubocop:|NOLINT|clang-format|MARK:|:nodoc:|!/")
 _NOT_A_SUMMARY = re.compile(
-    r"copyright|licen[cs]e|\(c\)|©|frozen_string_literal|coding[:=]|\$\w+:|created by|permission|warrant|-\*-|^!",
+    r"copyright|licen[cs]e|\(c\)|©|frozen_string_literal|coding[:=]|\$\w+:|,v \d|resharper"
+    r"|created by|permission|warrant|-\*-|^!",
     re.IGNORECASE,
 )
 
@@ -94,7 +97,7 @@ def _body_start(node: Node) -> int:
 
 
 def _is_body(node: Node) -> bool:
-    return node.type in ("{", "end", *_LISTS) or bool(_BODIES.fullmatch(node.type))
+    return node.type in ("{", ";", "end", *_LISTS) or bool(_BODIES.fullmatch(node.type))
 
 
 def _inner(node: Node) -> Node | None:
@@ -144,7 +147,7 @@ def exports(root: Node, found: Captures, is_public: Callable[[Definition, str], 
             hidden.add(symbol.full_name)
             continue
         doc = b.first_sentence(describer.doc(each.node).split("\n"))
-        if symbol.kind in FUNCTIONS:
+        if symbol.kind in FUNCTIONS or (symbol.kind == "declaration" and "(" in head):
             export = Export("Export", symbol.name, b.tidy(head), doc)
         elif symbol.kind in TYPES or symbol.kind == "module":
             export = Export("Type", symbol.name, f"{symbol.kind} {symbol.name}", doc)

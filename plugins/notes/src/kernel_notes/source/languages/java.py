@@ -8,6 +8,8 @@ from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
+from kernel_notes.source.languages.names import nearest
+from kernel_notes.source.roles import stem_of
 from kernel_notes.source.tree import closest
 
 _QUERY = """
@@ -80,7 +82,8 @@ class Resolver:
         self._facts = sources.facts
         self._types: dict[str, list[str]] = defaultdict(list)
         for path, facts in sorted(self._facts.items()):
-            for name in facts.declares:
+            # Java knows a Kotlin file's functions by a class that is named after the file.
+            for name in (*facts.declares, *[f"{stem_of(path)}Kt"] * path.endswith(".kt")):
                 self._types[f"{facts.package}.{name}".lstrip(".")].append(path)
         self._packages = {facts.package for facts in self._facts.values()} - {""}
 
@@ -88,29 +91,33 @@ class Resolver:
         links, facts = Links(), self._facts[path]
         for each in facts.imports:
             package = re.split(r"\.(?=[A-Z])", each.spec)[0]
-            if target := self._find(each.spec, path):
-                links.files.add(target)
+            if package == each.spec and not each.names:  # a Kotlin function
+                package = package.rpartition(".")[0] or package
+            if targets := self._find(each.spec, path):
+                links.files |= targets
             elif package not in self._packages:
                 links.external.add(package)
             elif each.spec != package:
                 links.unresolved.append(each)
-        imported = {each.spec.rpartition(".")[2] for each in facts.imports if not each.names}
+        # `scope` holds the name that Kotlin's `as` gives.
+        imported = {each.scope or each.spec.rpartition(".")[2] for each in facts.imports if not each.names}
         visible = [facts.package, *(each.spec for each in facts.imports if each.names)]
         for name in facts.mentions:
             first = name.partition(".")[0]
             if first not in imported:
                 tried = (f"{package}.{first}".lstrip(".") for package in visible)
-                if target := self._find(next((each for each in tried if each in self._types), name), path):
-                    links.files.add(target)
+                links.files |= self._find(next((each for each in tried if each in self._types), name), path)
         return links
 
-    def _find(self, name: str, importer: str) -> str | None:
+    def _find(self, name: str, importer: str) -> set[str]:
         """The file of a type, or of a member of one. Of several modules that declare it, the nearest."""
         while name not in self._types:
             name = name.rpartition(".")[0]
             if "." not in name:
-                return None
-        return closest(self._types[name], importer)
+                return set()
+        files = self._types[name]
+        # Kotlin's overloads, and each platform's `actual`, may be in files of their own.
+        return nearest(files, importer) if files[0].endswith(".kt") else {closest(files, importer)}
 
 
 JAVA = Language(

@@ -6,9 +6,19 @@ from collections import defaultdict
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Facts, Import, Language, Links, Match, Sources
-from kernel_notes.source.languages.definitions import Definition, definitions
+from kernel_notes.source.languages.base import (
+    Captures,
+    Definition,
+    Facts,
+    Import,
+    Language,
+    Links,
+    Match,
+    Sources,
+)
+from kernel_notes.source.languages.definitions import definitions
 from kernel_notes.source.languages.descriptions import exports, summary
+from kernel_notes.source.languages.names import used_names
 from kernel_notes.source.roles import is_test, stem_of
 from kernel_notes.source.tree import base, closest, join, parent, upwards
 
@@ -17,7 +27,8 @@ _QUERY = """
 [(if) (elsif) (if_modifier)] @if
 [(unless) (unless_modifier)] @unless
 (call !receiver method: (identifier) @_f (#any-of? @_f "require" "require_relative" "load" "autoload")) @require
-[(constant) (scope_resolution)] @constant
+[(constant) (scope_resolution)] @used
+[(class name: (scope_resolution) @opened) (module name: (scope_resolution) @opened)]
 (body_statement (identifier) @access (#any-of? @access "private" "protected" "public"))
 (class name: [(constant) @name (scope_resolution scope: (_)? @owner name: (_) @name)]) @definition.class
 (module name: [(constant) @name (scope_resolution scope: (_)? @owner name: (_) @name)]) @definition.module
@@ -43,22 +54,17 @@ def extract(root: Node, found: Captures) -> Facts:
     ]
 
     def is_public(each: Definition, signature: str) -> bool:
-        method = each.node.type == "method"
-        return not (method and any(start < each.node.start_byte < end for start, end in hidden))
+        if each.node.type != "method":
+            return True
+        marked = each.node.parent and each.node.parent.type == "argument_list"  # `private def`
+        return not (marked or any(start < each.node.start_byte < end for start, end in hidden))
 
     facts.exports = exports(root, found, is_public)
     named = (
         each.symbol for each in definitions(found) if each.symbol.kind in ("class", "module", "constant")
     )
     facts.declares = sorted({symbol.full_name for symbol in named})
-    used, covered = set(), 0
-    defined = {each.name.end_byte for each in found.definitions}
-    for node in sorted(found.get("constant", ()), key=lambda each: (each.start_byte, -each.end_byte)):
-        is_used = node.start_byte >= covered and node.end_byte not in defined
-        if is_used and node.end_byte - node.start_byte < 300 and re.fullmatch(r"[\w:]+", b.text(node)):
-            used.add(b.text(node).replace("::", "."))
-            covered = node.end_byte
-    facts.mentions = sorted(used)
+    facts.mentions = sorted(used_names(found, skipped=found.get("opened", ())))
     return facts
 
 

@@ -1,21 +1,23 @@
 """C and C++. A `.h` file may be either, and the C++ grammar reads both."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Facts, Import, Language, Match
+from kernel_notes.source.languages.base import Captures, Definition, Facts, Import, Language, Match
 from kernel_notes.source.languages.c.includes import SYSTEM, Resolver
 from kernel_notes.source.languages.c.macros import without_export_macros, without_macros
-from kernel_notes.source.languages.definitions import Definition, definitions
+from kernel_notes.source.languages.definitions import definitions
 from kernel_notes.source.languages.descriptions import exports, summary
 from kernel_notes.source.roles import C_HEADERS, CPP_SOURCES
 
 _QUERY = """
 (comment) @comment
 (if_statement) @if
+(declaration (storage_class_specifier "extern") declarator: (identifier) @extern)
 (preproc_include path: (_) @include)
 (call_expression function: (identifier) @called)
 (call_expression function: (identifier) @_f (#any-of? @_f "assert" "static_assert" "_Static_assert")) @assert
@@ -47,14 +49,13 @@ def extract(root: Node, found: Captures) -> Facts:
             facts.imports.append(Import(b.text(node).strip()[1:-1], b.line_of(node), system))
         else:
             facts.imports.append(b.computed(node))
-    functions = [each for each in definitions(found) if each.symbol.kind in ("function", "method", "macro")]
-    public = {each.name for each in facts.exports}
-    facts.declares = sorted(
-        {each.symbol.name for each in functions if each.symbol.kind == "function"} & public
-    )
-    facts.mentions = sorted(
-        set(map(b.text, found.get("called", ()))) - {each.symbol.name for each in functions}
-    )
+    names: dict[str, set[str]] = defaultdict(set)
+    for each in definitions(found):
+        names[each.symbol.kind].add(each.symbol.name)
+    own = names["function"] | names["variable"]
+    facts.declares = sorted(own & {each.name for each in facts.exports})
+    used = {*map(b.text, found.get("called", ())), *map(b.text, found.get("extern", ()))}
+    facts.mentions = sorted(used - own - names["method"] - names["macro"])
     return facts
 
 
@@ -77,7 +78,10 @@ def refine(match: Match) -> Match | None:
     outer = node.parent
     if kind in ("variable", "declaration") and outer and re.search(r"statement|clause|loop", outer.type):
         return None
-    return Match(kind, name, outer if outer and outer.type == "template_declaration" else node, owner)
+    whole = outer if outer and outer.type == "template_declaration" else node
+    return Match(
+        kind, name, whole, owner, b.text(name).partition("(")[0] if name.type == "operator_cast" else ""
+    )
 
 
 def _declared(node: Node) -> tuple[Node, str, bool]:

@@ -38,7 +38,9 @@ class Resolver:
                 links.external.add(top)
             else:
                 links.unresolved.append(each)
-        called = (self._functions[name] for name in facts.mentions if name in self._functions)
+        # A header's `extern` only announces what is in a source file.
+        used = () if path.endswith(C_HEADERS) else facts.mentions
+        called = (self._functions[name] for name in used if name in self._functions)
         links.files.update(closest(files, path) for files in called)
         return links
 

@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language
+from kernel_notes.source.languages.javascript.components import markup_of, scripts_of
 from kernel_notes.source.languages.javascript.node_modules import Resolver
 from kernel_notes.source.languages.javascript.values import FUNCTIONS, refine
 from kernel_notes.source.roles import COMPONENTS
@@ -172,17 +173,6 @@ def _function(name: str, node: Node, doc: str) -> Export:
     return Export("Hook" if re.match("use[A-Z]", name) else "Export", name, signature, doc)
 
 
-def scripts_of(component: str) -> str:
-    """The code in a Vue, Svelte or Astro file, on its original lines."""
-    pieces = re.split(r"(<script\b[^<>]{0,500}>|</script>|\A---$|^---$)", component, flags=re.MULTILINE)
-    kept, within = [], False
-    for number, piece in enumerate(pieces):
-        if number % 2:
-            within = piece.startswith("<script") or (number == 1 and not pieces[0])
-        kept.append(piece if within and not number % 2 else "\n" * piece.count("\n"))
-    return "".join(kept)
-
-
 def _repair(source: bytes) -> bytes:
     """Blank `in` and `out` on type parameters and `type` before a star, and part call signatures with `;`."""
     source = _UNKNOWN_WORDS.sub(lambda found: found[1] + b" " * len(found[2]), source)
@@ -208,4 +198,6 @@ TYPESCRIPT = replace(
     query=_QUERY + _TYPED_QUERY,
 )
 TSX = replace(TYPESCRIPT, suffixes=(".tsx",), grammar=b.grammar("typescript", "language_tsx"))
-COMPONENT = replace(TYPESCRIPT, name="Vue, Svelte and Astro", suffixes=COMPONENTS, code=scripts_of)
+COMPONENT = replace(
+    TYPESCRIPT, name="Vue, Svelte and Astro", suffixes=COMPONENTS, code=scripts_of, markup=markup_of
+)

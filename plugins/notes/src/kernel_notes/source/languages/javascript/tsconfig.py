@@ -14,6 +14,13 @@ MAX_EXTENDS = 20
 _OPTIONS = ("baseUrl", "paths", "rootDirs", "rootDir", "outDir")
 _BUNDLER = re.compile(r"(?:vite|vitest|webpack|metro|babel|craco)\.config\.[cm]?[jt]s")
 _VARIANT = re.compile(r"[tj]sconfig\.(?:.+\.)?json")
+# These frameworks declare their aliases in a tsconfig that they generate, and that is not committed.
+_IMPLIED = {
+    "@sveltejs/kit": {"$lib": ["src/lib"], "$lib/*": ["src/lib/*"]},
+    "nuxt": {"~/*": ["app/*", "*"], "@/*": ["app/*", "*"], "~~/*": ["*"]},
+    "@vue/cli-service": {"@/*": ["src/*"]},
+}
+_GENERATED = (".svelte-kit/", ".nuxt/")
 _ALIASES = re.compile(r"\b(?:alias|extraNodeModules)[\"']?\s*:\s*[{\[]")
 _ALIAS = re.compile(
     r"""(?:find\s*:\s*["']([^"']+)["']\s*,\s*replacement|["']([^"'\n]+)["']|\b([\w$]+))\s*:\s*"""
@@ -41,6 +48,10 @@ class Configs:
         self.for_folder = cache(self._for_folder)
         self._bundled: dict[str, dict[str, list[str]]] = {}
         self._variants: dict[str, list[str]] = {}
+        for home, manifest in packages.manifests.items():
+            used = {*table(manifest.get("dependencies")), *table(manifest.get("devDependencies"))}
+            for framework in sorted(used & _IMPLIED.keys()):
+                self._bundled.setdefault(home, {}).update(_IMPLIED[framework])
         for path in sorted(path for path in tree.files if "config." in path):
             if _BUNDLER.fullmatch(base(path)):
                 self._bundled.setdefault(parent(path), {}).update(_bundler_aliases(tree.text(path) or ""))
@@ -123,7 +134,7 @@ class Configs:
                 if self._tree.text(file) is not None:
                     return file
         # A published base that is not installed holds no aliases into this project.
-        if name.startswith("."):
+        if name.startswith(".") and not any(each in name for each in _GENERATED):
             self._tree.problems[path] = f"It extends {name!r}, which is not there or cannot be read."
         return None
 

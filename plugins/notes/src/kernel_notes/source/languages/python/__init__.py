@@ -4,11 +4,13 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
+from kernel_notes.source.languages.python.notebooks import code_of, origins
 from kernel_notes.source.languages.python.paths import read_declared
 from kernel_notes.source.roles import is_test
 from kernel_notes.source.tree import base, closest, join, parent, shared, upwards
@@ -93,9 +95,8 @@ class Resolver:
         files = self._tree.files
         self._compiled = {join(parent(f), base(f).partition(".")[0]) for f in files if f.endswith(_COMPILED)}
         self._packages = {parent(path) for path in self._tree.named("__init__.py")}
-        self._folders = {
-            above for folder in {parent(path) for path in self._facts} for above in upwards(folder)
-        }
+        modules = [path for path in self._facts if not path.endswith(".ipynb")]
+        self._folders = {above for folder in set(map(parent, modules)) for above in upwards(folder)}
         projects = {"", *(parent(path) for name in _PROJECT_FILES for path in self._tree.named(name))}
         self._declared = {join(each, sub) for each in projects for sub in ("", "src", "lib")} - self._packages
         # A stray __init__.py beside the project's own files does not make the project a package.
@@ -110,7 +111,7 @@ class Resolver:
         roots = {each for each in roots if each in self._declared or self._outside_packages(each)}
         self._homes: dict[str, list[str]] = defaultdict(list)
         self._namesakes: dict[str, list[str]] = defaultdict(list)
-        for path in sorted({*self._folders, *(each.removesuffix(".py") for each in self._facts)}):
+        for path in sorted({*self._folders, *(each.removesuffix(".py") for each in modules)}):
             if path and parent(path) in roots:
                 self._homes[base(path)].append(parent(path))
             self._namesakes[base(path)].append(parent(path))
@@ -158,7 +159,8 @@ class Resolver:
     def _is_meant(self, path: str, wanted: Import, home: str) -> bool:
         """Whether more than one name points to the module in `home`, rather than to a library."""
         hints, place = self._facts[path].mentions, join(home, *wanted.spec.split("."))
-        if "." in wanted.spec or "sys.path." in hints or ("__main__" in hints and home == parent(path)):
+        is_script = "__main__" in hints or path.endswith(".ipynb")
+        if "." in wanted.spec or "sys.path." in hints or (is_script and home == parent(path)):
             return True
         module = self._facts.get(self._target([place], "") or "", Facts())
         offered = {each.name for each in module.exports}
@@ -226,3 +228,4 @@ PYTHON = Language(
     Resolver,
     env=r"""(?:environ(?:\.get\(|\[)|getenv\()\s*(?:["'](\w+))?""",
 )
+NOTEBOOK = replace(PYTHON, name="Jupyter", suffixes=(".ipynb",), code=code_of, origins=origins)
