@@ -45,6 +45,7 @@ class Tool(Declared):
     open_world: bool
     aliases: tuple[str, ...]
     common: bool
+    essential: bool = False
 
     @property
     def annotations(self) -> dict[str, bool]:
@@ -107,11 +108,13 @@ def tool(
     name: str | None = None,
     aliases: Sequence[str] = (),
     common: bool = False,
+    essential: bool = False,
 ) -> Callable[[Function], Tool]:
     """Declare a tool. One that writes must state `destructive` and `idempotent`.
 
     `open_world` says that it reaches another machine. `aliases` are names that work but are not
-    listed. `common` asks for a place in the short list of compact mode.
+    listed. `common` asks for a place in the short list of compact mode, and `essential` for one in
+    the list of `--essential`, which `kernel init` sets up.
     """
     if tier not in TIERS:
         raise ValueError(f"tier must be one of {', '.join(TIERS)}, not {tier!r}")
@@ -122,7 +125,7 @@ def tool(
 
     def declare(function: Function) -> Tool:
         hints = bool(destructive), bool(idempotent), open_world
-        return Tool(function, name or function.__name__, tier, *hints, tuple(aliases), common)
+        return Tool(function, name or function.__name__, tier, *hints, tuple(aliases), common, essential)
 
     return declare
 

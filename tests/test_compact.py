@@ -5,6 +5,8 @@ import json
 import pytest
 
 from kernel import KernelError, ValidationFailed
+from kernel.packs.discovery import Packs
+from kernel.testing import open_host
 from kernel_support import Place
 
 
@@ -21,6 +23,15 @@ def test_all_packs_together_list_at_most_twelve_tools_in_under_8_kb(tmp_path):
     names = {tool["name"] for tool in tools}
     assert len(tools) <= 12 and len(json.dumps(tools, separators=(",", ":")).encode()) < 8000
     assert {"project_brief", "search_all", "kb_search", "kb_get", "find_tools", "call_write_tool"} < names
+
+
+def test_every_essential_tool_fits_in_the_essential_list(tmp_path):
+    declared = {tool.name for pack in Packs().loaded() for tool in pack.tools if tool.essential}
+    with open_host(root=tmp_path, home=tmp_path, settings={"": {"essential": True}}, tier="write") as session:
+        tools = session.tools()
+    assert {tool["name"] for tool in tools} == declared | {"find_tools", "call_read_tool", "call_write_tool"}
+    assert {"project_brief", "search_all", "kb_get", "code_symbol"} <= declared
+    assert len(tools) <= 12 and len(json.dumps(tools, separators=(",", ":")).encode()) < 8000
 
 
 def test_an_unlisted_tool_is_found_with_its_schema_and_called(compact):

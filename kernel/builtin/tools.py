@@ -12,7 +12,7 @@ Paths = list[str] | str
 Topic = Annotated[str, Field(max_length=200_000)]
 
 
-@tool(tier="read", common=True)
+@tool(tier="read", common=True, essential=True)
 def project_brief(
     context: Context,
     paths: Annotated[Paths | None, "Files or folders. Default: those changed on this branch."] = None,
@@ -26,7 +26,7 @@ def project_brief(
     return make_brief(context, [paths] if isinstance(paths, str) else paths or [], topic, budget)
 
 
-@tool(tier="read", common=True)
+@tool(tier="read", common=True, essential=True)
 def search_all(
     context: Context,
     query: Annotated[str, Field(min_length=1, max_length=1000)],

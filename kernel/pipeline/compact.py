@@ -93,10 +93,10 @@ def unwrap(
     return registered, inner
 
 
-def shortlist(tools: list[Tool], define: Define) -> list[dict[str, Any]]:
+def shortlist(tools: list[Tool], define: Define, essential: bool) -> list[dict[str, Any]]:
     doors = [define(each) for each in (find_tools, *dict.fromkeys(map(_caller_for, tools)))]
     listed: list[dict[str, Any]] = []
-    for definition in (define(each) for each in tools if each.common):
+    for definition in (define(each) for each in tools if (each.essential if essential else each.common)):
         longer = [*listed, definition, *doors]
         if len(longer) <= MAX_TOOLS and len(to_json(longer).encode()) <= MAX_BYTES:
             listed.append(definition)

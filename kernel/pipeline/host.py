@@ -93,7 +93,9 @@ class Host:
 
     def list_tools(self, claimed: Caller | None = None) -> list[dict[str, Any]]:
         tools = [registered.item for registered in self.registry.tools(self.caller(claimed))]
-        return compact.shortlist(tools, self.define) if self.config.compact else [*map(self.define, tools)]
+        if self.config.compact:
+            return compact.shortlist(tools, self.define, self.config.essential)
+        return [*map(self.define, tools)]
 
     def define(self, tool: Tool) -> dict[str, Any]:
         """A tool as tools/list gives it, with the budgets and the choices in force filled in."""

@@ -34,6 +34,10 @@ class Config(BaseModel):
     compact: Annotated[bool, Flag("--compact"), Env("KERNEL_COMPACT")] = Field(
         default=False, description="List at most 12 tools, through which the others are found and called."
     )
+    essential: Annotated[bool, Flag("--essential"), Env("KERNEL_ESSENTIAL")] = Field(
+        default=False,
+        description="Compact mode, listing the tools of daily work: brief, search, memory, tasks.",
+    )
     owners: dict[str, str] = Field(
         default={}, description="For a name that several packs claim, the pack that gets it."
     )
@@ -110,6 +114,8 @@ def find_project(root: Path | None, env: Mapping[str, str]) -> Project:
 
 def load_config(sources: Sources, problems: list[KernelError]) -> Config:
     config, origins = sources.resolve("", Config)
+    if config.essential:
+        config = config.model_copy(update={"compact": True})
     if config.body_chunk_default > config.body_chunk_max:
         names = [
             next((given.where for given in sources.candidates("", name, Config.model_fields[name])), name)

@@ -56,7 +56,7 @@ def code_search(
     return chosen.index.read(lambda view: from_index.search(chosen, view, query, kind, path, limit, offset))
 
 
-@tool(tier="read")
+@tool(tier="read", essential=True)
 def code_symbol(
     repos: Repos,
     name: Annotated[str, Field(max_length=200), "Such as charge, or Card.charge"] = "",

@@ -63,7 +63,7 @@ def read_entry(
     return with_cautions(reader, [entry], [row])[0]
 
 
-@tool(tier="read", common=True)
+@tool(tier="read", common=True, essential=True)
 def kb_get(
     library: Library,
     entry_id: str,
