@@ -11,7 +11,7 @@ import pyromark
 
 from kernel.kit.text import printable
 
-__all__ = ["SUFFIXES", "Heading", "Link", "Markdown", "Paragraph", "Span", "without_suffix"]
+__all__ = ["SUFFIXES", "Block", "Heading", "Link", "Markdown", "Paragraph", "Span", "without_suffix"]
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd", ".mkdn", ".mdwn")
 # Tables stay off: their bars would split a [[link|label]].
@@ -61,6 +61,14 @@ class Paragraph(NamedTuple):
     text: str
     start: int
     nested: bool
+
+
+class Block(NamedTuple):
+    """A paragraph, list, item, quote or the like, by its name in CommonMark. `depth` counts the blocks around it."""
+
+    kind: str
+    span: Span
+    depth: int
 
 
 @dataclass
@@ -131,6 +139,19 @@ class Markdown:
         """The text under a heading, up to the next one of its level or above."""
         later = (each for each in self.headings if each.start > heading.start and each.level <= heading.level)
         return Span(heading.end, next((each.start for each in later), len(self.text)))
+
+    def is_prose(self, place: int) -> bool:
+        """Whether the character at `place` is outside all code and comments."""
+        return not (_covers(self._parts.code, place) or _covers(self.comments, place))
+
+    def blocks(self) -> Iterator[Block]:
+        """Every block, each before those inside it."""
+        offsets, depth = _Offsets(self.text), 0
+        for kind, tag, _, place in _events(self.text):
+            if kind in ("Start", "End") and tag not in _INLINE_TAGS:
+                if kind == "Start":
+                    yield Block(tag, offsets.span(place["start"], place["end"]), depth)
+                depth += 1 if kind == "Start" else -1
 
     def paragraphs(self) -> Iterator[Paragraph]:
         """The prose: all but headings, code blocks and HTML blocks."""

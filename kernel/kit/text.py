@@ -11,7 +11,7 @@ import Stemmer  # type: ignore[import-not-found]
 
 __all__ = [
     *("STOP_WORDS", "UNSPACED", "coverage", "excerpt", "fold", "headline", "identifiers", "printable"),
-    *("query_words", "rank", "split_identifiers", "stem", "terms", "words"),
+    *("query_words", "rank", "split_identifiers", "stem", "stem_words", "stemmer_for", "terms", "words"),
 ]
 
 STOP_WORDS = frozenset(
@@ -35,6 +35,30 @@ _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": 
 _JOINT = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _IDENTIFIER = re.compile(r"\w*")
 _LONGEST_IDENTIFIER = 100
+_LATIN, _CYRILLIC = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u1e00-\u1eff", "\u0400-\u04ff"
+_ARABIC, _DEVANAGARI = "\u0620-\u065f\u0670-\u06d3", "\u0900-\u0963"
+# The letters of each script, and the language whose stemmer its words get unless another is asked for.
+_SCRIPTS = {
+    _CYRILLIC: "russian",
+    "\u0386\u0388-\u03ff": "greek",
+    _ARABIC: "arabic",
+    _DEVANAGARI: "hindi",
+    "\u0531-\u0556\u0561-\u0587": "armenian",
+    "\u0b80-\u0bd7": "tamil",
+}
+_OTHER_SCRIPTS = {
+    "serbian": (_LATIN, _CYRILLIC),
+    "persian": (_ARABIC,),
+    "nepali": (_DEVANAGARI,),
+    "yiddish": ("\u05b0-\u05bd\u05bf-\u05c2\u05d0-\u05f2",),
+}
+# The ISO 639 codes that are not the first two letters of the name, or that several names begin with.
+_CODES = {
+    "ar": "arabic", "cs": "czech", "de": "german", "el": "greek", "eo": "esperanto", "es": "spanish",
+    "et": "estonian", "eu": "basque", "fa": "persian", "ga": "irish", "hy": "armenian", "id": "indonesian",
+    "lt": "lithuanian", "nb": "norwegian", "nl": "dutch", "nn": "norwegian", "pl": "polish", "pt": "portuguese",
+    "sr": "serbian", "sv": "swedish", "tr": "turkish",
+}  # fmt: skip
 
 
 def fold(text: str) -> str:
@@ -105,6 +129,45 @@ def query_words(query: str) -> list[str]:
 def stem(word: str) -> str:
     """The English stem of a folded word."""
     return str(Stemmer.Stemmer("english", 0).stemWord(word))  # threads cannot share a stemmer
+
+
+def stemmer_for(language: str) -> str | None:
+    """The stemmer of a language, given as `German`, `de` or `de-CH`. None if there is none."""
+    asked = re.split(r"[-_ ]", language.strip().lower())[0]
+    asked = _CODES.get(asked, asked)
+    return next((str(name) for name in Stemmer.algorithms() if asked in (name, name[:2])), None)
+
+
+def stem_words(text: str, language: str = "english") -> str:
+    """`text` with its words stemmed, except English ones, which an index stems itself.
+
+    `language` is a stemmer's name, and applies to its own script. Other scripts choose their own, so that Cyrillic is
+    taken for Russian. Fold the text afterwards, since stemmers need the accents.
+    """
+    if language == "english" and text.isascii():
+        return text
+    word, scripts = _scripts_of(language)
+    if not word.search(text):
+        return text
+    return word.sub(lambda found: _stem_in(found[0], scripts), unicodedata.normalize("NFC", text))
+
+
+@lru_cache(maxsize=64)
+def _scripts_of(language: str) -> tuple[re.Pattern[str], tuple[tuple[re.Pattern[str], str], ...]]:
+    """The pattern of a word that is stemmed, and each script's pattern and stemmer."""
+    own = () if language in ("english", *_SCRIPTS.values()) else _OTHER_SCRIPTS.get(language, (_LATIN,))
+    stemmers = _SCRIPTS | dict.fromkeys(own, language)
+    letters = "".join(stemmers)
+    scripts = tuple((re.compile(f"[{script}]"), name) for script, name in stemmers.items())
+    return re.compile(f"[{letters}][{letters}\u0300-\u036f]*"), scripts
+
+
+@lru_cache(maxsize=100_000)
+def _stem_in(word: str, scripts: tuple[tuple[re.Pattern[str], str], ...]) -> str:
+    language = next(name for script, name in scripts if script.match(word))
+    bare = _OPTIONAL_MARKS.sub("", word.lower())
+    stemmed = str(Stemmer.Stemmer(language, 0).stemWord(bare))
+    return word if stemmed in (bare, "") else stemmed
 
 
 @lru_cache(maxsize=20_000)

@@ -126,13 +126,12 @@ def test_an_obsidian_vault_links_by_title_alias_file_name_and_path(project):
             ("The big one", "wikilink"),
             ("План", "transclusion"),
             ("Q3: goals", "wikilink"),
+            (None, "transclusion"),
             (None, "wikilink"),
             ("Other note", "markdown_link"),
         ]
         assert ids(host.call("kb_backlinks", entry_id="big-idea", kb_name="kb"), "backlinks") == ["home"]
-        with refused("NOT_FOUND") as caught:
-            get(host, "The big one")
-        assert caught.value.details["did_you_mean"][0] == "big-idea"
+        assert get(host, "The big one")["id"] == "big-idea"
 
 
 @settings(max_examples=500, derandomize=True, deadline=None, database=None)

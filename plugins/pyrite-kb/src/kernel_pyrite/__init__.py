@@ -20,6 +20,7 @@ from kernel_pyrite.tools import (
     overview,
     prompts,
     quality,
+    querying,
     reading,
     searching,
     task_reads,
@@ -34,7 +35,18 @@ if TYPE_CHECKING:
 
 @hookimpl
 def kernel_tools() -> list[Tool]:
-    modules = (searching, reading, overview, listing, quality, entry_writes, task_reads, task_writes, admin)
+    modules = (
+        searching,
+        reading,
+        overview,
+        querying,
+        listing,
+        quality,
+        entry_writes,
+        task_reads,
+        task_writes,
+        admin,
+    )
     return [tool for module in modules for tool in module.TOOLS]
 
 

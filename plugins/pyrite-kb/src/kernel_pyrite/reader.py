@@ -1,28 +1,33 @@
 """What one caller can read. `api.Reader` documents the part that other packs use."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from kernel import Context, NotFound, StorageError, ValidationFailed, current_call, near
 from kernel.kit.findings import Section
+from kernel.kit.markdown import without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.watch import signature
 from kernel_pyrite.index import link_graph, scan
 from kernel_pyrite.index.catalog import Catalog
+from kernel_pyrite.index.fields import FieldIndex
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
-from kernel_pyrite.model.entry import Entry, Link, name_key, normal
+from kernel_pyrite.model.entry import WIKILINK, Entry, Link, Ref, name_key, normal
 from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter, KbNotFound
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.vocabulary import Vocabulary
+from kernel_pyrite.model.where import Condition, conditions_of, equal
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.workflow.graph import WorkGraph
 from kernel_pyrite.workflow.worktrees import Worktrees
 
-_NOT_ENTRIES = "A README.md, a dot-file or a file under _templates/ is not an entry."
+_NOT_ENTRIES = "A README.md, a dot-file, a template or an excluded file is not an entry."
 _NEAR_CANDIDATES = 2000
 
 
@@ -49,7 +54,7 @@ class ScopedReader:
                 _missing(kb),
                 suggestion="Restore it, correct --kb (which takes a folder), or run `kernel kb init DIR`.",
             )
-        return self._noted(kb)
+        return self.noted(kb)
 
     def known(self, name: str) -> KnowledgeBase:
         """A knowledge base by its name or short name, even if its folder is gone."""
@@ -64,7 +69,7 @@ class ScopedReader:
     def chosen(self, name: str | None = None) -> list[KnowledgeBase]:
         if not name and self.kbs and all(map(is_missing, self.kbs.values())):
             name = next(iter(self.kbs))  # an empty answer would pass for "nothing found"
-        return [self.kb(name)] if name else [self._noted(kb) for kb in self.kbs.values()]
+        return [self.kb(name)] if name else [self.noted(kb) for kb in self.kbs.values()]
 
     def schema(self, kb: KnowledgeBase) -> Schema:
         if kb.name not in self._schemas:
@@ -89,12 +94,9 @@ class ScopedReader:
         tag: str | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> list[Entry]:
-        found = self.catalog.of_type(
-            self.name_of(kb_name), _listed(entry_type), [*map(normal, _listed(status))]
-        )
-        if tag:
-            found = [entry for entry in found if name_key(tag.removeprefix("#")) in map(name_key, entry.tags)]
-        return [entry for entry in found if entry.matches(where)] if where else found
+        kb_name, statuses = self.name_of(kb_name), [*map(normal, _listed(status))]
+        keys = FieldIndex(self.catalog, kb_name).matching([*_unasked(where), *equal("tags", tag)])
+        return self.catalog.of_type(kb_name, _listed(entry_type), statuses, keys)
 
     def search(
         self,
@@ -106,18 +108,10 @@ class ScopedReader:
         limit: int = 20,
     ) -> list[Entry]:
         kbs, facets = [kb.name for kb in self.chosen(kb_name)], [("type", entry_type)] if entry_type else []
-        filters = Filters(kbs, facets, only=self.keys_where(where))
-        return [hit.entry for hit in service.search(self.catalog, query, filters, limit, fuzzy=False).hits]
-
-    def keys_where(self, where: Mapping[str, Any] | None) -> tuple[int, ...] | None:
-        """The keys of the entries that match, or None if there is no condition."""
-        if not where:
-            return None
-        word = next(
-            (each for each in where.values() if isinstance(each, str) and each.isascii() and each.isalnum()),
-            "",
+        filters = Filters(
+            kbs, facets, only=FieldIndex(self.catalog, self.name_of(kb_name)).matching(_unasked(where))
         )
-        return tuple(entry.key for entry in self.catalog.with_text_in_fields(word) if entry.matches(where))
+        return [hit.entry for hit in service.search(self.catalog, query, filters, limit, fuzzy=False).hits]
 
     @cached_property
     def work(self) -> WorkGraph:
@@ -150,6 +144,41 @@ class ScopedReader:
         if not entry:
             raise self._absence(entry_id, [kb.name for kb in kbs], suggest)
         return entry
+
+    def look_up(self, name: str, kb_name: str | None = None, *, suggest: bool = True) -> Entry:
+        """For reads: the entry with this id, else the only one with this path, file name, title or alias."""
+        if not self.find(name, kb_name) and (named := self._only_named(name, kb_name)):
+            with suppress(NotFound):
+                if (entry := self.get(named.id, named.kb_name, suggest=False)).path == named.path:
+                    return entry
+        try:
+            return self.get(name, kb_name, suggest=suggest)
+        except NotFound:  # the search for it has taken in any new files
+            if named := self._only_named(name, kb_name):
+                return self.get(named.id, named.kb_name)
+            raise
+
+    def _only_named(self, name: str, kb_name: str | None) -> Ref | None:
+        found: dict[Ref, None] = {}
+        written = link[1] if (link := WIKILINK.fullmatch(name.strip())) else name.strip()
+        for kb in [self.known(kb_name)] if kb_name else self.kbs.values():
+            # A file that cannot be read may be the one that is meant, and `get` says so.
+            if any(file.problem for file in self.catalog.claiming(name, kb.name)):
+                return None
+            for keys in _names_for(written, kb, self.root):
+                if refs := [ref for _, _, ref in self.catalog.named(keys) if ref.kb_name == kb.name]:
+                    exact = [ref for ref in refs if keys[0][0] == "/" and written.endswith(ref.path)]
+                    found |= dict.fromkeys(exact or refs)
+                    break
+        if len(found) > 1:
+            raise Ambiguous(
+                f"{len(found)} entries have the name {name[:200]!r}.",
+                suggestion="Use one of the candidates' ids.",
+                candidates=[
+                    {"id": ref.id, "kb_name": ref.kb_name, "path": ref.path} for ref in list(found)[:20]
+                ],
+            )
+        return next(iter(found), None)
 
     def outlinks(self, entry: Entry) -> list[Link]:
         return link_graph.outlinks(self.catalog, [entry])
@@ -188,7 +217,9 @@ class ScopedReader:
     def not_entries(self, kbs: Sequence[KnowledgeBase]) -> dict[str, Any]:
         """With the entries and the skipped files, these account for every markdown file."""
         others = {str(kb.path) for kb in self.index.kbs.values()}
-        paths = [f"{kb.name}:{path}" for kb in kbs for path in scan.passed_over(kb.path, others)]
+        paths = [
+            f"{kb.name}:{path}" for kb in kbs for path in scan.passed_over(kb.path, others, kb.conventions)
+        ]
         return (
             {"not_entries": {"count": len(paths), "paths": paths[:50], "why": _NOT_ENTRIES}} if paths else {}
         )
@@ -202,7 +233,10 @@ class ScopedReader:
         if broken := self.catalog.claiming(entry_id, kb.name):
             self.index.sync(kb.name, [file.path for file in broken])
 
-    def _noted(self, kb: KnowledgeBase) -> KnowledgeBase:
+    def noted(self, kb: KnowledgeBase) -> KnowledgeBase:
+        """The knowledge base, after a warning of whatever is wrong with its folder or its settings."""
+        for fault in kb.conventions.faults:
+            current_call().warn(f"{kb.name}: {fault}")
         if kb.problem:
             current_call().warn(f"The kb.yaml of {kb.name} is not in force. {kb.problem}")
         elif is_missing(kb):
@@ -231,11 +265,29 @@ class ScopedReader:
         named = [ref.id for _, _, ref in self.catalog.named([name_key(entry_id)]) if ref.kb_name in kb_names]
         similar = near(entry_id, self.catalog.ids(kb_names, entry_id, _NEAR_CANDIDATES))
         elsewhere = ", ".join(sorted(entry.kb_name for entry in self.catalog.with_id(entry_id)))
+        suggestion = f"There is one in {elsewhere}." if elsewhere else "Find its id with kb_search."
+        if any(self.catalog.attachments(name).named(entry_id) for name in kb_names):
+            suggestion = f"It names an attachment or a file that is set aside. {_NOT_ENTRIES}"
         return NotFound(
             message,
-            suggestion=f"There is one in {elsewhere}." if elsewhere else "Find its id with kb_search.",
+            suggestion=suggestion,
             did_you_mean=list(dict.fromkeys(named + similar))[:3],
         )
+
+
+def _names_for(written: str, kb: KnowledgeBase, root: Path) -> Iterator[list[str]]:
+    """What to look a name up by. A whole path comes first, from the knowledge base, the project or the disk's top."""
+    path = written.replace("\\", "/")
+    if "/" in path or path != without_suffix(path):
+        places = (Path(os.path.normpath(start / path)) for start in (kb.path, root))
+        inside = [place.relative_to(kb.path).as_posix() for place in places if place.is_relative_to(kb.path)]
+        yield [name_key(f"/{without_suffix(each)}") for each in (path.lstrip("/"), *inside)]
+    yield [name_key(written) or " ", name_key(without_suffix(path))]
+
+
+def _unasked(where: Mapping[str, Any] | None) -> list[Condition]:
+    """A pack names fields that its caller did not, so an unknown one draws no warning."""
+    return [each._replace(is_asked=False) for each in conditions_of(where)]
 
 
 def _listed(value: str | Collection[str] | None) -> Collection[str]:

@@ -7,14 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 from kernel import Body, current_call
 from kernel.kit.paging import without_unset
-from kernel_pyrite.model.entry import Entry, Link, Ref, items_of, mapping_of
+from kernel_pyrite.model.entry import Entry, Link, Ref, items_of, mapping_of, types_of
 from kernel_pyrite.model.vocabulary import BASE_KEYS, COLUMNS
 
 if TYPE_CHECKING:
     from kernel_pyrite.reader import ScopedReader
 
 _NOT_METADATA = BASE_KEYS | set(COLUMNS)
-_OPTIONAL = (*COLUMNS, "aliases", "sources", "provenance", "code_moved", "worktree", "passage")
+_OPTIONAL = (
+    *COLUMNS,
+    "aliases",
+    "sources",
+    "provenance",
+    "code_moved",
+    "worktree",
+    "passage",
+    "section",
+    "entry_types",
+)
 
 
 def row(
@@ -28,6 +38,7 @@ def row(
         "id": entry.id,
         "kb_name": entry.kb_name,
         "entry_type": entry.entry_type,
+        **({"entry_types": types} if (types := types_of(entry))[1:] else {}),
         "title": entry.title,
         "body": Body(entry.body, offset, limit) if body else None,
         **without_unset(columns | {"status": entry.written_status}),
@@ -73,7 +84,8 @@ def ref(end: Ref | Entry) -> dict[str, Any]:
 
 
 def outlink(link: Link) -> dict[str, Any]:
-    about = {"relation": link.relation, "note": link.note, "resolved": None if link.resolved else False}
+    about: dict[str, Any] = {"relation": link.relation, "note": link.note, "sections": list(link.sections)}
+    about["resolved"] = None if link.resolved else False
     return ref(link.target) | without_unset(about)
 
 
@@ -84,7 +96,7 @@ def backlink(reader: ScopedReader, link: Link) -> dict[str, Any]:
         "forward_relation": link.relation,
         "inverse_relation": inverse,
     }
-    return ref(link.source) | without_unset(about | {"note": link.note})
+    return ref(link.source) | without_unset(about | {"note": link.note, "sections": list(link.sections)})
 
 
 def project(rows: list[dict[str, Any]], fields: Sequence[str] | None) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from tantivy import Searcher
 
 from kernel import Conflict
 from kernel.kit.sqlite import among
+from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.generation import ENTRY_COLUMNS, Generation, entry_from
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.model.entry import Entry, Ref, digest, normal
@@ -45,6 +46,8 @@ class StatedLink(NamedTuple):
     relation: str
     note: str
     optional: bool
+    stated: str = ""
+    sections: str = ""
 
 
 class Catalog:
@@ -82,18 +85,28 @@ class Catalog:
         return [found[key] for key in keys if key in found]
 
     def of_type(
-        self, kb_name: str | None, types: Collection[str], statuses: Collection[str] = ()
+        self,
+        kb_name: str | None,
+        types: Collection[str],
+        statuses: Collection[str] = (),
+        keys: Collection[int] | None = None,
     ) -> list[Entry]:
-        """Oldest first, however a file spells its type. With no types, or no statuses, any will do."""
+        """Oldest first, however a file spells its type. With no types, no statuses or None for keys, any will do."""
         types = {each.strip().lower() for each in types}
         types |= {normal(each).replace("_", joint) for each in types for joint in "_- "}
         tests = ["+e.kb = coalesce(:kb, e.kb)"]
         tests += [f"e.type {_AMONG}"] if types else []
         tests += ["+e.status IN (SELECT value FROM json_each(:statuses))"] if statuses else []
+        tests += [] if keys is None else ["e.key IN (SELECT value FROM json_each(:keys))"]
         condition = f"{' AND '.join(tests)} ORDER BY e.created, e.kb, e.path"
         return [
             *self._entries(
-                condition, False, kb=kb_name, among=among(types), statuses=among(statuses)
+                condition,
+                False,
+                kb=kb_name,
+                among=among(types),
+                statuses=among(statuses),
+                keys=among(keys or ()),
             ).values()
         ]
 
@@ -195,6 +208,21 @@ class Catalog:
         condition = "l.name IN (SELECT name FROM name WHERE key = :key) AND l.target_kb IN (:kb, :short)"
         return self._links(condition, key=entry.key, kb=kb.name, short=kb.shortname or kb.name)
 
+    def links_ending_in(self, name: str, kb_name: str) -> list[StatedLink]:
+        """The links to a name, or to a path that ends with it. It reads every link, so it is for rare calls."""
+        kb, ending = self.kbs[kb_name], "substr('/' || l.name, -length(:name) - 1) = '/' || :name"
+        condition = f"{ending} AND l.target_kb IN (:kb, :short)"
+        return self._links(condition, name=name, kb=kb.name, short=kb.shortname or kb.name)
+
+    def attachments(self, kb_name: str) -> Attachments:
+        known = self._index.use(lambda generation: generation.attachments.get(kb_name))
+        return known if known and kb_name in self.kbs else Attachments()
+
+    def headings(self, keys: Iterable[int]) -> dict[int, list[tuple[int, str]]]:
+        """By key, where each section of the entry starts, and its name."""
+        sql = f"SELECT key, headings FROM text CROSS JOIN entry USING (key) WHERE key {_AMONG} AND +kb {VISIBLE}"
+        return {key: json.loads(headings) for key, headings in self.rows(sql, among=among(keys))}
+
     def links_of_kind(self, relations: Iterable[str]) -> list[StatedLink]:
         return self._links(
             f"replace(replace(lower(l.relation), '-', '_'), ' ', '_') {_AMONG}", among=among(relations)
@@ -233,7 +261,8 @@ class Catalog:
 
     def _links(self, condition: str, **values: Any) -> list[StatedLink]:
         rows = self.rows(
-            "SELECT e.id, e.kb, e.title, e.type, e.path, l.target_kb, l.target, l.name, l.relation, l.note, l.optional "
+            "SELECT e.id, e.kb, e.title, e.type, e.path, l.target_kb, l.target, l.name, l.relation, l.note, "
+            "l.optional, l.stated, l.sections "
             f"FROM link l CROSS JOIN entry e ON e.key = l.key WHERE {condition} AND +e.kb {VISIBLE} "
             "ORDER BY e.kb, e.path, l.position",
             **values,

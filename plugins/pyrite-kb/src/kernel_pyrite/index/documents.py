@@ -1,13 +1,30 @@
 """Entries as the full text holds them: their terms and their key. All else is in the catalog."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from kernel.kit.fulltext import Document, Fields, prepare, tokens
-from kernel_pyrite.model.entry import Entry, name_key, normal
+from kernel.kit.text import identifiers, split_identifiers, stem_words
+from kernel_pyrite.model.conventions import Conventions
+from kernel_pyrite.model.entry import Entry, leaves, name_key, normal, text_of, types_of
+from kernel_pyrite.model.inline import with_parents
 from kernel_pyrite.model.times import day_of
 
 # Prefixes and misspellings need whole words: `producti*` is no prefix of the stem `product`.
 FIELDS = Fields(day="number", facet="exact", title="stems", text="stems", words="words")
+_NOT_PROSE = frozenset(
+    {
+        "id",
+        "title",
+        "aliases",
+        "tags",
+        "created_at",
+        "updated_at",
+        "importance",
+        "links.relation",
+        "links.type",
+    }
+)
+"""Fields that are searched in another way, or that nearly every entry has with much the same value."""
 
 
 def facet(name: str, value: str) -> str:
@@ -23,28 +40,49 @@ def day_number(day: str) -> int:
     return int(day.replace("-", ""))
 
 
-def documents(entries: Iterable[Entry]) -> Iterator[Document]:
+def documents(entries: Iterable[Entry], conventions: Mapping[str, Conventions]) -> Iterator[Document]:
     for entry in entries:
         if entry.text("lifecycle").lower() != "archived":
-            yield _document(entry)
+            yield _document(entry, conventions.get(entry.kb_name) or Conventions())
 
 
-def _document(entry: Entry) -> Document:
+def field_texts(entry: Entry) -> list[tuple[str, str]]:
+    """Each value of the entry's other fields, with the field's name."""
+    found = leaves({name: value for name, value in entry.fields.items() if name not in _NOT_PROSE})
+    return [
+        (name, text_of(leaf))
+        for name, leaf in found
+        if name not in _NOT_PROSE
+        and not isinstance(leaf, bool)
+        and (name, leaf) != ("type", entry.entry_type)
+    ]
+
+
+def _document(entry: Entry, conventions: Conventions) -> Document:
     names, day = [entry.title, *entry.texts("aliases")], day_of(entry.text("date"))
     facets = [
         ("kb", entry.kb_name),
-        ("type", entry.entry_type),
+        *(("type", each) for each in {entry.entry_type, *types_of(entry)}),
         ("status", entry.status),
         ("title", entry.title),
     ]
-    facets += [*(("tag", tag) for tag in entry.tags), *(("name", name) for name in (entry.id, *names))]
-    about = [entry.id, entry.entry_type, entry.text("summary"), entry.text("location"), " ".join(entry.tags)]
-    titles = [*map(prepare, names)]
-    texts = [*titles, *map(prepare, filter(None, (*about, entry.body)))]
+    facets += [("tag", tag) for tag in (with_parents(entry.tags) if conventions.is_vault else entry.tags)]
+    facets += [("name", name) for name in (entry.id, *names)]
+    about = [entry.id, entry.entry_type, " ".join(entry.tags), *(text for _, text in field_texts(entry))]
+    forms = [_forms(text, conventions.language) for text in (*names, *about, entry.body) if text]
     return entry.key, {
         "day": [day_number(day)] if day else [],
         "facet": [facet(name, value) for name, value in facets if value],
-        "title": titles,
-        "text": texts,
-        "words": texts,
+        "title": [stems for _, stems in forms[: len(names)]],
+        "text": [stems for _, stems in forms],
+        "words": [words for words, _ in forms],
     }
+
+
+def _forms(text: str, language: str) -> tuple[str, str]:
+    """The text for a field of words and for one of stems. tantivy stems English alone, so we stem the rest first."""
+    words = prepare(text)
+    if (stemmed := stem_words(text, language)) == text:
+        return words, words
+    parts = stem_words(split_identifiers(" ".join(identifiers(text))), language)
+    return words, prepare(f"{stemmed} {parts}", parts=False)

@@ -1,39 +1,56 @@
 """One index on disk, for one project. Any number of servers may share it."""
 
 import json
+import os
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernel import Busy
 from kernel.kit.caches import Damaged
 from kernel.kit.files import storage_errors, version_of
-from kernel.kit.fulltext import FullText
+from kernel.kit.fulltext import Document, FullText
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel.kit.writes import folder_lock, folder_stamp
 from kernel_pyrite.index import scan, writer
+from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.documents import FIELDS, documents
+from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.entry import Entry, key_of
 
-LAYOUT = 5
-ENTRY_COLUMNS = "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields"
+LAYOUT = 6
+ENTRY_COLUMNS = (
+    "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
+)
 Progress = Callable[[float, float | None, str], None]
 _BATCH_FILES, _BATCH_BYTES = 200, 4_000_000
 
 
+class Folder(NamedTuple):
+    path: Path
+    conventions: Conventions
+
+    @property
+    def identity(self) -> str:
+        """When this changes, the knowledge base is indexed anew."""
+        return scan.storable(f"{self.path} {self.conventions.reading}")
+
+
 def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
     """The entry in a row that begins with `ENTRY_COLUMNS`."""
-    entry_id, kb, kind, title, path, version, created_at, updated_at, fields = row[:9]
+    entry_id, kb, kind, title, path, version, created_at, updated_at, fields, tags = row[:10]
     try:
-        loaded = json.loads(fields)
+        loaded, body_tags = json.loads(fields), tuple(json.loads(tags)) if tags else ()
     except ValueError:
         raise Damaged("The index is damaged.", suggestion="Delete it; it is made again.") from None
-    return Entry(entry_id, kb, kind, title, path, version, created_at, updated_at, loaded, body)
+    return Entry(
+        entry_id, kb, kind, title, path, version, created_at, updated_at, loaded, body, "", body_tags
+    )
 
 
 class Generation:
@@ -41,7 +58,8 @@ class Generation:
 
     def __init__(self, home: Path, progress: Progress) -> None:
         self._home, self._progress = home, progress
-        self.folders: dict[str, Path] = {}
+        self.folders: dict[str, Folder] = {}
+        self.attachments: dict[str, Attachments] = {}
         self.listed: dict[str, list[str]] = {}
         """The folders that the last scan of each knowledge base entered."""
         with storage_errors(home):
@@ -49,9 +67,9 @@ class Generation:
         self.database = Database(self.folder / "catalog.db", "the index")
         self.fulltext = FullText(FIELDS, self.folder / "text")
 
-    def serve(self, folders: Mapping[str, Path]) -> None:
+    def serve(self, folders: Mapping[str, Folder]) -> None:
         """Hold these knowledge bases and no others. A new one is empty until it is synced."""
-        wanted = {kb: scan.storable(str(path)) for kb, path in folders.items()}
+        wanted = {kb: folder.identity for kb, folder in folders.items()}
         if self._stored_folders() != wanted:
             with self._locked(self.folder):
                 writer.set_folders(self.database, self._stored_folders(), wanted)
@@ -61,7 +79,8 @@ class Generation:
     def stamps(self) -> dict[str, int]:
         """Of each knowledge base that the index still has at the same folder, the stamp of its last sync."""
         rows = self.database.rows("SELECT kb, path, stamp FROM folder")
-        return {kb: stamp for kb, path, stamp in rows if path == scan.storable(str(self.folders.get(kb)))}
+        folders = self.folders
+        return {kb: stamp for kb, path, stamp in rows if kb in folders and path == folders[kb].identity}
 
     def version(self) -> object:
         """Differs after any change to an entry, by any process."""
@@ -73,19 +92,17 @@ class Generation:
         if self.database.rows(used):
             return False
         with self._locked(self.folder / "text"), self._locked(self.folder):
-            others = {str(path) for path in self.folders.values()}
-            listings = {kb: scan.scan(folder, others).signatures for kb, folder in self.folders.items()}
+            listings = {kb: self._scan(kb) for kb in self.folders}
             if (count := sum(map(len, listings.values()))) and not self.database.rows(used):
                 with closing(self._first_entries(listings, count)) as entries:
-                    self.fulltext.replace([], documents(entries), count)
+                    self.fulltext.replace([], self._documents(entries), count)
                 self.database.rows("DELETE FROM pending")
         return True
 
     def sync(self, kb: str) -> Counter[str]:
         """Bring the catalog up to date with a folder, and count the entries added, updated and removed."""
-        folder, recorded = self.folders[kb], self.stamps().get(kb)
-        stamp = folder_stamp(folder)
-        listed, self.listed[kb] = scan.scan(folder, {str(path) for path in self.folders.values()})
+        recorded, stamp = self.stamps().get(kb), folder_stamp(self.folders[kb].path)
+        listed = self._scan(kb)
         changes: Counter[str] = Counter()
         if listed != self._signatures(kb):
             with self._locked(self.folder):
@@ -97,8 +114,15 @@ class Generation:
         return changes
 
     def sync_files(self, kb: str, paths: Sequence[str]) -> Counter[str]:
+        """The same for some files, of any kind."""
+        folder, conventions = self.folders[kb]
+        others = {path for path in paths if not scan.is_entry_path(path, conventions)}
+        there = {path for path in others if os.path.lexists(folder / path)}
         with self._locked(self.folder):
-            return self._index(kb, paths, {})
+            if others:
+                known = self.attachments.get(kb, Attachments()).paths
+                self.attachments[kb] = Attachments(known - others | set(filter(scan.is_listed, there)))
+            return self._index(kb, [path for path in paths if path not in there], {})
 
     def restamp(self, kb: str, old: int | None, new: int) -> None:
         with self._locked(self.folder):
@@ -113,7 +137,7 @@ class Generation:
             pending = self.database.rows("SELECT number, key FROM pending ORDER BY number")
             if pending and pending[0][0] <= needed:
                 keys = list(dict.fromkeys(key for _, key in pending))
-                self.fulltext.replace(keys, documents(self.entries(keys)), len(keys))
+                self.fulltext.replace(keys, self._documents(self.entries(keys)), len(keys))
                 with self._locked(self.folder):
                     self.database.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
 
@@ -129,6 +153,15 @@ class Generation:
         """Each entry's key, knowledge base, version and title, the last changed first."""
         return self.database.rows("SELECT key, kb, version, title FROM entry ORDER BY updated DESC")
 
+    def _scan(self, kb: str) -> dict[str, int]:
+        folder, others = self.folders[kb], {str(each.path) for each in self.folders.values()}
+        signatures, self.listed[kb], attachments = scan.scan(folder.path, others, folder.conventions)
+        self.attachments[kb] = Attachments(attachments)
+        return signatures
+
+    def _documents(self, entries: Iterable[Entry]) -> Iterator[Document]:
+        return documents(entries, {kb: folder.conventions for kb, folder in self.folders.items()})
+
     def _stored_folders(self) -> dict[str, str]:
         return dict(self.database.rows("SELECT kb, path FROM folder"))
 
@@ -138,8 +171,8 @@ class Generation:
     def _first_entries(self, listings: Mapping[str, Mapping[str, int]], count: int) -> Generator[Entry]:
         done = 0
         for kb, listed in listings.items():
-            files = ((path, scan.read(self.folders[kb], path, listed[path])) for path in sorted(listed))
-            with writer.changing(self.database, kb, large=True) as change:
+            files = ((path, scan.read(self.folders[kb].path, path, listed[path])) for path in sorted(listed))
+            with writer.changing(self.database, kb, self.folders[kb].conventions, large=True) as change:
                 for batch in _batched(files):
                     yield from change.add([reading for reading in batch.values() if reading])
                     self._progress(done := done + len(batch), count, f"Reading {kb}")
@@ -157,9 +190,7 @@ class Generation:
             for done, path in enumerate(paths):
                 if done % _BATCH_FILES == _BATCH_FILES - 1:
                     self._progress(done, len(paths), f"Reading {kb}")
-                reading, was = scan.read(self.folders[kb], path, listed.get(path, 1)), known.get(path)
-                if reading and reading.signature == 1 and listed and path not in listed:
-                    reading = None  # a folder that can be listed again
+                reading, was = self._read(kb, path, listed), known.get(path)
                 same = bool(reading and was and was[0] == version_of(reading.data))
                 problem = reading and reading.problem and str(reading.problem)
                 if reading and was and same and was[1] == reading.saved and problem in (None, was[2]):
@@ -170,7 +201,7 @@ class Generation:
 
         batches = _batched(changed())
         if first := next(batches, None):
-            with writer.changing(self.database, kb) as change:
+            with writer.changing(self.database, kb, self.folders[kb].conventions) as change:
                 for batch in chain([first], batches):
                     change.remove([path for path in batch if path in known])
                     change.add([reading for reading in batch.values() if reading])
@@ -179,6 +210,14 @@ class Generation:
                 signatures = [(each.signature, key_of(kb, each.path)) for each in settled]
                 connection.executemany("UPDATE file SET signature = ? WHERE key = ?", signatures)
         return +changes
+
+    def _read(self, kb: str, path: str, listed: Mapping[str, int]) -> scan.FileContent | None:
+        folder, conventions = self.folders[kb]
+        if path not in listed and (conventions.excludes(path) or conventions.excludes(f"{path}/")):
+            return None
+        reading = scan.read(folder, path, listed.get(path, 1))
+        is_listable_again = reading and reading.signature == 1 and listed and path not in listed
+        return None if is_listable_again else reading
 
     def entries(self, keys: Sequence[int]) -> Iterator[Entry]:
         sql = f"SELECT {ENTRY_COLUMNS}, body FROM entry e JOIN text USING (key) WHERE e.key {AMONG}"

@@ -1,10 +1,13 @@
-"""Resolve links to entries: by id, else by path, file name, title or alias."""
+"""Resolve links: to entries by id, else by path, file name, title or alias, and failing that to attachments."""
 
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from kernel.kit.markdown import without_suffix
+from kernel_pyrite.index import canvases
+from kernel_pyrite.index.attachments import ref_to
 from kernel_pyrite.index.catalog import Catalog, StatedLink
 from kernel_pyrite.model.entry import Entry, Link, Ref, name_key
 from kernel_pyrite.model.links import BODY_RELATIONS
@@ -44,31 +47,90 @@ class Resolver:
         return next((ref for ref in refs if ref.id == target), refs[0])
 
 
-def outlinks(catalog: Catalog, entries: Sequence[Entry]) -> list[Link]:
-    return resolved(catalog, catalog.links_from(entries))
+def attachment(catalog: Catalog, source: Ref | Entry, kb_name: str, target: str, relation: str) -> Ref | None:
+    """The file that a link leads to, where that is no entry."""
+    if not (kb := catalog.by_any_name(kb_name)):
+        return None
+    path = catalog.attachments(kb.name).resolve(
+        source.path, target, is_path=relation == "markdown_link", in_vault=kb.conventions.is_vault
+    )
+    return ref_to(kb.name, path) if path else None
+
+
+def outlinks(catalog: Catalog, entries: Sequence[Entry], *, attachments: bool = False) -> list[Link]:
+    return resolved(catalog, catalog.links_from(entries), attachments=attachments)
 
 
 def backlinks(catalog: Catalog, entry: Entry) -> list[Link]:
-    links = resolved(catalog, catalog.links_naming(entry))
+    return _leading_to(entry, resolved(catalog, catalog.links_naming(entry)))
+
+
+def canvas_links(catalog: Catalog, kb_name: str) -> list[Link]:
+    return resolved(catalog, canvases.stated_links(catalog, kb_name), attachments=True)
+
+
+def all_backlinks(catalog: Catalog, entry: Entry) -> list[Link]:
+    """Those of entries, then those of canvases."""
+    shown = canvas_links(catalog, entry.kb_name)
+    return backlinks(catalog, entry) + _leading_to(entry, shown)
+
+
+def _leading_to(entry: Entry, links: list[Link]) -> list[Link]:
     return [link for link in links if (link.target.kb_name, link.target.path) == (entry.kb_name, entry.path)]
+
+
+def links_to_no_entry(catalog: Catalog, name: str, kb_name: str) -> list[Link]:
+    """The links to an attachment, or to a note that is not written yet, by its name or the end of its path."""
+    wanted = name_key(without_suffix(name)).strip("/")
+    last, stated = wanted.rpartition("/")[2], canvases.stated_links(catalog, kb_name)
+    stated = [*catalog.links_ending_in(last, kb_name), *stated]
+
+    def is_meant(target: Ref) -> bool:
+        ends_so = f"/{name_key(without_suffix(target.id))}".endswith(f"/{wanted}")
+        is_entry = target.path and target.path not in catalog.attachments(kb_name).paths
+        return ends_so and target.kb_name == kb_name and not is_entry
+
+    return [
+        link for link in resolved(catalog, stated, attachments=True, optional=True) if is_meant(link.target)
+    ]
 
 
 def all_links(catalog: Catalog) -> list[Link]:
     return resolved(catalog, catalog.links_from())
 
 
-def resolved(catalog: Catalog, stated: Sequence[StatedLink]) -> list[Link]:
-    """A link to the entry itself is left out, and so is a body's link to what is already linked."""
+def resolved(
+    catalog: Catalog, stated: Sequence[StatedLink], *, attachments: bool = False, optional: bool = False
+) -> list[Link]:
+    """A link to the entry itself is left out, and a body's link to what is already linked only adds its sections.
+
+    Those to files that are no entries are given with `attachments`, and paths that lead nowhere with `optional`.
+    """
     if not stated:
         return []
     resolver = Resolver(catalog, (link.name for link in stated))
     links: list[Link] = []
-    seen: dict[tuple[Ref, str, str], set[str]] = {}
-    for source, target_kb, written, name, relation, note, optional in stated:
-        target = resolver.resolve(source, target_kb, written, name, relation)
-        earlier = seen.setdefault((source, target.kb_name, target.id), set())
-        repeated = relation in earlier or (earlier and relation in BODY_RELATIONS)
-        if target != source and not repeated and (target.path or not optional):
-            earlier.add(relation)
-            links.append(Link(source, target, relation, note))
+    seen: dict[tuple[Ref, str, str], dict[str, int]] = {}
+    for link in stated:
+        source, relation = link.source, link.stated or link.relation
+        target = resolver.resolve(source, link.target_kb, link.target, link.name, link.relation)
+        file = (
+            None if target.path else attachment(catalog, source, link.target_kb, link.target, link.relation)
+        )
+        target, is_wanted = (
+            file or target,
+            attachments if file else target.path or optional or not link.optional,
+        )
+        if target == source or not is_wanted:
+            continue
+        earlier = seen.setdefault((source, target.kb_name, target.id), {})
+        sections = tuple(link.sections.split("\n")) if link.sections else ()
+        if relation not in earlier and not (earlier and relation in BODY_RELATIONS):
+            earlier[relation] = len(links)
+            links.append(Link(source, target, relation, link.note, sections))
+        elif sections:
+            place = earlier.get(relation, min(earlier.values()))
+            links[place] = replace(
+                links[place], sections=tuple(dict.fromkeys(links[place].sections + sections))
+            )
     return links

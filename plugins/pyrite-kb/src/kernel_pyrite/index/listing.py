@@ -24,7 +24,6 @@ class Selection:
     kb_name: str | None = None
     entry_type: str | None = None
     status: str | None = None
-    tag: str | None = None
     assignee: str | None = None
     location: str | None = None
     """A part of it."""
@@ -38,17 +37,13 @@ class Selection:
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.kb_name:
-            # With a type, a status or a tag, their indexes narrow more than that of the knowledge base.
-            is_narrow = self.entry_type or self.status or self.tag
+            # With a type or a status, their indexes narrow more than that of the knowledge base.
+            is_narrow = self.entry_type or self.status
             yield (col(_Entry.kb).concat("") if is_narrow else col(_Entry.kb)) == self.kb_name
         if self.entry_type:
             yield col(_Entry.type) == self.entry_type.strip().lower()
         if self.status:
             yield col(_Entry.status) == normal(self.status)
-        if self.tag:
-            yield col(_Entry.key).in_(
-                select(_Tag.key).where(_Tag.folded == name_key(self.tag.removeprefix("#")))
-            )
         if self.assignee:
             yield col(_Entry.assignee) == name_key(self.assignee)
         yield from self._ranges()

@@ -11,17 +11,21 @@ from kernel import Unreadable
 from kernel.kit.files import read_bytes
 from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.watch import is_recent, signature
+from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.parsing import COLLECTION_FILE
 
 _PASSED_OVER = ("_templates", "node_modules")
+_PLAIN = Conventions()
 
 
-def is_entry_path(path: str) -> bool:
+def is_entry_path(path: str, conventions: Conventions) -> bool:
     """Whether a file at `path` would be read as an entry."""
-    *folders, name = path.split("/")
-    return _is_entry_name(name) and not any(
-        each[:1] == "." or each in _PASSED_OVER for each in (*folders, name)
-    )
+    return _is_entry_name(path.rpartition("/")[2]) and is_listed(path) and not conventions.excludes(path)
+
+
+def is_listed(path: str) -> bool:
+    """Whether a scan sees the file, as an entry or as something else."""
+    return not any(each[:1] == "." or each in _PASSED_OVER for each in path.split("/"))
 
 
 def _is_entry_name(name: str) -> bool:
@@ -38,12 +42,14 @@ class Listing(NamedTuple):
     signatures: dict[str, int]
     """Of each file, and of whatever may hide files."""
     folders: list[str]
+    attachments: list[str]
+    """The other files, which links may lead to."""
 
 
-def scan(folder: Path, others: Collection[str] = ()) -> Listing:
+def scan(folder: Path, others: Collection[str] = (), conventions: Conventions = _PLAIN) -> Listing:
     """`others` are other knowledge bases' folders, which are not entered."""
     found: dict[str, int] = {}
-    folders = []
+    folders, attachments = [], []
     waiting = [(str(folder), "")]
     while waiting:
         directory, prefix = waiting.pop()
@@ -64,11 +70,26 @@ def scan(folder: Path, others: Collection[str] = ()) -> Listing:
                     # On Windows, a listing's own stat has no file number.
                     status = os.lstat(item.path) if os.name == "nt" else item.stat(follow_symlinks=False)
                     found[storable(prefix + item.name)] = signature(status)
+                else:
+                    attachments.append(storable(prefix + item.name))
             except FileNotFoundError:
                 continue
             except OSError:
                 found[storable(prefix + item.name)] = 1
-    return Listing(found, folders)
+    excluded = _excluded(found, conventions)
+    return Listing(
+        {path: found[path] for path in found if path not in excluded}, folders, [*attachments, *excluded]
+    )
+
+
+def _excluded(paths: Collection[str], conventions: Conventions) -> set[str]:
+    if not (conventions.globs or conventions.filters):
+        return set()
+    return {
+        path
+        for path in paths
+        if conventions.excludes(path if _is_entry_name(path.rpartition("/")[2]) else f"{path}/")
+    }
 
 
 def has_changed(folder: str, since: float) -> bool:
@@ -79,8 +100,8 @@ def has_changed(folder: str, since: float) -> bool:
         return True
 
 
-def passed_over(folder: Path, others: Collection[str]) -> list[str]:
-    """The READMEs and templates, which are markdown but no entries. Tools' own folders are not looked into."""
+def passed_over(folder: Path, others: Collection[str], conventions: Conventions) -> list[str]:
+    """The markdown files that are no entries. Tools' own folders are not looked into."""
     found = []
     for directory, folders, files in os.walk(folder):
         here = Path(directory)
@@ -88,7 +109,11 @@ def passed_over(folder: Path, others: Collection[str]) -> list[str]:
             n for n in folders if n[0] != "." and n != "node_modules" and str(here / n) not in others
         ]
         prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
-        found += [prefix + n for n in files if n.lower().endswith(SUFFIXES) and not is_entry_path(prefix + n)]
+        found += [
+            prefix + n
+            for n in files
+            if n.lower().endswith(SUFFIXES) and not is_entry_path(prefix + n, conventions)
+        ]
     return sorted(map(storable, found))
 
 

@@ -15,7 +15,7 @@ from kernel.kit.caches import Damaged, cache_folder, remove_unused
 from kernel.kit.watch import Watcher
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index import scan
-from kernel_pyrite.index.generation import LAYOUT, Generation
+from kernel_pyrite.index.generation import LAYOUT, Folder, Generation
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 
 DISCOVERY_SECONDS = 1.5
@@ -124,7 +124,7 @@ class IndexSynchronizer:
             except KernelError:
                 self._discovered = float("-inf")  # so that every call hears of it
                 raise
-            folders = {name: kb.path for name, kb in kbs.items()}
+            folders = _folders_of(kbs)
             if not self._generation:
                 self.kbs = kbs
             differs = self.use(lambda each: each.folders != folders or each.stamps().keys() != folders.keys())
@@ -148,9 +148,7 @@ class IndexSynchronizer:
             if file.name[0] != "." and (
                 kb := next((owners[each] for each in file.parents if each in owners), None)
             ):
-                path = scan.storable(file.relative_to(kb.path).as_posix())
-                if scan.is_entry_path(path) or not os.path.lexists(file):
-                    changed[kb.name].append(path)
+                changed[kb.name].append(scan.storable(file.relative_to(kb.path).as_posix()))
         for name, files in changed.items():
             self.sync(name, sorted(files))
 
@@ -164,7 +162,7 @@ class IndexSynchronizer:
 
     def _build(self) -> Generation:
         """An index that agrees with the files. No call sees it before it does."""
-        context, folders = self._context, {name: kb.path for name, kb in self.kbs.items()}
+        context, folders = self._context, _folders_of(self.kbs)
         # Servers that agree in these find the same knowledge bases, and so can share an index.
         identity = context.settings.kbs, context.settings.config_dir, os.path.expanduser("~")  # noqa: PTH111
         home = cache_folder(context.cache_dir / "indexes", context.root, LAYOUT, identity)
@@ -175,7 +173,7 @@ class IndexSynchronizer:
             generation.discard()
             return self._fill(Generation(home, _progress), folders)
 
-    def _fill(self, generation: Generation, folders: Mapping[str, Path]) -> Generation:
+    def _fill(self, generation: Generation, folders: Mapping[str, Folder]) -> Generation:
         generation.serve(folders)
         if generation.fill():
             _return_memory()
@@ -192,6 +190,10 @@ class IndexSynchronizer:
                     self.use(Generation.flush)
                 current_call().sleep(1)  # which gathers a run of writes into one commit of the full text
                 _return_memory()
+
+
+def _folders_of(kbs: Mapping[str, KnowledgeBase]) -> dict[str, Folder]:
+    return {name: Folder(kb.path, kb.conventions) for name, kb in kbs.items()}
 
 
 def _progress(done: float, total: float | None, message: str) -> None:

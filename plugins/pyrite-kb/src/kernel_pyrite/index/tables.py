@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from sqlalchemy import Index, StaticPool
+from sqlalchemy import BLOB, Index, StaticPool
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel, create_engine
@@ -15,6 +15,7 @@ class Table(SQLModel, registry=registry()):
 class Folder(Table, table=True):
     kb: str = Field(primary_key=True)
     path: str
+    """With the conventions by which its files were read."""
     stamp: int
     """The folder's stamp when the catalog last agreed with it."""
     indexed_at: str
@@ -64,6 +65,8 @@ class Entry(Table, table=True):
     """None without a date, and "" with one that cannot be read. So is `due`."""
     due: str | None = Field(index=True)
     fields: str
+    body_tags: str | None
+    """As a JSON list."""
 
     __table_args__ = (Index("entry_type", "type", "kb"), Index("entry_listing", "kb", "updated"))
 
@@ -71,7 +74,23 @@ class Entry(Table, table=True):
 class Text(Table, table=True):
     number: int | None = Field(default=None, primary_key=True)
     key: int = Field(index=True)
+    headings: str
+    """As a JSON list: where each section starts, and its name."""
     body: str
+
+
+class FieldValue(Table, table=True):
+    """See `model.values`."""
+
+    __tablename__ = "field"
+    name: str = Field(primary_key=True)
+    value: bytes = Field(primary_key=True, sa_type=BLOB)
+    """A number or a text. SQLite converts nothing in a column of this type."""
+    kb: str = Field(primary_key=True)
+    key: int = Field(primary_key=True)
+    shown: str | None
+
+    __table_args__ = (Index("field_of_entry", "key"), {"sqlite_with_rowid": False})
 
 
 class Tag(Table, table=True):
@@ -106,6 +125,10 @@ class Link(Table, table=True):
     relation: str
     note: str
     optional: bool
+    stated: str
+    """The relation that a body gives a wikilink, as in `- refines [[id]]`."""
+    sections: str
+    """One a line."""
 
     __table_args__ = ({"sqlite_with_rowid": False},)
 

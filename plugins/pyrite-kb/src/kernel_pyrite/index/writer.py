@@ -15,14 +15,16 @@ from kernel.kit.files import version_of
 from kernel.kit.markdown import without_suffix
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel_pyrite.index.scan import FileContent
-from kernel_pyrite.model import links
+from kernel_pyrite.model import links, sections, values
+from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.entry import Entry, digest, key_of, name_key
+from kernel_pyrite.model.inline import markdown_of
 from kernel_pyrite.model.parsing import guess_id, oddities, parse
 from kernel_pyrite.model.times import day_of, instant_of
 
 _Rows = dict[str, list[dict[str, Any]]]
 _LARGE_CACHE_KB = 48_000
-_BY_FILE = ("file", "entry", "text", "tag", "name", "link", "mention")
+_BY_FILE = ("file", "entry", "text", "tag", "field", "name", "link", "mention")
 _SAME_ID = (
     "SELECT f.claimed_id, f.kb, f.path, f.key, e.id FROM file f JOIN entry e USING (key) "
     f"WHERE f.claimed_id {AMONG} ORDER BY f.claimed_id, f.kb, f.claim_rank, f.path"
@@ -30,12 +32,14 @@ _SAME_ID = (
 
 
 @contextmanager
-def changing(database: Database, kb_name: str, *, large: bool = False) -> Iterator["Change"]:
+def changing(
+    database: Database, kb_name: str, conventions: Conventions, *, large: bool = False
+) -> Iterator["Change"]:
     """One transaction, so that no reader sees half of a change. The caller holds the catalog's lock."""
     with database.transaction() as connection:
         if large:  # or the same pages of the indexes are written out again and again
             connection.execute(f"PRAGMA cache_size = -{_LARGE_CACHE_KB}")
-        change = Change(connection, kb_name)
+        change = Change(connection, kb_name, conventions)
         yield change
         change.finish()
     if large:
@@ -47,15 +51,15 @@ def set_folders(database: Database, stored: Mapping[str, str], wanted: Mapping[s
     with database.transaction() as connection:
         for kb, _ in stored.items() - wanted.items():
             paths = connection.execute("SELECT path FROM file WHERE kb = ?", [kb]).fetchall()
-            Change(connection, kb).remove([path for (path,) in paths])
+            Change(connection, kb, Conventions()).remove([path for (path,) in paths])
             connection.execute("DELETE FROM folder WHERE kb = ?", [kb])
         added = [(kb, path, format_time()) for kb, path in wanted.items() - stored.items()]
         connection.executemany("INSERT INTO folder (kb, path, stamp, indexed_at) VALUES (?, ?, -1, ?)", added)
 
 
 class Change:
-    def __init__(self, connection: sqlite3.Connection, kb_name: str) -> None:
-        self._db, self._kb = connection, kb_name
+    def __init__(self, connection: sqlite3.Connection, kb_name: str, conventions: Conventions) -> None:
+        self._db, self._kb, self._conventions = connection, kb_name, conventions
         self._claims: set[str] = set()
 
     def remove(self, paths: Sequence[str]) -> None:
@@ -69,12 +73,14 @@ class Change:
     def add(self, readings: Sequence[FileContent]) -> list[Entry]:
         """Returns the entries among the files."""
         rows: _Rows = defaultdict(list)
-        entries = [entry for reading in readings if (entry := _file_rows(self._kb, reading, rows))]
+        entries = [
+            entry for reading in readings if (entry := _file_rows(self._kb, self._conventions, reading, rows))
+        ]
         self._claims.update(row["claimed_id"] for row in rows["file"])
-        for table, values in rows.items():
-            if values:
-                columns, places = '", "'.join(values[0]), ", :".join(values[0])
-                self._db.executemany(f'INSERT INTO {table} ("{columns}") VALUES (:{places})', values)
+        for table, added in rows.items():
+            if added:
+                columns, places = '", "'.join(added[0]), ", :".join(added[0])
+                self._db.executemany(f'INSERT INTO {table} ("{columns}") VALUES (:{places})', added)
         return entries
 
     def finish(self) -> None:
@@ -87,7 +93,7 @@ class Change:
         self._db.execute("UPDATE folder SET indexed_at = ? WHERE kb = ?", (format_time(), self._kb))
 
 
-def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
+def _file_rows(kb: str, conventions: Conventions, reading: FileContent, rows: _Rows) -> Entry | None:
     own = {"key": key_of(kb, reading.path), "kb": kb}
     file = own | {"path": reading.path, "signature": reading.signature, "saved": reading.saved}
     file |= {
@@ -100,7 +106,7 @@ def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
     try:
         if reading.problem:
             raise reading.problem
-        entry, document = parse(kb, reading.path, reading.data, reading.saved)
+        entry, document = parse(kb, reading.path, reading.data, reading.saved, conventions)
     except Unreadable as error:
         claimed = guess_id(reading.path, reading.data)
         rows["file"].append(file | {"claimed_id": claimed, "problem": str(error), "line": error.line})
@@ -108,7 +114,13 @@ def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
     file |= {"claimed_id": entry.id, "claim_rank": _claim_rank(entry)}
     rows["file"].append(file | {"notes": json.dumps(notes) if (notes := oddities(document)) else None})
     rows["entry"].append(own | _entry_row(entry, reading.saved))
-    rows["text"].append({"key": own["key"], "body": entry.body})
+    headings = [(each.heading.start, name[:300]) for name, each in sections.named(markdown_of(entry.body))]
+    rows["text"].append({"key": own["key"], "headings": json.dumps(headings), "body": entry.body})
+    key = entry.key
+    rows["field"] += [
+        {"name": name, "value": value, "kb": kb, "key": key, "shown": shown}
+        for name, value, shown in values.rows_of(entry, is_vault=conventions.is_vault)
+    ]
     rows["pending"].append({"key": own["key"]})
     tags = {name_key(tag): tag for tag in entry.tags}
     rows["tag"] += [own | {"folded": folded, "tag": tag} for folded, tag in tags.items()]
@@ -117,7 +129,8 @@ def _file_rows(kb: str, reading: FileContent, rows: _Rows) -> Entry | None:
     rows["link"] += [
         own
         | {"position": position, "target_kb": link.kb or kb, "target": link.target, "name": link.name}
-        | {"relation": link.relation, "note": link.note, "optional": link.optional}
+        | {"relation": link.relation, "note": link.note, "optional": link.is_optional(conventions.is_vault)}
+        | {"stated": link.stated, "sections": "\n".join(link.sections)}
         for position, link in enumerate(links.links_of(entry))
     ]
     return entry
@@ -148,4 +161,5 @@ def _entry_row(entry: Entry, saved: float) -> dict[str, Any]:
         "day": day_of(entry.text("date")) if entry.text("date") else None,
         "due": day_of(entry.text("due_date")) if entry.text("due_date") else None,
         "fields": json.dumps(entry.fields, ensure_ascii=False, separators=(",", ":")),
+        "body_tags": json.dumps(entry.body_tags) if entry.body_tags else None,
     }

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -13,7 +13,9 @@ from typing import Any
 from kernel.kit.text import fold, printable
 
 _DEFAULT_STATUS = {"task": "open", "event": "confirmed"}
-_LONGEST_SLUG = 80
+_LONGEST_SLUG, _DEEPEST = 80, 4
+WIKILINK = re.compile(r"!?\[\[([^\[\]|#^\n]+)[^\[\]|\n]*(?:\|([^\[\]\n]*))?\]\]")
+"""One in a field's value, with its target and its label."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,12 @@ class Entry:
     """As the file says, else the time that it was last saved. So is `updated_at`."""
     updated_at: str
     fields: Mapping[str, Any]
-    """The frontmatter, with the keys under `metadata` lifted to the top."""
+    """The frontmatter, with the keys under `metadata` lifted to the top, and the body's `key:: value` lines."""
     _body: str | Callable[[], str] = field(default="", repr=False, compare=False)
     worktree: str = ""
     """Set by `standing`, if the status comes from another git worktree."""
+    body_tags: tuple[str, ...] = ()
+    """The `#tags` in its text, if it is in a vault. `tags` includes them."""
 
     @cached_property
     def body(self) -> str:
@@ -48,7 +52,10 @@ class Entry:
 
     @property
     def written_status(self) -> str:
-        return self.text("status") or _DEFAULT_STATUS.get(self.entry_type, "")
+        stated = self.fields.get(self.field_name("status"))
+        return ", ".join(filter(None, map(unlinked, items_of(stated)))) or _DEFAULT_STATUS.get(
+            self.entry_type, ""
+        )
 
     @property
     def holder(self) -> str:
@@ -57,7 +64,9 @@ class Entry:
 
     @property
     def tags(self) -> list[str]:
-        return list(dict.fromkeys(tag.removeprefix("#") or tag for tag in self.texts("tags")))
+        stated = dict.fromkeys(unlinked(tag.removeprefix("#")) or tag for tag in self.texts("tags"))
+        known = set(map(name_key, stated)) if self.body_tags else ()
+        return [*stated, *(tag for tag in self.body_tags if name_key(tag) not in known)]
 
     @property
     def importance(self) -> int | float:
@@ -89,15 +98,6 @@ class Entry:
         """The file's own spelling of a field, such as `Due-Date` for `due_date`."""
         return name if name in self.fields else _spellings(tuple(self.fields)).get(name, name)
 
-    def matches(self, where: Mapping[str, Any]) -> bool:
-        """Whether each named field has that value or one of those values, in any letter case. A list must hold it."""
-        for name, wanted in where.items():
-            values = {name_key(each) for each in (self.text(name), *self.texts(name), *self.ids(name))}
-            choices = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-            if values.isdisjoint(name_key(text_of(each)) for each in choices):
-                return False
-        return True
-
 
 @lru_cache(maxsize=4096)
 def _spellings(keys: tuple[str, ...]) -> dict[str, str]:
@@ -123,10 +123,17 @@ class Link:
     target: Ref
     relation: str
     note: str = ""
+    sections: tuple[str, ...] = ()
+    """The headings and `^blocks` of the target that it points to."""
 
     @property
     def resolved(self) -> bool:
         return bool(self.target.path)
+
+
+def types_of(entry: Entry) -> list[str]:
+    """A vault's notes may list several types. The first is the entry's own."""
+    return [unlinked(each).lower() for each in items_of(entry.fields.get("type"))] or [entry.entry_type]
 
 
 def key_of(kb_name: str, path: str) -> int:
@@ -182,6 +189,33 @@ def number_of(value: Any) -> int | float | None:
     if isinstance(value, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,15}(\.[0-9]{1,15})?\s*", value):
         return float(value) if "." in value else int(value)
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def unlinked(value: Any) -> str:
+    """A value that should have been one word. Of a list it is the first item, and of `[[a/b|c]]` it is `b`."""
+    while isinstance(value, list):
+        value = value[0] if value else None
+    text = "" if value == {} else text_of(value).strip()
+    return found[1].rpartition("/")[2].strip() if (found := WIKILINK.match(text)) else text
+
+
+def leaves(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each single value with its field's name. One inside an object is named as in `review.state`."""
+    waiting = list(fields.items())[::-1]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, list):
+            waiting += [(name, item) for item in reversed(value)]
+        elif isinstance(value, dict):
+            joint = name.count(".") < _DEEPEST
+            waiting += [(f"{name}.{key}" if joint else name, item) for key, item in reversed(value.items())]
+        elif value is not None and value != "":
+            yield name, value
+
+
+def flag(value: Any, default: bool = False) -> bool:
+    """YAML's `yes` and `off` reach us as text."""
+    return default if value is None else text_of(value).strip().lower() in ("true", "yes", "on", "1")
 
 
 def mapping_of(value: Any) -> dict[str, Any]:

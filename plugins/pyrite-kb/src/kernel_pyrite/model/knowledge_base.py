@@ -11,7 +11,8 @@ from typing import Any
 from kernel import Unreadable
 from kernel.kit.files import decode, read_bytes
 from kernel.kit.text import printable
-from kernel_pyrite.model.entry import mapping_of, text_of
+from kernel_pyrite.model.conventions import Conventions, conventions_of
+from kernel_pyrite.model.entry import flag, mapping_of, text_of
 
 CONFIG_FILE = "kb.yaml"
 
@@ -30,6 +31,8 @@ class KnowledgeBase:
     """What kb.yaml holds."""
     problem: str = ""
     """Why kb.yaml cannot be read, if it cannot."""
+    conventions: Conventions = field(default_factory=Conventions, repr=False)
+    """Whether it is a vault, its language, and which files it excludes."""
 
 
 def _read_yaml(path: Path, within: Path | None) -> Any:
@@ -60,11 +63,6 @@ def lowered(value: Any) -> dict[str, Any]:
     return {key.lower(): item for key, item in mapping_of(value).items()}
 
 
-def flag(value: Any, default: bool = False) -> bool:
-    """YAML's `yes` and `off` reach us as text."""
-    return default if value is None else text_of(value).strip().lower() in ("true", "yes", "on", "1")
-
-
 def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") -> KnowledgeBase:
     """The knowledge base in `folder`. What the flag or registry `stated` wins over its kb.yaml."""
     path = Path(os.path.realpath(folder))
@@ -89,6 +87,7 @@ def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") ->
         source=source,
         config=config,
         problem=problem,
+        conventions=conventions_of(path, config),
     )
 
 

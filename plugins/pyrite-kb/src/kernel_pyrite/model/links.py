@@ -10,20 +10,30 @@ from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from kernel.kit.markdown import SUFFIXES, Markdown, without_suffix
 from kernel.kit.markdown import Link as MarkdownLink
+from kernel.kit.markdown import without_suffix
 from kernel.kit.mentions import mentioned_paths, mentioned_symbols
-from kernel_pyrite.model.entry import Entry, items_of, name_key, text_of, texts_of
+from kernel_pyrite.model.entry import Entry, items_of, leaves, name_key, text_of, texts_of
+from kernel_pyrite.model.inline import markdown_of
+from kernel_pyrite.model.sections import sections
 
 BODY_RELATIONS = ("wikilink", "transclusion", "markdown_link")
-NO_WIKILINKS = ("id", "title", "type", "tags", "aliases", "status", "links", "references", "metadata")
+NO_WIKILINKS = ("id", "title", "links", "references")
 """Fields that name the entry itself, or whose links are read in another way."""
 PATH_FIELDS = ("path", "paths", "file", "files")
 
-_MAY_LINK = re.compile(r"\.[mM](?i:d|arkdown|kd)")
+_MAY_LINK = re.compile(r"\][](:]|(?:src|href|SRC|HREF)\b")
 _LONGEST_TARGET = 300
 _IN_KB = re.compile(r"([^\W\d][\w.-]*):(?![\s:/])(.+)")
-_ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|bmp|pdf|mp[34]|mov|wav|canvas|base|csv)$", re.IGNORECASE)
+ATTACHMENT = re.compile(
+    r"\.(png|jpe?g|gif|svg|webp|bmp|avif|pdf|mp[34]|m4a|mov|mkv|wav|webm|og[gv]|flac|3gp|canvas|base|csv)$",
+    re.IGNORECASE,
+)
+"""Endings that no note's name has. A file with any other ending is an attachment too, if it is there."""
+_RELATION_LINE = re.compile(
+    r'[ \t]*[-*+] +(?:"([^"\[\]]{1,60})"|([^\W\d][\w -]{0,59})):? +\[\[[^\[\]]+\]\](?: +\((.*)\))? *'
+)
+_NO_RELATIONS = re.compile(r"see|also|cf|the|an?|and|or|to|of|in|on|at|by|for|from|with|via|eg|ie")
 
 
 class ParsedLink(NamedTuple):
@@ -34,6 +44,9 @@ class ParsedLink(NamedTuple):
     relation: str
     note: str = ""
     span: tuple[int, int] = (0, 0)
+    sections: tuple[str, ...] = ()
+    stated: str = ""
+    """The relation that a body gives a wikilink, as in `- refines [[id]]`."""
 
     @property
     def name(self) -> str:
@@ -41,9 +54,10 @@ class ParsedLink(NamedTuple):
         bare = without_suffix(self.target)
         return name_key(f"/{bare}" if self.relation == "markdown_link" else bare)
 
-    @property
-    def optional(self) -> bool:
-        """Whether it is a link only if it leads to an entry. Paths also lead to other things."""
+    def is_optional(self, in_vault: bool) -> bool:
+        """Whether it is a link only if it leads to a file. Paths also lead to a site's pages and other things."""
+        if ATTACHMENT.search(self.target):
+            return self.relation == "markdown_link" and (not in_vault or self.target.startswith("../"))
         return self.relation == "markdown_link" or (self.relation in BODY_RELATIONS and "/" in self.target)
 
 
@@ -66,17 +80,41 @@ def links_of(entry: Entry) -> list[ParsedLink]:
     """The declared links, then those in the body and in other fields, each once."""
     declared = [link for item in link_items(entry.fields.get("links")) if (link := declared_link(item))]
     declared += [pointer(text, "references") for text in texts_of(entry.fields.get("references"))]
-    unique: dict[tuple[str, str, str], ParsedLink] = {}
     texts = [
-        item
+        leaf
         for name, value in entry.fields.items()
         if name not in NO_WIKILINKS
-        for item in items_of(value)
-        if isinstance(item, str) and "[[" in item
+        for _, leaf in leaves({name: value})
+        if isinstance(leaf, str) and "[[" in leaf
     ]
-    for link in chain(declared, *(body_links(text, entry.path) for text in (entry.body, *texts))):
-        unique.setdefault((link.kb, link.name, link.relation), link)
+    in_body = sorted(_with_relations(entry), key=lambda link: not link.stated)
+    unique: dict[tuple[str, ...], ParsedLink] = {}
+    for link in chain(declared, in_body, *(body_links(text, entry.path) for text in texts)):
+        first = unique.setdefault(key := (link.kb, link.name, link.relation, link.stated), link)
+        if link.sections and link.sections[0] not in first.sections:
+            unique[key] = first._replace(sections=first.sections + link.sections)
     return list(unique.values())
+
+
+def _with_relations(entry: Entry) -> Iterator[ParsedLink]:
+    """The body's links. As in basic-memory, a list item of one word and a link states a relation.
+
+    Several words, or a capital, would be prose. They count in quotes, or under the heading Relations.
+    """
+    body, listed = entry.body, []
+    if "elations" in body:
+        listed = [each for each in sections(markdown_of(body)) if each.heading.text.lower() == "relations"]
+    for link in body_links(body, entry.path):
+        near = max(link.span[0] - 200, 0)
+        line = _RELATION_LINE.match(body, body.rfind("\n", near, link.span[0]) + 1 or near)
+        if line and link.span[1] < line.end() and body[line.end() : line.end() + 1] in ("", "\n"):
+            words, is_first = (line[1] or line[2]).strip(), not line[3] or link.span[0] < line.start(3)
+            is_word = words.islower() and " " not in words and not _NO_RELATIONS.fullmatch(words)
+            if is_first and (
+                line[1] or is_word or any(s.heading.start < line.start() < s.end for s in listed)
+            ):
+                link = link._replace(stated=words, note=line[3] or "")
+        yield link
 
 
 def link_items(value: Any) -> list[Any]:
@@ -104,10 +142,10 @@ def pointer(text: str, relation: str) -> ParsedLink:
 
 
 def body_links(body: str, path: str) -> Iterator[ParsedLink]:
-    """The links to entries in the body of the file at `path`. Wikilinks come first."""
-    if "[[" not in body and not _MAY_LINK.search(body):
+    """The links to entries and attachments in the body of the file at `path`. Wikilinks come first."""
+    if not _MAY_LINK.search(body):
         return
-    for found in sorted(Markdown(body).links, key=lambda link: link.kind != "wikilink"):
+    for found in sorted(markdown_of(body).links, key=lambda link: link.kind != "wikilink"):
         if link := _wikilink(found, path) if found.kind == "wikilink" else _path_link(found, path):
             yield link
 
@@ -122,17 +160,27 @@ def local_path(link: MarkdownLink) -> tuple[str, tuple[int, int]]:
 def _wikilink(found: MarkdownLink, path: str) -> ParsedLink | None:
     text = re.split(r"[#^]", found.target)[0].rstrip()
     link, end = pointer(text, "transclusion" if found.embedded else "wikilink"), found.span.start + len(text)
-    if not link.target or len(text) > _LONGEST_TARGET or _ATTACHMENT.search(text):
+    if not link.target or len(text) > _LONGEST_TARGET:
         return None
-    link = link._replace(span=(end - len(link.target), end))
+    link = link._replace(
+        span=(end - len(link.target), end), sections=_sections(found.target[len(text) :], link.target)
+    )
     is_relative = link.target.startswith(("./", "../"))
     return link._replace(target=f"/{_beside(path, link.target)}") if is_relative else link
 
 
 def _path_link(found: MarkdownLink, path: str) -> ParsedLink | None:
     target, span = local_path(found)
-    is_markdown = target.lower().endswith(SUFFIXES)
-    return ParsedLink(_beside(path, target), "", "markdown_link", span=span) if is_markdown else None
+    if not posixpath.splitext(target)[1] or len(target) > 1000:
+        return None
+    named = _sections("".join(unquote(found.target).partition("#")[1:]), target)
+    return ParsedLink(_beside(path, target), "", "markdown_link", span=span, sections=named)
+
+
+def _sections(written: str, target: str) -> tuple[str, ...]:
+    """What follows a target: `#Heading`, `#^block` or `^block`. After an attachment it is a page or a style."""
+    name = " ".join(written.split()).removeprefix("#").strip()[:_LONGEST_TARGET]
+    return (name,) if name and not ATTACHMENT.search(target) else ()
 
 
 def _beside(path: str, relative: str) -> str:

@@ -10,11 +10,15 @@ from kernel.kit.dates import format_time
 from kernel.kit.files import decode, version_of
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import Markdown
-from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, mapping_of, slug, text_of
+from kernel_pyrite.model import inline
+from kernel_pyrite.model.conventions import Conventions
+from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, mapping_of, normal, slug, text_of, unlinked
+from kernel_pyrite.model.times import day_in_name
 from kernel_pyrite.model.vocabulary import BASE_KEYS, KNOWN_KEYS
 
 COLLECTION_FILE = "__collection.yaml"
 MAX_TITLE = 1000
+_PLAIN = Conventions()
 
 
 class Parsed(NamedTuple):
@@ -22,14 +26,16 @@ class Parsed(NamedTuple):
     document: Document
 
 
-def parse(kb_name: str, path: str, data: bytes, saved: float) -> Parsed:
+def parse(kb_name: str, path: str, data: bytes, saved: float, conventions: Conventions = _PLAIN) -> Parsed:
     """Raises `Unreadable`. `saved` is the file's time, which is the default for times that it does not state."""
     is_collection = posixpath.basename(path) == COLLECTION_FILE
     document = Document.parse_yaml(data) if is_collection else Document.parse(data)
-    return Parsed(entry_of(kb_name, path, document, data, saved), document)
+    return Parsed(entry_of(kb_name, path, document, data, saved, conventions), document)
 
 
-def entry_of(kb_name: str, path: str, document: Document, data: bytes, saved: float) -> Entry:
+def entry_of(
+    kb_name: str, path: str, document: Document, data: bytes, saved: float, conventions: Conventions
+) -> Entry:
     """The entry that a file holds, given as both its `data` and its parsed `document`."""
     fields = lifted(document.fields)
     title, body = text_of(fields.get("title")).strip(), document.body
@@ -39,18 +45,36 @@ def entry_of(kb_name: str, path: str, document: Document, data: bytes, saved: fl
         title, body = title or folder, text_of(fields.get("description"))
     stem = posixpath.splitext(posixpath.basename(path))[0]
     named_by_title = title and document.format == "yaml"
+    fields |= _beyond_frontmatter(path, document.body, fields, conventions)
+    title = title or text_of(fields.get("title")).strip()[:MAX_TITLE]
     return Entry(
-        id=text_of(fields.get("id")).strip() or (slug(title) if named_by_title else _id_from_name(stem)),
+        id=text_of(fields.get("id")).strip() or (slug(title) if named_by_title else id_from_name(stem)),
         kb_name=kb_name,
-        entry_type=text_of(fields.get("type")).strip().lower() or "note",
-        title=title or _opening_heading(body)[:MAX_TITLE] or stem,
+        entry_type=unlinked(fields.get("type")).lower() or "note",
+        title=title
+        or _opening_heading(body)[:MAX_TITLE]
+        or (stem.replace("___", "/") if conventions.is_vault else stem),
         path=path,
         version=version_of(data),
         created_at=text_of(fields.get("created_at")) or format_time(saved),
         updated_at=text_of(fields.get("updated_at")) or format_time(saved),
         fields=fields,
         _body=body,
+        body_tags=inline.tags_in(body) if conventions.is_vault else (),
     )
+
+
+def _beyond_frontmatter(
+    path: str, body: str, stated: Mapping[str, Any], conventions: Conventions
+) -> dict[str, Any]:
+    """The fields that the body's `key:: value` lines and a daily note's name add."""
+    fields = inline.fields_in(body)
+    taken = set(map(normal, stated)) if fields else ()
+    fields = {name: value for name, value in fields.items() if normal(name) not in taken}
+    if not (stated.get("date") or fields.get("date")):
+        day = day_in_name(posixpath.splitext(path)[0], conventions.daily_format, leading=conventions.is_vault)
+        fields |= {"date": day} if day else {}
+    return fields
 
 
 def _opening_heading(body: str) -> str:
@@ -96,10 +120,10 @@ def guess_id(path: str, data: bytes) -> str:
     for key in ("id", "title"):
         if found := re.search(rf"^{key}:[ \t]*[\"']?([^\r\n\"']+)", head, re.MULTILINE | re.IGNORECASE):
             return found[1].strip() if key == "id" else slug(found[1])
-    return _id_from_name(posixpath.splitext(posixpath.basename(path))[0])
+    return id_from_name(posixpath.splitext(posixpath.basename(path))[0])
 
 
-def _id_from_name(stem: str) -> str:
+def id_from_name(stem: str) -> str:
     """`Глава 1` and `Урок 1` have one slug, and so have `C++` and `C#`."""
     made, lost = slug(stem), lost_in_slug(stem)
     return f"{made}-{digest(lost)}" if lost and made != f"entry-{digest(stem)}" else made

@@ -37,7 +37,7 @@ class Reader(Protocol):
     ) -> list[Entry]:
         """The matching entries, oldest first. A body is fetched when it is first used.
 
-        `where` filters on any fields, as `Entry.matches` does.
+        `where` filters on any fields, as it does in kb_list_entries.
         """
 
     def search(
@@ -138,8 +138,9 @@ class Edit(Protocol):
         entry_id: str | None = None,
         file_name: str | None = None,
         allow_undeclared: bool = False,
+        folder: str | None = None,
     ) -> Entry:
-        """A new entry in its type's folder, or ENTRY_EXISTS. A field that is None is left out."""
+        """A new entry in `folder` or else its type's, or ENTRY_EXISTS. A field that is None is left out."""
 
     def update(
         self,

@@ -6,8 +6,8 @@ from typing import Any
 from kernel.kit.findings import Section
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.core_types import CORE_TYPES
-from kernel_pyrite.model.entry import items_of, mapping_of, normal, text_of, texts_of
-from kernel_pyrite.model.knowledge_base import KnowledgeBase, flag, lowered
+from kernel_pyrite.model.entry import flag, items_of, mapping_of, normal, text_of, texts_of
+from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered
 from kernel_pyrite.model.vocabulary import EntryType, Vocabulary
 
 ALWAYS_ALLOWED = ("task", "qa_assessment")
@@ -97,8 +97,11 @@ class Schema:
         for key in ("validation", "policies"):
             if not isinstance(self._config.get(key) or {}, dict):
                 yield f"`{key}` must be a set of `key: value` lines."
-        switches = {"read_only": self._config.get("read_only"), **self.policies, **self.validation}
-        for key in ("read_only", "enforce", "enforce_enums", "qa_on_write"):
+        switches = {key: self._config.get(key) for key in ("read_only", "vault")} | {
+            **self.policies,
+            **self.validation,
+        }
+        for key in ("read_only", "vault", "enforce", "enforce_enums", "qa_on_write"):
             if text_of(switches.get(key)).lower() not in _SWITCHES:
                 yield f"`{key}` must be true or false, and is taken as false."
         types = self._config.get("types") or {}

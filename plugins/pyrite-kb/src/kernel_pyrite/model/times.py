@@ -9,6 +9,11 @@ from kernel import ValidationFailed
 from kernel.kit.dates import parse_date, parse_time
 
 _PARTIAL = re.compile(r"([0-9]{4})(?:-(0[1-9]|1[0-2]))?")
+_DAILY = re.compile(r"([0-9]{4})([-_.])([0-9]{2})\2([0-9]{2})(?![0-9])(.*)")
+# Obsidian writes formats as Moment.js does.
+_MOMENT = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "DD": "%d", "Do": "%d"}
+_MOMENT |= {"D": "%d", "dddd": "%A", "ddd": "%a", "%": "%%"}
+_MOMENT_PART = re.compile("|".join([r"\[([^\]%]*)\]", *_MOMENT]))
 
 
 def day_of(text: str) -> str:
@@ -28,6 +33,23 @@ def asked_day(text: str, field: str, *, last: bool = False) -> str:
     except ValidationFailed as error:
         error.details["field"] = field
         raise
+
+
+def day_in_name(path: str, daily_format: str, *, leading: bool) -> str:
+    """The date of a daily note, from its path without the ending, or "". With `leading`, words may follow the date."""
+    name = path.rpartition("/")[2]
+    if daily_format:
+        # strptime takes each part once, and the folders may repeat what the name says.
+        for form in dict.fromkeys([daily_format.rpartition("/")[2], daily_format]):
+            pattern = _MOMENT_PART.sub(lambda part: _MOMENT.get(part[0], part[1]), form)
+            written = re.sub(
+                r"(?<=\d)(?:st|nd|rd|th)\b", "", "/".join(path.split("/")[-1 - form.count("/") :])
+            )
+            with suppress(ValueError, re.error):
+                if "%d" in pattern and "%y" in pattern.lower():
+                    return datetime.strptime(written, pattern).date().isoformat()
+    found = _DAILY.fullmatch(name)
+    return day_of(f"{found[1]}-{found[3]}-{found[4]}") if found and (leading or not found[5]) else ""
 
 
 def instant_of(text: str) -> float | None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel.kit.dates import parse_date
-from kernel_pyrite.model.entry import Entry, items_of, number_of, text_of, texts_of
-from kernel_pyrite.model.knowledge_base import flag, lowered
+from kernel_pyrite.model.entry import Entry, flag, items_of, number_of, text_of, texts_of
+from kernel_pyrite.model.knowledge_base import lowered
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.times import instant_of
 

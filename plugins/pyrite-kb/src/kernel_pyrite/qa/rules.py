@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernel import NotFound, ValidationFailed, current_call
-from kernel_pyrite.index import link_graph
+from kernel_pyrite.index import canvases, link_graph
 from kernel_pyrite.model.entry import Entry, Link, digest, key_of, mapping_of, name_key, text_of
 from kernel_pyrite.model.errors import InvalidFrontmatter
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered
-from kernel_pyrite.model.links import declared_link, link_items
+from kernel_pyrite.model.links import ATTACHMENT, declared_link, link_items
 from kernel_pyrite.model.validation import is_date, violations
 from kernel_pyrite.qa.stale_entries import moved_code
 from kernel_pyrite.reader import ScopedReader, is_missing
@@ -46,7 +46,9 @@ def ordered(issues: Sequence[Issue]) -> list[Issue]:
 
 
 def check_all(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
-    linked = {(link.target.kb_name, link.target.path) for link in link_graph.all_links(reader.catalog)}
+    links = link_graph.all_links(reader.catalog)
+    links += [link for kb in kbs for link in link_graph.canvas_links(reader.catalog, kb.name)]
+    linked = {(link.target.kb_name, link.target.path) for link in links}
     issues = [issue for kb in kbs for issue in check_files(reader, kb)]
     keys = [key_of(kb.name, file.path) for kb in kbs for file in sorted(reader.catalog.files(kb.name))]
     for start in range(0, len(keys), _BATCH):
@@ -68,7 +70,7 @@ def check_named(reader: ScopedReader, entry_id: str, kb_name: str | None) -> lis
 
 
 def check_one(reader: ScopedReader, entry: Entry) -> list[Issue]:
-    linked = {(entry.kb_name, entry.path)} if reader.backlinks(entry) else set()
+    linked = {(entry.kb_name, entry.path)} if link_graph.all_backlinks(reader.catalog, entry) else set()
     same = reader.catalog.duplicates(entry)
     clash = [_clash(entry.kb_name, same[0].claimed_id, [file.path for file in same])] if len(same) > 1 else []
     if reader.vocabulary.workflow(entry) and (circle := reader.work.cycle_through(entry)):
@@ -88,6 +90,10 @@ def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
         yield Issue(None, kb.name, "config_error", "error", None, "kb.yml is not read. Rename it to kb.yaml.")
     for fault in reader.schema(kb).faults():
         yield Issue(None, kb.name, "config_error", "warning", None, f"kb.yaml: {fault}", path="kb.yaml")
+    yield from (
+        Issue(None, kb.name, "config_error", "warning", None, fault) for fault in kb.conventions.faults
+    )
+    yield from _canvas_faults(reader, kb)
     claims: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, str] = {}
     for _, path, claimed, _rank, problem, line in reader.catalog.files(kb.name):
@@ -103,6 +109,15 @@ def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
                 yield Issue(None, kb.name, "case_clash", "warning", None, message, path=name)
     yield from (_clash(kb.name, claimed, paths) for claimed, paths in claims.items() if len(paths) > 1)
     yield from (_cycle(kb.name, circle) for circle in reader.work.cycles(kb.name))
+
+
+def _canvas_faults(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
+    for path, cause in canvases.unreadable(reader.catalog, kb.name).items():
+        yield Issue(None, kb.name, "file_format", "warning", None, f"{path}: {cause}", path=path)
+    for link in link_graph.canvas_links(reader.catalog, kb.name):
+        if not link.resolved:
+            message = f"{link.source.path} links to no file: {link.target.id.lstrip('/')!r}."
+            yield Issue(None, kb.name, "broken_link", "warning", None, message, path=link.source.path)
 
 
 def _cycle(kb_name: str, circle: list[str]) -> Issue:
@@ -150,6 +165,7 @@ def _field_faults(reader: ScopedReader, entry: Entry) -> Iterator[_Fault]:
         not entry.text("title")
         and fields.keys() & {"id", "type", "title"}
         and entry.entry_type != "collection"
+        and not reader.kbs[entry.kb_name].conventions.is_vault
     ):
         yield "missing_title", "error", "title", "It has no title."
     if entry.entry_type == "event" and not entry.text("date"):
@@ -188,7 +204,8 @@ def _link_faults(entry: Entry, links: list[Link], is_target: bool) -> Iterator[_
     for link in links:
         if not link.resolved:
             target = f"{link.target.id!r} in {link.target.kb_name!r}"
-            yield "broken_link", "warning", "links", f"Its {link.relation} link leads to no entry: {target}."
+            kind = "file" if ATTACHMENT.search(link.target.id) else "entry"
+            yield "broken_link", "warning", "links", f"Its {link.relation} link leads to no {kind}: {target}."
     if not all(map(declared_link, link_items(entry.fields.get("links")))):
         yield "broken_link", "warning", "links", "An item of `links` has no `target`."
     if not links and not is_target and entry.entry_type not in _BOOKKEEPING:

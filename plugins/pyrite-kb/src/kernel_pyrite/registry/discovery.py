@@ -8,6 +8,7 @@ from typing import Any
 
 from kernel import Context, NotConfigured, Unreadable
 from kernel.kit.markdown import SUFFIXES
+from kernel_pyrite.model.conventions import is_kept_by_editor
 from kernel_pyrite.model.entry import digest, items_of, text_of
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, KnowledgeBase, describe, lowered, read_mapping
 from kernel_pyrite.settings import Settings, Source
@@ -30,7 +31,11 @@ def discover(context: Context, served: Mapping[str, KnowledgeBase]) -> Found:
         found += _listed(settings.config_dir / "config.yaml", "config", confined, notes)
     if not found:
         found = [*_implied(context.root, notes), *_in_project(context.root)]
-    found = found or [describe(context.data_dir / "default", {"name": "default"}, "default")]
+    if not found:
+        default = describe(context.data_dir / "default", {"name": "default"}, "default")
+        vaults = _vaults_in(context.root)
+        # What was saved in the default one before a vault was found stays in view.
+        found = [*vaults, default] if not vaults or any(default.path.rglob("*.md")) else vaults
     found += _listed(registry_file(context), "user", None, notes)
     kbs: dict[str, KnowledgeBase] = {}
     for kb in found:
@@ -68,7 +73,8 @@ def _children(folder: Path) -> list[Path]:
 def _named(source: Source) -> list[KnowledgeBase]:
     """A folder that holds nothing but knowledge bases means all of them."""
     folders = [source.path]
-    if not source.name and not _has_config(source.path) and (inner := folders_with_config(source.path)):
+    is_one = source.name or _has_config(source.path) or is_kept_by_editor(source.path)
+    if not is_one and (inner := folders_with_config(source.path)):
         rest = [
             each for each in _children(source.path) if each not in inner and each.name.lower() != "readme.md"
         ]
@@ -90,6 +96,11 @@ def _refuse_clashes(kbs: list[KnowledgeBase]) -> None:
 def _in_project(root: Path) -> list[KnowledgeBase]:
     folders = [root] if _has_config(root) else []
     return [describe(folder, {}) for folder in (*folders, *folders_with_config(root))]
+
+
+def _vaults_in(root: Path) -> list[KnowledgeBase]:
+    inner = [each for each in _children(root) if not each.is_symlink() and is_kept_by_editor(each)]
+    return [describe(folder, {}) for folder in ([root] if is_kept_by_editor(root) else inner)]
 
 
 def _implied(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:

@@ -1,14 +1,14 @@
 """Parsed queries and filters as tantivy queries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from tantivy import FieldType, Occur, Query, Searcher
 
-from kernel.kit.fulltext import any_of, stem
+from kernel.kit.fulltext import all_of, any_of, stem
 from kernel_pyrite.index.documents import FIELDS, day_number, facet
-from kernel_pyrite.search.query import Group, Node, Term
+from kernel_pyrite.search.query import Group, Node, Term, stemmed
 
 TITLE_WEIGHT = 0.4
 _CLOSE_WEIGHT, _CLOSE_WORDS, _MOST_PAIRS = 0.15, 3, 24
@@ -25,7 +25,7 @@ class Filters:
     first_day: str = ""
     last_day: str = ""
     without: Sequence[int] = ()
-    only: Sequence[int] | None = None
+    only: Collection[int] | None = None
     """The keys of the entries to search among."""
 
 
@@ -69,6 +69,8 @@ class Builder:
     searcher: Searcher
     allowed: Query
     fuzzy: bool
+    languages: Mapping[str, Sequence[str]]
+    """The knowledge bases to search, by their language."""
 
     def build(self, node: Node) -> Query:
         if isinstance(node, Term):
@@ -90,30 +92,51 @@ class Builder:
 
     def together(self, parts: Sequence[Node]) -> Query:
         """Scores an entry in which words that were typed side by side are close."""
-        typed = [stem(word) for part in parts if isinstance(part, Term) for word in part.words]
-        pairs = list(dict.fromkeys(pair for pair in pairwise(typed) if pair[0] != pair[1]))[:_MOST_PAIRS]
-        phrases = [Query.phrase_query(FIELDS.schema, "text", [*pair], _CLOSE_WORDS) for pair in pairs]
-        return Query.boost_query(any_of(*phrases), _CLOSE_WEIGHT)
+
+        def close(language: str) -> Query:
+            typed = [
+                stem(word) for part in parts if isinstance(part, Term) for word in part.stemmed(language)
+            ]
+            pairs = list(dict.fromkeys(pair for pair in pairwise(typed) if pair[0] != pair[1]))[:_MOST_PAIRS]
+            return any_of(
+                *(Query.phrase_query(FIELDS.schema, "text", [*pair], _CLOSE_WORDS) for pair in pairs)
+            )
+
+        return Query.boost_query(self._in_each_language(close), _CLOSE_WEIGHT)
+
+    def _in_each_language(self, build: Callable[[str], Query]) -> Query:
+        if len(self.languages) < 2:
+            return build(next(iter(self.languages), "english"))
+        return any_of(
+            *(all_of(build(each), filter_query(Filters(kbs))) for each, kbs in self.languages.items())
+        )
 
     def _term(self, term: Term) -> Query:
+        return self._in_each_language(lambda language: self._term_in(term, language))
+
+    def _term_in(self, term: Term, language: str) -> Query:
         if term.prefix:
-            return self._prefix(term)
+            return self._prefix(term, language)
+        words = term.stemmed(language)
         if self.fuzzy and may_be_misspelt(term):
             distance = 1 if len(term.words[0]) < 9 else 2
             anywhere = Query.fuzzy_term_query(FIELDS.schema, "words", term.words[0], distance)
-            titled = Query.fuzzy_term_query(FIELDS.schema, "title", stem(term.words[0]), distance)
+            titled = Query.fuzzy_term_query(FIELDS.schema, "title", stem(words[0]), distance)
             return Query.boolean_query([(Occur.Must, anywhere), (Occur.Should, titled)])
-        whole = self._phrase(term.words)
-        return Query.disjunction_max_query([whole, self._phrase(term.parts)]) if term.parts else whole
+        forms = [self._phrase(words), *([self._phrase(stemmed(term.parts, language))] if term.parts else [])]
+        if len(term.words) == 1 and (language != "english" or not term.words[0].isascii()):
+            # Typed without its accents, a word may have another stem.
+            forms.append(Query.const_score_query(FIELDS.term("words", term.words[0]), 0.1))
+        return Query.disjunction_max_query(forms) if forms[1:] else forms[0]
 
     def _phrase(self, words: Sequence[str]) -> Query:
         return any_of(FIELDS.phrase("text", words), FIELDS.phrase("title", words, TITLE_WEIGHT))
 
-    def _prefix(self, term: Term) -> Query:
+    def _prefix(self, term: Term, language: str) -> Query:
         """Any word with the prefix matches, and the commonest of them decide the rank."""
-        *before, typed = term.words
+        before, typed = stemmed(term.words[:-1], language), term.words[-1]
         common = self.searcher.terms_with_prefix("words", typed, self.allowed, _PREFIX_WORDS)
-        by_stem = {stem(word): word for word, _ in common}
+        by_stem = {stem(last): last for word, _ in common for last in stemmed([word], language)}
         ranked = Query.disjunction_max_query([self._phrase([*before, last]) for last in by_stem.values()])
         if before:
             begun = Query.phrase_prefix_query(FIELDS.schema, "text", [*map(stem, before), typed])

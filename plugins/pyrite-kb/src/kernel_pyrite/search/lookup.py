@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,6 +26,7 @@ class Lookup:
     searcher: Searcher
     node: Node | None
     filters: Filters
+    languages: Mapping[str, Sequence[str]]
     title: str = ""
     fuzzy: bool = False
 
@@ -58,7 +59,8 @@ class Lookup:
     @property
     def restriction(self) -> Hashable:
         """Equal for two lookups whose `allowed_keys` are."""
-        return repr((replace(self.filters, without=()), required(self.node)))
+        only = None if self.filters.only is None else frozenset(self.filters.only)
+        return repr((replace(self.filters, without=(), only=None), required(self.node), self.languages)), only
 
     def allowed_keys(self) -> list[int]:
         """Every entry that the filters, quotes and operators let through. `filters.without` is not applied."""
@@ -95,7 +97,7 @@ class Lookup:
 
     @cached_property
     def _builder(self) -> Builder:
-        return Builder(self.searcher, self._allowed, self.fuzzy)
+        return Builder(self.searcher, self._allowed, self.fuzzy, self.languages)
 
     @cached_property
     def _wanted(self) -> Query:

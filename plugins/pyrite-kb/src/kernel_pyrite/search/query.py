@@ -1,12 +1,12 @@
 """What people type into a search box. Nothing is a syntax error: what makes no sense is ignored."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TypeGuard
 
 from kernel.kit.fulltext import tokens
-from kernel.kit.text import STOP_WORDS, UNSPACED, identifiers, split_identifiers
+from kernel.kit.text import STOP_WORDS, UNSPACED, identifiers, split_identifiers, stem_words
 
 MAX_NESTING = 20
 _OPERATORS = ("AND", "OR", "NOT")
@@ -23,6 +23,12 @@ class Term:
     quoted: bool = False
     parts: tuple[str, ...] = ()
     """Of a word in camelCase. It also matches where these are adjacent."""
+    typed: str = field(default="", compare=False)
+    """With its accents, which stemmers need."""
+
+    def stemmed(self, language: str) -> tuple[str, ...]:
+        """The words as the index has them in a knowledge base of that language, before its English stemmer."""
+        return stemmed(self.words, language, self.typed)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,12 @@ class Group:
 
 
 Node = Term | Group
+
+
+def stemmed(words: Sequence[str], language: str, typed: str = "") -> tuple[str, ...]:
+    typed = typed or " ".join(words)
+    text = stem_words(typed, language)
+    return tuple(words if text == typed else tokens(text) or words)
 
 
 def parse(query: str) -> Node | None:
@@ -82,9 +94,11 @@ def wanted_terms(node: Node) -> Iterator[Term]:
 
 def _term(token: str) -> Term | None:
     quoted = token[0] in '"“„'
-    found = tokens(token if quoted else re.sub(r"(?<=\w)['’]s\b", "", token))
+    found = tokens(typed := token if quoted else re.sub(r"(?<=\w)['’]s\b", "", token))
     parts = tokens(split_identifiers(token)) if len(found) == 1 and identifiers(token) else []
-    return Term(tuple(found), not quoted and token.endswith("*"), quoted, tuple(parts)) if found else None
+    return (
+        Term(tuple(found), not quoted and token.endswith("*"), quoted, tuple(parts), typed) if found else None
+    )
 
 
 def _plain_terms(token: str) -> Iterator[Term]:

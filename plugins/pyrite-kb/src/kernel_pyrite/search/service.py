@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,8 +11,9 @@ from tantivy import Searcher
 
 from kernel import ValidationFailed, current_call
 from kernel.kit.fulltext import tokens
-from kernel.kit.text import STOP_WORDS
+from kernel.kit.text import STOP_WORDS, stem_words
 from kernel_pyrite.index.catalog import Catalog
+from kernel_pyrite.index.documents import field_texts
 from kernel_pyrite.index.link_graph import backlinks, outlinks
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.errors import QueryTooLong
@@ -34,6 +36,9 @@ class Hit:
     snippet: str
     passage: tuple[int, int] | None = None
     """Where the passage that matched starts and ends in the body, in a search by meaning."""
+    place: int | None = None
+    """Where in the body the snippet's match is, if it is from the body."""
+    section: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,10 +80,13 @@ def search(
     by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
 
     def openings(keys: Sequence[int]) -> list[str]:
-        return [f"{entry.title} {entry.body[:_OPENING]}" for entry in catalog.entries(keys, bodies=True)]
+        leaders = catalog.entries(keys, bodies=True)
+        return [
+            stem_words(f"{each.title} {each.body[:_OPENING]}", _language(catalog, each)) for each in leaders
+        ]
 
     def rank(searcher: Searcher) -> Matches:
-        lookup = Lookup(searcher, node, filters, query)
+        lookup = Lookup(searcher, node, filters, _languages(catalog, filters), query)
         if by_meaning and by_meaning[0].mode == "semantic":
             return by_meaning[0].by_meaning(lookup, by_meaning[1], offset + limit)
         depth = max(offset + limit, by_meaning[0].pool if by_meaning else 0)
@@ -89,10 +97,11 @@ def search(
             return by_meaning[0].by_both(lookup, found, by_meaning[1], openings)
         return found
 
-    found, highlighter, hits = catalog.searching(rank), Highlighter(terms), []
-    for entry in catalog.entries(list(found.scores)[offset : offset + limit], bodies=True):
-        passages = by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
-        hits.append(_hit(entry, found, highlighter, passages))
+    def passages(entry: Entry) -> list[tuple[int, int]]:
+        return by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
+
+    found = catalog.searching(rank)
+    hits = _hits(catalog, list(found.scores)[offset : offset + limit], found, terms, passages)
     return Results(hits, found.total, found.complete)
 
 
@@ -115,14 +124,26 @@ def neighbors(
     by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.usable else None
 
     def rank(searcher: Searcher) -> Matches:
-        lookup = Lookup(searcher, Group("ANY", tuple(terms)), replace(filters, without=without))
+        wanted = Group("ANY", tuple(terms))
+        lookup = Lookup(searcher, wanted, replace(filters, without=without), _languages(catalog, filters))
         return by_meaning[0].neighbors(lookup, by_meaning[1], limit) if by_meaning else lookup.best(limit)
 
-    found, highlighter, hits = catalog.searching(rank), Highlighter(terms), []
-    for other in catalog.entries(list(found.scores)[:limit], bodies=True):
-        passages = by_meaning[0].passages(other, by_meaning[1]) if by_meaning else []
-        hits.append(_hit(other, found, highlighter, passages))
-    return Results(hits, found.total)
+    def passages(other: Entry) -> list[tuple[int, int]]:
+        return by_meaning[0].passages(other, by_meaning[1]) if by_meaning else []
+
+    found = catalog.searching(rank)
+    return Results(_hits(catalog, list(found.scores)[:limit], found, terms, passages), found.total)
+
+
+def _language(catalog: Catalog, entry: Entry) -> str:
+    return catalog.kbs[entry.kb_name].conventions.language
+
+
+def _languages(catalog: Catalog, filters: Filters) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for name in filters.kbs:
+        grouped.setdefault(catalog.kbs[name].conventions.language, []).append(name)
+    return grouped
 
 
 def _spelt_nearly(lookup: Lookup, depth: int) -> tuple[Lookup, Matches]:
@@ -135,15 +156,48 @@ def _spelt_nearly(lookup: Lookup, depth: int) -> tuple[Lookup, Matches]:
     return lookup, found
 
 
+def _hits(
+    catalog: Catalog,
+    keys: Sequence[int],
+    found: Matches,
+    terms: Sequence[Term],
+    passages: Callable[[Entry], list[tuple[int, int]]],
+) -> list[Hit]:
+    entries, headings, hits = catalog.entries(keys, bodies=True), catalog.headings(keys), []
+    highlighters = {
+        each: Highlighter(terms, each) for each in {_language(catalog, entry) for entry in entries}
+    }
+    for entry in entries:
+        hit = _hit(entry, found, highlighters[_language(catalog, entry)], passages(entry))
+        own = headings.get(entry.key, [])
+        above = 0 if hit.place is None else bisect_right(own, hit.place, key=lambda heading: heading[0])
+        hits.append(replace(hit, section=own[above - 1][1]) if above else hit)
+    return hits
+
+
 def _hit(entry: Entry, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]) -> Hit:
     """`passages` are in order of nearness. The nearest is shown, unless the words asked for are elsewhere."""
     body, score = entry.body, found.scores[entry.key]
-    if not passages or not body:
-        return Hit(entry, score, highlighter.snippet(body or entry.text("summary")))
-    start, end = passages[0]
-    place, held = highlighter.best_place(body, start, end)
-    if found.tiers.get(entry.key) and (anywhere := highlighter.best_place(body))[1] > held:
+    passage = passages[0] if passages and body else None
+    place, held = highlighter.best_place(body, *(passage or ()))
+    if passage and found.tiers.get(entry.key) and (anywhere := highlighter.best_place(body))[1] > held:
         place = anywhere[0]
         holding = next((each for each in passages if each[0] <= place < each[1]), None)
-        return Hit(entry, score, highlighter.snippet(body, place), holding)
-    return Hit(entry, score, highlighter.snippet(body, place, start), (start, end))
+        return Hit(entry, score, highlighter.snippet(body, place), holding, place)
+    if not held and (in_field := _in_a_field(entry, highlighter)):
+        return Hit(entry, score, in_field, passage)
+    if passage:
+        return Hit(entry, score, highlighter.snippet(body, place, passage[0]), passage, place)
+    snippet = highlighter.snippet(body, place) if body else highlighter.snippet(entry.text("summary"))
+    return Hit(entry, score, snippet, place=place if held else None)
+
+
+def _in_a_field(entry: Entry, highlighter: Highlighter) -> str:
+    """A snippet of the field that holds most of the words. A title that holds as many explains the hit itself."""
+    texts = field_texts(entry)
+    place, held = highlighter.best_place("\n".join(text for _, text in texts))
+    for name, text in texts if held > highlighter.best_place(entry.title)[1] else ():
+        if place < len(text):
+            return f"{name}: {highlighter.snippet(text, place)}"
+        place -= len(text) + 1
+    return ""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from os.path import commonprefix
 
 from kernel.kit.fulltext import stem, tokens
-from kernel.kit.text import STOP_WORDS, UNSPACED, fold, split_identifiers
+from kernel.kit.text import STOP_WORDS, UNSPACED, fold, split_identifiers, stem_words
 from kernel_pyrite.search.query import Term
 
 LENGTH = 160
@@ -20,9 +20,9 @@ _SPELLED = re.compile(r"(?<=^\w)plusplus$|(?<=^\w)sharp$|^dotnet$")
 
 
 class Highlighter:
-    def __init__(self, terms: Iterable[Term]) -> None:
-        terms = list(terms)
-        typed = [word for term in terms for word in (*term.words, *term.parts)]
+    def __init__(self, terms: Iterable[Term], language: str) -> None:
+        terms, self._language = list(terms), language
+        typed = [word for term in terms for word in (*term.stemmed(language), *term.parts)]
         meaningful = [word for word in typed if word not in STOP_WORDS] or typed
         self._stems = {stem(word) for word in meaningful}
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
@@ -45,7 +45,8 @@ class Highlighter:
     def _matches(self, word: str) -> bool:
         if word not in self._verdicts:
             self._verdicts[word] = any(
-                stem(each) in self._stems or each.startswith(self._prefixes) for each in _words_of(word)
+                stem(each) in self._stems or each.startswith(self._prefixes)
+                for each in _words_of(word, self._language)
             )
         return self._verdicts[word]
 
@@ -118,8 +119,9 @@ def _beginning(word: str) -> str:
 
 
 @lru_cache(maxsize=8192)
-def _words_of(word: str) -> list[str]:
-    return [*tokens(word), *tokens(split_identifiers(word))]
+def _words_of(word: str, language: str) -> list[str]:
+    forms = dict.fromkeys([word, split_identifiers(word), stem_words(word, language)])
+    return [token for form in forms for token in tokens(form)]
 
 
 @lru_cache(maxsize=1024)

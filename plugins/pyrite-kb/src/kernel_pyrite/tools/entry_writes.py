@@ -43,9 +43,17 @@ class NewEntry(TypedDict):
 def _written(edit: Edit, outcome: Outcome, dry_run: bool) -> dict[str, Any]:
     entry = outcome.entry
     reply = {"entry_id": entry.id, "file_path": str(edit.kb.path / entry.path)}
+    if edit.kb.conventions.is_vault and edit.changes.get(entry.path, (entry,))[0] is None:
+        from kernel_pyrite.writing.file_names import link_name
+
+        reply["link"] = f"[[{link_name(edit.reader, entry)}]]"
     notes = {"warnings": edit.take_warnings(), "ignored": outcome.ignored, "unchanged": outcome.unchanged}
     notes["custom_fields"] = outcome.custom_fields
     return reply | without_unset(notes) | (edit.dry_run() if dry_run else {"version": entry.version})
+
+
+def _ending(edit: Edit, entry_id: str, dry_run: bool) -> dict[str, Any]:
+    return edit.dry_run() if dry_run else {"version": edit.load(entry_id).entry.version}
 
 
 def _with_qa(edit: Edit, reply: dict[str, Any], asked: bool) -> dict[str, Any]:
@@ -98,7 +106,10 @@ def kb_create(
     dry_run: DryRun = False,
     **fields: Any,
 ) -> dict[str, Any]:
-    """Create an entry; never overwrites. Other arguments become its fields. Link to entries as [[id]]."""
+    """Create an entry; never overwrites. Other arguments become its fields. Link to entries as [[id]].
+
+    In a vault, link as [[Title]], and folder says where it goes.
+    """
     from kernel_pyrite.writing.updating import create
 
     named = {"date": date, "importance": importance, "tags": tags, "participants": participants, "role": role}
@@ -134,6 +145,9 @@ def kb_bulk_create(
 
     with library.edit(kb_name) as edit:
         results = each_alone(edit, entries, one)
+        for result in results if edit.kb.conventions.is_vault else ():
+            if result["created"]:
+                result["file_path"] = str(edit.kb.path / edit.load(result["entry_id"]).entry.path)
         preview = edit.dry_run() if dry_run else {}
     good = sum(result["created"] for result in results)
     results = [result | {"created": False} for result in results] if dry_run else results
@@ -232,13 +246,15 @@ def kb_delete(
     library: Library, entry_id: str, kb_name: KbName, version: Version = None, dry_run: DryRun = False
 ) -> dict[str, Any]:
     """Delete an entry's file, and list the links that this leaves dangling."""
+    from kernel_pyrite.index.link_graph import all_backlinks
     from kernel_pyrite.writing.relinking import id_fields
     from kernel_pyrite.writing.renaming import naming
 
     with library.edit(kb_name) as edit:
         reader, entry = edit.reader, edit.load(entry_id, version).entry
         dangling = [
-            serializers.ref(link.source) | {"relation": link.relation} for link in reader.backlinks(entry)
+            serializers.ref(link.source) | {"relation": link.relation}
+            for link in all_backlinks(reader.catalog, entry)
         ]
         dangling += [
             serializers.ref(other) | {"field": name}
@@ -251,7 +267,7 @@ def kb_delete(
     return {"deleted": not dry_run, "entry_id": entry.id, **links, **preview}
 
 
-@tool(tier="write", destructive=False, idempotent=True)
+@tool(tier="write", destructive=True, idempotent=True)
 def kb_link(
     library: Library,
     source_id: str,
@@ -263,13 +279,24 @@ def kb_link(
     allow_dangling: Annotated[bool, "Allow a target that does not exist."] = False,
     version: Version = None,
     dry_run: DryRun = False,
+    remove: bool = False,
 ) -> dict[str, Any]:
-    """Add a typed link to the source entry."""
+    """Add a typed link to the source entry, or remove one."""
+    from kernel_pyrite.model.links import ParsedLink
+    from kernel_pyrite.writing import linking
+
     if not target_id.strip() or not relation.strip():
         raise ValidationFailed("target_id and relation cannot be blank.")
     with library.edit(source_kb) as edit:
         reader, source = edit.reader, edit.load(source_id, version).entry
         there = reader.catalog.by_any_name(target_kb or source_kb)
+        wanted = ParsedLink(
+            target_id.strip(), there.name if there else target_kb or "", relation.strip(), note
+        )
+        link = {"source_id": source.id, "target_id": target_id, "relation": relation}
+        if remove:
+            linking.remove(edit, source, wanted)
+            return {"removed": not dry_run, **link, **_ending(edit, source.id, dry_run)}
         try:
             target = reader.get(target_id, target_kb or source_kb) if there or not allow_dangling else None
         except NotFound:
@@ -278,20 +305,17 @@ def kb_link(
             target = None
         if target and target.key == source.key:
             raise ValidationFailed("An entry cannot link to itself.", field="target_id")
-        # A file that lost its id to another is linked to by its path.
-        name = (
-            target.path.rpartition(".")[0]
-            if target and len(reader.catalog.duplicates(target)) > 1 and "~" in target_id
-            else target_id.strip()
-        )
-        added = edit.link(
-            source.id, name, relation.strip(), target_kb=there.name if there else target_kb, note=note
-        )
+        added = linking.add(edit, source, target, wanted)
         if note and not added:
             current_call().warn("That link is there already, and its note was left as it is.")
-        ending = edit.dry_run() if dry_run else {"version": edit.load(source.id).entry.version}
-    link = {"source_id": source.id, "target_id": target_id, "relation": relation, "resolved": bool(target)}
-    return {"linked": not dry_run, **link, "created": added and not dry_run, **ending}
+        ending = _ending(edit, source.id, dry_run)
+    return {
+        "linked": not dry_run,
+        **link,
+        "resolved": bool(target),
+        "created": added and not dry_run,
+        **ending,
+    }
 
 
 @tool(tier="write", destructive=True, idempotent=False)
@@ -299,18 +323,25 @@ def kb_rename(
     library: Library,
     entry_id: Annotated[str, Alias("old_id")],
     kb_name: KbName,
-    new_id: str | None = None,
+    new_id: Annotated[str | None, "In a vault, the new title.", Alias("title"), Alias("new_title")] = None,
     folder: Annotated[str | None, 'Inside the knowledge base; "" is its top.', Alias("new_folder")] = None,
     version: Version = None,
     dry_run: DryRun = False,
 ) -> dict[str, Any]:
-    """Give an entry a new id or folder, and rewrite every link to it."""
+    """Give an entry or attachment a new id or folder, and rewrite every link to it."""
+    from kernel_pyrite.writing import other_files
     from kernel_pyrite.writing.renaming import destination, rename
 
     if new_id is None and folder is None:
         raise ValidationFailed("Give new_id, folder or both.", field="new_id")
     reader = library.read()
     kb = reader.kb(kb_name)
+    if "." in entry_id and not reader.find(entry_id, kb.name):
+        with library.edit(kb.name) as edit:
+            reader.index.sync(kb.name)
+            if path := other_files.attachment_named(edit, entry_id):
+                report = other_files.move_attachment(edit, path, new_id, folder, version)
+                return {"renamed": not dry_run, **report, **(edit.dry_run() if dry_run else {})}
     linking = {
         reader.kbs[link.source.kb_name].name for link in reader.backlinks(reader.get(entry_id, kb.name))
     }

@@ -1,9 +1,9 @@
-"""Tools that list entries and tags."""
+"""Tools that list entries by one of the usual fields, and tags."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from kernel import ValidationFailed, current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
@@ -28,7 +28,7 @@ def listing_of(reader: ScopedReader) -> Listing:
 
 
 @dataclass(frozen=True)
-class _Page:
+class Page:
     """The arguments that every listing takes."""
 
     reader: ScopedReader
@@ -56,9 +56,14 @@ class _Page:
     def entries(
         self, order: Order = "updated_at", descending: bool = True, **conditions: Any
     ) -> dict[str, Any]:
-        bodies = not self.fields or "body" in self.fields
-        found, total = self.select(order, descending, bodies, **conditions)
-        rows = [serializers.row(self.reader, entry, body=bodies) for entry in found]
+        return self.rows(*self.select(order, descending, self.has_bodies, **conditions))
+
+    @property
+    def has_bodies(self) -> bool:
+        return not self.fields or "body" in self.fields
+
+    def rows(self, found: list[Entry], total: int) -> dict[str, Any]:
+        rows = [serializers.row(self.reader, entry, body=self.has_bodies) for entry in found]
         return self.of("entries", serializers.project(rows, self.fields), total)
 
 
@@ -73,23 +78,6 @@ def _filled(value: str, field: str) -> str:
     return value
 
 
-@tool(tier="read", common=True)
-def kb_list_entries(
-    library: Library,
-    kb_name: AnyKb = None,
-    entry_type: str | None = None,
-    tag: str | None = None,
-    sort_by: Literal["title", "updated_at", "created_at", "entry_type"] = "updated_at",
-    sort_order: Literal["asc", "desc"] = "desc",
-    limit: Limit = 50,
-    offset: Offset = 0,
-    fields: Fields = None,
-) -> dict[str, Any]:
-    """List entries. Give fields, such as ["title"], to leave the bodies out."""
-    wanted = _Page(library.read(), kb_name, limit, offset, fields)
-    return wanted.entries(sort_by, sort_order == "desc", entry_type=entry_type, tag=tag)
-
-
 @tool(tier="read")
 def kb_recent(
     library: Library,
@@ -101,7 +89,7 @@ def kb_recent(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """The entries changed last, newest first."""
-    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    wanted = Page(library.read(), kb_name, limit, offset, fields)
     start = instant_of(since) or instant_of(asked_day(since, "since")) if since else None
     return wanted.entries(entry_type=entry_type, updated_since=start)
 
@@ -117,7 +105,7 @@ def kb_timeline(
     offset: Offset = 0,
 ) -> dict[str, Any]:
     """Dated entries of any type, oldest first. Dates are YYYY-MM-DD."""
-    wanted = _Page(library.read(), kb_name, limit, offset)
+    wanted = Page(library.read(), kb_name, limit, offset)
     first = asked_day(date_from, "date_from") if date_from else "0"
     last = asked_day(date_to, "date_to", last=True) if date_to else "9999-12-31"
     least = min_importance if min_importance > 1 else None
@@ -176,7 +164,7 @@ def kb_find_by_status(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries with a status."""
-    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    wanted = Page(library.read(), kb_name, limit, offset, fields)
     return {"status": status} | wanted.entries(entry_type=entry_type, status=_filled(status, "status"))
 
 
@@ -191,7 +179,7 @@ def kb_find_by_assignee(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries assigned to someone."""
-    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    wanted = Page(library.read(), kb_name, limit, offset, fields)
     return {"assignee": assignee} | wanted.entries(status=status, assignee=_filled(assignee, "assignee"))
 
 
@@ -205,7 +193,7 @@ def kb_find_by_location(
     fields: Fields = None,
 ) -> dict[str, Any]:
     """Entries whose location holds this text."""
-    wanted = _Page(library.read(), kb_name, limit, offset, fields)
+    wanted = Page(library.read(), kb_name, limit, offset, fields)
     return {"location": location} | wanted.entries(location=_filled(location, "location"))
 
 
@@ -227,13 +215,13 @@ def kb_find_overdue(
         for status in each.workflow.settled
     ]
     warn_of_unread_dates(reader, kb_name, "due")
-    wanted = _Page(reader, kb_name, limit, offset, fields)
+    wanted = Page(reader, kb_name, limit, offset, fields)
     return {"as_of": day} | wanted.entries(
         "due_date", False, due_before=day, without_statuses={*FINISHED, "failed", *settled}
     )
 
 
 TOOLS = [
-    *(kb_list_entries, kb_recent, kb_timeline, kb_tags),
+    *(kb_recent, kb_timeline, kb_tags),
     *(kb_find_by_status, kb_find_by_assignee, kb_find_by_location, kb_find_overdue),
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kernel import NotFound, current_call, tool
 from kernel.kit.paging import Offset, capped, without_unset
-from kernel_pyrite.model.knowledge_base import flag
+from kernel_pyrite.model.entry import flag
 from kernel_pyrite.tools.arguments import AnyKb, KbName
 from kernel_pyrite.tools.listing import listing_of
 
@@ -23,6 +23,7 @@ _USAGE = {
     "writes": "Ids are exact. Pass a read's version to be refused if the entry changed since.",
     "indexing": "Writes are searchable at once, and edits by hand within two seconds.",
 }
+_IN_A_VAULT = "Notes are named by their titles, so link to them as [[Title]]. kb_create takes a folder."
 
 
 def described(reader: ScopedReader, kbs: list[KnowledgeBase]) -> list[dict[str, Any]]:
@@ -35,6 +36,7 @@ def described(reader: ScopedReader, kbs: list[KnowledgeBase]) -> list[dict[str, 
                 "path": str(kb.path),
                 "description": kb.description,
                 "shortname": kb.shortname,
+                "vault": kb.conventions.is_vault or None,
                 "entry_count": sizes.get(kb.name, (0, ""))[0],
                 "skipped": skipped.get(kb.name),
                 "read_only": kb.read_only,
@@ -104,6 +106,7 @@ def kb_orient(
         **without_unset({"description": kb.description}),
         "kb_type": kb.kb_type,
         "read_only": kb.read_only,
+        **({"vault": _IN_A_VAULT} if kb.conventions.is_vault else {}),
         **({"guidelines": schema.pop("guidelines", {})} if detail == "full" else {}),
         "total_entries": sum(count for _, count in types),
         **reader.skipped(kb.name),

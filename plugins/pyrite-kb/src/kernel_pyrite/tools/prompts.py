@@ -11,8 +11,9 @@ from kernel import Alias, Complete, KernelError, current_call, prompt, resource
 from kernel.kit.paging import MAX_PAGE
 from kernel_pyrite import serializers
 from kernel_pyrite.model.times import today
-from kernel_pyrite.tools.listing import kb_list_entries, kb_timeline, listing_of
+from kernel_pyrite.tools.listing import kb_timeline, listing_of
 from kernel_pyrite.tools.overview import described
+from kernel_pyrite.tools.querying import kb_list_entries
 from kernel_pyrite.tools.reading import read_entry, with_cautions
 
 if TYPE_CHECKING:

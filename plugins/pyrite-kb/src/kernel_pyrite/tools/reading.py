@@ -1,4 +1,4 @@
-"""Tools that read entries by id."""
+"""Tools that read entries, whole or in part."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from kernel import Body, KernelError, current_call, tool
+from kernel import Alias, Body, KernelError, NotFound, current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, without_unset
 from kernel_pyrite import serializers
 from kernel_pyrite.tools.arguments import AnyKb, BodyLimit, Fields, KbName
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MAX_BATCH = 50
 MAX_BACKLINKS = 100
+MAX_HEADINGS = 300
+Part = Annotated[str | None, "Only this heading or ^block.", Alias("heading")]
 
 
 class Wanted(TypedDict):
@@ -48,11 +50,15 @@ def with_cautions(
     return rows
 
 
-def read_entry(
-    reader: ScopedReader, entry: Entry, offset: int = 0, limit: int | None = None
-) -> dict[str, Any]:
-    outlinks, backlinks = reader.outlinks(entry), reader.backlinks(entry)
-    row = serializers.whole(reader, entry, outlinks, offset, limit)
+def read_entry(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
+    from kernel_pyrite.index import link_graph
+
+    outlinks = link_graph.outlinks(reader.catalog, [entry], attachments=True)
+    backlinks, files = (
+        link_graph.all_backlinks(reader.catalog, entry),
+        reader.catalog.attachments(entry.kb_name),
+    )
+    row = serializers.whole(reader, entry, [each for each in outlinks if each.target.path not in files.paths])
     row["outlinks"] = [serializers.outlink(link) for link in outlinks]
     row["backlinks"] = [serializers.backlink(reader, link) for link in backlinks[:MAX_BACKLINKS]]
     if len(backlinks) > MAX_BACKLINKS:
@@ -63,28 +69,77 @@ def read_entry(
     return with_cautions(reader, [entry], [row])[0]
 
 
+def _part(entry: Entry, section: str | None) -> tuple[str, dict[str, Any]]:
+    """The text that was asked for, and the keys that say it is only a part. kb_update refuses a body with those."""
+    if not section:
+        return entry.body, {}
+    from kernel_pyrite.model import inline, sections
+
+    name, (start, end) = sections.part(inline.markdown_of(entry.body), section)
+    return entry.body[start:end], {"section": name, "section_offset": start}
+
+
+def _outline(entry: Entry, start: int, end: int) -> dict[str, Any]:
+    from kernel_pyrite.model import inline, sections
+
+    markdown = inline.markdown_of(entry.body)
+    found = [(name, each) for name, each in sections.named(markdown) if start <= each.heading.start < end]
+    blocks = [name for name, place in sections.block_ids(markdown) if start <= place < end]
+    # Of a very long outline, the upper levels are the most use.
+    kept = sorted(found, key=lambda each: each[1].heading.level)[:MAX_HEADINGS]
+    if max(len(found), len(blocks)) > MAX_HEADINGS:
+        current_call().warn(
+            f"Of {len(found)} headings and {len(blocks)} blocks, at most {MAX_HEADINGS} each are shown. "
+            "Give section for the outline of one part."
+        )
+    outline = [
+        {"section": name, "level": heading.level, "offset": heading.start, "length": until - heading.start}
+        for name, (heading, until, _) in sorted(kept, key=lambda each: each[1].heading.start)
+    ]
+    return {"outline": outline, "length": end - start} | without_unset({"blocks": blocks[:MAX_HEADINGS]})
+
+
 @tool(tier="read", common=True, essential=True)
 def kb_get(
     library: Library,
-    entry_id: str,
+    entry_id: Annotated[str, "Or a title, alias or path."],
     kb_name: AnyKb = None,
     fields: Fields = None,
     body_offset: int = 0,
     body_limit: BodyLimit = None,
+    section: Part = None,
+    outline: Annotated[bool, "The headings instead of the body."] = False,
 ) -> dict[str, Any]:
     """Read one entry with its links and version. If body_truncated, kb_read_body has the rest."""
     reader = library.read()
-    entry = read_entry(reader, reader.get(entry_id, kb_name), body_offset, body_limit)
-    return {"entry": serializers.project([entry], fields)[0]}
+    entry = reader.look_up(entry_id, kb_name)
+    text, about = _part(entry, section)
+    if outline:
+        start = about.get("section_offset", 0)
+        about |= _outline(entry, start, start + len(text))
+    if about and not {"links", "outlinks", "backlinks", "sources"} & set(fields or ()):
+        row = with_cautions(reader, [entry], [serializers.row(reader, entry)])[0]
+    else:
+        row = read_entry(reader, entry)
+    row["body"] = Body(text, body_offset, body_limit)
+    if outline and "body" not in (fields or ()):
+        del row["body"]
+    return {"entry": serializers.project([row | about], fields and [*fields, *about])[0]}
 
 
 @tool(tier="read")
 def kb_read_body(
-    library: Library, entry_id: str, kb_name: AnyKb = None, body_offset: int = 0, body_limit: BodyLimit = None
+    library: Library,
+    entry_id: str,
+    kb_name: AnyKb = None,
+    body_offset: int = 0,
+    body_limit: BodyLimit = None,
+    section: Part = None,
 ) -> dict[str, Any]:
     """Read part of a long entry's body."""
-    entry = library.read().get(entry_id, kb_name)
-    return {"body": Body(entry.body, body_offset, body_limit, paged=True), "version": entry.version}
+    entry = library.read().look_up(entry_id, kb_name)
+    text, about = _part(entry, section)
+    return {"body": Body(text, body_offset, body_limit, paged=True), "version": entry.version, **about}
 
 
 @tool(tier="read")
@@ -100,7 +155,7 @@ def kb_batch_read(
     found, missing = [], []
     for wanted in entries:
         try:
-            found.append(reader.get(wanted["entry_id"], wanted["kb_name"], suggest=False))
+            found.append(reader.look_up(wanted["entry_id"], wanted["kb_name"], suggest=False))
         except KernelError as error:
             if error.retryable:
                 raise
@@ -117,11 +172,20 @@ def kb_batch_read(
 def kb_backlinks(
     library: Library, entry_id: str, kb_name: KbName, limit: Limit = 100, offset: Offset = 0
 ) -> dict[str, Any]:
-    """The entries that link to this one."""
-    reader = library.read()
-    links = [serializers.backlink(reader, link) for link in reader.backlinks(reader.get(entry_id, kb_name))]
-    paged = page("backlinks", links, capped(limit), offset)
-    return {"entry_id": entry_id, "backlink_count": paged["count"], **paged, **reader.skipped()}
+    """What links to an entry, an attachment, or a note that is not written yet."""
+    from kernel_pyrite.index import link_graph
+
+    reader, about = library.read(), dict[str, Any]()
+    try:
+        found = link_graph.all_backlinks(reader.catalog, reader.look_up(entry_id, kb_name))
+    except NotFound:
+        kb, name = reader.kb(kb_name), entry_id.strip().removeprefix("[[").removesuffix("]]")
+        found = link_graph.links_to_no_entry(reader.catalog, name, kb.name)
+        about["exists"] = bool(reader.catalog.attachments(kb.name).named(name))
+        if not (found or about["exists"]):
+            raise
+    paged = page("backlinks", [serializers.backlink(reader, link) for link in found], capped(limit), offset)
+    return {"entry_id": entry_id, **about, "backlink_count": paged["count"], **paged, **reader.skipped()}
 
 
 TOOLS = [kb_get, kb_read_body, kb_batch_read, kb_backlinks]

@@ -8,7 +8,7 @@ from kernel import current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
 from kernel_pyrite import serializers
 from kernel_pyrite.model.times import asked_day
-from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode
+from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode, Where
 from kernel_pyrite.tools.listing import warn_of_unread_dates
 
 if TYPE_CHECKING:
@@ -36,20 +36,25 @@ def kb_search(
     expand: Annotated[bool, "No effect."] = False,
     include_body: bool = False,
     fields: Annotated[Fields, "Any keys of an entry."] = None,
+    where: Annotated[Where, "As in kb_list_entries."] = None,
+    folder: str | None = None,
 ) -> dict[str, Any]:
     """Search the knowledge bases. Hits have a snippet; read one with kb_get."""
+    from kernel_pyrite.index.fields import FieldIndex
+    from kernel_pyrite.model.where import conditions_of, equal, in_folder
     from kernel_pyrite.search.keyword import Filters
     from kernel_pyrite.search.service import check, search
 
     reader, limit = library.read(), capped(limit)
     facets = [("type", entry_type), ("status", status)]
     facets += [("tag", tag.removeprefix("#")) for tag in tags or ()]
+    conditions = [*conditions_of(where), *in_folder(folder), *equal("fips", fips), *equal("state", state)]
     filters = Filters(
         kbs=[kb.name for kb in reader.chosen(kb_name)],
         facets=[(name, value) for name, value in facets if value],
         first_day=asked_day(date_from, "date_from") if date_from else "",
         last_day=asked_day(date_to, "date_to", last=True) if date_to else "",
-        only=reader.keys_where(without_unset({"fips": fips, "state": state})),
+        only=FieldIndex(reader.catalog, reader.name_of(kb_name)).matching(conditions),
     )
     check(query)
     ranker = library.semantic.ranker(mode or library.context.settings.search_mode, filters.kbs)
@@ -69,10 +74,8 @@ def _coverage(ranker: Ranker | None) -> dict[str, Any]:
 
 
 def _shown(hit: Hit) -> dict[str, Any]:
-    if not hit.passage:
-        return {"snippet": hit.snippet}
-    start, end = hit.passage
-    return {"snippet": hit.snippet, "passage": {"offset": start, "length": end - start}}
+    passage = hit.passage and {"offset": hit.passage[0], "length": hit.passage[1] - hit.passage[0]}
+    return {"snippet": hit.snippet} | without_unset({"section": hit.section, "passage": passage})
 
 
 def _results(
@@ -88,7 +91,10 @@ def _results(
                 {"date": entry.text("date"), "status": entry.written_status}
             )
             row |= {"body": serializers.row(reader, entry)["body"]} if include_body else {}
-        rows.append(row | {"rank": rank} | _shown(hit))
+        shown = _shown(hit)
+        if "section" in row.get("metadata", ()):  # it was asked for as a field of the entry
+            shown.pop("section", None)
+        rows.append(row | {"rank": rank} | shown)
     return serializers.project(rows, fields and [*fields, *(["body"] if include_body else [])])
 
 

@@ -7,15 +7,14 @@ from typing import Any
 from kernel import NotFound, ValidationFailed, current_call
 from kernel.kit.markdown import Heading, Markdown, Span
 from kernel_pyrite.model.errors import Ambiguous
-
-_SHOWN = 10
+from kernel_pyrite.model.sections import SHOWN, around, find, shown
 
 
 def replace(body: str, old: str, new: str, section: str | None) -> str:
     start, end = _section(Markdown(body), section)[1] if section else (0, len(body))
     old = old.replace("\r\n", "\n")
     places: list[int] = []
-    while len(places) <= _SHOWN and (start := body.find(old, start, end) + 1):
+    while len(places) <= SHOWN and (start := body.find(old, start, end) + 1):
         places.append(start - 1)
     if not places:
         raise NotFound(
@@ -27,7 +26,7 @@ def replace(body: str, old: str, new: str, section: str | None) -> str:
         raise Ambiguous(
             f"old_text is there {max(body.count(old), len(places))} times, and nothing was changed.",
             suggestion="Include more of the text around it, or give section.",
-            candidates=[_around(body, place, min(len(old), 100)) for place in places[:_SHOWN]],
+            candidates=[around(body, place, min(len(old), 100)) for place in places[:SHOWN]],
         )
     return body[: places[0]] + new + body[places[0] + len(old) :]
 
@@ -63,8 +62,8 @@ def replace_section(body: str, text: str, section: str) -> str:
     if own and own[0][:3] == (heading.level, heading.text, 0):  # the caller repeated the heading
         text = text[own[0].end :].lstrip("\r\n")
     inner = [each for each in markdown.headings if start < each.start < end]
-    if lost := [_shown(each) for each in inner if each.text not in {kept.text for kept in own}]:
-        current_call().warn(f"The section's own subsections went with it: {', '.join(lost[:_SHOWN])}.")
+    if lost := [shown(each) for each in inner if each.text not in {kept.text for kept in own}]:
+        current_call().warn(f"The section's own subsections went with it: {', '.join(lost[:SHOWN])}.")
     text = "\n\n".join(filter(None, [text, _of_the_whole_file(markdown, Span(start, end), text)]))
     lead = old[: len(old) - len(old.lstrip("\n"))] if old.strip() else "\n\n"
     return (
@@ -110,41 +109,13 @@ def _trailing(body: str, section: Span, spans: list[Span]) -> list[Span]:
     return found
 
 
-def _shown(heading: Heading) -> str:
-    return f"{'#' * heading.level} {heading.text[:200]}"
-
-
 def _gap(was: str, rest: str) -> str:
     return (was or "\n\n") if rest else ""
 
 
 def _section(markdown: Markdown, wanted: str) -> tuple[Heading, Span]:
-    body, headings, marked = (
-        markdown.text,
-        markdown.headings,
-        re.fullmatch(r"(#{1,6})\s+(.*)", wanted.strip()),
-    )
-    name = marked[2] if marked else wanted.strip()
-    level = [each for each in headings if not marked or each.level == len(marked[1])]
-    found = [each for each in level if each.text == name]
-    found = found or [each for each in level if each.text.casefold() == name.casefold()]
-    if not found:
-        raise NotFound(
-            f"There is no section {wanted[:200]!r}, and nothing was changed.",
-            suggestion="Give a whole heading from candidates, or append a new one.",
-            candidates=[_shown(each) for each in headings[:100]],
-        )
-    if len(found) > 1:
-        raise Ambiguous(
-            f"{len(found)} sections are headed {wanted[:200]!r}, and nothing was changed.",
-            suggestion="Give the heading with its # marks, or replace a passage that only one of them has.",
-            candidates=[_around(body, each.start, 100) for each in found[:_SHOWN]],
-        )
-    return found[0], markdown.section(found[0])
-
-
-def _around(body: str, place: int, length: int) -> dict[str, Any]:
-    return {"body_offset": place, "text": body[max(place - 60, 0) : place + length + 60]}
+    heading, end, _ = find(markdown, wanted)
+    return heading, Span(heading.end, end)
 
 
 def _similar(body: str, old: str) -> list[dict[str, Any]]:
@@ -153,7 +124,7 @@ def _similar(body: str, old: str) -> list[dict[str, Any]]:
     present = [word for word in re.finditer(r"\w+", body[:2_000_000]) if word[0].lower() in wanted][:5000]
     matcher = difflib.SequenceMatcher(None, wanted, [word[0].lower() for word in present], autojunk=False)
     runs = sorted((run for run in matcher.get_matching_blocks() if run.size), key=lambda run: -run.size)
-    return [_around(body, present[run.b].start(), min(len(old), 300)) for run in runs[:3]]
+    return [around(body, present[run.b].start(), min(len(old), 300)) for run in runs[:3]]
 
 
 def refuse_shrinking(old: str, new: str, chunk: int) -> None:

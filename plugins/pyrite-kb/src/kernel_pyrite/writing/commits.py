@@ -31,7 +31,7 @@ def ignored_entries(kb: KnowledgeBase) -> Iterator[KernelError]:
     if kb.source == "default" or not (kb.path.is_dir() and Checkout.find(kb.path)):
         return
     listed = git(kb.path, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0")
-    if ignored := list(filter(is_entry_path, filter(None, listed))):
+    if ignored := [path for path in listed if is_entry_path(path, kb.conventions)]:
         message = f"{kb.name}: git ignores {len(ignored):,} of its entries, such as {ignored[0]}."
         yield KernelError(message, suggestion=_FIND_THE_RULE)
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel.kit.frontmatter import Document
-from kernel_pyrite.model.entry import Entry, mapping_of
+from kernel_pyrite.model import inline
+from kernel_pyrite.model.entry import Entry, items_of, mapping_of, normal
 from kernel_pyrite.model.errors import SchemaViolation
-from kernel_pyrite.model.parsing import MAX_TITLE, usual_name
+from kernel_pyrite.model.parsing import MAX_TITLE, lifted, usual_name
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.times import day_of
 from kernel_pyrite.model.validation import Violation, is_date, violations
@@ -15,7 +16,8 @@ from kernel_pyrite.model.vocabulary import BASE_KEYS
 
 
 def with_values(document: Document, values: Mapping[str, Any], remove: Collection[str] = ()) -> Document:
-    """Set each field where the file keeps it, at the top, under `metadata` or both, and as the file spells it."""
+    """Set each field as the file spells it and where it keeps it: at the top, under `metadata` or in the body."""
+    document, values = _in_body(document, values, remove)
     top = {usual_name(key, document.fields): key for key in document.fields}
     nested = dict(mapping_of(document.fields.get(top.get("metadata", ""))))
     inner = {usual_name(key, nested): key for key in nested if key.lower() not in BASE_KEYS}
@@ -36,6 +38,25 @@ def with_values(document: Document, values: Mapping[str, Any], remove: Collectio
             )
         changes[top.get("metadata", "metadata")] = nested
     return document.with_fields(changes, remove=[top[name] for name in remove if name in top])
+
+
+def _in_body(
+    document: Document, values: Mapping[str, Any], remove: Collection[str]
+) -> tuple[Document, Mapping[str, Any]]:
+    """Set the fields that are `key:: value` lines, and return the others. A page that opens so gets new ones there."""
+    if not (lines := inline.by_name(document.body)):
+        return document, values
+    body, stated, left = document.body, set(map(normal, lifted(document.fields))), dict(values)
+    is_page = not stated and any(each[0].opening for each in lines.values())
+    for name, value in values.items():
+        belongs = normal(name) not in stated and (is_page or normal(name) in lines)
+        is_plain = value is not None and not any(isinstance(item, dict) for item in items_of(value))
+        if belongs and is_plain and (edited := inline.with_property(body, name, value)) is not None:
+            body = edited
+            del left[name]
+    for name in remove:
+        body = edited if (edited := inline.with_property(body, name, None)) is not None else body
+    return document.with_body(body), left
 
 
 def check_changes(schema: Schema, old: Entry | None, entry: Entry) -> list[Violation]:

@@ -5,18 +5,20 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote
 
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import Markdown, without_suffix
-from kernel_pyrite.index.link_graph import Resolver
-from kernel_pyrite.model import links
-from kernel_pyrite.model.entry import Entry, Ref, mapping_of, text_of
+from kernel_pyrite.index.link_graph import Resolver, attachment
+from kernel_pyrite.model import inline, links
+from kernel_pyrite.model.entry import Entry, Ref, mapping_of, name_key, text_of
 from kernel_pyrite.model.links import BODY_RELATIONS, NO_WIKILINKS, ParsedLink
+from kernel_pyrite.model.parsing import lifted
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.writing.field_edits import with_values
+from kernel_pyrite.writing.file_names import link_name
 
 ID_FIELDS = (
     *("parent", "parent_task", "dependencies", "evidence", "target_entry", "source_entity", "target_entity"),
@@ -37,6 +39,37 @@ def id_fields(reader: ScopedReader, entry: Entry) -> set[str]:
     return {*ID_FIELDS, *named, *ends}
 
 
+Spelling = Callable[[ParsedLink], str | None]
+"""What a link must say now, or None if it can stay."""
+
+
+def relinked(document: Document, path: str, spelling: Spelling) -> Document:
+    """The file at `path` with its links, in the body and in every field, as `spelling` gives them."""
+
+    def declared(item: Any) -> Any:
+        link = links.declared_link(item)
+        if not link or not (spelled := spelling(link)):
+            return item
+        if not isinstance(item, dict):
+            return _last_replaced(text_of(item), link.target, spelled)
+        key = "target" if "target" in item else "to"
+        return item | {key: _last_replaced(text_of(item[key]), link.target, spelled)}
+
+    def anywhere(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: anywhere(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [*map(anywhere, value)]
+        return respelled(value, path, spelling) if isinstance(value, str) and "[[" in value else value
+
+    fields = lifted(document.fields)
+    values = {name: anywhere(value) for name, value in fields.items() if name not in NO_WIKILINKS}
+    values |= {name: _each(fields[name], declared) for name in ("links", "references") if name in fields}
+    edited = with_values(document, {name: value for name, value in values.items() if value != fields[name]})
+    body = respelled(document.body, path, spelling)
+    return edited if body == document.body else edited.with_body(body)
+
+
 @dataclass(frozen=True)
 class Move:
     reader: ScopedReader
@@ -44,42 +77,29 @@ class Move:
     new: Entry
 
     def rewrite(self, source: Entry, document: Document) -> Document:
-        """`document`, which holds `source`, with its links to the moved entry brought up to date."""
-        by_id = id_fields(self.reader, source) if source.kb_name == self.old.kb_name else ()
+        """`document`, which holds `source`, with its links to the moved entry, and that entry's id, up to date."""
+        old, new, document = (
+            self.old,
+            self.new,
+            relinked(document, source.path, partial(self.spelling, source)),
+        )
+        names = (
+            id_fields(self.reader, source) if source.kb_name == old.kb_name and new.id != old.id else set()
+        )
+        fields = inline.fields_in(document.body) | lifted(document.fields) if names else {}
+        values = {
+            name: _each(fields[name], lambda item: new.id if text_of(item) == old.id else item)
+            for name in names & fields.keys()
+        }
+        return with_values(document, {name: value for name, value in values.items() if value != fields[name]})
 
-        def target(link: ParsedLink) -> str | None:
-            ref = _resolve(self._resolver, source, link)
-            return (
-                self._spelling(link, source)
-                if (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
-                else None
-            )
-
-        def relinked(item: Any) -> Any:
-            link = links.declared_link(item)
-            if not link or not (spelled := target(link)):
-                return item
-            if not isinstance(item, dict):
-                return _last_replaced(text_of(item), link.target, spelled)
-            key = "target" if "target" in item else "to"
-            return item | {key: _last_replaced(text_of(item[key]), link.target, spelled)}
-
-        def respelled(item: Any) -> Any:
-            return _respelled(item, source.path, target) if isinstance(item, str) and "[[" in item else item
-
-        def rewritten(name: str, value: Any) -> Any:
-            if name in ("links", "references"):
-                return _each(value, relinked)
-            if name in by_id and self.new.id != self.old.id:
-                value = _each(value, lambda item: self.new.id if text_of(item) == self.old.id else item)
-            if name in NO_WIKILINKS:
-                return value
-            return list(map(respelled, value)) if isinstance(value, list) else respelled(value)
-
-        values = {name: rewritten(name, value) for name, value in source.fields.items()}
-        edited = with_values(document, {k: v for k, v in values.items() if v != source.fields[k]})
-        body = _respelled(source.body, source.path, target)
-        return edited if body == source.body or source.path.endswith(".yaml") else edited.with_body(body)
+    def spelling(self, source: Entry | Ref, link: ParsedLink) -> str | None:
+        ref = _resolve(self._resolver, source, link)
+        return (
+            self._spelling(link, source)
+            if (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
+            else None
+        )
 
     def rebase(self, document: Document) -> Document:
         """Keep the moved file's own links and images leading where they did."""
@@ -96,11 +116,13 @@ class Move:
                 return None
             if link.target.startswith("/") and document.body[link.span[0]] == ".":
                 return link.target[1:]
-            meant = _resolve(resolver, old, link)
-            is_captured = meant != _resolve(resolver, replace(old, path=self.new.path), link)
+            meant, now = (
+                leads_to(self.reader, resolver, at, link) for at in (old, replace(old, path=self.new.path))
+            )
+            is_captured = meant != now
             return without_suffix(meant.path) if is_captured and meant.path != old.path else None
 
-        body, changes = _respelled(document.body, old.path, from_the_top), []
+        body, changes = respelled(document.body, old.path, from_the_top), []
         for written, span in (
             links.local_path(link) for link in Markdown(body).links if link.kind != "wikilink"
         ):
@@ -117,36 +139,63 @@ class Move:
     def _resolver(self) -> Resolver:
         return Resolver(self.reader.catalog, self._names[0])
 
+    @property
+    def _is_in_vault(self) -> bool:
+        return self.reader.kbs[self.old.kb_name].conventions.is_vault
+
+    @cached_property
+    def _name(self) -> str:
+        """What links are to call the entry. An editor knows nothing of ids."""
+        return link_name(self.reader, self.new, self.old.path) if self._is_in_vault else self.new.id
+
     @cached_property
     def _names(self) -> tuple[dict[str, int], dict[str, int]]:
         return links.names_of(self.old), links.names_of(self.new)
 
-    def _spelling(self, link: ParsedLink, source: Entry) -> str | None:
+    def _spelling(self, link: ParsedLink, source: Entry | Ref) -> str | None:
         """What the link must say now. None where it still leads to the entry by its title or an alias."""
         old, new = self.old, self.new
         if link.relation == "markdown_link":
-            relative = posixpath.relpath(f"/{new.path}", f"/{posixpath.dirname(source.path)}")
-            return quote(relative) if new.path != old.path else None
+            return relative(new.path, source.path) if new.path != old.path else None
         if link.target == old.id != new.id:
-            return new.id
+            return self._name
         was, rank = (names.get(link.name) for names in self._names)
         # Where files of one name are told apart by their folders, only the path is sure to lead here.
         is_shared = (
             link.relation in BODY_RELATIONS and self._resolver.is_shared(old.kb_name, link.name) and was != 0
         )
-        if rank is None or rank > (was or 0) or (is_shared and new.path != old.path):
+        by_file = [f"/{name_key(without_suffix(each.path))}".endswith(f"/{link.name}") for each in (old, new)]
+        is_lost = rank is None or rank > (was or 0) or (self._is_in_vault and by_file == [True, False])
+        if is_lost or (is_shared and new.path != old.path):
             # A link by path stays one, which editors that know nothing of ids can follow too.
             return (
-                without_suffix(new.path) if "/" in link.target or (is_shared and new.id == old.id) else new.id
+                without_suffix(new.path)
+                if "/" in link.target or (is_shared and new.id == old.id)
+                else self._name
             )
         return None
 
 
-def _resolve(resolver: Resolver, source: Entry, link: ParsedLink) -> Ref:
+def relative(path: str, source: str) -> str:
+    """`path` as a markdown link in the file `source` writes it."""
+    return quote(posixpath.relpath(f"/{path}", f"/{posixpath.dirname(source)}"))
+
+
+def leads_to(reader: ScopedReader, resolver: Resolver, source: Entry | Ref, link: ParsedLink) -> Ref:
+    """The entry, else the attachment."""
+    ref = _resolve(resolver, source, link)
+    return (
+        ref
+        if ref.path
+        else attachment(reader.catalog, source, ref.kb_name, link.target, link.relation) or ref
+    )
+
+
+def _resolve(resolver: Resolver, source: Entry | Ref, link: ParsedLink) -> Ref:
     return resolver.resolve(source, link.kb or source.kb_name, link.target, link.name, link.relation)
 
 
-def _respelled(text: str, path: str, spelling: Callable[[ParsedLink], str | None]) -> str:
+def respelled(text: str, path: str, spelling: Spelling) -> str:
     """`text` with each link's target as `spelling` gives it, where it gives one."""
     return _spliced(
         text, ((link.span, new) for link in links.body_links(text, path) if (new := spelling(link)))

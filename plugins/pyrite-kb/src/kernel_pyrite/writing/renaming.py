@@ -11,14 +11,17 @@ from kernel import Unreadable, ValidationFailed, current_call
 from kernel.kit.files import decode, read_bytes
 from kernel.kit.markdown import Markdown, without_suffix
 from kernel.kit.paging import without_unset
-from kernel_pyrite.model.entry import Entry, key_of
+from kernel_pyrite.model.entry import Entry, key_of, slug
 from kernel_pyrite.model.errors import EntryExists
-from kernel_pyrite.model.links import NO_WIKILINKS
+from kernel_pyrite.model.parsing import id_from_name
 from kernel_pyrite.reader import ScopedReader
-from kernel_pyrite.writing import file_names
+from kernel_pyrite.writing import file_names, other_files
 from kernel_pyrite.writing.edit import Edit
-from kernel_pyrite.writing.field_edits import with_values
+from kernel_pyrite.writing.field_edits import checked_title, with_values
 from kernel_pyrite.writing.relinking import Move, id_fields
+
+_NO_IDS = ("id", "title", "type", "tags", "aliases", "status", "links", "references", "metadata")
+"""Fields that describe the entry itself, or whose links are read in another way."""
 
 
 def naming(reader: ScopedReader, entry: Entry) -> list[tuple[Entry, str]]:
@@ -27,7 +30,7 @@ def naming(reader: ScopedReader, entry: Entry) -> list[tuple[Entry, str]]:
         (other, name)
         for other in reader.catalog.with_text_in_fields(entry.id, entry.kb_name)
         for name in other.fields
-        if name not in NO_WIKILINKS and entry.id in other.texts(name)
+        if name not in _NO_IDS and entry.id in other.texts(name)
     ]
 
 
@@ -40,14 +43,17 @@ def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) 
         raise ValidationFailed(
             "Another file has this id too.", suggestion="Give a new_id as well.", field="new_id"
         )
-    entry_id = file_names.checked_id(new_id, "new_id") if new_id is not None else old.id
+    is_titled = edit.kb.conventions.is_vault and new_id is not None
+    entry_id, title = _id_and_title(old, new_id, is_titled)
     if entry_id != old.id and (holder := edit.holder_of(entry_id)):
         raise EntryExists(
             f"{edit.kb.name} already has an entry {entry_id!r}, in {holder}.", entry_id=entry_id
         )
     place, name = posixpath.split(old.path)
     claimed = old.id.partition("~")[0]
-    if entry_id != old.id:
+    if is_titled:
+        name = file_names.note_name(title) + posixpath.splitext(name)[1]
+    elif entry_id != old.id:
         stem = without_suffix(name)
         numbered = re.fullmatch(rf"([\d-]+-){re.escape(claimed)}", stem)
         name = file_names.file_named((numbered[1] if numbered else "") + entry_id, name[len(stem) :].lower())
@@ -57,7 +63,20 @@ def destination(edit: Edit, old: Entry, new_id: str | None, folder: str | None) 
         path = old.path  # on macOS and Windows the two are one file
     elif edit.is_taken(path):
         raise EntryExists(f"There is a file {path} already.", suggestion="Choose another id or folder.")
-    return replace(old, id=entry_id, path=path)
+    return replace(old, id=entry_id, title=title, path=path)
+
+
+def _id_and_title(old: Entry, wanted: str | None, is_titled: bool) -> tuple[str, str]:
+    """In a vault the new name is a title, unless it is the title's slug, or looks like the id that the file states."""
+    if wanted is None:
+        return old.id, old.title
+    looks_like_id = bool(old.text("id")) and wanted == slug(wanted)
+    if not is_titled or looks_like_id or wanted == slug(old.title):
+        return file_names.checked_id(wanted, "new_id"), old.title
+    title = checked_title(without_suffix(wanted.strip()))
+    if "/" in title:
+        raise ValidationFailed("A name has no `/`.", suggestion="Give the folder as folder.", field="new_id")
+    return id_from_name(file_names.note_name(title)), title
 
 
 def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
@@ -89,11 +108,17 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         if name not in id_fields(reader, other)
     ]
     left += _links_in_indented_code(reader, old, new)
+    for done, more in zip(
+        (rewritten, left), other_files.relink(own, old.path, new.path, move.spelling), strict=True
+    ):
+        done += more
     if new.id != old.id:
         _warn_of_link_lists(reader, old.id)
     entry, document = own.read(old)
     document = move.rewrite(entry, document)
-    if new.id != old.id:
+    if own.kb.conventions.is_vault:
+        document = own.identified(document, new.path, new.id, new.title)
+    elif new.id != old.id:
         document = with_values(document, {"id": new.id} | ({} if old.text("title") else {"title": old.title}))
     if new.path != old.path:
         own.files.move(old.path, new.path)

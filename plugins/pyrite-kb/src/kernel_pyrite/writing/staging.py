@@ -25,7 +25,7 @@ from kernel_pyrite.model.errors import (
 )
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.links import declared_link, link_items
-from kernel_pyrite.model.parsing import Parsed, entry_of, parse
+from kernel_pyrite.model.parsing import Parsed, entry_of, id_from_name, parse
 from kernel_pyrite.model.schema import ALWAYS_ALLOWED, Schema
 from kernel_pyrite.model.validation import Violation
 from kernel_pyrite.model.vocabulary import KNOWN_KEYS
@@ -63,7 +63,9 @@ class Staging:
     def read(self, indexed: Entry) -> Parsed:
         data = self.files.read(indexed.path)
         try:
-            parsed = data is not None and parse(self.kb.name, indexed.path, data, time.time())
+            parsed = data is not None and parse(
+                self.kb.name, indexed.path, data, time.time(), self.kb.conventions
+            )
         except Unreadable as error:
             raise InvalidFrontmatter(f"{indexed.path} cannot be read. {error}", line=error.line) from None
         if not parsed or parsed.entry.id not in (indexed.id, indexed.id.rpartition("~")[0]):
@@ -123,21 +125,42 @@ class Staging:
         entry_id: str | None = None,
         file_name: str | None = None,
         allow_undeclared: bool = False,
+        folder: str | None = None,
     ) -> Entry:
         entry_type, title = self.allowed_type(entry_type, allow_undeclared), checked_title(title)
+        is_titled = self.kb.conventions.is_vault and entry_type != "qa_assessment" and not file_name
+        usual_id = id_from_name(file_names.note_name(title)) if is_titled else slug(title)
+        head = {"id": self._new_id(entry_id, title, usual_id), "title": title, "type": entry_type}
         stated = self.schema.type(entry_type)
-        head = {"id": self._new_id(entry_id, title), "title": title, "type": entry_type}
         defaults = without_unset({name: spec.get("default") for name, spec in stated["fields"].items()})
         given = {name: value for name, value in (fields or {}).items() if value is not None}
         values = head | given | {k: v for k, v in defaults.items() if k not in given} | head
         values.setdefault("created_at", format_time())
-        path = file_names.checked_path(self.reader, self.kb, file_names.usual_path(stated, values, file_name))
-        if self.is_taken(path):
+        if is_titled:
+            stated = file_names.as_in_vault(self.schema, self.kb, entry_type)
+        path = file_names.usual_path(stated, values, file_name, folder)
+        if self.is_taken(path := file_names.checked_path(self.reader, self.kb, path)):
             self.reader.index.sync(self.kb.name)  # it may be this very id, saved by hand a moment ago
-            self._new_id(head["id"], title)
-            folder, name = posixpath.split(path)
-            path = posixpath.join(folder, f"{name[:-3]}-{digest(head['id'])}.md")
-        return self.stage(None, path, Document.new(values, _checked_body(body)))
+            self._new_id(head["id"], title, usual_id)
+            if is_titled and entry_id is None:
+                raise EntryExists(
+                    f"There is a file {path} already.", suggestion="Change it, or choose another title."
+                )
+            path = f"{path[:-3]}-{digest(head['id'])}.md"
+        if not is_titled or self.schema.section(entry_type) == "work":
+            return self.stage(None, path, Document.new(values, _checked_body(body)))
+        # A stated id or title would be left behind when the file is renamed in an editor.
+        document = Document.new(
+            {k: v for k, v in values.items() if k not in ("id", "title")}, _checked_body(body)
+        )
+        return self.stage(None, path, self.identified(document, path, head["id"], title))
+
+    def identified(self, document: Document, path: str, entry_id: str, title: str) -> Document:
+        """`document` with that id and title. Each is stated only if it would not follow from the rest."""
+        for name, wanted in (("title", title), ("id", entry_id)):
+            if getattr(entry_of(self.kb.name, path, document, b"", 0, self.kb.conventions), name) != wanted:
+                document = with_values(document, {name: wanted})
+        return document
 
     def change(
         self,
@@ -155,14 +178,14 @@ class Staging:
         }
         if "title" in fields:
             fields["title"] = checked_title(text_of(fields["title"]))
-            if not entry.text("id") and slug(fields["title"]) != entry.id:  # retitling keeps the id
+            retitled = entry_of("", entry.path, with_values(document, fields), b"", 0, self.kb.conventions)
+            if not entry.text("id") and retitled.id != entry.id:  # retitling keeps the id
                 fields = {"id": entry.id.partition("~")[0], **fields}
         if body is not None and entry.path.endswith(".yaml"):
             fields, body = fields | {"description": body}, None
-        edited = with_values(document, fields, remove)
         if body is not None and body != entry.body:
-            edited = edited.with_body(body if _FRONTMATTER.match(entry.body) else _checked_body(body))
-        return self.stage(entry, entry.path, edited, override=override)
+            document = document.with_body(body if _FRONTMATTER.match(entry.body) else _checked_body(body))
+        return self.stage(entry, entry.path, with_values(document, fields, remove), override=override)
 
     def delete(self, entry: Entry) -> None:
         self.before_save(entry, None)
@@ -208,8 +231,8 @@ class Staging:
         self.changes.clear()
         return {"dry_run": True, "diff": diff}
 
-    def _new_id(self, wanted: str | None, title: str) -> str:
-        entry_id = file_names.checked_id(wanted) if wanted is not None else slug(title)
+    def _new_id(self, wanted: str | None, title: str, usual: str) -> str:
+        entry_id = file_names.checked_id(wanted) if wanted is not None else usual
         path = self.holder_of(entry_id)
         if path and wanted is None:
             # `C++` and `C#`, or two titles in another script, differ only in what a slug leaves out.
@@ -266,7 +289,7 @@ class Staging:
 
     def _entry_in(self, old: Entry | None, path: str, document: Document) -> tuple[Entry, bytes]:
         data = document.to_bytes()
-        entry = entry_of(self.kb.name, path, document, data, time.time())
+        entry = entry_of(self.kb.name, path, document, data, time.time(), self.kb.conventions)
         if old and (path, entry.text("id")) == (old.path, old.text("id")):
             entry = replace(entry, id=old.id)
         return replace(entry, created_at=old.created_at) if old else entry, data

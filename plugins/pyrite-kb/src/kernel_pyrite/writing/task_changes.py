@@ -39,12 +39,15 @@ def claim(edit: Edit, task_id: str, assignee: str, lease_minutes: float | None) 
 def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float | None) -> Entry | str:
     """The task, or in words why there is none."""
     work = edit.reader.work
+    tagged = (
+        {each.key for each in edit.reader.entries(edit.kb.name, entry_type="task", tag=tag)} if tag else ()
+    )
     wanted = [
         task
         for task in work.items(edit.kb.name)
         if task.entry_type == "task"
         and task.text("lifecycle").lower() != "archived"
-        and (not tag or name_key(tag) in map(name_key, task.tags))
+        and (not tag or task.key in tagged)
     ]
     unknown = [task for task in wanted if task.status not in WORKFLOW.moves and not WORKFLOW.is_settled(task)]
     if odd := [f"{task.id} ({task.status})" for task in unknown]:

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from kernel import KernelError, ReadOnly, Unreadable, current_call
 from kernel.kit.git import Checkout
 from kernel.kit.writes import commit_together, folder_lock, folder_stamp, transactions
-from kernel_pyrite.index.scan import is_entry_path
 from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, describe
 from kernel_pyrite.reader import ScopedReader
@@ -21,9 +20,9 @@ def writable(reader: ScopedReader, kb_name: str) -> KnowledgeBase:
     """The knowledge base with its kb.yaml as it is now."""
     kb = reader.kb(kb_name)
     now = describe(kb.path, {})
-    if (now.config, now.problem) != (kb.config, kb.problem):
+    if (now.config, now.problem, now.conventions) != (kb.config, kb.problem, kb.conventions):
         reader.index.refresh()
-        kb = reader.index.kbs.get(kb.name, kb)
+        kb = reader.noted(reader.index.kbs.get(kb.name, kb))
     if kb.read_only:
         raise ReadOnly(
             f"The knowledge base {kb.name} is read-only.", suggestion="kb_list shows which are not."
@@ -79,7 +78,7 @@ def _save(reader: ScopedReader, edits: Sequence[Edit]) -> None:
         folder = edit.files.folder
         if paths := [path.relative_to(folder).as_posix() for path in changed if path.is_relative_to(folder)]:
             try:
-                reader.index.record(edit.kb, list(filter(is_entry_path, paths)), stamp)
+                reader.index.record(edit.kb, paths, stamp)
             except KernelError as error:
                 # The files are the truth, so the write is kept. A refusal would make the caller repeat it.
                 call.warn(f"The change is saved, but not yet indexed. {error}")

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernel import ValidationFailed
+from kernel import ValidationFailed, current_call
 from kernel_pyrite import serializers
-from kernel_pyrite.model.entry import Entry, items_of, text_of, texts_of
-from kernel_pyrite.model.knowledge_base import flag
+from kernel_pyrite.model.entry import Entry, flag, items_of, name_key, text_of, texts_of
 from kernel_pyrite.model.links import BODY_RELATIONS, declared_link, link_items
 from kernel_pyrite.model.vocabulary import BASE_KEYS, COLUMNS, KNOWN_KEYS
 from kernel_pyrite.writing import task_changes
@@ -15,7 +14,7 @@ from kernel_pyrite.writing.edit import Edit
 
 _DERIVED = (
     *("kb_name", "file_path", "indexed_at", "outlinks", "backlinks", "backlink_count", "version", "snippet"),
-    *("code_moved", "worktree", "updated_at", "_schema_version"),
+    *("code_moved", "worktree", "entry_types", "updated_at", "_schema_version"),
 )
 _NOT_UPDATED = (*_DERIVED, "id", "links", "sources", "provenance", "created_at")
 
@@ -34,7 +33,9 @@ _MISTAKES = {
     **dict.fromkeys(("ifversion", "ifmatch", "baseversion", "expectedversion"), "Give version."),
     **dict.fromkeys(("append", "prepend", "oldtext", "newtext", "oldstring", "newstring"), _IN_PART),
 }
-_MISTAKES_BESIDE_A_BODY = dict.fromkeys(("section", "heading", "action", "operation", "mode"), _IN_PART)
+_MISTAKES_BESIDE_A_BODY = dict.fromkeys(
+    ("sectionoffset", "section", "heading", "action", "operation", "mode"), _IN_PART
+)
 
 
 @dataclass
@@ -107,6 +108,8 @@ def create(
     }
     custom = _custom(edit, entry_type, given, (), _MISTAKES)
     fields = _flattened(given, metadata)
+    folder = fields.pop("folder", None) if edit.kb.conventions.is_vault and "folder" in given else None
+    custom = [name for name in custom if name in fields]
     if "links" in fields:
         fields["links"] = _stated_links(fields["links"]) or None
     entry = edit.create(
@@ -116,6 +119,7 @@ def create(
         fields=fields,
         entry_id=None if wanted is None else text_of(wanted),
         allow_undeclared=True,
+        folder=None if folder is None else text_of(folder),
     )
     return Outcome(entry, ignored, custom_fields=custom)
 
@@ -153,6 +157,10 @@ def update(
     if (workflow := edit.reader.vocabulary.workflow(entry)) and not workflow.allows_override:
         _move_by_the_rules(edit, entry, changes, unset, text_of(fields.get("assignee")).strip())
     outcome.entry = edit.update(entry.id, changes, body=body, remove=unset)
+    if edit.kb.conventions.is_vault and changes.keys() & {"title", "folder"}:
+        current_call().warn(
+            "The file keeps its name and folder. kb_rename changes those, and the links to it."
+        )
     return outcome
 
 
@@ -183,10 +191,18 @@ def _move_by_the_rules(
 
 
 def _tags_as_written(entry: Entry, tags: Any) -> list[Any]:
-    """A read gives `7` and `#a` as the texts 7 and a. Sent back, they stay as the file has them."""
+    """A read gives `7` and `#a` as the texts 7 and a. Sent back, they stay as and where the file has them."""
     held = entry.fields.get("tags")
     written = {text_of(tag).removeprefix("#"): tag for tag in held} if isinstance(held, list) else {}
-    return [written.get(text_of(tag), tag) for tag in items_of(tags)]
+    in_body = set(map(name_key, entry.body_tags))
+    if kept := in_body - {name_key(text_of(tag).removeprefix("#")) for tag in items_of(tags)}:
+        current_call().warn(
+            f"The body still has #{', #'.join(sorted(kept)[:10])}. Take them out with kb_edit."
+        )
+    only_in_body = in_body - {name_key(tag.removeprefix("#")) for tag in entry.texts("tags")}
+    return [
+        written.get(text_of(tag), tag) for tag in items_of(tags) if name_key(text_of(tag)) not in only_in_body
+    ]
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -1,0 +1,169 @@
+"""How a folder's notes are read and named: what its kb.yaml, Obsidian and Logseq say of it."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from kernel import Unreadable
+from kernel.kit.files import decode, read_bytes
+from kernel.kit.text import stemmer_for
+from kernel_pyrite.model.entry import flag, items_of, name_key, text_of
+
+_MOST_STARS = 8
+
+
+@dataclass(frozen=True)
+class Conventions:
+    is_vault: bool = False
+    """In a vault, `#tags` count and notes are named by their titles."""
+    language: str = "english"
+    daily_format: str = ""
+    """How Obsidian names daily notes, such as DD.MM.YYYY."""
+    prefix: str = ""
+    """The folder's path from the top of its vault, with a final `/`. Obsidian's own paths begin there."""
+    new_notes: str = ""
+    globs: tuple[str, ...] = ()
+    filters: tuple[str, ...] = ()
+    """As Obsidian excludes files: by the start of a path, or by a /regular expression/."""
+    faults: tuple[str, ...] = ()
+    """The settings that are not in force, and why."""
+
+    @property
+    def reading(self) -> str:
+        """What a file's rows in the index depend on, beside its content."""
+        return f"{self.is_vault} {self.language} {self.daily_format}"
+
+    def excludes(self, path: str) -> bool:
+        """Whether the file, or with a final `/` the folder, is set aside."""
+        return any(test(path) for test in self._tests)
+
+    @cached_property
+    def _tests(self) -> list[Callable[[str], bool]]:
+        tests = [_glob_test(self.globs)] if self.globs else []
+        filters = [test for each in self.filters if (test := _filter_test(each))]
+        return [*tests, lambda path: any(test(self.prefix + path) for test in filters)] if filters else tests
+
+
+def conventions_of(folder: Path, config: Mapping[str, Any]) -> Conventions:
+    """`config` is the folder's kb.yaml. With `vault: false`, no editor's settings are read."""
+    faults: list[str] = []
+    is_allowed, editor = flag(config.get("vault"), default=True), dict[str, Any]()
+    if is_allowed and (top := _obsidian_top(folder)):
+        editor = _obsidian(top, folder, faults)
+    elif is_allowed and is_kept_by_editor(folder):
+        editor = {"new_notes": "pages", "filters": ("logseq/",)}
+    asked = text_of(config.get("language")).strip()
+    if not (language := stemmer_for(asked or "english")):
+        faults.append(
+            f"There is no stemmer for the `language` {asked[:50]!r}. Give one such as german, or remove it."
+        )
+    globs = [text for each in items_of(config.get("exclude")) if (text := text_of(each).strip())]
+    refused = [glob for glob in globs if not _is_glob(glob)]
+    faults += [
+        f"{glob[:80]!r} under `exclude` is malformed or has over {_MOST_STARS} stars." for glob in refused
+    ]
+    return Conventions(
+        is_vault=bool(editor) or flag(config.get("vault")),
+        language=language or "english",
+        globs=tuple(glob for glob in globs if glob not in refused),
+        faults=tuple(faults),
+        **editor,
+    )
+
+
+def is_kept_by_editor(folder: Path) -> bool:
+    return _has_obsidian(folder) or os.path.isfile(folder / "logseq" / "config.edn")  # noqa: PTH113
+
+
+def _has_obsidian(folder: Path) -> bool:
+    return os.path.isdir(folder / ".obsidian")  # noqa: PTH112 (it raises nothing, whatever the folder's mode)
+
+
+def _obsidian_top(folder: Path) -> Path | None:
+    """The folder itself, or one above it in the same repository."""
+    for each in (folder, *folder.parents):
+        if _has_obsidian(each) and (each == folder or str(each) != os.path.expanduser("~")):  # noqa: PTH111
+            return each
+        if os.path.lexists(each / ".git"):
+            break
+    return None
+
+
+def _obsidian(top: Path, folder: Path, faults: list[str]) -> dict[str, Any]:
+    def settings(name: str) -> Mapping[str, Any]:
+        try:
+            return _loaded(read_bytes(top / ".obsidian" / name, within=top))
+        except FileNotFoundError:
+            return {}
+        except Unreadable as error:
+            faults.append(f".obsidian/{name} is not in force. {error.message}")
+            return {}
+
+    app, prefix = settings("app.json"), "".join(f"{part}/" for part in folder.relative_to(top).parts)
+    filters = [text for each in items_of(app.get("userIgnoreFilters")) if (text := text_of(each).strip())]
+    faults += [
+        f"Obsidian's excluded files have {each[:80]!r}, which is no regular expression or uses look-around."
+        for each in filters
+        if not _filter_test(each)
+    ]
+    templates = (
+        settings("templates.json").get("folder"),
+        settings("plugins/templater-obsidian/data.json").get("templates_folder"),
+    )
+    filters += [place for each in templates if (place := _as_folder(each))]
+    new_notes = _as_folder(app.get("newFileFolderPath")) if app.get("newFileLocation") == "folder" else ""
+    return {
+        "prefix": prefix,
+        # A folder that is served by name is wanted, even if it lies in one that Obsidian excludes.
+        "filters": tuple(each for each in filters if not name_key(prefix).startswith(name_key(each))),
+        "new_notes": new_notes.removeprefix(prefix) if new_notes.startswith(prefix) else "",
+        "daily_format": text_of(settings("daily-notes.json").get("format")).strip()[:100],
+    }
+
+
+def _as_folder(value: Any) -> str:
+    path = posixpath.normpath(text_of(value).strip().replace("\\", "/").strip("/"))
+    return "" if path == "." else f"{path}/"
+
+
+@lru_cache(maxsize=64)
+def _loaded(data: bytes) -> Mapping[str, Any]:
+    from kernel.kit import jsonc
+
+    value = jsonc.load(decode(data).text)
+    if not isinstance(value, dict):
+        raise Unreadable("It does not hold a JSON object.")
+    return value
+
+
+def _is_glob(glob: str) -> bool:
+    try:
+        return glob.count("*") <= _MOST_STARS and bool(_glob_test((glob,)))  # more take exponential time
+    except ValueError:
+        return False
+
+
+@lru_cache(maxsize=256)
+def _glob_test(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(globs).match_file
+
+
+@lru_cache(maxsize=1024)
+def _filter_test(written: str) -> Callable[[str], bool] | None:
+    """A pattern comes with a clone. pydantic's engine runs in linear time, so none can hang the server."""
+    if not re.fullmatch("/.+/", written):
+        start = name_key(written)
+        return lambda path: name_key(path).startswith(start)
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=f"(?i){written[1:-1]}")).isinstance_python
+    except SchemaError:
+        return None
