@@ -14,6 +14,8 @@ from kernel_notes.source.languages.java import JAVA, Resolver
 _ONE_LINE_BODY = re.compile(
     rb"(\b(?:class|object|interface)\b[^\n{]{0,300}+\{[^\n]{1,500}) (\}$)", re.MULTILINE
 )
+# Nor does it see that a class goes on, where these start a line.
+_BEFORE_CONSTRUCTOR = re.compile(rb"^(?:\w++ )++(?=constructor\b)", re.MULTILINE)
 _QUERY = """
 [(line_comment) (block_comment)] @comment
 (if_expression) @if
@@ -67,6 +69,11 @@ def refine(match: Match) -> Match:
     return match._replace(words="Companion") if match.name.type == "companion" else match
 
 
+def _repair(source: bytes) -> bytes:
+    source = _BEFORE_CONSTRUCTOR.sub(lambda found: b" " * len(found[0]), source)
+    return _ONE_LINE_BODY.sub(rb"\1;\2", source)
+
+
 KOTLIN = Language(
     "Kotlin",
     (".kt", ".kts"),
@@ -76,5 +83,5 @@ KOTLIN = Language(
     Resolver,
     env=JAVA.env,
     refine=refine,
-    repair=lambda source: _ONE_LINE_BODY.sub(rb"\1;\2", source),
+    repair=_repair,
 )
