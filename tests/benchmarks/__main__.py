@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collection import ENTRIES
 
-SUITES = ["speed", "shapes", "quality", "brief", "team", "replay", "indexing"]
+SUITES = ["speed", "shapes", "quality", "brief", "team", "replay", "indexing", "compare_definitions"]
 """Each is a module here, with `run(scratch, options)`."""
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import shutil
 from pathlib import Path
 from statistics import mean, median
 
@@ -47,3 +48,11 @@ def test_replay_scores_the_first_five_source_files_that_are_no_tests(load):
     named = ["run.sh", "src/a.spec.ts", "testing/b.go", *(f"{letter}.c" for letter in "abcdef")]
     change = replay.Change("", "", {"e.c", "f.c"}, set())
     assert replay.recall({"code": [{"id": path} for path in named]}, change) == 0.5
+
+
+@pytest.mark.skipif(not shutil.which("ctags"), reason="needs Universal Ctags")
+def test_a_tag_that_we_lack_is_a_miss_and_a_local_variable_is_no_definition(load, tmp_path):
+    suite = load("compare_definitions")
+    (tmp_path / "a.ts").write_text("export function pay() {\n  const local = 1\n}\n")
+    found = [(tag["name"], suite.is_definition(tag), ours) for _, tag, ours in suite.compared(tmp_path)]
+    assert sorted(found) == [("local", False, False), ("pay", True, True)]

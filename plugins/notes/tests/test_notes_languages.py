@@ -1,5 +1,7 @@
 """Imports, tests and business rules in C, C++, C#, Ruby, PHP, Kotlin, Swift, components and notebooks."""
 
+from pathlib import Path
+
 import pytest
 
 from kernel_notes.source.business_rules import find_rules
@@ -235,3 +237,14 @@ if unknown: raise NotImplementedError
 if failed: raise
 """
     assert rules("a.py", source) == []
+
+
+def test_the_manuals_language_has_definitions_and_counts_its_imports():
+    page = (Path(__file__).parents[3] / "docs/languages.md").read_text("utf-8")
+    pack = {}
+    exec(page.partition("```python")[2].partition("```")[0], pack)
+    facts, symbols = read_facts(*pack["notes_languages"](), 'load("//a:b.bzl", "c")\ndef build(): pass')
+    assert ([each.spec for each in facts.imports], [each.name for each in symbols]) == (
+        ["//a:b.bzl"],
+        ["build"],
+    )
