@@ -93,3 +93,13 @@ def test_each_way_to_install_serves_the_packs_chosen(machine, block, packs):
     assert (
         Path(typed, "py.typed").is_relative_to(machine.clone / ".venv") and Path(typed, "py.typed").exists()
     )
+
+
+@pytest.mark.slow
+def test_the_example_packs_install_and_serve_their_tools(machine):
+    machine.run(
+        "pip install -q --no-deps ./docs/examples/cascade ./docs/examples/zettelkasten", machine.clone
+    )
+    assert json.loads(machine.run("kernel call zettel_inbox"))["inbox"] == []
+    assert json.loads(machine.run("kernel call cascade_timeline"))["events"] == []
+    machine.run("pip uninstall -qy mcp-kernel-cascade mcp-kernel-zettelkasten")

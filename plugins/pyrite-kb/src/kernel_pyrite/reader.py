@@ -12,6 +12,7 @@ from kernel.kit.findings import Section
 from kernel.kit.markdown import without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.watch import signature
+from kernel_pyrite import serializers
 from kernel_pyrite.index import link_graph, scan
 from kernel_pyrite.index.catalog import Catalog
 from kernel_pyrite.index.fields import FieldIndex
@@ -21,7 +22,7 @@ from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter, KbNotFound
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.vocabulary import Vocabulary
-from kernel_pyrite.model.where import Condition, conditions_of, equal
+from kernel_pyrite.model.where import conditions_of, equal
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.workflow.graph import WorkGraph
@@ -93,10 +94,19 @@ class ScopedReader:
         status: str | Collection[str] | None = None,
         tag: str | None = None,
         where: Mapping[str, Any] | None = None,
+        sort_by: str | None = None,
     ) -> list[Entry]:
         kb_name, statuses = self.name_of(kb_name), [*map(normal, _listed(status))]
-        keys = FieldIndex(self.catalog, kb_name).matching([*_unasked(where), *equal("tags", tag)])
-        return self.catalog.of_type(kb_name, _listed(entry_type), statuses, keys)
+        index = FieldIndex(self.catalog, kb_name, is_asked=False)
+        keys = index.matching([*conditions_of(where), *equal("tags", tag)])
+        found = self.catalog.of_type(kb_name, _listed(entry_type), statuses, keys)
+        if not sort_by:
+            return found
+        by_key = {entry.key: entry for entry in found}
+        return [by_key[key] for key in index.in_order(set(by_key), sort_by, False, len(found))]
+
+    def counts(self, field: str, kb_name: str | None = None) -> list[tuple[Any, int]]:
+        return FieldIndex(self.catalog, self.name_of(kb_name), is_asked=False).counts(None, field)[0]
 
     def search(
         self,
@@ -108,9 +118,8 @@ class ScopedReader:
         limit: int = 20,
     ) -> list[Entry]:
         kbs, facets = [kb.name for kb in self.chosen(kb_name)], [("type", entry_type)] if entry_type else []
-        filters = Filters(
-            kbs, facets, only=FieldIndex(self.catalog, self.name_of(kb_name)).matching(_unasked(where))
-        )
+        index = FieldIndex(self.catalog, self.name_of(kb_name), is_asked=False)
+        filters = Filters(kbs, facets, only=index.matching(conditions_of(where)))
         return [hit.entry for hit in service.search(self.catalog, query, filters, limit, fuzzy=False).hits]
 
     @cached_property
@@ -185,6 +194,10 @@ class ScopedReader:
 
     def backlinks(self, entry: Entry) -> list[Link]:
         return link_graph.backlinks(self.catalog, entry)
+
+    def link_rows(self, entry: Entry) -> dict[str, Any]:
+        outlinks = link_graph.outlinks(self.catalog, [entry], attachments=True)
+        return serializers.links(self.vocabulary, outlinks, link_graph.all_backlinks(self.catalog, entry))
 
     def inverse(self, relation: str) -> str | None:
         return self.vocabulary.inverse(relation)
@@ -283,11 +296,6 @@ def _names_for(written: str, kb: KnowledgeBase, root: Path) -> Iterator[list[str
         inside = [place.relative_to(kb.path).as_posix() for place in places if place.is_relative_to(kb.path)]
         yield [name_key(f"/{without_suffix(each)}") for each in (path.lstrip("/"), *inside)]
     yield [name_key(written) or " ", name_key(without_suffix(path))]
-
-
-def _unasked(where: Mapping[str, Any] | None) -> list[Condition]:
-    """A pack names fields that its caller did not, so an unknown one draws no warning."""
-    return [each._replace(is_asked=False) for each in conditions_of(where)]
 
 
 def _listed(value: str | Collection[str] | None) -> Collection[str]:

@@ -1,18 +1,15 @@
 """Entries and links as replies show them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernel import Body, current_call
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry, Link, Ref, items_of, mapping_of, types_of
-from kernel_pyrite.model.vocabulary import BASE_KEYS, COLUMNS
+from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.vocabulary import BASE_KEYS, COLUMNS, Vocabulary
 
-if TYPE_CHECKING:
-    from kernel_pyrite.reader import ScopedReader
-
+MAX_BACKLINKS = 100
 _NOT_METADATA = BASE_KEYS | set(COLUMNS)
 _OPTIONAL = (
     *COLUMNS,
@@ -28,7 +25,7 @@ _OPTIONAL = (
 
 
 def row(
-    reader: ScopedReader, entry: Entry, offset: int = 0, limit: int | None = None, *, body: bool = True
+    kb: KnowledgeBase, entry: Entry, offset: int = 0, limit: int | None = None, *, body: bool = True
 ) -> dict[str, Any]:
     fields = entry.fields
     columns: dict[str, Any] = {name: entry.text(name) for name in COLUMNS if name in fields}
@@ -47,7 +44,7 @@ def row(
         "tags": entry.tags,
         **without_unset({"aliases": entry.texts("aliases")}),
         "metadata": metadata | mapping_of(fields.get("metadata")),
-        "file_path": str(reader.kbs[entry.kb_name].path / entry.path),
+        "file_path": str(kb.path / entry.path),
         "created_at": entry.created_at,
         "updated_at": entry.updated_at,
         "version": entry.version,
@@ -55,7 +52,7 @@ def row(
 
 
 def whole(
-    reader: ScopedReader, entry: Entry, links: Sequence[Link], offset: int = 0, limit: int | None = None
+    kb: KnowledgeBase, entry: Entry, links: Sequence[Link], offset: int = 0, limit: int | None = None
 ) -> dict[str, Any]:
     sources = [
         each if isinstance(each, dict) else {"title": each} for each in items_of(entry.fields.get("sources"))
@@ -70,7 +67,7 @@ def whole(
         for link in links
     ]
     extras = without_unset({"provenance": entry.fields.get("provenance")})
-    return row(reader, entry, offset, limit) | {
+    return row(kb, entry, offset, limit) | {
         "sources": sources,
         "links": [*map(without_unset, targets)],
         **extras,
@@ -89,14 +86,25 @@ def outlink(link: Link) -> dict[str, Any]:
     return ref(link.target) | without_unset(about)
 
 
-def backlink(reader: ScopedReader, link: Link) -> dict[str, Any]:
-    inverse = reader.vocabulary.inverse(link.relation)
+def backlink(vocabulary: Vocabulary, link: Link) -> dict[str, Any]:
+    inverse = vocabulary.inverse(link.relation)
     about = {
         "relation": inverse or "related_to",
         "forward_relation": link.relation,
         "inverse_relation": inverse,
     }
     return ref(link.source) | without_unset(about | {"note": link.note, "sections": list(link.sections)})
+
+
+def links(vocabulary: Vocabulary, outlinks: Sequence[Link], backlinks: Sequence[Link]) -> dict[str, Any]:
+    rows: dict[str, Any] = {"outlinks": [*map(outlink, outlinks)]}
+    rows["backlinks"] = [backlink(vocabulary, link) for link in backlinks[:MAX_BACKLINKS]]
+    if len(backlinks) > MAX_BACKLINKS:
+        rows["backlink_count"] = len(backlinks)
+        current_call().warn(
+            f"{MAX_BACKLINKS} of {len(backlinks)} backlinks are shown. kb_backlinks has the rest."
+        )
+    return rows
 
 
 def project(rows: list[dict[str, Any]], fields: Sequence[str] | None) -> list[dict[str, Any]]:

@@ -23,8 +23,10 @@ _FAMILIES: dict[str, Range] = {"numbers": where.NUMBERS, "times": where.TIMES, "
 
 
 class FieldIndex:
-    def __init__(self, catalog: Catalog, kb_name: str | None) -> None:
-        self._catalog, self._kb = catalog, kb_name
+    """A pack names fields that its caller did not. Without `is_asked`, an unknown one draws no warning."""
+
+    def __init__(self, catalog: Catalog, kb_name: str | None, *, is_asked: bool = True) -> None:
+        self._catalog, self._kb, self._is_asked = catalog, kb_name, is_asked
 
     def matching(self, conditions: Sequence[Condition]) -> set[int] | None:
         """The keys of the entries that meet every condition, or None if there are no conditions."""
@@ -129,7 +131,7 @@ class FieldIndex:
 
     def _warn_if_unknown(self, name: str) -> None:
         named = "name >= :name AND name < :name || '/' AND (name = :name OR name > :name || '.')"
-        if not self._rows(self._select("1", named, None) + " LIMIT 1", name=name):
+        if self._is_asked and not self._rows(self._select("1", named, None) + " LIMIT 1", name=name):
             known = [each for (each,) in self._rows(self._select("DISTINCT name", "name > '!'", None))]
             if known:
                 _warn_of_none(f"No entry has a field {name[:100]!r}.", name, known)

@@ -34,11 +34,15 @@ class Reader(Protocol):
         status: str | Collection[str] | None = None,
         tag: str | None = None,
         where: Mapping[str, Any] | None = None,
+        sort_by: str | None = None,
     ) -> list[Entry]:
-        """The matching entries, oldest first. A body is fetched when it is first used.
+        """The matching entries, oldest first or in rising order of a field. A body is fetched when it is first used.
 
         `where` filters on any fields, as it does in kb_list_entries.
         """
+
+    def counts(self, field: str, kb_name: str | None = None) -> list[tuple[Any, int]]:
+        """Each value of a field with the number of entries that have it, the commonest first."""
 
     def search(
         self,
@@ -66,6 +70,9 @@ class Reader(Protocol):
 
     def backlinks(self, entry: Entry) -> list[Link]:
         """The links that lead to an entry, with the relation as their source states it."""
+
+    def link_rows(self, entry: Entry) -> dict[str, Any]:
+        """The keys `outlinks` and `backlinks` for a reply, as kb_get has them."""
 
     def inverse(self, relation: str) -> str | None:
         """What a relation is called from its other end, if any pack says."""

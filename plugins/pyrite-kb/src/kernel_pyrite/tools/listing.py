@@ -63,7 +63,9 @@ class Page:
         return not self.fields or "body" in self.fields
 
     def rows(self, found: list[Entry], total: int) -> dict[str, Any]:
-        rows = [serializers.row(self.reader, entry, body=self.has_bodies) for entry in found]
+        rows = [
+            serializers.row(self.reader.kbs[entry.kb_name], entry, body=self.has_bodies) for entry in found
+        ]
         return self.of("entries", serializers.project(rows, self.fields), total)
 
 

@@ -40,7 +40,9 @@ def _attached(library: Library, entry_id: str, kb_name: str | None = None) -> st
         if error.retryable:
             raise
         return f"The entry {entry_id[:200]!r} was not found or cannot be attached. {error}"
-    return with_cautions(reader, [entry], [serializers.whole(reader, entry, reader.outlinks(entry))])[0]
+    return with_cautions(
+        reader, [entry], [serializers.whole(reader.kbs[entry.kb_name], entry, reader.outlinks(entry))]
+    )[0]
 
 
 @prompt()

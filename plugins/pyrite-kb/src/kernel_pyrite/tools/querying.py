@@ -64,7 +64,7 @@ def kb_list_entries(
     found = reader.catalog.entries(ordered, bodies=wanted.has_bodies or open_items)
     if not open_items:
         return wanted.rows(found, total)
-    rows = [serializers.row(reader, entry) for entry in found]
+    rows = [serializers.row(reader.kbs[entry.kb_name], entry) for entry in found]
     rows = serializers.project(rows, fields or ["title"])
     return wanted.of("entries", [row | _items(entry) for row, entry in zip(rows, found, strict=True)], total)
 

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from kernel_pyrite.reader import ScopedReader
 
 MAX_BATCH = 50
-MAX_BACKLINKS = 100
 MAX_HEADINGS = 300
 Part = Annotated[str | None, "Only this heading or ^block.", Alias("heading")]
 
@@ -54,18 +53,11 @@ def read_entry(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
     from kernel_pyrite.index import link_graph
 
     outlinks = link_graph.outlinks(reader.catalog, [entry], attachments=True)
-    backlinks, files = (
-        link_graph.all_backlinks(reader.catalog, entry),
-        reader.catalog.attachments(entry.kb_name),
+    files = reader.catalog.attachments(entry.kb_name).paths
+    row = serializers.whole(
+        reader.kbs[entry.kb_name], entry, [each for each in outlinks if each.target.path not in files]
     )
-    row = serializers.whole(reader, entry, [each for each in outlinks if each.target.path not in files.paths])
-    row["outlinks"] = [serializers.outlink(link) for link in outlinks]
-    row["backlinks"] = [serializers.backlink(reader, link) for link in backlinks[:MAX_BACKLINKS]]
-    if len(backlinks) > MAX_BACKLINKS:
-        row["backlink_count"] = len(backlinks)
-        current_call().warn(
-            f"{MAX_BACKLINKS} of {len(backlinks)} backlinks are shown. kb_backlinks has the rest."
-        )
+    row |= serializers.links(reader.vocabulary, outlinks, link_graph.all_backlinks(reader.catalog, entry))
     return with_cautions(reader, [entry], [row])[0]
 
 
@@ -118,7 +110,7 @@ def kb_get(
         start = about.get("section_offset", 0)
         about |= _outline(entry, start, start + len(text))
     if about and not {"links", "outlinks", "backlinks", "sources"} & set(fields or ()):
-        row = with_cautions(reader, [entry], [serializers.row(reader, entry)])[0]
+        row = with_cautions(reader, [entry], [serializers.row(reader.kbs[entry.kb_name], entry)])[0]
     else:
         row = read_entry(reader, entry)
     row["body"] = Body(text, body_offset, body_limit)
@@ -162,7 +154,8 @@ def kb_batch_read(
             cause = {} if error.code == "NOT_FOUND" else {"error_code": error.code, "error": error.message}
             missing.append({**wanted, **cause})
     rows = [
-        serializers.whole(reader, entry, reader.outlinks(entry), body_offset, body_limit) for entry in found
+        serializers.whole(reader.kbs[entry.kb_name], entry, reader.outlinks(entry), body_offset, body_limit)
+        for entry in found
     ]
     shown = serializers.project(with_cautions(reader, found, rows), fields)
     return {"entries": shown, "found": len(found), "not_found": missing}
@@ -184,7 +177,9 @@ def kb_backlinks(
         about["exists"] = bool(reader.catalog.attachments(kb.name).named(name))
         if not (found or about["exists"]):
             raise
-    paged = page("backlinks", [serializers.backlink(reader, link) for link in found], capped(limit), offset)
+    paged = page(
+        "backlinks", [serializers.backlink(reader.vocabulary, link) for link in found], capped(limit), offset
+    )
     return {"entry_id": entry_id, **about, "backlink_count": paged["count"], **paged, **reader.skipped()}
 
 

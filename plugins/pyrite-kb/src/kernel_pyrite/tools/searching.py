@@ -85,12 +85,12 @@ def _results(
     for rank, hit in enumerate(hits, offset + 1):
         entry = hit.entry
         if fields:
-            row = serializers.row(reader, entry)
+            row = serializers.row(reader.kbs[entry.kb_name], entry)
         else:
             row = serializers.ref(entry) | without_unset(
                 {"date": entry.text("date"), "status": entry.written_status}
             )
-            row |= {"body": serializers.row(reader, entry)["body"]} if include_body else {}
+            row |= {"body": serializers.row(reader.kbs[entry.kb_name], entry)["body"]} if include_body else {}
         shown = _shown(hit)
         if "section" in row.get("metadata", ()):  # it was asked for as a field of the entry
             shown.pop("section", None)

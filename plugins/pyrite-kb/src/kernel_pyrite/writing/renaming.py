@@ -86,6 +86,7 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
     holders = naming(reader, old) if new.id != old.id else []
     keys = [key_of(link.source.kb_name, link.source.path) for link in reader.backlinks(old)]
     keys += [other.key for other, _ in holders]
+    _stage_moved(own, move)  # first, so that the packs' save hooks find it under its new id
     rewritten, left = [], []
     for source in sorted(
         reader.catalog.entries(list({*keys} - {old.key})), key=lambda each: (each.kb_name, each.id)
@@ -114,6 +115,15 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         done += more
     if new.id != old.id:
         _warn_of_link_lists(reader, old.id)
+    return {
+        "rewritten_count": len(rewritten),
+        "rewritten": rewritten,
+        **without_unset({"not_rewritten": left}),
+    }
+
+
+def _stage_moved(own: Edit, move: Move) -> None:
+    old, new = move.old, move.new
     entry, document = own.read(old)
     document = move.rewrite(entry, document)
     if own.kb.conventions.is_vault:
@@ -124,11 +134,6 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         own.files.move(old.path, new.path)
         document = move.rebase(document)
     own.stage(entry, new.path, document)
-    return {
-        "rewritten_count": len(rewritten),
-        "rewritten": rewritten,
-        **without_unset({"not_rewritten": left}),
-    }
 
 
 def _links_in_indented_code(reader: ScopedReader, old: Entry, new: Entry) -> list[dict[str, str]]:

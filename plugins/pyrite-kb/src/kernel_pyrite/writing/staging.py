@@ -42,6 +42,7 @@ class Staging:
         self.schema = Schema(kb, reader.vocabulary)
         self._loaded: dict[str, Parsed] = {}
         self._warnings: list[Violation] = []
+        self._is_scanned = False
         self.changes: dict[str, tuple[Entry | None, Entry | None]] = {}
         """By path, each staged entry before and after."""
 
@@ -76,11 +77,16 @@ class Staging:
         return parsed._replace(entry=replace(parsed.entry, id=indexed.id, **times))  # type: ignore[arg-type]
 
     def entries(self, entry_type: str | Collection[str]) -> list[Entry]:
-        self.reader.index.sync(self.kb.name)
+        if not self._is_scanned:
+            self.reader.index.sync(self.kb.name)
+            self._is_scanned = True
         types = [normal(each) for each in ([entry_type] if isinstance(entry_type, str) else entry_type)]
         found = {entry.id: entry for entry in self.reader.entries(self.kb.name, entry_type=entry_type)}
         found |= {entry.id: entry for entry, _ in self._loaded.values()}
-        return [entry for entry in found.values() if normal(entry.entry_type) in types]
+        gone = {old.id for old, new in self.changes.values() if old and (not new or new.id != old.id)}
+        return [
+            entry for entry in found.values() if normal(entry.entry_type) in types and entry.id not in gone
+        ]
 
     def unreadable(self) -> dict[str, str]:
         return {file.path: file.claimed_id for file in self.reader.catalog.unreadable(self.kb.name)}

@@ -136,7 +136,7 @@ def update(
     custom = _custom(edit, entry.entry_type, given, entry.fields, mistakes)
     fields, managed = _flattened(given, metadata), edit.schema.managed(entry.entry_type)
     unset = _removals(edit, entry, fields, unset)
-    shown = serializers.row(edit.reader, entry, body=False) | {"type": entry.entry_type}
+    shown = serializers.row(edit.reader.kbs[entry.kb_name], entry, body=False) | {"type": entry.entry_type}
     changes: dict[str, Any] = {}
     for name, value in fields.items():
         same = any(name in known and _same(known[name], value) for known in (entry.fields, shown))
