@@ -233,7 +233,7 @@ class Till {
         """val label = "a $charge" // use
 interface Card
 class Till(val total: Int, other: Int) {
-  companion object { const val LIMIT = 5 }
+  companion object { const val LIMIT = 5 }\t
   /** Takes the money.
    *
    * Twice if need be. */
@@ -375,3 +375,10 @@ def test_a_damaged_file_gives_only_lines_that_it_has(path):
         lines = [*(each.end for each in symbols), *(each.line for each in facts.imports)]
         assert max([0, *lines, *lines_using(language, source, "charge")]) <= source.count("\n") + 1, source
         assert [each.symbol for each in describe(language, source)] == symbols
+
+
+@pytest.mark.parametrize("path", SAMPLES)
+def test_spaces_at_the_ends_of_lines_change_nothing(path):
+    source = "#include <a.h>\n#define EMPTY\n" * path.endswith((".c", ".cpp")) + SAMPLES[path][0]
+    clean, spaced = (read_facts(LANGUAGES[path], each) for each in (source, source.replace("\n", " \t\n")))
+    assert spaced == clean

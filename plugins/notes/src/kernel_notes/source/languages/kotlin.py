@@ -12,7 +12,7 @@ from kernel_notes.source.languages.java import JAVA, Resolver
 
 # The grammar wants a line end or a semicolon after a class's last member.
 _ONE_LINE_BODY = re.compile(
-    rb"(\b(?:class|object|interface)\b[^\n{]{0,300}+\{[^\n]{1,500}) (\}$)", re.MULTILINE
+    rb"(\b(?:class|object|interface)\b[^\n{]{0,300}+\{[^\n]{1,500}) (\}[ \t]*$)", re.MULTILINE
 )
 # Nor does it see that a class goes on, where these start a line.
 _BEFORE_CONSTRUCTOR = re.compile(rb"^(?:\w++ )++(?=constructor\b)", re.MULTILINE)

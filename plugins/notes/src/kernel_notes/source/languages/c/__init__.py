@@ -9,7 +9,7 @@ from tree_sitter import Node
 from kernel_notes.source.languages import base as b
 from kernel_notes.source.languages.base import Captures, Definition, Facts, Import, Language, Match
 from kernel_notes.source.languages.c.includes import SYSTEM, Resolver
-from kernel_notes.source.languages.c.macros import without_export_macros, without_macros
+from kernel_notes.source.languages.c.macros import prepared, without_macros
 from kernel_notes.source.languages.definitions import definitions
 from kernel_notes.source.languages.descriptions import exports, summary
 from kernel_notes.source.roles import C_HEADERS, CPP_SOURCES
@@ -111,6 +111,7 @@ C = Language(
     extract,
     Resolver,
     env=r'\bgetenv\((?:"(\w+))?',
+    prepare=prepared,
     repair=without_macros,
     refine=refine,
 )
@@ -120,5 +121,4 @@ CPP = replace(
     suffixes=(*CPP_SOURCES, *C_HEADERS),
     grammar=b.grammar("cpp"),
     query=_QUERY + _CPP_QUERY,
-    prepare=without_export_macros,
 )

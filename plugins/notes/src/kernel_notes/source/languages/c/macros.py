@@ -51,11 +51,13 @@ _DEFINE = re.compile(
     rb"(\#[ \t]*+define[ \t]++\w++(?:\([^)]{0,999}+\))?+(?:[ \t]|\\\n)?)((?:[^\n\\]|\\.)*+)", re.DOTALL
 )
 _CONDITIONAL = re.compile(rb"^[ \t]*+\#[ \t]*+(if|el|endif)(?:[^\n\\]|\\.)*+", re.MULTILINE | re.DOTALL)
+_SPACED_DIRECTIVE = re.compile(rb"(\#(?:[ \t]*+[^\s\#]++)++)([ \t]++)\n")
 _BLANK = bytes(each if each == ord("\n") else ord(" ") for each in range(256))
 
 
-def without_export_macros(source: bytes) -> bytes:
-    """`class API Name {}` would be read as a function."""
+def prepared(source: bytes) -> bytes:
+    """The grammar misreads a directive that ends in spaces, and takes `class API Name {}` for a function."""
+    source = _SPACED_DIRECTIVE.sub(lambda found: b"%s\n%s" % (found[1], found[2]), source)
     return _blanked(source, (found.span(1) for found in _EXPORTED.finditer(source)))
 
 
