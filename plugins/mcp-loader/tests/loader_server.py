@@ -37,6 +37,7 @@ class Tracker:
     def reset(self):
         self.items, self.calls, self.requests = [], [], []
         self.answer, self.gate, self.era = self.page, None, "modern"
+        self.tools = [types.Tool(name="list_items", input_schema={"type": "object"})]
 
     def page(self, arguments):
         rows = [
@@ -78,7 +79,7 @@ class Tracker:
 @contextmanager
 def running(tracker):
     async def list_tools(context, params):
-        return types.ListToolsResult(tools=[types.Tool(name="list_items", input_schema={"type": "object"})])
+        return types.ListToolsResult(tools=tracker.tools)
 
     app = Server("tracker", on_list_tools=list_tools, on_call_tool=tracker.call_tool).streamable_http_app()
     config = uvicorn.Config(tracker.guarded(app), log_level="critical", timeout_graceful_shutdown=1)

@@ -50,5 +50,7 @@ def _memory(source: Source) -> Iterator[KernelError]:
         yield KernelError(message, suggestion=f"{fix} If the file was ever committed, rotate the credential.")
     if state.void:
         yield KernelError(f"The mirror {source.id} is out of date, as {state.void}.", suggestion=fix)
+    elif state.doubt:
+        yield KernelError(f"The mirror {source.id} may lack items. {state.doubt}", suggestion=fix)
     elif stored_state(source.folder).get("unfinished"):
         yield KernelError(f"The last sync of {source.id} stopped before the last page.", suggestion=fix)

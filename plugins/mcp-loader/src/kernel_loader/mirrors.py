@@ -37,17 +37,19 @@ class Mirrors:
         return {source.folder: _is_allowed(name) for name, source in self._declared(None).sources.items()}
 
     def _declared(self, typed: Path | None) -> Catalog:
-        settings, catalog = self._context.settings, Catalog()
-        allowed: dict[str, list[str]] = {}
-        for name, _, address in (each.partition("=") for each in settings.allow):
-            allowed.setdefault(name, []).append(address)
+        catalog = Catalog()
         if typed:
-            catalog.read(typed.absolute(), Trust("command", self.root, allowed))
+            catalog.read(typed.absolute(), self.trust("command"))
         else:
-            for file in dict.fromkeys(settings.sources):
-                owner: Owner = "project" if file.is_relative_to(self.root) else "user"
-                catalog.read(file, Trust(owner, self.root, allowed))
+            for file in dict.fromkeys(self._context.settings.sources):
+                catalog.read(file, self.trust("project" if file.is_relative_to(self.root) else "user"))
         return catalog
+
+    def trust(self, owner: Owner) -> Trust:
+        allowed: dict[str, list[str]] = {}
+        for name, _, address in (each.partition("=") for each in self._context.settings.allow):
+            allowed.setdefault(name, []).append(address)
+        return Trust(owner, self.root, allowed, self._context.data_dir / "allowed-commands")
 
     def index(self, source: Source) -> Index:
         if source.folder not in self._indexes:

@@ -30,9 +30,9 @@ def loader_sync(
     mirrors: Mirrors,
     source: SourceId = "",
     full: Annotated[bool, "Read everything again."] = False,
-    prune: Annotated[bool, "As full, then delete items that the source no longer has."] = False,
+    prune: Annotated[bool, "List everything, then delete items that the source no longer has."] = False,
 ) -> dict[str, Any]:
-    """Fetch what changed in a source into its folder. If truncated, call again to carry on."""
+    """Fetch what changed in a source into its folder. If truncated, do as the warning says."""
     from kernel_loader.sync.run import sync
 
     catalog = mirrors.catalog()

@@ -1,150 +1,154 @@
-"""One MCP connection over Streamable HTTP, for code that is not async: bounded in time, size and tries."""
+"""One MCP connection for code that is not async: bounded in time, size, rate and tries. Threads may share it."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any
 
 import anyio
-import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp_types import CallToolResult, Implementation
+from mcp_types import Implementation, Tool
 
-from kernel import KernelError, current_call
-from kernel_loader.client.pages import SourceFailed
-from kernel_loader.client.response_stream import MAX_REPLY_BYTES, ResponseStream
-from kernel_loader.sources.config import Config
+from kernel import current_call
+from kernel_loader.client.failures import SourceFailed, tool_failure
+from kernel_loader.client.http import EXCHANGE, Exchange, HttpServer
+from kernel_loader.client.pages import read_payload
+from kernel_loader.client.stdio import StdioServer
+from kernel_loader.sources.config import Config, ToolCall
 from kernel_loader.sources.endpoint import Endpoint
 
 MAX_PAUSE_SECONDS = 60
 _FIRST_PAUSE_SECONDS = 0.5
-_ADVICE = {
-    401: "Check the token in the source's headers.",
-    403: "Check what the token in the source's headers may read.",
-    404: "Check the path of the url.",
-    405: "Check that the url is a Streamable HTTP endpoint; the older SSE transport is not spoken.",
-}
+_RATE_LIMIT_FACTOR = 4
+"""A rate limit that names no pause is waited for this much longer than another failure."""
+_MAX_TOOL_PAGES = 100
+
+
+class _Session:
+    """One connection, from its handshake until it is closed or lost."""
+
+    def __init__(self, portal: BlockingPortal, endpoint: Endpoint) -> None:
+        self.server = StdioServer(endpoint) if endpoint.command else HttpServer(endpoint)
+        self.opening = Exchange()
+        self.client: Future[Client] = Future()
+        self.task = portal.start_task_soon(self._hold_open)
+
+    async def _hold_open(self) -> None:
+        EXCHANGE.set(self.opening)
+        me = Implementation(name="kernel-mcp-loader", version=version("mcp-kernel-mcp-loader"))
+        async with Client(
+            self.server.open(), client_info=me, validate_tool_results=False, cache=None
+        ) as client:
+            self.client.set_result(client)
+            await anyio.sleep_forever()
 
 
 class Connection:
     """Connects at the first call, and again after a failure that may pass."""
 
     def __init__(self, portal: BlockingPortal, endpoint: Endpoint, config: Config) -> None:
-        self._portal, self._endpoint, self._config = portal, endpoint, config
-        self._session: Future[None] | None = None
-        self._client: Future[Client] = Future()
-        # The SDK does not pass on the HTTP status, which is what tells a bad token from a busy server.
-        self._status = 0
-        self._retry_after = 0.0
-        self._reply: ResponseStream | None = None
+        self._portal, self.endpoint, self._config = portal, endpoint, config
+        self._lock = threading.Lock()
+        self._session: _Session | None = None
+        self._next_call = 0.0
+        self._closed: Future[None] = Future()
 
-    def call(self, arguments: dict[str, Any]) -> CallToolResult:
-        """The tool's result, or `SourceFailed` when the tries are used up."""
+    def fetch(self, call: ToolCall, arguments: dict[str, Any]) -> Any:
+        """The JSON of the tool's reply, or `SourceFailed` when the tries are used up."""
         tries = 0
         while True:
             tries += 1
+            self._wait_for_turn()
             try:
-                return self._try(arguments)
+                result = self._ask(call.tool, lambda client: client.call_tool(call.tool, arguments))
+                return read_payload(result, call, self.endpoint.clean_message)
             except SourceFailed as failure:
-                self.close()
-                pause = max(self._retry_after, min(_FIRST_PAUSE_SECONDS * 2 ** (tries - 1), 8))
+                pause = min(_FIRST_PAUSE_SECONDS * 2 ** (tries - 1), 8)
+                if failure.pause is not None:
+                    pause = max(failure.pause, pause) if failure.pause else pause * _RATE_LIMIT_FACTOR
                 if not failure.retryable or tries > self._config.retries or pause > MAX_PAUSE_SECONDS:
                     failure.message += f" It was tried {tries} times." if tries > 1 else ""
                     raise
-            _wait_for([Future()], pause)
+            with self._lock:  # the other threads wait too
+                self._next_call = max(self._next_call, time.monotonic() + pause)
+
+    def tools(self) -> list[Tool]:
+        async def every_page(client: Client) -> list[Tool]:
+            pages = [await client.list_tools()]
+            while pages[-1].next_cursor and len(pages) < _MAX_TOOL_PAGES:
+                pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
+            return [tool for page in pages for tool in page.tools]
+
+        return list(self._ask("list", every_page))
 
     def close(self) -> None:
-        if self._session:
-            self._session.cancel()
-        self._session = None
+        """Calls that other threads are making end too."""
+        with self._lock:
+            if not self._closed.done():
+                self._closed.set_result(None)
+            if self._session:
+                self._session.task.cancel()
 
-    def _try(self, arguments: dict[str, Any]) -> CallToolResult:
-        self._status, self._retry_after, self._reply = 0, 0, None
-        if self._session is None:
-            self._client = Future()
-            self._session = self._portal.start_task_soon(self._hold_open, self._client)
-        client = self._outcome(self._client, self._session)
-        answer = self._portal.start_task_soon(client.call_tool, self._config.tool, arguments)
+    def _wait_for_turn(self) -> None:
+        rate = self._config.calls_per_minute
+        while not self._closed.done():
+            with self._lock:
+                now = time.monotonic()
+                if (left := self._next_call - now) <= 0:
+                    self._next_call = now + (60 / rate if rate else 0)
+                    return
+            _wait_for([self._closed], left)
+
+    def _ask(self, tool: str, request: Callable[[Client], Awaitable[Any]]) -> Any:
+        with self._lock:
+            if self._closed.done():
+                raise SourceFailed("The sync was stopped.")
+            if self._session is None or self._session.task.done():
+                self._session = _Session(self._portal, self.endpoint)
+            session = self._session
+        client, exchange = self._outcome(session.client, session, session.opening, tool), Exchange()
+
+        async def send() -> Any:
+            EXCHANGE.set(exchange)
+            return await request(client)
+
+        answer = self._portal.start_task_soon(send)
         try:
-            result: CallToolResult = self._outcome(answer, self._session)
-            return result
+            return self._outcome(answer, session, exchange, tool)
         finally:
             answer.cancel()
 
-    def _outcome(self, wanted: Future[Any], session: Future[None]) -> Any:
-        if not _wait_for([wanted, session], self._config.timeout):
+    def _outcome(self, wanted: Future[Any], session: _Session, exchange: Exchange, tool: str) -> Any:
+        if not _wait_for([wanted, session.task], self._config.timeout):
+            session.task.cancel()
             raise SourceFailed(
-                f"The server did not answer within {self._config.timeout:g} s.",
+                f"The server did not answer within {self._config.timeout:g} s.{session.server.last_words()}",
                 suggestion="Sync again, or raise timeout or lower limit in the source.",
                 retryable=True,
             )
-        error = (wanted if wanted.done() else session).exception()
-        if wanted.done() and error is None:
+        if wanted.done() and wanted.exception() is None:
             return wanted.result()
+        if session.task.cancelled():  # by another thread, whose call failed
+            raise SourceFailed("The connection was lost.", suggestion="Sync again.", retryable=True)
+        error = (wanted if wanted.done() else session.task).exception()
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        raise self._explain(error)
-
-    async def _hold_open(self, ready: Future[Client]) -> None:
-        headers = httpx2.Headers({"Accept-Encoding": "gzip"})
-        headers.update(self._endpoint.headers)
-        hooks = {"response": [self._note]}
-        me = Implementation(name="kernel-mcp-loader", version=version("mcp-kernel-mcp-loader"))
-        async with httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks) as http:
-            transport = streamable_http_client(
-                self._endpoint.url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
-            )
-            async with Client(transport, client_info=me, validate_tool_results=False, cache=None) as client:
-                ready.set_result(client)
-                await anyio.sleep_forever()
-
-    async def _note(self, response: httpx2.Response) -> None:
-        stream = ResponseStream(response)
-        if response.request.method == "POST":
-            asked = response.headers.get("retry-after", "")
-            self._retry_after = int(asked[:9]) if asked.isdecimal() else 0
-            self._status, self._reply = response.status_code, stream
-
-    def _explain(self, error: BaseException | None) -> KernelError:
-        status = self._status
         said = error.message if isinstance(error, MCPError) else type(error).__name__
         said = said.partition(" [type=")[0]  # pydantic goes on to quote scraps, too short to be masked
-        said = " ".join(self._endpoint.clean_message(said).split())[:500].rstrip(".")
-        if self._reply and self._reply.too_large:
-            return SourceFailed(
-                f"The reply is over {MAX_REPLY_BYTES:,} bytes.", suggestion="Lower limit in the source."
-            )
-        if isinstance(error, ConnectionClosedError | SessionNotFoundError | httpx2.TransportError):
-            cause = error.__cause__ or error
-            # Only these two are sure not to quote a header.
-            if isinstance(cause, httpx2.ConnectError | httpx2.ProxyError):
-                said = self._endpoint.clean_message(str(cause)).rstrip(".") or said
-            return SourceFailed(
-                f"The connection failed: {said}.",
-                suggestion="Check that the server is running at the source's url, and sync again.",
-                retryable="CERTIFICATE" not in said,
-            )
-        if 300 <= status < 400:
-            return SourceFailed(
-                f"The server redirects elsewhere (HTTP {status}), and the headers are not sent on.",
-                suggestion="If you trust the new address, make it the source's url.",
-            )
-        if status in (408, 429) or status >= 500:
-            pause = f" and asks for a pause of {self._retry_after:g} s" if self._retry_after else ""
-            message = f"The server answered HTTP {status}{pause}: {said}."
-            return SourceFailed(message, suggestion="Sync again later.", retryable=True)
-        if status in _ADVICE:
-            return SourceFailed(f"The server answered HTTP {status}: {said}.", suggestion=_ADVICE[status])
-        return SourceFailed(
-            f"The call of {self._config.tool} failed: {said}.",
-            suggestion="Check the source's url, tool and arguments.",
+        said = " ".join(self.endpoint.clean_message(said).split())[:500].rstrip(".")
+        failure = session.server.explain(error, said, exchange)
+        if failure and failure.pause is None:
+            session.task.cancel()
+        if failure or session.client.done():
+            raise failure or tool_failure(tool, said)
+        raise SourceFailed(
+            f"The server did not answer as an MCP server: {said}.{session.server.last_words()}",
+            suggestion="Check the source's url or command.",
         )
 
 

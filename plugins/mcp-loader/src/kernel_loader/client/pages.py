@@ -1,73 +1,139 @@
-"""What one reply of the tool holds: items, and the cursor of the next page."""
+"""What one reply of a tool holds: items, and what it says of the rest."""
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from kernel import KernelError
 from kernel.kit.text import printable
+from kernel_loader.client.failures import SourceFailed, tool_failure
 from kernel_loader.sources import json_path
-from kernel_loader.sources.config import Config, squashed
+from kernel_loader.sources.config import AUTO, ToolCall
+from kernel_loader.sources.keys import squashed
 
 if TYPE_CHECKING:
     from mcp_types import CallToolResult
 
+Clean = Callable[[str], str]
+"""Takes the secrets out of what an error quotes."""
+
 _CURSOR_LIKE = re.compile(r"next.*|.*cursor|hasmore|hasnext.*|.*pagetoken|continuation.*")
-
-
-class SourceFailed(KernelError):
-    """The other server could not be reached, refused, or answered in another shape."""
-
-    code = "SOURCE_FAILED"
+_TOTAL = re.compile(r"total(?:count|size|results|items|records|hits|elements|entries)?")
+_MORE = re.compile(r"more|hasmore(?:pages|results|items)?|hasnext(?:page)?")
+_LAST = re.compile(r"islast(?:page)?")
+_ABOUT_PAGES = ("pageinfo", "paging", "pagination", "page", "meta", "metadata")
 
 
 @dataclass(frozen=True)
 class Page:
     items: list[Any]
-    cursor: Any
-    """None on the last page."""
+    cursor: Any = None
+    total: int | None = None
+    more: bool | None = None
+    truncated: bool = False
+    """Whether the server says that it left something out."""
     hint: str | None = None
-    """On a last page, a key of the reply that looks as if there were more."""
+    """Where there is no cursor, a key of the reply that looks as if there were more."""
     declared_last: bool = False
-    """Whether the cursor's key is there and empty, rather than missing."""
+    """Whether the reply says that it is the last, rather than saying nothing."""
+    at_mark: bool = False
+    """Whether the list was cut here because the rest is older than the mark."""
 
 
-def read_page(result: "CallToolResult", config: Config, clean: Callable[[str], str]) -> Page:
-    """`clean` takes the secrets out of what an error quotes."""
+def read_payload(result: "CallToolResult", call: ToolCall, clean: Clean) -> Any:
+    """The JSON of a reply. Raises `SourceFailed` if the reply is an error, whether or not it is flagged as one."""
     text = next((block.text for block in result.content if block.type == "text"), None)
     if result.is_error:
-        raise SourceFailed(
-            f"The tool {config.tool} failed: {clean(text or 'It gave no reason.')[:1000].strip().rstrip('.')}.",
-            suggestion="Check the source's tool and arguments.",
-        )
-    payload, paths = _payload(result.structured_content, text, config, clean), config.response
+        raise tool_failure(call.tool, clean(text or "It gave no reason."))
+    payload = _payload(result.structured_content, text, call, clean)
+    if call.response.error and (said := json_path.read(payload, call.response.error)):
+        raise tool_failure(call.tool, clean(str(said)))
+    return payload
+
+
+def read_page(payload: Any, call: ToolCall, clean: Clean) -> Page:
     if isinstance(payload, list):
-        return Page(payload, None)
+        return Page(payload)
+    paths = call.response
     items = json_path.read(payload, paths.items)
     if not isinstance(items, list):
-        keys = clean(", ".join(payload))[:300] if isinstance(payload, dict) else ""
-        raise SourceFailed(
-            f"The reply of {config.tool} has {'nothing' if items is None else 'no list'} at {paths.items!r}."
-            + (keys and f" Its keys are {keys}."),
-            suggestion="Set response.items to the path of the list.",
-        )
-    cursor = json_path.read(payload, paths.cursor)
+        raise wrong_shape(payload, call, clean)
+    cursor = json_path.read(payload, paths.cursor) if call.paging == "cursor" else None
     if cursor is True:
         raise SourceFailed(
-            f"The reply of {config.tool} has true at {paths.cursor!r}, which is no cursor.",
+            f"The reply of {call.tool} has true at {paths.cursor!r}, which is no cursor.",
             suggestion="Set response.cursor to the path of the value that fetches the next page.",
         )
+    total, more = _total(payload, call), _more(payload, call)
+    truncated = is_truncated(payload, call)
     if cursor is False or cursor in (None, "", {}, []):
-        hint = _sign_of_more(payload, 2)
-        return Page(items, None, hint and clean(hint)[:100], json_path.has(payload, paths.cursor))
-    return Page(items, cursor)
+        hint = _sign_of_more(payload, 2) if more is not False else None
+        declared_last = more is False or json_path.has(payload, paths.cursor)
+        return Page(items, None, total, more, truncated, hint and clean(hint)[:100], declared_last)
+    return Page(items, cursor, total, more, truncated)
 
 
-def _payload(structured: Any, text: str | None, config: Config, clean: Callable[[str], str]) -> Any:
+def is_truncated(payload: Any, call: ToolCall) -> bool:
+    return bool(call.response.truncated and json_path.read(payload, call.response.truncated))
+
+
+def wrong_shape(payload: Any, call: ToolCall, clean: Clean) -> SourceFailed:
+    path = call.response.items
+    keys = clean(", ".join(payload))[:300] if isinstance(payload, dict) else ""
+    what = "nothing" if json_path.read(payload, path) is None else "no list"
+    return SourceFailed(
+        f"The reply of {call.tool} has {what} at {path!r}." + (keys and f" Its keys are {keys}."),
+        suggestion="Set response.items to the path of the list.",
+    )
+
+
+def paging_values(payload: Any, items_path: str) -> Iterator[tuple[str, str, Any]]:
+    """The path, squashed name and value of each key beside the list, or in `pageInfo` or the like."""
+    route = json_path.steps(items_path)
+    for depth in reversed(range(len(route))):
+        holder = json_path.read(payload, json_path.joined(route[:depth])) if depth else payload
+        for key, value in holder.items() if isinstance(holder, dict) else ():
+            yield json_path.joined([*route[:depth], key]), squashed(key), value
+            if isinstance(value, dict) and squashed(key) in _ABOUT_PAGES:
+                for name, inner in value.items():
+                    yield json_path.joined([*route[:depth], key, name]), squashed(name), inner
+
+
+def usual_total(payload: Any, items_path: str) -> str | None:
+    found = paging_values(payload, items_path)
+    return next((path for path, name, value in found if _TOTAL.fullmatch(name) and _count(value)), None)
+
+
+def usual_more(payload: Any, items_path: str) -> str | None:
+    found = paging_values(payload, items_path)
+    return next((path for path, name, value in found if _MORE.fullmatch(name) and type(value) is bool), None)
+
+
+def _count(value: Any) -> int | None:
+    """A negative total is a server's way to say that it does not know."""
+    return int(float(value)) if re.fullmatch(r"[0-9]{1,15}(?:\.0)?", str(value)) else None
+
+
+def _total(payload: Any, call: ToolCall) -> int | None:
+    path = call.response.total
+    if path == AUTO:
+        path = usual_total(payload, call.response.items)
+    return _count(json_path.read(payload, path)) if path else None
+
+
+def _more(payload: Any, call: ToolCall) -> bool | None:
+    path, items = call.response.has_more, call.response.items
+    if path == AUTO and not (path := usual_more(payload, items)):
+        lasts = (value for _, name, value in paging_values(payload, items) if _LAST.fullmatch(name))
+        return next((not value for value in lasts if type(value) is bool), None)
+    value = json_path.read(payload, path) if path else None
+    return None if value is None else bool(value) and value != "false"
+
+
+def _payload(structured: Any, text: str | None, call: ToolCall, clean: Clean) -> Any:
     wrapped = isinstance(structured, dict) and list(structured) == ["result"]
-    if wrapped and json_path.read(structured, config.response.items) is None:
+    if wrapped and json_path.read(structured, call.response.items) is None:
         # Python's frameworks put whatever a tool returns under this key, JSON text included.
         inner = structured["result"]
         structured, text = (None, inner) if isinstance(inner, str) else (inner, text)
@@ -77,7 +143,7 @@ def _payload(structured: Any, text: str | None, config: Config, clean: Callable[
         return json.loads(printable(text or "").encode())  # given bytes, it accepts a byte-order mark
     except (ValueError, RecursionError):
         raise SourceFailed(
-            f"The reply of {config.tool} is not JSON: {clean(text or '')[:200]!r}.",
+            f"The reply of {call.tool} is not JSON: {clean(text or '')[:200]!r}.",
             suggestion="Name a tool that answers with structured content or with JSON text.",
         ) from None
 

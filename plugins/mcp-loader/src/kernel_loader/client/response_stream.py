@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator
 
 import httpx2
 
+from kernel_loader.client.failures import SourceFailed
+
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
@@ -31,15 +33,21 @@ class ResponseStream(httpx2.AsyncByteStream):
                 raise httpx2.ReadError("The reply is too large.")
             # No JSON string spans a line end, so cutting there splits no escape.
             if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield _without_half_characters(bytes(line) + chunk[:end])
+                yield without_half_characters(bytes(line) + chunk[:end])
                 line.clear()
             line += chunk[end:]
-        yield _without_half_characters(bytes(line))
+        yield without_half_characters(bytes(line))
 
     async def aclose(self) -> None:
         await self._inner.aclose()
 
 
-def _without_half_characters(data: bytes) -> bytes:
+def too_large() -> SourceFailed:
+    return SourceFailed(
+        f"The reply is over {MAX_REPLY_BYTES:,} bytes.", suggestion="Lower limit in the source."
+    )
+
+
+def without_half_characters(data: bytes) -> bytes:
     """A JavaScript server that shortens a text may leave half an emoji, which would cost the whole page."""
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)

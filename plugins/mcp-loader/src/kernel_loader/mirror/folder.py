@@ -83,6 +83,9 @@ class Folder:
             except Unreadable:
                 continue  # it may be anyone's
 
+    def is_as_written(self, name: str) -> bool:
+        return name in self.owned and self.owned[name] == _version(self._read(name) or b"")
+
     def store(
         self, items: list[Item], announce: Callable[[dict[str, str]], None]
     ) -> list[tuple[str, Outcome]]:

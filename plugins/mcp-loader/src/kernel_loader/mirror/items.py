@@ -1,7 +1,7 @@
 """One item of a page as a markdown document."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
@@ -9,16 +9,13 @@ from kernel import Unreadable, ValidationFailed
 from kernel.kit.files import MAX_FILE_BYTES, Decoded
 from kernel.kit.frontmatter import MAX_YAML_CHARACTERS, Document
 from kernel.kit.text import printable
-from kernel_loader.mirror import scalars
+from kernel_loader.mirror import scalars, sections
+from kernel_loader.mirror.rich_text import to_markdown, to_plain
 from kernel_loader.sources import json_path
-from kernel_loader.sources.config import ItemPaths
+from kernel_loader.sources.config import ItemPaths, Section
 
 MAX_DEPTH = 40
 MAX_ID_CHARACTERS = 2000
-# What JavaScript trims, which is not quite what Python does.
-_SPACE = " \t\n\v\f\r\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,10 @@ class Item:
     """Those of the mapped paths that led somewhere."""
     dropped: frozenset[str]
     """Its lists and objects of which nothing is in the document."""
+    gaps: tuple[str, ...] = ()
+    """What the server did not give of it."""
+    falls_short: bool = False
+    """Whether a gap is one that another try may fill."""
 
     def matches(self, data: bytes) -> bool:
         """Whether a file says what this item does, though git changed its line ends or Braid spelled it."""
@@ -59,8 +60,15 @@ def check_depth(value: Any, depth: int = 0) -> None:
 def mapped_paths(paths: ItemPaths) -> dict[str, str]:
     """Each setting under `item` but the id, with its path."""
     named = {"title": paths.title, "body": paths.body, "updatedAt": paths.updated_at}
-    named |= {f"fields.{name}": path for name, path in paths.fields.items()}
-    return named | {f"sections.{name}": path for name, path in paths.sections.items()}
+    named |= {f"fields.{name}": path for name, path in paths.fields.items() if path}
+    for name, section in paths.sections.items():
+        named[f"sections.{name}"] = section.path if isinstance(section, Section) else section
+    return named
+
+
+def stamp_of(raw: Any, paths: ItemPaths) -> Any:
+    stamp = json_path.read(raw, paths.updated_at)
+    return stamp if _is_number(stamp) or (isinstance(stamp, str) and stamp) else None
 
 
 def id_of(raw: Any, paths: ItemPaths) -> str:
@@ -77,35 +85,64 @@ def id_of(raw: Any, paths: ItemPaths) -> str:
     return text
 
 
-def render(raw: Any, paths: ItemPaths) -> Item:
-    """Raises `ValidationFailed` with the reason why `raw` cannot be a document."""
-    item_id, named = id_of(raw, paths), mapped_paths(paths)
-    values = {name: json_path.read(raw, path) for name, path in named.items()}
-    title, body, stamp = values["title"], values["body"], values["updatedAt"]
-    if not (_is_number(stamp) or (isinstance(stamp, str) and stamp)):
-        stamp = None
-    body_key = json_path.steps(paths.body)[0]
-    fields = {
-        key: value for key, value in raw.items() if key != body_key and not isinstance(value, dict | list)
+def render(
+    raw: Any, paths: ItemPaths, details: dict[str, Any] | None = None, gaps: Sequence[str] = ()
+) -> Item:
+    """`details` are the replies of further calls. Raises `ValidationFailed` if `raw` cannot be a document."""
+    item_id, whole = id_of(raw, paths), raw | (details or {})
+    values = {name: json_path.read(whole, path) for name, path in mapped_paths(paths).items()}
+    values |= {
+        "title": _title(values["title"], paths.format),
+        "body": to_markdown(values["body"], paths.format),
     }
-    fields |= {name: value for name in paths.fields if (value := values[f"fields.{name}"]) is not None}
-    fields["id"] = item_id
-    if isinstance(title, str) or _is_number(title):
-        fields["title"] = title
-    if stamp is not None:
-        fields["updatedAt"] = stamp
-    parts = [body.rstrip(_SPACE) if isinstance(body, str) else ""]
-    parts += [_section(name, values[f"sections.{name}"]) for name in paths.sections]
-    dropped = {key for key, value in raw.items() if value and isinstance(value, dict | list)}
-    dropped -= {json_path.steps(path)[0] for path in (paths.id, *named.values())}
+    listed = {name: each for name, each in paths.sections.items() if isinstance(each, Section)}
+    short = [gap for name, each in listed.items() if (gap := sections.shortfall(name, each, whole))]
+    capped = [gap for name, each in listed.items() if (gap := sections.at_cap(name, each, whole))]
+    gaps, stamp = (*gaps, *short, *capped), stamp_of(whole, paths)
+    own = {"id": item_id, "updatedAt": stamp, "incomplete": "; ".join(gaps) or None}
+    fields = _fields(raw, paths, values) | {name: value for name, value in own.items() if value is not None}
+    parts = [values["body"].rstrip(sections.SPACE) if isinstance(values["body"], str) else ""]
+    for name, section in paths.sections.items():
+        parts.append(sections.render(name, section, values[f"sections.{name}"], paths.format))
+    found = {name for name, value in values.items() if value is not None}
+    for name, section in listed.items():
+        for entry in json_path.flattened(values[f"sections.{name}"]):
+            has_body = not isinstance(entry, dict) or json_path.has(entry, section.body)
+            found.add(f"sections.{name}.{'body' if has_body else 'other'}")
+    content = _document(fields, "\n\n".join(filter(None, parts)))
+    return Item(item_id, stamp, content, frozenset(found), _dropped(whole, paths, values), gaps, bool(short))
+
+
+def _title(value: Any, form: str) -> Any:
+    title = to_plain(value, form)
+    if form == "notion" and isinstance(title, list):  # the title's property has any name, so its path has a *
+        return "".join(map(str, json_path.flattened(title)))
+    return title
+
+
+def _fields(raw: dict[str, Any], paths: ItemPaths, values: dict[str, Any]) -> dict[str, Any]:
+    unwanted = {json_path.steps(paths.body)[0], *(name for name, path in paths.fields.items() if not path)}
+    fields = {
+        key: value for key, value in raw.items() if key not in unwanted and not isinstance(value, dict | list)
+    }
+    for name in paths.fields:
+        if (value := values.get(f"fields.{name}")) is not None:
+            fields[name] = to_plain(value, paths.format)
+    if isinstance(values["title"], str) or _is_number(values["title"]):
+        fields["title"] = values["title"]
+    return fields
+
+
+def _dropped(whole: dict[str, Any], paths: ItemPaths, values: dict[str, Any]) -> frozenset[str]:
+    named = mapped_paths(paths)
+    counts = [each.count for each in paths.sections.values() if isinstance(each, Section) and each.count]
+    dropped = {key for key, value in whole.items() if value and isinstance(value, dict | list)}
+    dropped -= {json_path.steps(path)[0] for path in (paths.id, *named.values(), *counts)}
+    dropped -= {name for name, path in paths.fields.items() if not path}
     dropped |= {
         named[name] for name in ("title", "body") if values[name] and isinstance(values[name], dict | list)
     }
-    dropped -= {*paths.fields.values(), *paths.sections.values()}
-    found = frozenset(name for name, value in values.items() if value is not None)
-    return Item(
-        item_id, stamp, _document(fields, "\n\n".join(filter(None, parts))), found, frozenset(dropped)
-    )
+    return frozenset(dropped - {path for name, path in named.items() if "." in name})
 
 
 def _is_number(value: Any) -> TypeGuard[float]:
@@ -127,18 +164,3 @@ def _document(fields: dict[str, Any], body: str) -> bytes:
     if len(content) > MAX_FILE_BYTES:
         raise ValidationFailed(f"It has {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}.")
     return content
-
-
-def _section(heading: str, value: Any) -> str:
-    members = value if isinstance(value, list) else [value]
-    blocks = [block for member in members if (block := "\n".join(_lines(member, "")).rstrip(_SPACE))]
-    return "\n\n".join([f"## {heading}", *blocks]) if blocks else ""
-
-
-def _lines(value: Any, path: str) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _lines(member, f"{path}.{key}" if path else str(key))
-    elif value is not None:
-        text = value if isinstance(value, str) else json.dumps(value)
-        yield f"- {path}: " + text.replace("\n", "\n  ") if path else text

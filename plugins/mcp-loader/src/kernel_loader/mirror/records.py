@@ -6,7 +6,7 @@ from typing import Any
 
 from kernel.kit.frontmatter import Document, as_text
 from kernel_loader.mirror import timestamps
-from kernel_loader.sources.config import squashed
+from kernel_loader.sources.keys import squashed
 
 _STATUS_KEYS = ("status", "statusname", "state", "statename")
 _HOLDER_KEYS = (
@@ -46,7 +46,8 @@ def record_of(name: str, item_id: str, document: Document) -> Record:
         status = "open"
     updated = float(timestamps.position(document.fields.get("updatedAt")) or 0)
     title = " ".join(as_text(document.fields.get("title")).split())
-    return Record(name, item_id, title[:300], status[:100], _first(fields, _HOLDER_KEYS)[:200], updated)
+    holder = _first(fields, _HOLDER_KEYS)[:200]
+    return Record(name, item_id, title[:300], status[:100], "" if holder == "Unassigned" else holder, updated)
 
 
 def text_of(document: Document) -> str:

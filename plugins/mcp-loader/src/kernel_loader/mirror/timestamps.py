@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, tzinfo
 from typing import Any
 
 from kernel.kit.dates import parse_time
@@ -19,6 +20,16 @@ def position(stamp: Any) -> float | None:
     if isinstance(stamp, bool) or not isinstance(stamp, int | float) or not abs(stamp) < 1e30:
         return None
     return stamp
+
+
+def seconds(stamp: Any, zone: tzinfo = UTC) -> float | None:
+    """Seconds since 1970, of a time in `zone` or of a number of seconds, milliseconds or anything finer."""
+    if isinstance(stamp, str) and not stamp.strip().replace(".", "").isdigit():
+        return moment.timestamp() if (moment := parse_time(stamp, zone)) else None
+    place = position(stamp)
+    while place is not None and abs(place) > 1e11:
+        place /= 1000
+    return place
 
 
 def is_after(stamp: Any, moment: float) -> bool:

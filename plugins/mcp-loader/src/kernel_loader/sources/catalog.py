@@ -8,15 +8,18 @@ from typing import Any
 from pydantic import ValidationError
 
 from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed, current_call
-from kernel.kit.files import read_bytes
+from kernel.kit.files import portable_name, read_bytes
 from kernel.kit.frontmatter import Document, as_text, load_yaml
-from kernel_loader.sources.config import Config, squashed
+from kernel_loader.sources import presets
+from kernel_loader.sources.config import Config
+from kernel_loader.sources.keys import squashed
 from kernel_loader.sources.trust import Trust
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_SOURCES = 100
 _SOURCE_KEYS = ("kind", "id", "name", "role", "description", "path", "loader", "config")
-_SHAPE = "A source has `path`, and `loader` with `kind: mcp` and a `config` that holds `url`."
+_SERVER_KEYS = {"preset", "url", "command"}
+_SHAPE = "A source has a `preset` (see `kernel loader presets`), or a `path` and a `url` or `command`."
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,9 @@ def _path_text(entry: Any) -> str:
 
 
 def _name(entry: Any) -> str:
-    return (as_text(_keys(entry).get("id")).strip() or Path(_path_text(entry)).name)[:200]
+    keys = _keys(entry)
+    preset = as_text(keys.get("preset")).strip().lower()
+    return (as_text(keys.get("id")).strip() or Path(_path_text(entry)).name or preset)[:200]
 
 
 def _other_kind(entry: Any) -> str | None:
@@ -139,7 +144,7 @@ def _other_kind(entry: Any) -> str | None:
     loader = as_text(_keys(keys.get("loader")).get("kind")).lower()
     if loader not in ("", "mcp"):
         return f"its loader is {loader[:50]}, not mcp"
-    if kind and not keys.keys() & {"loader", "config"}:
+    if kind and not keys.keys() & {"loader", "config", "preset"}:
         return "it has no loader"
     return None
 
@@ -148,29 +153,40 @@ def _source(name: str, entry: Any, file: Path, trust: Trust) -> Source:
     keys = _keys(entry)
     loader = _keys(keys.get("loader"))
     given = loader.get("config", keys.get("config"))
+    outside = (
+        {key: value for key, value in entry.items() if squashed(key) not in _SOURCE_KEYS} if keys else {}
+    )
+    if given is None and keys.keys() & _SERVER_KEYS:
+        given, outside = outside, {}
     if given is None:
         raise NotConfigured("It has no config.", suggestion=_SHAPE)
-    config = _config(given)
-    misplaced = [key for key in entry if squashed(key) not in _SOURCE_KEYS]
-    misplaced += [f"loader.{key}" for key in loader if key not in ("kind", "config")]
+    config = parse_config(given)
+    misplaced = [*outside, *(f"loader.{key}" for key in loader if key not in ("kind", "config"))]
     warnings = [f"The key {key[:100]} is outside config and was ignored." for key in misplaced]
     warnings += config.unknown_keys()
-    if "${" in str(config.extra_arguments):
-        warnings.append("${...} is filled in only in url and headers. extraArguments are sent as written.")
-    path = _path_text(entry)
+    calls = (config, *config.details.values())
+    if "${" in str([config.command_line, *(call.extra_arguments for call in calls)]):
+        warnings.append(
+            "${...} is filled in only in url, headers and env. command and extraArguments are sent as written."
+        )
+    path = _path_text(entry) or (portable_name(name) if "preset" in keys and "path" not in keys else "")
     if not path or not path.isprintable():
         raise NotConfigured("It needs `path`, the folder to fill.", suggestion="Add `path: ./FOLDER`.")
     folder = trust.folder(file.parent / os.path.expanduser(path))  # noqa: PTH111
     return Source(name, folder, config, file, trust, tuple(warnings))
 
 
-def _config(given: Any) -> Config:
+def parse_config(given: Any) -> Config:
+    """Raises `NotConfigured` with the first thing that is wrong."""
+    keys = _keys(given)
+    if keys and not any(keys.get(key) for key in _SERVER_KEYS):
+        raise NotConfigured("config.url is missing.", suggestion="Give url, command or preset.")
     try:
-        return Config.model_validate(given)
+        return Config.model_validate(presets.expand(given) if keys.get("preset") else given)
     except ValidationError as error:
         # The value is not shown: it may be a header's.
         first = error.errors()[0]
-        place = ".".join(["config", *map(str, first["loc"])])
+        place = ".".join(["config", *(str(step) for step in first["loc"] if str(step)[:1] != "[")])
         reason = first["msg"].removeprefix("Value error, ")
         state = "is missing" if first["type"] == "missing" else f"is wrong: {reason[0].lower()}{reason[1:]}"
         raise NotConfigured(f"{place} {state}.", suggestion="Correct it in that file.") from None

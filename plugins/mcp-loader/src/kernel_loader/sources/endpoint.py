@@ -1,15 +1,17 @@
-"""A source's address and headers with their variables filled in, and how to show them without their secrets."""
+"""A source's address or command with its variables filled in, and how to show it without its secrets."""
 
 import base64
 import os
 import re
+import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from kernel import NotConfigured
 from kernel.kit.text import split_identifiers
+from kernel_loader.sources import command
 from kernel_loader.sources.catalog import Source
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -21,6 +23,7 @@ _SECRET_WORD = re.compile(
 )
 # PROJECT_KEY and AUTH_HOST say what is read, not who reads it.
 _PLACE_WORDS = {"host", "port", "url", "project", "space", "team", "board", "issue", "repo", "org"}
+_USER_NAME = re.compile(r".*(?:user|username|email|login)", re.IGNORECASE)
 # A shorter value would also match ordinary words, and replacing those would garble the text.
 _SHORTEST_IN_ITEMS = 8
 _SHORTEST_IN_MESSAGES = 4
@@ -36,6 +39,8 @@ class Endpoint:
     """Each spelling of each credential, with the text that replaces it."""
     variables: dict[str, str]
     """The same for every variable, since any of them may be a secret whatever its name."""
+    command: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
 
     def clean_message(self, text: str) -> str:
         return _replaced(text, self.variables | self.credentials, _SHORTEST_IN_MESSAGES)
@@ -52,42 +57,82 @@ class Endpoint:
 
 
 def shown_url(source: Source) -> str:
-    """The address as it was written, less any credential that was typed into it."""
+    """The address or command as it was written, less any credential that was typed into it."""
+    if words := source.config.command_line:
+        typed = dict.fromkeys(_typed_secrets(words), "***")
+        return shlex.join(_replaced(word, typed, 1) for word in words)
     return _masked(source.config.url, lambda text: text if _VARIABLE.fullmatch(text) else "***")
 
 
 def resolve(source: Source) -> Endpoint:
     """Raises `NotConfigured` where the source cannot or may not be reached."""
     config = source.config
+    if config.command:
+        return _resolve_command(source)
     values = _variables(source)
     url = _filled_url(config.url, values)
     headers = {name: _filled(text, values).strip() for name, text in config.headers.items()}
     _check(source, url, headers)
     _refuse(source, source.trust.refused(values, url, headers))
-    public = {name: value for name, value in values.items() if not _is_secret(name)}
+    public = {name: value for name, value in values.items() if not is_secret(name)}
     identity = (
         _masked(_filled_url(config.url, public), lambda _: ""),
-        {
-            name.lower(): _filled(text, public)
-            for name, text in config.headers.items()
-            if not _is_secret(name)
-        },
+        {name.lower(): _filled(text, public) for name, text in config.headers.items() if not is_secret(name)},
     )
+    secrets = [value.rpartition(" ")[2] for name, value in headers.items() if is_secret(name)]
+    return Endpoint(url, headers, identity, *_stand_ins(values, secrets + _secrets_in_url(url)))
+
+
+def _resolve_command(source: Source) -> Endpoint:
+    # Asked before the environment is, so that a project cannot learn which variables are set.
+    command.require_allowed(source, shown_url(source))
+    values = _variables(source)
+    env = {name: _filled(text, values) for name, text in source.config.env.items()}
+    public = {name: value for name, value in values.items() if not is_secret(name)}
+    # Teammates sign in under their own names, and share the mark.
+    target = {
+        name: _masked(_filled(text, public), lambda _: "")
+        for name, text in source.config.env.items()
+        if not (is_secret(name) or _USER_NAME.fullmatch(name))
+    }
+    secrets = [value for name, value in env.items() if is_secret(name)]
+    secrets += _typed_secrets(source.config.command_line)
+    secrets += [secret for value in env.values() for secret in _secrets_in_url(value)]
+    words = command.to_run(source, env)
+    return Endpoint("", {}, (shown_url(source), target), *_stand_ins(values, secrets), words, env)
+
+
+def _stand_ins(values: dict[str, str], secrets: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """An endpoint's `credentials` and `variables`."""
     variables = {form: f"${{{name}}}" for name, value in values.items() for form in _spellings(value)}
-    secrets = [value for name, value in values.items() if name not in public]
-    secrets += [value.rpartition(" ")[2] for name, value in headers.items() if _is_secret(name)]
-    secrets += [value for name, value in _PARAMETER.findall(url) if _is_secret(name)]
+    secrets = [*secrets, *(value for name, value in values.items() if is_secret(name))]
+    return {form: variables.get(form, "***") for each in secrets for form in _spellings(each)}, variables
+
+
+def _secrets_in_url(url: str) -> list[str]:
+    secrets = [value for name, value in _PARAMETER.findall(url) if is_secret(name)]
     for userinfo in _USERINFO.findall(url)[:1]:
         secrets += [userinfo.rpartition(":")[2], base64.b64encode(unquote(userinfo).encode()).decode()]
-    credentials = {form: variables.get(form, "***") for secret in secrets for form in _spellings(secret)}
-    return Endpoint(url, headers, identity, credentials, variables)
+    return secrets
+
+
+def _typed_secrets(words: list[str]) -> list[str]:
+    """Those in `--token VALUE`, `TOKEN=VALUE`, `Authorization: Bearer VALUE` and addresses."""
+    secrets = [secret for word in words for secret in _secrets_in_url(word)]
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if (found := re.fullmatch(r"(?:--[\w-]+=)*([\w-]+)[=:](.+)", word)) and is_secret(found[1]):
+            secrets.append(found[2].rpartition(" ")[2])
+        elif re.fullmatch(r"--?[\w-]+", word) and is_secret(word) and not following.startswith("-"):
+            secrets.append(following)
+    return secrets
 
 
 def _variables(source: Source) -> dict[str, str]:
-    texts = (source.config.url, *source.config.headers.values())
+    config = source.config
+    texts = config.env.values() if config.command else (config.url, *config.headers.values())
     names = list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
     # Asked before the environment is, so that a project cannot learn which variables are set.
-    if source.trust.owner == "project":
+    if source.trust.owner == "project" and not config.command:
         _refuse(source, [name for name in names if name not in source.trust.allow])
     if unset := [name for name in names if name not in os.environ]:
         raise NotConfigured(
@@ -122,7 +167,7 @@ def _check(source: Source, url: str, headers: dict[str, str]) -> None:
     if not usable:
         raise NotConfigured(
             f"The url of the source {source.id}, {shown_url(source)[:200]}, is not an http or https address.",
-            suggestion="Give the server's Streamable HTTP endpoint, such as https://HOST/mcp.",
+            suggestion="Give the server's Streamable HTTP endpoint, such as https://HOST/mcp, or else command.",
         )
     for name, value in headers.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
@@ -137,7 +182,7 @@ def _check(source: Source, url: str, headers: dict[str, str]) -> None:
             )
 
 
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     words = set(re.findall(r"[a-z]+", split_identifiers(name).lower()))
     return any(map(_SECRET_WORD.fullmatch, words - {"key", "auth"} if words & _PLACE_WORDS else words))
 
@@ -162,7 +207,7 @@ def _filled_url(url: str, values: dict[str, str]) -> str:
 def _masked(url: str, mask: Callable[[str], str]) -> str:
     url = _USERINFO.sub(lambda found: ":".join(map(mask, found[0].split(":", 1))), url, count=1)
     return _PARAMETER.sub(
-        lambda found: f"{found[1]}={mask(found[2])}" if _is_secret(found[1]) else found[0], url
+        lambda found: f"{found[1]}={mask(found[2])}" if is_secret(found[1]) else found[0], url
     )
 
 

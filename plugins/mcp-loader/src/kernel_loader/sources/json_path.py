@@ -1,6 +1,7 @@
 r"""Dotted paths into JSON. A number indexes a list, `*` takes every member, and `\.` is a dot in a name."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +9,10 @@ from typing import Any
 @lru_cache(maxsize=1024)
 def steps(path: str) -> tuple[str, ...]:
     return tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", path))
+
+
+def joined(names: Iterable[str]) -> str:
+    return ".".join(name.replace(".", "\\.") for name in names)
 
 
 def read(value: Any, path: str) -> Any:
@@ -32,9 +37,18 @@ def place(holder: dict[str, Any], path: str, value: Any) -> None:
     holder[last] = value
 
 
+def flattened(value: Any) -> list[Any]:
+    """The members of what several `*` found, in one list."""
+    if isinstance(value, list):
+        return [each for member in value for each in flattened(member)]
+    return [] if value is None else [value]
+
+
 def _follow(value: Any, route: tuple[str, ...]) -> Any:
     for at, step in enumerate(route):
         if isinstance(value, dict):
+            if step == "*" and step not in value:
+                return _follow(list(value.values()), route[at:]) or None
             value = value.get(step)
         elif not isinstance(value, list):
             return None

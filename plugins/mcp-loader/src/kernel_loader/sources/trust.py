@@ -18,6 +18,8 @@ class Trust:
     owner: Owner
     root: Path
     allow: Mapping[str, list[str]]
+    allowed_commands: Path | None
+    """The folder that records the commands which the user has allowed. None for one that they have just typed."""
 
     def folder(self, written: Path) -> Path:
         """Where `written` really is. Raises `NotConfigured` if the project would have us write outside itself."""

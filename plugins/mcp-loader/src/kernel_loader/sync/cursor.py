@@ -2,13 +2,19 @@
 
 import hashlib
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from kernel_loader.mirror import timestamps
-from kernel_loader.mirror.items import Item
 from kernel_loader.mirror.timestamps import Stamp
+
+
+class Listed(NamedTuple):
+    """What paging needs to know of an item."""
+
+    id: str
+    stamp: Any = None
 
 
 class Walk(BaseModel):
@@ -27,19 +33,19 @@ class Walk(BaseModel):
     newest: Stamp | None = None
     newest_at_first: Stamp | None = None
     """The newest before the walk was first cut short."""
+    before: int = 0
+    """The number of items before the last page read."""
+    held: bool = False
+    """Whether an item must be tried again, so that the mark stays."""
 
     @property
     def next_mark(self) -> Stamp | None:
         """The mark. Unless the oldest came first, an early page may have changed while the walk was paused."""
+        if self.held:
+            return None
         return self.newest if self.ascending else self.newest_at_first
 
-    def has_come_round(self, cursor: Any, items: list[Item]) -> bool:
-        """Whether the cursor 0 fetched the first page again. Some servers end with it, and others count from it."""
-        return (
-            cursor in (0, "0") and self.pages > 0 and self.first == (anchor_of(items[0]) if items else None)
-        )
-
-    def advance(self, cursor: Any, items: list[Item], *, resumed: bool) -> None:
+    def advance(self, cursor: Any, items: list[Listed], *, resumed: bool) -> None:
         """Take in the items of a page that were not read before."""
         for item in items:
             # What changed after the walk began says nothing of the pages that were read before it did.
@@ -55,5 +61,5 @@ class Walk(BaseModel):
         self.cursor = cursor
 
 
-def anchor_of(item: Item) -> str:
+def anchor_of(item: Listed) -> str:
     return hashlib.sha256(repr((item.id, item.stamp)).encode()).hexdigest()[:16]

@@ -22,6 +22,7 @@ OWN_FOLDER = ".kernel-loader"
 _STATE_FILE = "state.json"
 _PLANNED_FILE = "planned.txt"
 _FORMAT = 1
+_LATER_KEYS = ("paging", "first_page", "full_pages", "since", "details")
 _MAX_STATE_BYTES = 256 * 1024 * 1024
 
 
@@ -32,6 +33,8 @@ class _Stored(BaseModel):
     files: list[str] = []
     versions: dict[str, str] = {}
     """Of each file, as it was written. Where one is missing, the file may have been edited."""
+    listed: dict[str, str] = {}
+    doubt: str | None = None
 
 
 class SyncState:
@@ -45,6 +48,10 @@ class SyncState:
         self.unfinished: Walk | None = None
         self.files: dict[str, str] = {}
         """The version of each file that a sync wrote."""
+        self.listed: dict[str, str] = {}
+        """For each file that has all its details, a hash of its item as it was then listed."""
+        self.doubt: str | None = None
+        """Why the last walk may have missed items."""
         self.void: str | None = None
         """Why what was remembered no longer holds."""
         self.inherited = False
@@ -88,9 +95,15 @@ class SyncState:
             unfinished = None  # a cursor may be the next page's whole address, token and all
         versions = {name: version for name, version in sorted(files.items()) if version}
         state = _Stored(
-            fingerprint=self._fingerprint, unfinished=unfinished, files=sorted(files), versions=versions
+            fingerprint=self._fingerprint,
+            unfinished=unfinished,
+            files=sorted(files),
+            versions=versions,
+            listed={name: self.listed[name] for name in versions if name in self.listed},
+            doubt=self.doubt,
         )
-        _write(self._state_path, state.model_dump(exclude=None if unfinished else {"unfinished"}))
+        unset = {name for name in ("unfinished", "listed", "doubt") if not getattr(state, name)}
+        _write(self._state_path, state.model_dump(exclude=unset))
         with storage_errors(self._state_path):
             self._state_path.with_name(_PLANNED_FILE).unlink(missing_ok=True)
         if self.mark is not None:
@@ -111,6 +124,8 @@ class SyncState:
         self.exposes_a_secret = isinstance(url, str) and self._endpoint.clean_data(url) != url
         if state and state.fingerprint != self._fingerprint:
             return self.forget("the source's address, tool, arguments or mapping changed")
+        if state:
+            self.listed, self.doubt = state.listed, state.doubt
         if mark is not None:
             addresses = (shown_url(self._source), self._source.config.url, self._endpoint.url)
             if url not in addresses or mark.get("tool") != self._source.config.tool:
@@ -131,7 +146,8 @@ def stored_state(folder: Path) -> dict[str, Any]:
         since = (_read(folder, MARK_FILE) or {}).get("since")
         if timestamps.position(since) is not None:
             found["revision"] = since
-        if (_read(folder, f"{OWN_FOLDER}/{_STATE_FILE}") or {}).get("unfinished"):
+        state = _read(folder, f"{OWN_FOLDER}/{_STATE_FILE}") or {}
+        if state.get("unfinished") or state.get("doubt"):
             found["unfinished"] = True
     return found
 
@@ -140,6 +156,9 @@ def _fingerprint(source: Source, endpoint: Endpoint) -> str:
     config = source.config
     mapping = [group.known() for group in (config.arguments, config.response, config.item)]
     parts = [endpoint.identity, config.tool, config.extra_arguments, mapping, list(config.item.sections)]
+    # Only where they are set, so that a source which has none of these keeps the mark of an earlier release.
+    if later := {key: value for key, value in config.known().items() if key in _LATER_KEYS}:
+        parts.append(later)
     # Slow to compute, in case a variable with an innocent name holds a password that could be guessed.
     text = json.dumps(parts, sort_keys=True).encode()
     return hashlib.pbkdf2_hmac("sha256", text, b"kernel-loader", 20_000, 8).hex()
