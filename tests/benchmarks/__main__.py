@@ -9,7 +9,17 @@ from pathlib import Path
 
 from collection import ENTRIES
 
-SUITES = ["speed", "shapes", "quality", "brief", "team", "replay", "indexing", "compare_definitions"]
+SUITES = [
+    "speed",
+    "fields",
+    "shapes",
+    "quality",
+    "brief",
+    "team",
+    "replay",
+    "indexing",
+    "compare_definitions",
+]
 """Each is a module here, with `run(scratch, options)`."""
 
 

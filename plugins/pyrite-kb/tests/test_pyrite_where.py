@@ -104,7 +104,7 @@ def test_what_cannot_match_is_explained(films):
         ]
     assert "Did you mean Films" in listed(films, folder="flims")["warnings"][0]
     assert listed(films, where={"seen": {"gte": "2025-01-01"}})["warnings"] == [
-        "1 have a seen that cannot be compared with dates."
+        "1 left out for a seen that cannot be compared with dates."
     ]
     assert "warnings" not in listed(films, where={"director": "Nobody"})
 
@@ -152,7 +152,7 @@ def test_a_write_shows_at_once_and_a_token_learns_no_hidden_field(project):
 @pytest.mark.slow
 def test_pages_of_many_entries_agree_with_a_plain_sort(project):
     chance = random.Random(0)
-    sizes = {f"n{n}": size for n, size in enumerate(chance.sample(range(5000), 1200))}
+    sizes = {f"n{n}": size for n, size in enumerate(chance.sample(range(5000), 2400))}
     for name, size in sizes.items():
         project.note(name, size=size, weight=-size)
     with project.host() as host:
@@ -168,6 +168,13 @@ def test_pages_of_many_entries_agree_with_a_plain_sort(project):
             page = {"offset": offset, "limit": limit, "sort_by": "weight", "sort_order": "asc"}
             reply = listed(host, where={"size": {"gte": low, "lt": high}}, **page)
             assert (ids(reply), reply["total"]) == (wanted[offset : offset + limit], len(wanted))
+            for where in ({"size": {"gte": low, "lt": high}}, {"size": {"not": {"gte": high}, "gte": low}}):
+                hits = host.call("kb_search", query="note", mode="keyword", where=where, limit=200)
+                assert set(ids(hits, "results")) <= set(wanted) and hits["total"] == len(wanted)
+        for limit in (100, 4000):
+            where, above = {"size": {"not": {"lt": limit}}}, sum(size >= limit for size in sizes.values())
+            assert listed(host, where=where)["total"] == above
+            assert host.call("kb_search", query="*", mode="keyword", where=where)["total"] == above
 
 
 def test_the_script_or_kb_yaml_chooses_the_stemmer(project):

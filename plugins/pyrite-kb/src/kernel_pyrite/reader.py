@@ -15,7 +15,7 @@ from kernel.kit.watch import signature
 from kernel_pyrite import serializers
 from kernel_pyrite.index import link_graph, scan
 from kernel_pyrite.index.catalog import Catalog
-from kernel_pyrite.index.fields import FieldIndex
+from kernel_pyrite.index.fields import ALL, FieldIndex, Keys
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.model.entry import WIKILINK, Entry, Link, Ref, name_key, normal
 from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter, KbNotFound
@@ -99,14 +99,20 @@ class ScopedReader:
         kb_name, statuses = self.name_of(kb_name), [*map(normal, _listed(status))]
         index = FieldIndex(self.catalog, kb_name, is_asked=False)
         keys = index.matching([*conditions_of(where), *equal("tags", tag)])
-        found = self.catalog.of_type(kb_name, _listed(entry_type), statuses, keys)
+        found = self.catalog.of_type(
+            kb_name, _listed(entry_type), statuses, None if keys.all_but else keys.listed
+        )
+        found = [entry for entry in found if entry.key in keys] if keys.all_but and keys.listed else found
         if not sort_by:
             return found
         by_key = {entry.key: entry for entry in found}
-        return [by_key[key] for key in index.in_order(set(by_key), sort_by, False, len(found))]
+        return [
+            by_key[key]
+            for key in index.in_order(Keys(set(by_key), all_but=False), sort_by, False, len(found))
+        ]
 
     def counts(self, field: str, kb_name: str | None = None) -> list[tuple[Any, int]]:
-        return FieldIndex(self.catalog, self.name_of(kb_name), is_asked=False).counts(None, field)[0]
+        return FieldIndex(self.catalog, self.name_of(kb_name), is_asked=False).counts(ALL, field)[0]
 
     def search(
         self,

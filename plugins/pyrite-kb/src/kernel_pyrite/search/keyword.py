@@ -1,6 +1,6 @@
 """Parsed queries and filters as tantivy queries."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -8,11 +8,13 @@ from tantivy import FieldType, Occur, Query, Searcher
 
 from kernel.kit.fulltext import all_of, any_of, stem
 from kernel_pyrite.index.documents import FIELDS, day_number, facet
+from kernel_pyrite.index.fields import ALL, Keys
 from kernel_pyrite.search.query import Group, Node, Term, stemmed
 
 TITLE_WEIGHT = 0.4
 _CLOSE_WEIGHT, _CLOSE_WORDS, _MOST_PAIRS = 0.15, 3, 24
 _PREFIX_WORDS = 30
+_MOST_KEYS = 1500
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,13 @@ class Filters:
     first_day: str = ""
     last_day: str = ""
     without: Sequence[int] = ()
-    only: Collection[int] | None = None
-    """The keys of the entries to search among."""
+    only: Keys = ALL
+    """The entries to search among."""
+
+    @property
+    def is_sifted(self) -> bool:
+        """Whether `only` is left out of the query and applied to its hits, which is quicker for many keys."""
+        return len(self.only.listed) > _MOST_KEYS
 
 
 @dataclass(frozen=True)
@@ -53,8 +60,10 @@ def filter_query(filters: Filters) -> Query:
         clauses.append((Occur.Must, days if first <= last else Query.empty_query()))
     if filters.without:
         clauses.append((Occur.MustNot, FIELDS.among(filters.without)))
-    if filters.only is not None:
-        clauses.append((Occur.Must, FIELDS.among(filters.only)))
+    if not (filters.only.is_all or filters.is_sifted):
+        clauses.append(
+            (Occur.MustNot if filters.only.all_but else Occur.Must, FIELDS.among(filters.only.listed))
+        )
     return Query.const_score_query(Query.boolean_query(clauses), 0)
 
 

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from tantivy import Occur, Query, Searcher
 
-from kernel.kit.fulltext import all_of, any_of, best, stem, tokens
+from kernel.kit.fulltext import Hits, all_of, any_of, best, stem, tokens
 from kernel.kit.text import STOP_WORDS
 from kernel_pyrite.index.documents import FIELDS
+from kernel_pyrite.index.fields import ALL
 from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query
 from kernel_pyrite.search.query import Group, Node, is_plain, required
 
@@ -40,9 +42,9 @@ class Lookup:
             every = self._builder.build(Group("AND", several))
             clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
             clauses.append((Occur.Should, self._builder.together(several)))
-            complete = best(self.searcher, all_of(every, *within), 1).total
+            complete = self._best(all_of(every, *within), 1).total
         clauses += [(Occur.Should, query) for query in self._naming]
-        scores, total = best(self.searcher, Query.boolean_query(clauses), limit)
+        scores, total = self._best(Query.boolean_query(clauses), limit)
         # A word that is only spelt nearly so is too weak a sign to outrank an entry's meaning.
         tiers = (
             {} if self.fuzzy else {key: int(score // _TIER) + (not several) for key, score in scores.items()}
@@ -54,18 +56,18 @@ class Lookup:
         """The entries whose title, alias or id is the query, in that order."""
         required_only = Query.const_score_query(self._required, 0)
         query = all_of(any_of(*self._naming), self._allowed, required_only)
-        return list(best(self.searcher, query).scores)
+        return list(self._best(query).scores)
 
     @property
     def restriction(self) -> Hashable:
         """Equal for two lookups whose `allowed_keys` are."""
-        only = None if self.filters.only is None else frozenset(self.filters.only)
-        return repr((replace(self.filters, without=(), only=None), required(self.node), self.languages)), only
+        only = frozenset(self.filters.only.listed), self.filters.only.all_but
+        return repr((replace(self.filters, without=(), only=ALL), required(self.node), self.languages)), only
 
     def allowed_keys(self) -> list[int]:
         """Every entry that the filters, quotes and operators let through. `filters.without` is not applied."""
         query = all_of(filter_query(replace(self.filters, without=())), self._required)
-        return list(best(self.searcher, query).scores)
+        return list(self._best(query).scores)
 
     def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
         """BM25 for the words that are most meaningful of `texts`. The first text counts most."""
@@ -80,6 +82,13 @@ class Lookup:
                 weights[term] = weights.get(term, 0) + counts[term] * share
         terms = [FIELDS.term("text", term, weight) for term, weight in weights.items()]
         return best(self.searcher, all_of(any_of(*terms), FIELDS.among(among)), len(among)).scores
+
+    def _best(self, query: Query, limit: int | None = None) -> Hits:
+        if not self.filters.is_sifted:
+            return best(self.searcher, query, limit)
+        scores = best(self.searcher, query).scores
+        kept = self.filters.only.among(scores)
+        return Hits({key: scores[key] for key in islice(filter(kept.__contains__, scores), limit)}, len(kept))
 
     def _rarity(self, term: str) -> float:
         """0 for a word of one entry alone, which leads to no other."""

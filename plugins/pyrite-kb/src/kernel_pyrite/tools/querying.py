@@ -55,12 +55,12 @@ def kb_list_entries(
         return wanted.entries(cast("Order", sort_by), descending, entry_type=entry_type)
     index = FieldIndex(reader.catalog, reader.name_of(kb_name))
     keys = index.matching([*conditions, *equal("type", entry_type)])
-    total = index.size() if keys is None else len(keys)
+    total = index.size(keys)
     if count_by:
         counts, having = index.counts(keys, count_by)
         paged = page("counts", [{"value": value, "count": n} for value, n in counts], capped(limit), offset)
         return paged | {"total_entries": total, "without_value": total - having} | reader.skipped(kb_name)
-    ordered = index.in_order(keys, sort_by, descending, min(offset + capped(limit), total))[offset:]
+    ordered = index.in_order(keys, sort_by, descending, offset + capped(limit))[offset:]
     found = reader.catalog.entries(ordered, bodies=wanted.has_bodies or open_items)
     if not open_items:
         return wanted.rows(found, total)
