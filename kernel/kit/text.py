@@ -87,7 +87,7 @@ def headline(text: str, length: int = 300) -> str:
 
 def split_identifiers(text: str) -> str:
     """`text` with a space at each joint of camelCase and snake_case."""
-    return _JOINT.sub(r" \g<0>", text).replace("_", " ")
+    return _JOINT.sub(lambda joint: f" {joint[0]}", text).replace("_", " ")  # a template is far slower
 
 
 def identifiers(text: str) -> list[str]:

@@ -25,6 +25,8 @@ from kernel_notes.source.parts import Part
 FILES = Fields(text="stems", defines="exact")
 PARTS = Fields(text="stems", names="stems", start="number", end="number")
 COMMITS = Fields(subject="stems", body="stems")
+DECLARED = ";"
+"""Follows a name in `defines` where the file has only its prototype."""
 _OLD_TEXTS, _OLD_TEXTS_A_PATH = 2000, 3
 """How many texts are kept that no checkout has now, so that a switch back to their branch finds them."""
 _T = TypeVar("_T")
@@ -135,7 +137,11 @@ class Cache:
         def parts() -> Iterator[Document]:
             for text in texts:
                 bodies = [prepare("\n".join(text.lines[each.start - 1 : each.end])) for each in text.parts]
-                defined = {name_key(each.name) for each in text.symbols if each.kind != "section"}
+                defined = {
+                    name_key(each.name) + DECLARED * (each.kind == "declaration")
+                    for each in text.symbols
+                    if each.kind != "section"
+                }
                 wholes.append((text.key, {"text": bodies, "defines": sorted(defined)}))
                 rows.append((text.key, text.path, to_json(text.facts), to_json(text.symbols)))
                 for (start, end, names), body in zip(text.parts, bodies, strict=True):

@@ -51,14 +51,7 @@ def _on_topic(served: Served, ranking: Ranking, topic: str) -> Iterator[Finding]
         yield served.file(
             path, hits, why=reasons(ranking, path), section="code", weight=weight, symbols=names
         )
-    leaders = likelihoods(dict(islice(code.items(), _LEADERS)))
-    for place, test in enumerate(rank_tests(served.view, leaders, symbols, ranking.files(["test"]))[:_TESTS]):
-        why, arguments = "; ".join(list(test.reasons.values())[:3]), {"path": test.path}
-        # Rust keeps a file's tests in the file itself, which is then in the brief twice.
-        name = test.path + "#tests" * (test.path in code)
-        yield served.finding(
-            name, "test", "code_symbol", arguments, why=why, section="tests", weight=0.9 - place / 50
-        )
+    yield from _tests(served, ranking, code, symbols)
     yield from _documents(served, ranking)
     like = (
         each for each in ranking.commits()[:10] if coverage(topic, f"{each[0].subject} {each[0].body}") > 0.25
@@ -67,19 +60,26 @@ def _on_topic(served: Served, ranking: Ranking, topic: str) -> Iterator[Finding]
         yield served.commit(commit, files, why="an earlier commit like this task", weight=0.5)
 
 
-def likelihoods(scores: Scores) -> Scores:
-    """How likely each file is to be the one to change, as shares of 1."""
-    odds = {path: math.exp(score - max(scores.values())) for path, score in scores.items()}
-    return {path: each / sum(odds.values()) for path, each in odds.items()}
+def _tests(
+    served: Served, ranking: Ranking, code: Scores, symbols: dict[str, list[str]]
+) -> Iterator[Finding]:
+    # Each file counts by how likely it is to be the one to change.
+    odds = {path: math.exp(score - max(code.values())) for path, score in islice(code.items(), _LEADERS)}
+    leaders = {path: each / sum(odds.values()) for path, each in odds.items()}
+    ranked = rank_tests(served.view, leaders, symbols, ranking.files(["test"]))
+    # Files of test cases match a topic more easily than the programs that run them, and would crowd those out.
+    programs = [each for each in ranked if each.path in served.view.facts][:_TESTS]
+    cases = [each for each in ranked if each.path not in served.view.facts][: max(2, _TESTS - len(programs))]
+    for place, test in enumerate(sorted(programs + cases, key=lambda each: -each.score)):
+        why, arguments = "; ".join(list(test.reasons.values())[:2]), {"path": test.path}
+        # Rust keeps a file's tests in the file itself, which is then in the brief twice.
+        name, weight = test.path + "#tests" * (test.path in code), 1 - place / 100
+        yield served.finding(name, "test", "code_symbol", arguments, why=why, section="tests", weight=weight)
 
 
 def _documents(served: Served, ranking: Ranking) -> Iterator[Finding]:
     """Documents, and files such as configuration, that hold much of the topic or that it names."""
-    signals, count = ranking.signals, 0
-    for path in islice(filter(served.is_ours, ranking.files(["document", "other"])), 2 * _DOCUMENTS):
-        telling = list(signals.words)[:12]
-        held = sum(signals.rarity[word] for word in signals.words_of(path))
-        if path in signals.named or held > 0.5 * sum(signals.rarity[word] for word in telling) > 0:
-            yield served.file(path, hits_in(ranking, path, 1), why=reasons(ranking, path), weight=0.55)
-            if (count := count + 1) == _DOCUMENTS:
-                return
+    signals = ranking.signals
+    best = islice(filter(served.is_ours, ranking.files(["document", "other"])), 2 * _DOCUMENTS)
+    for path in [path for path in best if path in signals.named or signals.share_of(path) > 0.5][:_DOCUMENTS]:
+        yield served.file(path, hits_in(ranking, path, 1), why=reasons(ranking, path), weight=0.55)

@@ -12,8 +12,10 @@ from kernel_notes.search.topic import read_topic
 from kernel_notes.source.kinds import Kind
 
 # Fitted to commits that were replayed on public repositories: see docs/benchmarks.md.
-WEIGHTS = {"text": 1.6, "phrases": 0.5, "path": 1.6, "history": 2.7, "activity": 0.3}
-_PASSAGE, _DEFINES, _NAMED, _QUOTES, _ASIDE = 1.6, 0.9, 4.0, 2.0, -1.2
+_TEXT, _PHRASES, _PATH, _HISTORY, _ACTIVITY = 1.4, 0.65, 1.35, 2.4, 0.15
+_BEST_PART, _NEXT_PARTS = 1.6, 0.45
+_DEFINES, _QUOTES, _SCOPE, _RECENT, _ASIDE, _UNPARSED = 0.8, 1.5, 1.7, 0.3, -1.05, -0.65
+_NAMED = 3
 _EXACT = 10
 """For the file that defines a name, when that name is the whole topic."""
 _BY_KIND: dict[Kind, float] = {"code": 0, "document": -0.5, "test": -1.2, "other": -2}
@@ -39,22 +41,20 @@ class Ranking:
             if of[path] in kinds and f"{path}/".startswith(folder) and self.view.may_see(path)
         ]
         scores = {path: _BY_KIND[of[path]] + self._outright(path) for path in pool}
-        history = {path: math.sqrt(each) for path, each in signals.history.items()}
         activity = {path: math.log1p(self.view.past.activity.get(path, 0)) for path in pool}
-        for name, values in (
-            ("text", signals.text),
-            ("phrases", signals.phrases),
-            ("path", signals.path),
-            ("history", history),
-            ("activity", activity),
+        for values, weight in (
+            (signals.text, _TEXT),
+            (signals.phrases, _PHRASES),
+            (signals.path, _PATH),
+            (signals.history, _HISTORY),
+            (activity, _ACTIVITY),
         ):
-            add_scaled(scores, values, WEIGHTS[name])
-        leaders = sorted(scores, key=lambda path: -scores[path])[:_LOOKED_INTO]
-        add_scaled(
-            scores,
-            {path: found[0].score for path, found in self.passages(leaders).items() if found},
-            _PASSAGE,
-        )
+            _add_scaled(scores, values, weight)
+        parts = self.passages(sorted(scores, key=lambda path: -scores[path])[:_LOOKED_INTO])
+        for chosen, weight in ((slice(1), _BEST_PART), (slice(1, 4), _NEXT_PARTS)):
+            _add_scaled(
+                scores, {path: sum(each.score for each in parts[path][chosen]) for path in parts}, weight
+            )
         return dict(sorted(scores.items(), key=lambda each: -each[1]))
 
     def passages(self, paths: Collection[str]) -> dict[str, list[Passage]]:
@@ -77,17 +77,20 @@ class Ranking:
 
     def _outright(self, path: str) -> float:
         """The evidence that counts in itself, and not by how it compares with other files'."""
-        signals = self.signals
+        signals, view, scope = self.signals, self.view, self.topic.scope
         return (
             _DEFINES * min(signals.defines.get(path, 0), 1.5)
             + _QUOTES * min(signals.quotes.get(path, 0), 1)
             + (_NAMED * signals.named[path].weight if path in signals.named else 0)
+            + _SCOPE * bool(scope and scope in re.split(r"[/.]", path.lower()))
+            + (_RECENT * 0.5 ** (view.past.places[path][0] / 30) if path in view.past.places else 0)
+            + _UNPARSED * (view.listing.kinds[path] == "code" and path not in view.facts)
             + _ASIDE * bool(_BESIDE_THE_PRODUCT.search(path))
             + _EXACT * (path in signals.defining.get(self.topic.only_name, ()))
         )
 
 
-def add_scaled(scores: Scores, values: Scores, weight: float) -> None:
+def _add_scaled(scores: Scores, values: Scores, weight: float) -> None:
     """Add `values` to `scores`, scaled so that the best of them adds `weight`."""
     shared = scores.keys() & values.keys()
     if top := max(map(values.__getitem__, shared), default=0):

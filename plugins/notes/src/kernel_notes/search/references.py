@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tantivy import Query
 
 from kernel import Unreadable, current_call, near
-from kernel.kit.fulltext import best, tokens
-from kernel_notes.index.cache import FILES, name_key
+from kernel.kit.fulltext import any_of, best, tokens
+from kernel_notes.index.cache import DECLARED, FILES, name_key
 from kernel_notes.index.view import View
 from kernel_notes.source.languages.base import Symbol, one_line
 from kernel_notes.source.parts import enclosing
@@ -42,10 +42,13 @@ def definitions_of(view: View, name: str) -> list[Definition]:
     """Those in the product first. Letter case counts only if something is spelled exactly so."""
     found = [
         Definition(path, symbol)
-        for path in _files(view, FILES.term("defines", name_key(name)))
+        for path in _files(
+            view, any_of(*(FILES.term("defines", name_key(name) + end) for end in ("", DECLARED)))
+        )
         for symbol in view.symbols(path)
         if symbol.name.casefold() == name.casefold()
     ]
+    found.sort(key=lambda each: each.symbol.kind == "declaration")
     return [each for each in found if each.symbol.name == name] or found
 
 

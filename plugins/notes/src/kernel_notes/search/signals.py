@@ -49,7 +49,7 @@ class Signals:
         self.rarity = {word: math.log(1 + (total - n + 0.5) / (n + 0.5)) for word, n in counts.items()}
         # A word that many of this project's commits use says little about any one task.
         weights = {
-            word: weight / (1 + P["said"] * said[word] / (commits + 20))
+            word: weight / (1 + 5 * said[word] / (commits + 20))
             for word, weight in topic.words.items()
             if counts[word] or said[word] or word in in_bodies or word in view.listing.by_word
         }
@@ -160,8 +160,8 @@ class Signals:
         """The commits most like the topic, by their place in the history, the best first."""
         query = any_of(
             self.words_in(COMMITS, "subject"),
-            self.words_in(COMMITS, "body", P["body"]),
-            self._phrases_in(COMMITS, "subject", P["cphrase"]),
+            self.words_in(COMMITS, "body", 0.3),
+            self._phrases_in(COMMITS, "subject", 0.3),
         )
         with self.view.cache.commits.searching() as searcher:
             found = best(searcher, query, limit).scores
@@ -175,22 +175,17 @@ class Signals:
         top = max(self.commits.values(), default=1)
         for place, score in self.commits.items():
             files = self.view.past.files[place]
-            weight = (
-                (score / top) ** P["pow"]
-                * (P["old"] + 0.5 ** (place / P["half"]))
-                / max(len(files), 2) ** P["nf"]
-            )
-            for path in files:
-                if path in self.view.files:
-                    found[path] += weight
-        return found
+            freshness = 0.3 + 0.5 ** (place / 1000)
+            for path in filter(self.view.files.__contains__, files):
+                found[path] += (score / top) ** 2 * freshness / math.sqrt(max(len(files), 2))
+        return {path: math.sqrt(each) for path, each in found.items()}
 
     def passages(self, paths: Collection[str]) -> dict[str, list[Passage]]:
         """The parts of these files that match, the best first."""
         wanted = any_of(
             self.words_in(PARTS, "text"),
-            self.words_in(PARTS, "names", P["names"]),
-            self._phrases_in(PARTS, "text", P["pphrase"]),
+            self.words_in(PARTS, "names", 0.4),
+            self._phrases_in(PARTS, "text", 0.3),
         )
         query = all_of(wanted, PARTS.among({self.view.files[path].key for path in paths}))
         with self.view.cache.parts.searching() as searcher:
@@ -205,25 +200,17 @@ class Signals:
 
     def words_of(self, path: str) -> list[str]:
         """Which of the topic's most telling words the file has."""
-        only = FILES.among([self.view.files[path].key])
+        return [word for word, keys in self._telling.items() if self.view.files[path].key in keys]
+
+    def share_of(self, path: str) -> float:
+        """How much of what those words say the file has, from 0 to 1."""
+        whole = sum(self.rarity[word] * self.words[word] for word in self._telling)
+        return sum(self.rarity[word] * self.words[word] for word in self.words_of(path)) / (whole or 1)
+
+    @cached_property
+    def _telling(self) -> dict[str, dict[int, float]]:
         with self.view.cache.files.searching() as searcher:
-            telling = list(self.words)[:12]
-            return [
-                word for word in telling if best(searcher, all_of(FILES.term("text", word), only), 1).total
-            ]
+            return {word: best(searcher, FILES.term("text", word)).scores for word in list(self.words)[:10]}
 
     def _of_code(self, scores: Scores) -> Scores:
         return {path: score for path, score in scores.items() if self.view.listing.kinds[path] == "code"}
-
-
-P = {
-    "said": 5,
-    "body": 0.3,
-    "cphrase": 0.3,
-    "pow": 2,
-    "old": 0.3,
-    "half": 1000,
-    "nf": 0.5,
-    "names": 0.3,
-    "pphrase": 0.3,
-}

@@ -1,21 +1,20 @@
 """The tests likeliest to matter to a change: changed together, named alike, referring to it, nearest by import."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from kernel.kit.fulltext import all_of, any_of, best, tokens
 from kernel_notes.index.cache import FILES
 from kernel_notes.index.view import View
-from kernel_notes.search.ranking import add_scaled
 from kernel_notes.search.signals import Scores
 from kernel_notes.source.roles import is_runnable
 from kernel_notes.source.tree import base
 
 # Fitted with those of the ranking.
-WEIGHTS = {"together": 3.0, "named": 1.0, "refers": 0.7, "imports": 0.4}
-_TOPIC = 4.0
+WEIGHTS = {"together": 3.6, "named": 1.8, "refers": 0.5, "imports": 1.0}
+_TOPIC, _TOPIC_RANGE, _ON_TOPIC = 0.66, 6, 40
 _MOST_NAMES = 20
 _DEPTH = 3
 
@@ -37,16 +36,15 @@ def rank_tests(
             each = found.setdefault(test, Test(test))
             each.score += weight * WEIGHTS[signal] * value
             each.reasons.setdefault(signal, why)
-    on_topic = {path: score for path, score in list(topical.items())[:30] if is_run(view, path)}
+    on_topic = list(islice((path for path in topical if is_run(view, path)), _ON_TOPIC))
     for place, path in enumerate(on_topic):
         each = found.setdefault(path, Test(path))
+        each.score += _TOPIC * max(topical[path] - topical[on_topic[0]] + _TOPIC_RANGE, 0)
         if place < 3 or not each.reasons:
-            each.reasons["topic"] = "matches the topic"
-    scores = {path: each.score for path, each in found.items()}
-    floor = min(0, *on_topic.values(), 0)
-    add_scaled(scores, {path: score - floor for path, score in on_topic.items()}, _TOPIC)
-    ranked = sorted(filter(view.may_see, found), key=lambda path: (-scores[path], path))
-    return [Test(path, scores[path], found[path].reasons) for path in ranked]
+            each.reasons = {"topic": "matches the topic"} | each.reasons
+    return sorted(
+        (each for each in found.values() if view.may_see(each.path)), key=lambda it: (-it.score, it.path)
+    )
 
 
 def is_run(view: View, path: str) -> bool:
@@ -60,22 +58,20 @@ def evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[st
     partners = {
         test: count for test, count in view.history(path).partners.most_common() if is_run(view, test)
     }
+    most = max(partners.values(), default=0)
     for test, count in partners.items():
-        share = count / (max(partners.values()) + 1)
-        yield (
-            test,
-            "together",
-            math.sqrt(share),
-            f"changed with {name} {'once' if count == 1 else f'{count} times'}",
-        )
+        # A test that changes with everything says less than one that changes only with this file.
+        share = 0.75 * count / (len(view.past.places[test]) + 2) + 0.25 * count / (most + 1)
+        yield test, "together", share, f"changed with {name} {'once' if count == 1 else f'{count} times'}"
     if path not in graph.roles:
         return
     if path in graph.self_tested or is_run(view, path):
         yield path, "named", 3, "holds tests of its own"
-    for test in graph._named.get(path, ()):
+    for test in graph.named_after(path):
         yield test, "named", 1, f"named after {name}"
+    symbols = [name for name in symbols if not name.rpartition(".")[2].startswith("_")]
     for test, value in _referring(view, path, symbols).items():
-        yield test, "refers", value, f"refers to {', '.join(symbols[:2]) or f'what {name} defines'}"
+        yield test, "refers", value, f"refers to {' or '.join(symbols[:2]) or f'what {name} defines'}"
     levels = defaultdict(
         lambda: _DEPTH + 1, graph.reach([path], _DEPTH) | dict.fromkeys(graph.tests_of(path), 1)
     )

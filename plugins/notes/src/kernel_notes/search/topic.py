@@ -27,6 +27,7 @@ _CODE_SHAPED = re.compile(r"[a-z0-9]_|_[A-Za-z]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
 _FRAME = re.compile(r"""([\w.@+~/\\-]{1,300}+)(?:", line |:line |:|\(| on line )(\d{1,7})""")
 _MODULE = re.compile(r"(?<![\w.:\\])\w{1,80}+(?:(?:\.|::|\\)\w{1,80}+){1,12}")
 _ONLY_NAME = re.compile(r"`?(?:\w{1,80}+(?:\.|::|#|->)){0,8}([\w$]{1,80}+[?!]?)(?:\(\))?`?")
+_SCOPE = re.compile(r"\W{0,3}(?:\w{1,20}\()?([\w-]{1,40})[\]):]")
 _QUOTE = re.compile(
     r"""(?i:error|exception|panic|fatal|warning)\w*\]?: +(.{12,200})|["`]([^"`\n]{12,200})["`]"""
 )
@@ -49,6 +50,8 @@ class Topic:
     lines: dict[str, int] = field(default_factory=dict)
     """The line that a traceback gives for a path."""
     modules: list[list[str]] = field(default_factory=list)
+    scope: str = ""
+    """The part of the project that the headline begins with, as in `[parser]`, `parser:` or `fix(parser):`."""
     only_name: str = ""
     """Set if the whole topic can be one name, such as `Card.charge()` or `late fine`."""
 
@@ -69,6 +72,8 @@ def read_topic(text: str) -> Topic:
     quoted = dict.fromkeys(each[1] or each[2] for each in _QUOTE.finditer(plain))
     topic.quotes = [words[:16] for words in map(tokens, list(quoted)[:200]) if len(words) >= 4][:_MOST_QUOTES]
     topic.modules = [re.split(r"\.|::|\\", each) for each in dict.fromkeys(_MODULE.findall(plain))][:200]
+    if scope := _SCOPE.match(headline):
+        topic.scope = scope[1].lower()
     if only := _ONLY_NAME.fullmatch(plain):
         topic.only_name = only[1]
     elif len(typed := plain.split()) in (2, 3) and all(map(str.isalnum, typed)):

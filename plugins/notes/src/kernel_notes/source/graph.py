@@ -50,7 +50,10 @@ class Graph:
         own = [path] if path in self.self_tested or path in self._runnable else []
         beside = self._go_tests.get(parent(path), []) if path.endswith(".go") else []
         importing = [each for each in self.importers.get(path, ()) if each in self._runnable]
-        return list(dict.fromkeys([*own, *self._named.get(path, ()), *beside, *importing]))
+        return list(dict.fromkeys([*own, *self.named_after(path), *beside, *importing]))
+
+    def named_after(self, path: str) -> list[str]:
+        return self._named.get(path, [])
 
     def tests_for(self, paths: Collection[str]) -> list[str]:
         """The tests of each path in turn, then those that reach one through a helper or a conftest.py."""

@@ -25,6 +25,7 @@ _CLASS_TEST = re.compile(
     r"(?:^|/)(?:Test([A-Z]\w*)(?=\.java)|(\w+?)(?:Tests?|IT(?=\.java|\.kt)|TestCase))\.(?:java|kt|cs|php|swift|cpp)$"
 )
 _CLASS_SPEC = re.compile(r"(?:^|/)(\w+?)(?:Specs?|Facts|Cest)\.(?:kt|cs|php|swift)$")
+_UNITTEST = re.compile(r"/test(?!ing|utils?|case|base|data|lib)(\w+)\.py$")
 _JVM_TEST_SET = re.compile(r"(?:^|/)src/(?:it|test\w+|\w+Test)/(?:java|kotlin)/")
 _OWN_TEST_FOLDER = re.compile(
     r"(?:^|/)(?:(?:[\w.]*Tests|[\w.]+\.Tests?(?:\.\w+)?)/.*\.(?:cs|swift|php)|spec/.*\.(?:rb|php)|unittests?/.*\.(?:[ch]|cc|cpp))$"
@@ -84,12 +85,14 @@ def is_runnable(path: str) -> bool:
     if _named_as_test(path) or _CLASS_SPEC.search(path):
         return True
     helper = re.search(r"(?:^|/)(?:helpers?|utils?|support|setup|common|mod)[./]", path)
+    if _UNITTEST.search(path):
+        return True
     return path.endswith((".rs", ".c", *CPP_SOURCES, *SCRIPTS)) and not helper
 
 
 def subject_of(test: str) -> str:
     """The stem of the file that a test is named after."""
-    found = _named_as_test(test) or _CLASS_SPEC.search(test)
+    found = _named_as_test(test) or _CLASS_SPEC.search(test) or _UNITTEST.search(test)
     return "".join(filter(None, found.groups())) if found else stem_of(test)
 
 

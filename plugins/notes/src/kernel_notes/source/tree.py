@@ -20,7 +20,11 @@ _NEVER = frozenset({"node_modules", "__pycache__", "site-packages"})
 _DOTTED_SOURCE = (".server", ".client")  # Remix and React Router
 _OUTPUT_BESIDE = {
     "target": {"Cargo.toml", "pom.xml"},
-    "vendor": {"go.mod"},
+    "vendor": {"go.mod", "composer.json", "Gemfile"},
+    "Pods": {"Podfile"},
+    "Carthage": {"Cartfile"},
+    "bin": {".csproj"},
+    "obj": {".csproj"},
     "dist": {"package.json"},
     "build": {"build.gradle", "build.gradle.kts"},
 }
@@ -191,7 +195,7 @@ class Tree:
         except OSError as error:
             self.problems[prefix or "."] = f"The folder cannot be listed: {error.strerror}."
             return []
-        if prefix and "pyvenv.cfg" in entries:
+        if prefix and ("pyvenv.cfg" in entries or "CMakeCache.txt" in entries):
             return []
         self.listed.append(f"{self.root}/{prefix}".rstrip("/"))
         if ".gitignore" in entries:
@@ -204,7 +208,8 @@ class Tree:
             if not name.isprintable():
                 self.problems[ascii(path)[1:-1]] = "The name is not printable UTF-8. Rename it."
             elif entry.is_dir(follow_symlinks=False):
-                built = name in _NEVER or any(mark in entries for mark in _OUTPUT_BESIDE.get(name, ()))
+                marks = tuple(_OUTPUT_BESIDE.get(name, ()))
+                built = name in _NEVER or (marks and any(each.endswith(marks) for each in entries))
                 hidden = name[0] == "." and name not in _DOTTED_SOURCE
                 if not (built or hidden or path == skip or rules.ignores(f"{self._prefix}{path}/")):
                     deeper.append((f"{path}/", rules))

@@ -22,6 +22,7 @@ from kernel_notes.storage.note import listed
 
 Reply = dict[str, Any]
 _MOST_HITS, _MOST_FILES_SHOWN = 50, 20
+_LONGEST_DOC = 800
 _COUNTED_CHARACTERS = 1_500_000
 """How much source is parsed only to count references, once the page is full."""
 
@@ -114,10 +115,10 @@ def symbol(repo: Repo, view: View, given: str, place: str, limit: int, offset: i
     reply: Reply = {"name": given, "definitions": _definitions(view, meant[offset : offset + limit])}
     if len(meant) > len(reply["definitions"]):
         reply["total_definitions"] = len(meant)
-    if len(every) > 1:
+    if (count := sum(each.symbol.kind != "declaration" for each in every)) > 1:
         narrow = "Give path, or Owner.name, to narrow it." if len(meant) > 1 else "Some may mean another."
         reply["ambiguous"] = (
-            f"{name} has {len(every)} definitions, and references go by name and imports, not by type. {narrow}"
+            f"{name} has {count} definitions, and references go by name and imports, not by type. {narrow}"
         )
     if not meant:
         reply["note"] = f"No definition of {given} is in {place or 'the project'}."
@@ -170,12 +171,16 @@ def _described(view: View, path: str) -> dict[Symbol, Reply]:
         return {}
     try:
         return {
-            each.symbol: {"signature": each.signature, "doc": each.doc}
+            each.symbol: {"signature": each.signature, "doc": _shortened(each.doc)}
             for each in describe(language, view.text(path))
         }
     except Unreadable as error:
         current_call().warn(f"{path}: {error.message}")
         return {}
+
+
+def _shortened(doc: str) -> str:
+    return doc if len(doc) <= _LONGEST_DOC else f"{doc[:_LONGEST_DOC]}… (the file has the rest)"
 
 
 def _checked(query: str) -> str:
