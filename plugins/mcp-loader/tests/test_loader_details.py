@@ -1,4 +1,8 @@
+import os
 import shutil
+import signal
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -6,8 +10,9 @@ from itertools import pairwise
 import anyio
 import pytest
 from loader_server import text_result, ticket, tickets
-from loader_support import FIXTURES, counts, warned
+from loader_support import FIXTURES, counts, eventually, warned
 from mcp import MCPError
+from mcp_types import CallToolResult, TextContent
 from starlette.responses import PlainTextResponse
 
 from kernel_loader.client.failures import tool_failure
@@ -163,6 +168,40 @@ def test_further_list_that_has_more_pages_than_were_read_says_so(site, serving):
     serving(1, lambda _: {"items": [{"text": "Hi"}], "hasMore": True})
     report = site.sync()
     assert warned(report, "says that there is more") and warned(report, "item.sections.Comments.body")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("blocks", "body"),
+    [
+        (["# Page"], "# Page"),
+        (["42"], "42"),
+        (["One", "Two"], "One\n\nTwo"),
+        (['{"body": "One"}', '{"body": "Two"}'], "One\n\nTwo"),
+    ],
+)
+def test_further_reply_may_be_plain_text_or_several_blocks(site, serving, blocks, body):
+    result = CallToolResult(content=[TextContent(text=each) for each in blocks])
+    serving(1, lambda _: result, item={"sections": {"More": {"path": "talk"}}})
+    site.sync()
+    assert site.documents()["T-1.md"].body == f"Text\n\n## More\n\n{body}"
+
+
+@pytest.mark.slow
+def test_ctrl_c_does_not_wait_for_the_calls_under_way(site, serving):
+    asked = serving(9, lambda _: anyio.sleep(60), timeout=600)
+    words, env = (
+        [sys.executable, "-m", "kernel", "loader", "sync", site.file],
+        {"KERNEL_HOME": str(site.home)},
+    )
+    with subprocess.Popen(words, cwd=site.root, env=os.environ | env, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: len(asked()) == 4)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30)
+        finally:
+            process.kill()
+    assert (len(asked()), site.mark()) == (4, None)
 
 
 @pytest.mark.slow

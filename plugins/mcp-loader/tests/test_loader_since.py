@@ -43,7 +43,7 @@ def test_zone_that_is_ambiguous_sets_no_mark_and_says_so(site):
         # Early enough for a server in any zone.
         ("2024-03-01T09:00:00Z", {"format": MINUTES}, "2024-02-29 21:00"),
         ("2024-03-01 09:00", {"format": "iso"}, "2024-02-29T19:00:00Z"),
-        ("2024-03-01 09:00", {"format": MINUTES, "zone": "Asia/Tokyo"}, "2024-03-01 09:00"),
+        ("2024-03-01 09:00", {"format": MINUTES, "zone": "asia/tokyo"}, "2024-03-01 09:00"),
         # 02:30 comes twice that night.
         ("2024-10-27T00:30:00Z", {"format": MINUTES, "zone": "Europe/Berlin"}, "2024-10-27 01:30"),
         ("2024-10-27T01:30:00Z", {"format": MINUTES, "zone": "Europe/Berlin"}, "2024-10-27 02:30"),
@@ -70,6 +70,7 @@ def test_any_value_stays_one_value_in_the_query(value, place):
         ({"since": {"query": "project = A"}}, "needs {since}"),
         ({"since": {"format": "yyyy-MM-dd"}}, "%Y, %m and %d"),
         ({"since": {"format": "iso", "zone": "../Mars"}}, "Europe/Berlin"),
+        ({"since": {"query": "[[" * 100_000}}, "over 10,000"),
         ({"since": {"overlap": 60}}, "needs since.format"),
         ({"paging": "time"}, "{seen}"),
         ({"paging": "pages"}, "'cursor', 'offset', 'page'"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kernel.kit.text import printable
 from kernel_loader.client.failures import SourceFailed, tool_failure
 from kernel_loader.sources import json_path
-from kernel_loader.sources.config import AUTO, ToolCall
+from kernel_loader.sources.config import AUTO, Detail, ToolCall
 from kernel_loader.sources.keys import squashed
 
 if TYPE_CHECKING:
@@ -43,10 +43,14 @@ class Page:
 
 def read_payload(result: "CallToolResult", call: ToolCall, clean: Clean) -> Any:
     """The JSON of a reply. Raises `SourceFailed` if the reply is an error, whether or not it is flagged as one."""
-    text = next((block.text for block in result.content if block.type == "text"), None)
+    texts = [block.text for block in result.content if block.type == "text"]
+    text = next(iter(texts), None)
     if result.is_error:
         raise tool_failure(call.tool, clean(text or "It gave no reason."))
-    payload = _payload(result.structured_content, text, call, clean)
+    structured = result.structured_content
+    if isinstance(call, Detail) and structured is None and texts[1:]:
+        structured = _of_blocks(texts, call)
+    payload = _payload(structured, text, call, clean)
     if call.response.error and (said := json_path.read(payload, call.response.error)):
         raise tool_failure(call.tool, clean(str(said)))
     return payload
@@ -139,13 +143,31 @@ def _payload(structured: Any, text: str | None, call: ToolCall, clean: Clean) ->
         structured, text = (None, inner) if isinstance(inner, str) else (inner, text)
     if structured is not None:
         return structured
+    if (parsed := _parsed(text or "")) is not None:
+        return parsed
+    if isinstance(call, Detail) and call.takes_whole_reply:
+        return text
+    raise SourceFailed(
+        f"The reply of {call.tool} is not JSON: {clean(text or '')[:200]!r}.",
+        suggestion="Name a tool that answers with structured content or with JSON text.",
+    )
+
+
+def _parsed(text: str) -> Any:
+    """The object or list that `text` spells, or None."""
     try:
-        return json.loads(printable(text or "").encode())  # given bytes, it accepts a byte-order mark
+        value = json.loads(printable(text).encode())  # given bytes, it accepts a byte-order mark
     except (ValueError, RecursionError):
-        raise SourceFailed(
-            f"The reply of {call.tool} is not JSON: {clean(text or '')[:200]!r}.",
-            suggestion="Name a tool that answers with structured content or with JSON text.",
-        ) from None
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
+def _of_blocks(texts: list[str], call: Detail) -> Any:
+    """Some servers give each entry of a list, or each part of a text, a block of its own."""
+    parsed = list(map(_parsed, texts))
+    if not call.takes_whole_reply or (parsed[0] is not None and None in parsed):  # JSON, and a remark on it
+        return None
+    return "\n\n".join(texts) if None in parsed else parsed
 
 
 def _sign_of_more(value: Any, depth: int) -> str | None:

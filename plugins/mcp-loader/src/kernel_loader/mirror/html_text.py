@@ -1,10 +1,9 @@
 """HTML as markdown, Confluence's storage format included. Imported when first needed."""
 
 import re
-import warnings
 from typing import Any
 
-from bs4 import BeautifulSoup, CData, ParserRejectedMarkup, Tag, UnusualUsageWarning
+from bs4 import BeautifulSoup, CData, ParserRejectedMarkup, Tag
 from bs4.element import NavigableString
 from markdownify import MarkdownConverter
 
@@ -60,7 +59,7 @@ def has_no_markdown(html: str) -> bool:
 
 def _parse(html: str) -> BeautifulSoup:
     try:
-        with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
-            return BeautifulSoup(html, "html.parser")
+        # With no tag at all, the parser would warn that the text looks like an address.
+        return BeautifulSoup(f"<!---->{html}", "html.parser")
     except ParserRejectedMarkup:
         raise ValidationFailed("Its HTML cannot be read; item.format: text keeps it as it is.") from None

@@ -3,9 +3,10 @@
 import copy
 import re
 import shlex
+from functools import cache
 from itertools import permutations
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
@@ -26,7 +27,7 @@ def _words(value: Any) -> Any:
     return shlex.split(value.replace("\\", "\\\\")) if isinstance(value, str) else value
 
 
-def _names_alone(value: Any) -> Any:
+def named_variables(value: Any) -> Any:
     """`[TOKEN]` is short for `{TOKEN: "${TOKEN}"}`."""
     return {name: f"${{{name}}}" for name in as_list(value)} if isinstance(value, list | str) else value
 
@@ -43,18 +44,22 @@ def _variable(name: str) -> str:
     return name
 
 
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
 def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("it should be a zone's name, such as UTC or Europe/Berlin") from None
-    return name
+    if name.lower() not in _zones():
+        raise ValueError("it should be a zone's name, such as UTC or Europe/Berlin")
+    return _zones()[name.lower()]
 
 
 def _time_format(text: str) -> str:
     if text.lower() in NAMED_FORMATS:
         return text.lower()
-    if not {"Y", "m", "d"} <= set(re.findall("%(.?)", text)) <= set("YmdHMSfz") or not text.isprintable():
+    used = re.findall("%(.?)", text)
+    if not set("Ymd") <= set(used) <= set("YmdHMSfz") or len(set(used)) < len(used) or not text.isprintable():
         raise ValueError(
             f"use {', '.join(NAMED_FORMATS)}, or a pattern of %Y, %m and %d with any of %H, %M, %S, %f and %z"
         )
@@ -62,7 +67,7 @@ def _time_format(text: str) -> str:
 
 
 Line = Annotated[Text, AfterValidator(_one_line)]
-Variables = Annotated[dict[Annotated[str, AfterValidator(_variable)], Line], BeforeValidator(_names_alone)]
+Variables = Annotated[dict[Annotated[str, AfterValidator(_variable)], Line], BeforeValidator(named_variables)]
 Words = Annotated[list[Line], BeforeValidator(_words)]
 
 
@@ -180,6 +185,11 @@ class Detail(ToolCall):
     arguments: DetailArguments = Field(default_factory=DetailArguments)
     id: Dotted | None = None
     only_if: Dotted | None = None
+
+    @property
+    def takes_whole_reply(self) -> bool:
+        """Whether nothing says that the reply is a list with pages, or where in it the value is."""
+        return not (self.arguments.cursor or "items" in self.response.model_fields_set)
 
 
 class Config(ToolCall):

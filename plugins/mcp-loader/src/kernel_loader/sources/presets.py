@@ -9,6 +9,7 @@ import yaml
 
 from kernel import NotConfigured, near
 from kernel.kit.frontmatter import as_text, load_yaml
+from kernel_loader.sources.config import named_variables
 from kernel_loader.sources.keys import squashed
 
 _FOLDER = files("kernel_loader") / "presets"
@@ -109,8 +110,8 @@ def _merged(base: dict[str, Any], over: dict[str, Any], parent: str = "") -> dic
     merged, spelled = dict(base), {squashed(key): key for key in base}
     for key, value in over.items():
         key = spelled.get(squashed(key), key)
-        if squashed(key) == "env" and isinstance(value, list):
-            value = {as_text(name): f"${{{as_text(name)}}}" for name in value}
+        if squashed(key) == "env" and value is not None:
+            value = named_variables(value)
         if isinstance(value, dict) and isinstance(base.get(key), dict):
             merged[key] = _merged(base[key], value, key)
         elif value is None and parent not in _KEEP_NULL:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+MAX_CHARACTERS = 10_000
 _OPTIONAL = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
 _VALUE = re.compile(r"\{(since|seen)\}")
 _TOKEN = re.compile(r"""\\.|["']|\{(since|seen)\}""")
@@ -10,6 +11,8 @@ _TOKEN = re.compile(r"""\\.|["']|\{(since|seen)\}""")
 
 def checked(template: str) -> str:
     """Raises `ValueError` if a first sync, which has no values, could not send it."""
+    if len(template) > MAX_CHARACTERS:
+        raise ValueError(f"it has over {MAX_CHARACTERS:,} characters")
     if "{since}" not in template:
         raise ValueError("it needs {since}, as in `project = PAY [[AND updated >= {since}]]`")
     if found := _VALUE.search(_OPTIONAL.sub("", template)):

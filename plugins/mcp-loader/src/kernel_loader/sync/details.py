@@ -72,8 +72,8 @@ def _fetch(connection: Connection, config: Config, detail: Detail, item: Any) ->
         current_call().sleep(0)
         payload = connection.fetch(detail, detail.call_arguments(id=key, cursor=pager.cursor))
         found = payload if isinstance(payload, list) else json_path.read(payload, detail.response.items)
-        if not isinstance(found, list) and pager.cursor is None and not detail.arguments.cursor:
-            is_named = "items" in detail.response.model_fields_set
+        if not (isinstance(found, list) or detail.arguments.cursor):
+            is_named = not detail.takes_whole_reply
             if is_named and not json_path.has(payload, detail.response.items):
                 raise wrong_shape(payload, detail, clean)
             return found if is_named else payload, "the server cut it short" if is_truncated(
