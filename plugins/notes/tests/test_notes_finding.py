@@ -115,9 +115,9 @@ def test_five_files_are_listed_before_anything_else_takes_the_room(shop):
 def test_a_long_report_leads_to_the_frame_nearest_the_fault(shop, frame):
     report = f"### Describe the bug\n\nIt stops at the very end\n\n{'lorem ipsum order ' * 3000}\n{frame}"
     brief = shop.call("project_brief", topic=report)
-    assert (brief["code"][0]["id"], brief["code"][0]["why"][:26]) == (
+    assert (brief["code"][0]["id"], brief["code"][0]["why"][:27]) == (
         "shop/ship.py",
-        "line 2 is in the traceback",
+        "in the traceback, at line 2",
     )
     assert len(report) > 50_000 and len(json.dumps(brief)) < 9000
 
@@ -288,3 +288,13 @@ def test_entries_that_name_the_leading_file_or_its_symbol_join_the_brief_once(pr
         assert ids(host.call("project_brief", paths=["shop/cards.py"]), "rules") == ["by-symbol"]
     assert sorted(ids(brief, "rules")) == ["by-field", "by-file", "by-symbol", "docs/adr/0001-gateway.md"]
     assert "kb/" not in str(brief)
+
+
+def test_a_licence_is_no_invariant_and_a_prototype_comes_after_its_definition(project):
+    licence = "/*\n * NO MERCHANTABILITY.\n * IN AN ACTION OF CONTRACT.\n */\n"
+    project.write({"a.h": "int reflow(void);\n", "z.c": licence + "int reflow(void) { return 0; }\n"})
+    with project.host() as host:
+        reply = host.call("code_symbol", name="reflow")
+        assert (places(reply["definitions"]), "ambiguous" in reply) == ([("z.c", 5), ("a.h", 1)], False)
+        assert host.call("code_search", query="reflow")["results"][0]["path"] == "z.c"
+        assert "CONTRACT" not in str(host.call("project_brief", paths=["z.c"]))

@@ -48,7 +48,11 @@ def test_the_tools_answer_without_stored_notes_as_they_do_with_them(project):
 
     def timeless(value):
         if isinstance(value, dict):
-            return {key: timeless(each) for key, each in value.items() if key != "generatedAt"}
+            return {
+                key: timeless(each)
+                for key, each in value.items()
+                if key not in ("generatedAt", "graphSource")
+            }
         return list(map(timeless, value)) if isinstance(value, list) else value
 
     with project.host() as host:
@@ -114,7 +118,11 @@ def test_a_damaged_index_is_made_again_under_a_running_server(project, harm):
         assert found(second, "fine") == before
         [folder] = {path.parent for path in project.home.rglob("index.db")}
         for path in list(folder.rglob(harm)) if harm else [folder]:
-            shutil.rmtree(path) if path.is_dir() else path.write_bytes(b"")
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:  # not cut in place, which would kill a thread of tantivy's that is still opening it
+                path.unlink()
+                path.touch()
         assert found(host, "fine") == found(second, "fine") == before != []
 
 
@@ -242,3 +250,17 @@ def test_parts_cover_every_line_once():
             range(1, len(lines) + 1)
         )
         assert max(part.end - part.start for part in parts) < MOST_LINES
+
+
+def test_a_large_knowledge_base_is_left_to_its_own_pack_and_a_search_says_so(project, monkeypatch):
+    monkeypatch.setattr(refresh, "_MANY_PAGES", 1)
+    project.write({"kb/kb.yaml": "name: team", "kb/a.md": "walrus", "b.md": "walrus"})
+    with open_host("notes", "pyrite-kb", "builtin", root=project.root) as host:
+        reply = host.call("code_search", query="walrus")
+        assert (reply["total"], "search_all" in reply["warnings"][0]) == (1, True)
+        assert host.call("search_all", query="walrus")["count"] == 2
+
+
+def test_a_brief_does_not_index_the_home_folder(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.write(LIBRARY).root))
+    assert "code" not in project.call("project_brief", topic="late fine")

@@ -108,8 +108,15 @@ class Repo:
         from kernel_notes.index.project import ProjectIndex
 
         with self._opening:
-            self._index = self._index or ProjectIndex(self.root, self._context, self.languages, self._look)
+            self._index = self._index or ProjectIndex(
+                self.root, self._context, self.languages, self._look, self.served_elsewhere
+            )
             return self._index
+
+    def served_elsewhere(self, timeout: float | None = None) -> tuple[str, ...]:
+        """The folders whose markdown another pack answers for, knowing which of its pages still hold."""
+        answers = self._context.ask("kernel_scoped_folders", timeout=timeout)
+        return tuple(f"{folder.as_posix()}/" for answer in answers for folder in answer.value or ())
 
     def _look(self) -> tuple[Tree, Config]:
         # The files that a switch of branch brings must not wait for the system's report.

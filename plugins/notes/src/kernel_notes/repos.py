@@ -1,6 +1,5 @@
 """The repositories that a server answers for, and the background work that keeps their notes current."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 
@@ -38,11 +37,6 @@ class Repos:
         raise NotFound(
             f"There is no repo {alias[:200]!r}. {listed}", choices=choices, did_you_mean=near(alias, choices)
         )
-
-    def served_elsewhere(self) -> tuple[str, ...]:
-        """The folders whose pages another pack answers for, knowing which of them still hold."""
-        answers = self._context.ask("kernel_scoped_folders", timeout=2)
-        return tuple(f"{folder}{os.sep}" for answer in answers for folder in answer.value or ())
 
     def start(self) -> None:
         for repo in (each for each in self.all.values() if each.follows):

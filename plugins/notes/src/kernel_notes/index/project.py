@@ -29,10 +29,15 @@ class ProjectIndex:
     """The work is done in the background, so it carries on when a caller stops waiting."""
 
     def __init__(
-        self, root: Path, context: Context, languages: Languages, look: Callable[[], tuple[Tree, Config]]
+        self,
+        root: Path,
+        context: Context,
+        languages: Languages,
+        look: Callable[[], tuple[Tree, Config]],
+        elsewhere: Callable[[], tuple[str, ...]],
     ) -> None:
         self._root, self._context, self._look = root, context, look
-        self._refresher = Refresher(root, context.cache_dir, languages, self._report)
+        self._refresher = Refresher(root, context.cache_dir, languages, self._report, elsewhere)
         self._lock = threading.Lock()
         self._running: _Pass | None = None
         self._progress: tuple[float, float | None, str | None] = 0, None, None

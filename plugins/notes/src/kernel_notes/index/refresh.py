@@ -17,7 +17,7 @@ from kernel_notes.index.view import Listing, Past, View
 from kernel_notes.source.config import Config
 from kernel_notes.source.extract import read_facts
 from kernel_notes.source.history import MAX_COMMITS, SHORT_HISTORY, hashes_of_head, read_commits
-from kernel_notes.source.kinds import is_document, is_media
+from kernel_notes.source.kinds import is_document, is_media, is_page
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts
 from kernel_notes.source.parts import parts_of, sections
@@ -28,12 +28,21 @@ _SCHEMA = 1
 _BATCH_CHARACTERS = 24_000_000
 """Of text, between two saves. It bounds memory, what a kill loses, and how long another server waits."""
 _BATCH_COMMITS = 500
+_MANY_PAGES = 1000
 
 
 class Refresher:
     """For one thread at a time. `view` is the last that it made."""
 
-    def __init__(self, root: Path, cache_dir: Path, languages: Languages, progress: Progress) -> None:
+    def __init__(
+        self,
+        root: Path,
+        cache_dir: Path,
+        languages: Languages,
+        progress: Progress,
+        elsewhere: Callable[[], tuple[str, ...]],
+    ) -> None:
+        self._elsewhere = elsewhere
         self._root, self._cache_dir, self._languages, self._progress = root, cache_dir, languages, progress
         self._checkout = Checkout.find(root)
         self._cache: tuple[Sequence[str], Cache] | None = None
@@ -94,13 +103,26 @@ class Refresher:
     def _listing(self, tree: Tree, config: Config, last: View | None) -> Listing:
         before, hidden = self._tracked[1], self._tracked_dot_files()
         same_files = last and (tree.files is last.tree.files or tree.files == last.tree.files)
-        if last and same_files and hidden == before and config is last.listing.config:
+        if (
+            last
+            and same_files
+            and hidden == before
+            and config is last.listing.config
+            and (not last.listing.elsewhere or last.listing.elsewhere == self._elsewhere())
+        ):
             return last.listing
         # A file such as .env holds secrets, unless someone has chosen to commit it.
         plain = (path for path in tree.files if "/." not in f"/{path}" or tree.is_source(path))
         tracked = (path for path in hidden if not path.startswith(f"{config.output}/"))
         paths = {path for path in chain(plain, tracked) if self._languages.of(path) or not is_media(path)}
-        return Listing(tree, config, paths)
+        # A large knowledge base is not indexed twice. Only for that is it worth waiting for its pack to open.
+        pages, elsewhere = set(filter(is_page, paths)), tuple[str, ...]()
+        if len(pages) > _MANY_PAGES:
+            self._progress(0, None, "Waiting for the other packs to open")
+            elsewhere, top = self._elsewhere(), self._root.as_posix()
+            paths -= (theirs := {path for path in pages if f"{top}/{path}".startswith(elsewhere)})
+            elsewhere *= bool(theirs)
+        return Listing(tree, config, paths, elsewhere)
 
     def _tracked_dot_files(self) -> frozenset[str]:
         if self._checkout and (now := signature_of(self._checkout.git_dir / "index")) != self._tracked[0]:

@@ -23,7 +23,9 @@ from kernel_notes.source.tree import Tree, base, read_source
 class Listing:
     """Which files are indexed, and what their paths say. It lasts until a file comes or goes."""
 
-    def __init__(self, tree: Tree, config: Config, paths: Iterable[str]) -> None:
+    def __init__(self, tree: Tree, config: Config, paths: Iterable[str], elsewhere: tuple[str, ...]) -> None:
+        self.elsewhere = elsewhere
+        """The folders whose pages are left to another pack."""
         self.config, self.roles, role = config, select(tree, config), role_of(tree, config)
         self.kinds: dict[str, Kind] = {
             path: kind_of(path, role if path in tree.files else lambda _: None) for path in sorted(paths)

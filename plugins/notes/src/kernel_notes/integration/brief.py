@@ -32,7 +32,7 @@ def _brief(served: Served, focus: Focus) -> Iterator[Finding]:
     paths = [path for path in places if not f"{path}/".startswith("../") and repo.may_see(path)]
     if focus.overview:
         yield from overview(served)
-    yield from about_files(served, paths, 0.6 if focus.overview else 1)
+    yield from about_files(served, paths, 0.6 if focus.overview else 1, not (focus.overview or focus.symbols))
     if text := focus.text or focus.topic:
         ranking = Ranking(served.view, text)
         yield from _on_topic(served, ranking, focus.topic)

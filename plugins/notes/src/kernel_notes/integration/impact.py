@@ -22,8 +22,8 @@ MAX_FROM_FOLDERS = 5
 _WITH_DOCUMENTS = 5
 
 
-def about_files(served: Served, paths: list[str], share: float) -> Iterator[Finding]:
-    """`share` is how much the files count beside the rest of the brief."""
+def about_files(served: Served, paths: list[str], share: float, in_hand: bool) -> Iterator[Finding]:
+    """`share` is how much the files count beside the rest of the brief. Those `in_hand` were named or changed."""
     if not paths:
         return
     view, graph = served.view, served.view.graph
@@ -42,7 +42,7 @@ def about_files(served: Served, paths: list[str], share: float) -> Iterator[Find
     governance.documents = [each for each in governance.documents if view.may_see(each.path)]
     for path, weight in weights.items():
         yield from _reach(served, path, weight, share)
-        yield from _musts(served, governance, path, weight * share)
+        yield from _musts(served, governance, path, weight * share, in_hand)
     for path in [path for path in paths if view.tree.is_source(path) and not exists(view.root / path)][
         :MAX_FILES
     ]:
@@ -130,7 +130,9 @@ def _deleted(served: Served, path: str, weight: float) -> Iterator[Finding]:
         )
 
 
-def _musts(served: Served, governance: Governance, path: str, weight: float) -> Iterator[Finding]:
+def _musts(
+    served: Served, governance: Governance, path: str, weight: float, with_checks: bool
+) -> Iterator[Finding]:
     """What people and agents stated, the most specific first."""
     if served.view.graph.roles.get(path) != "noted":
         return
@@ -150,7 +152,7 @@ def _musts(served: Served, governance: Governance, path: str, weight: float) -> 
         *(f"Doc constraint: {line}" for line in governance.rulings(path).constraints),
     ]
     checks = [*facts.checks[:2], *["more checks are in the note"] * (len(facts.checks) > 2)]
-    if lines := stated + checks:
+    if lines := stated + checks * with_checks:
         level = weight if stated else weight * 0.6
         yield _finding(served, path, "invariants", text=" | ".join(lines), why="in focus", weight=level)
 

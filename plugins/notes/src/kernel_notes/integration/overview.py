@@ -39,13 +39,14 @@ _TEST_COMMANDS = (
     *((name, r"(?m)^@?test\b.*:", "just test") for name in ("justfile", "Justfile")),
 )
 _RUNNERS = {"npm": {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}, "gradle": {"gradlew": "./gradlew"}}
+_DEFINES = re.compile(r"^An? |^(?:\S+ ){1,4}(?:is an?|is the|provides) ")
 _MARKUP = re.compile(r"!\[[^\]]*\]\([^)]*\)|<[^>]*>|\]\([^)]*\)|\]\[[^\]]*\]|[\[*]")
 
 
 def overview(served: Served) -> Iterator[Finding]:
     view = served.view
     files = {path: kind for path, kind in view.listing.kinds.items() if view.may_see(path)}
-    code = [path for path, kind in files.items() if kind == "code"]
+    code = [path for path, kind in files.items() if kind == "code" and path[0] != "."]
 
     def item(name: str, text: str, tool: str, arguments: dict[str, Any]) -> Finding:
         return served.finding(name, "overview", tool, arguments, text=text, section="overview", weight=1)
@@ -68,12 +69,14 @@ def overview(served: Served) -> Iterator[Finding]:
 
 
 def _lead(text: str) -> str:
-    """The first prose, past the title and the badges."""
-    paragraphs = (
-        each.text for each in Markdown(text[:20_000]).paragraphs() if not each.text.startswith((".. ", ":"))
+    """The first prose that says what something is, past the title, the badges and the news."""
+    paragraphs = Markdown(text[:20_000]).paragraphs()
+    plain = (
+        " ".join(_MARKUP.sub("", each.text).split()) for each in paragraphs if each.text[:1] not in ".:|"
     )
-    plain = (" ".join(_MARKUP.sub("", each).split()) for each in paragraphs)
-    return one_line(" ".join(islice((each for each in plain if len(each.split()) > 3), 2)), 320)
+    prose = [each for each in islice(plain, 30) if len(each.split()) > 3]
+    first = next((place for place, each in enumerate(prose[:12]) if _DEFINES.search(each[:160])), 0)
+    return one_line(" ".join(prose[first : first + 2]), 320)
 
 
 def _folders(paths: list[str]) -> str:

@@ -1,18 +1,20 @@
 """One repository as a brief or a search sees it, and how its files and commits become findings."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from kernel import Busy, KernelError, current_call
 from kernel.kit.findings import Finding
 from kernel.kit.git import Commit
-from kernel.kit.markdown import SUFFIXES
 from kernel.kit.text import coverage, rank
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import Hit
+from kernel_notes.source.kinds import is_page
 from kernel_notes.storage.note import CONFIDENCE, Note, listed
 from kernel_notes.storage.scope import scrubbed_note
 
@@ -47,13 +49,11 @@ class Served:
 
     def is_ours(self, path: str) -> bool:
         """False for a page of a knowledge base or a mirror, which its own pack gives."""
-        return not (
-            path.lower().endswith(SUFFIXES) and str(self.repo.root / path).startswith(self._elsewhere)
-        )
+        return not (is_page(path) and (self.repo.root / path).as_posix().startswith(self._elsewhere))
 
     @cached_property
     def _elsewhere(self) -> tuple[str, ...]:
-        return self.repos.served_elsewhere()
+        return self.repo.served_elsewhere(timeout=2)
 
     def written_about(self, path: str) -> Note:
         """What agents and models wrote of a file, in the shape of a note."""
@@ -98,4 +98,6 @@ def from_each(repos: Repos, answer: Callable[[Served], Iterable[Finding]]) -> li
             current_call().warn(f"{repo.alias} was skipped. {error}")
             return []
 
-    return [ask(repo) for repo in repos.all.values()]
+    # Some clients start a server in the home folder or at the top of the disk, and that is no project.
+    places = (Path(os.path.expanduser("~")).resolve(), Path(repos.project.anchor))  # noqa: PTH111 (it never raises)
+    return [ask(repo) for repo in repos.all.values() if repo.root not in places]

@@ -49,11 +49,16 @@ def _best_lines(ranking: Ranking, path: str, lines: list[str]) -> Iterator[int]:
         for each in ranking.view.symbols(path)
         if (name := wanted.get(name_key(each.name))) and names[name] >= 0.5
     ]
+    # A traceback is often of another version, whose lines have moved since. Its names have not.
+    at = enclosing(ranking.view.symbols(path), sure[0]) if sure else None
+    if defined and not (at and at.name in ranking.topic.identifiers):
+        sure = []
     sure += [line for _, line in sorted(defined, key=lambda each: -each[0])[:2]]
     yield from (sure := [line for line in sure if 0 < line <= len(lines)])
     passages = ranking.passages([path])[path][:5]
-    for passage in (each for each in passages if each.score > passages[0].score / 2):
-        yield _best_line(ranking, lines, passage)
+    found = [_best_line(ranking, lines, each) for each in passages if each.score > passages[0].score / 2]
+    # Outside any definition it is mostly an import.
+    yield from sorted(found, key=lambda line: not enclosing(ranking.view.symbols(path), line))
     if not (sure or passages):  # it was found by its path or its history
         yield next((each.line for each in ranking.view.symbols(path)), 1)
 
@@ -73,7 +78,7 @@ def reasons(ranking: Ranking, path: str) -> str:
     signals, topic = ranking.signals, ranking.topic
     found = []
     if named := signals.named.get(path):
-        found.append(f"line {named.line} is in the traceback" if named.line else "the topic names it")
+        found.append(f"in the traceback, at line {named.line}" if named.line else "the topic names it")
     if defined := [
         name for name, files in signals.defining.items() if path in files and topic.names[name] >= 0.5
     ]:

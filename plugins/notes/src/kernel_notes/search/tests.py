@@ -9,6 +9,7 @@ from kernel.kit.fulltext import all_of, any_of, best, tokens
 from kernel_notes.index.cache import FILES
 from kernel_notes.index.view import View
 from kernel_notes.search.signals import Scores
+from kernel_notes.source.kinds import holds_tests
 from kernel_notes.source.roles import is_runnable
 from kernel_notes.source.tree import base
 
@@ -48,8 +49,10 @@ def rank_tests(
 
 
 def is_run(view: View, path: str) -> bool:
-    """Whether a test runner would use the file. Tests that are data, in no parsed language, count."""
-    return view.listing.kinds.get(path) == "test" and (path not in view.facts or is_runnable(path))
+    """Whether a test runner would pick the file up."""
+    if view.listing.kinds.get(path) != "test":
+        return False
+    return is_runnable(path) if view.graph.roles.get(path) == "test" else holds_tests(path)
 
 
 def evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[str, str, float, str]]:

@@ -49,6 +49,8 @@ class Topic:
     paths: list[str] = field(default_factory=list)
     lines: dict[str, int] = field(default_factory=dict)
     """The line that a traceback gives for a path."""
+    identifiers: set[str] = field(default_factory=set)
+    """Every word, as it was typed."""
     modules: list[list[str]] = field(default_factory=list)
     scope: str = ""
     """The part of the project that the headline begins with, as in `[parser]`, `parser:` or `fix(parser):`."""
@@ -63,9 +65,12 @@ def read_topic(text: str) -> Topic:
     _add_words(topic, headline, rest)
     _add_names(topic, headline, rest)
     _add_paths(topic, text)
+    topic.identifiers = set(_NAME.findall(plain))
     for pair in pairwise(tokens(headline)):
         if not _FILLER.issuperset(pair):
             topic.phrases[pair] = 1
+    if not rest and len(whole := tuple(tokens(headline))) in range(3, 16):
+        topic.phrases[whole] = 3
     for name, weight in topic.names.items():
         if len(words := tuple(tokens(name))) > 1 and len(topic.phrases) < _MOST_PHRASES:
             topic.phrases[words] = weight
@@ -76,7 +81,7 @@ def read_topic(text: str) -> Topic:
         topic.scope = scope[1].lower()
     if only := _ONLY_NAME.fullmatch(plain):
         topic.only_name = only[1]
-    elif len(typed := plain.split()) in (2, 3) and all(map(str.isalnum, typed)):
+    elif len(typed := plain.split()) in range(2, 6) and all(map(str.isalnum, typed)):
         topic.only_name = "_".join(typed)
     if topic.only_name:
         topic.names[topic.only_name] = 1

@@ -87,7 +87,8 @@ def first_error(root: Node) -> int:
 
 def _remarks(comments: Sequence[Node]) -> Iterator[tuple[str, str]]:
     for block in _blocks(comments):
-        if not _ANY_MARK.search("".join(block).lower()):
+        whole = "".join(block).lower()
+        if not _ANY_MARK.search(whole) or "merchantability" in whole:  # a licence speaks of CONTRACT too
             continue
         lines = [line for comment in block for line in comment_lines(comment)]
         for number, line in enumerate(lines):

@@ -21,13 +21,19 @@ _UNPARSED_CODE = re.compile(
     r"\.(?:sh|bash|zsh|ps1|lua|scala|groovy|exs?|erl|hs|dart|zig|nim|sql|p[lm]|r|jl|clj[sc]?|mli?|mm?|fs|vb|elm"
     r"|y|proto|tf|cu|f90|sol|pyx|el|nix|s?css|less|erb|razor|cshtml|xaml)$"
 )
-_TEST_DATA = re.compile(r"(?:^|/)(?:tests?[-_]\w+|regress|specs?|_*fixtures_*)/|\.(?:test|feature|bats)$")
+_FIXTURES = re.compile(r"(?:^|/)(?:test[-_]?data|_*fixtures_*)/")
+_TEST_CASES = (".test", ".feature", ".bats", ".phpt", ".t")
+_TEST_DATA = re.compile(r"(?:^|/)(?:tests?[-_]\w+|regress|specs?|_*fixtures_*)/")
 _MEDIA = tuple(
     suffix
     for suffix, name in mimetypes.types_map.items()
     if name.startswith(("image/", "audio/", "video/", "font/"))
     or name.endswith(("pdf", "zip", "tar", "wasm"))
 )
+
+
+def is_page(path: str) -> bool:
+    return path.lower().endswith(SUFFIXES)
 
 
 def is_document(path: str) -> bool:
@@ -39,10 +45,15 @@ def is_media(path: str) -> bool:
     return path.lower().endswith((*_MEDIA, ".gz", ".jar", ".woff", ".woff2", ".ttf", ".webp"))
 
 
+def holds_tests(path: str) -> bool:
+    """Of the files among the tests that are not parsed, whether this is a script or a list of cases, and no fixture."""
+    return path.endswith(_TEST_CASES) or bool(_UNPARSED_CODE.search(path) and not _FIXTURES.search(path))
+
+
 def kind_of(path: str, role_of: Callable[[str], Role | None]) -> Kind:
     if role := role_of(path):
-        return "test" if role == "test" else "code"
-    if is_test(path) or _TEST_DATA.search(path):
+        return "test" if role == "test" or _FIXTURES.search(path) else "code"
+    if is_test(path) or _TEST_DATA.search(path) or path.endswith(_TEST_CASES):
         return "test"
     if is_document(path):
         return "document"

@@ -36,6 +36,8 @@ def search(
     ranking.passages(reply["results"])
     reply["results"] = [_file_hit(ranking, path) for path in reply["results"]]
     warn_of_unread(view, [kind] if kind else KINDS)
+    if view.listing.elsewhere and kind in (None, "document"):
+        current_call().warn("The pages of knowledge bases and mirrors are not included. search_all has them.")
     return reply
 
 
@@ -115,8 +117,12 @@ def symbol(repo: Repo, view: View, given: str, place: str, limit: int, offset: i
     reply: Reply = {"name": given, "definitions": _definitions(view, meant[offset : offset + limit])}
     if len(meant) > len(reply["definitions"]):
         reply["total_definitions"] = len(meant)
-    if (count := sum(each.symbol.kind != "declaration" for each in every)) > 1:
-        narrow = "Give path, or Owner.name, to narrow it." if len(meant) > 1 else "Some may mean another."
+    if (count := len(_distinct(every))) > 1:
+        narrow = (
+            "Give path, or Owner.name, to narrow it."
+            if len(_distinct(meant)) > 1
+            else "Some may mean another."
+        )
         reply["ambiguous"] = (
             f"{name} has {count} definitions, and references go by name and imports, not by type. {narrow}"
         )
@@ -125,8 +131,13 @@ def symbol(repo: Repo, view: View, given: str, place: str, limit: int, offset: i
         found = [f"{each.symbol.full_name} in {each.path}" for each in every[:3]]
         reply |= without_unset({"did_you_mean": found or references.similar_names(view, name)})
     paths = references.files_using(view, name, meant, every) if meant or not every else []
-    warn_of_unread(view, ["code", "test"])
+    warn_of_unread(view, ["code", "test"], parsed=True)
     return reply | _references(view, paths, name, limit, offset)
+
+
+def _distinct(definitions: list[Definition]) -> set[tuple[str, str]]:
+    """Overloads and prototypes are not other things of the same name."""
+    return {(path, each.full_name) for path, each in definitions if each.kind != "declaration"}
 
 
 def _within(view: View, definitions: list[Definition], folder: str) -> list[Definition]:
@@ -200,10 +211,10 @@ def _folder(repo: Repo, view: View, given: str) -> str:
     raise repo.no_such_file(path, list(view.files))
 
 
-def warn_of_unread(view: View, kinds: Collection[Kind]) -> None:
+def warn_of_unread(view: View, kinds: Collection[Kind], *, parsed: bool = False) -> None:
     """Name the files that could have been in the answer, had they been read."""
     unread = [
         path for path in view.unread if view.listing.kinds.get(path, "code") in kinds and view.may_see(path)
     ]
-    if unread:
+    if unread := [path for path in unread if not parsed or view.languages.of(path) or path not in view.files]:
         current_call().warn(f"Not searched: {listed(unread, 2)}. {view.unread[unread[0]]}")

@@ -121,10 +121,11 @@ class Answers:
         every_test = self._likeliest_first(path, found.tests)
         tests = every_test[tests_offset : tests_offset + max(limit, 50)]
         following = tests_offset + len(tests)
+        stored = "index (shallow)" if snapshot.stored_graph is None else "graph.json"
         return {
             "file": path,
             "totalAffected": len(found.dependents),
-            "graphSource": "index (shallow)" if snapshot.stored_graph is None else "graph.json",
+            "graphSource": "project index" if snapshot.is_live else stored,
             **paged,
             "tests": tests,
             "totalTests": len(every_test),
