@@ -130,7 +130,7 @@ def test_a_new_note_is_named_by_its_title_and_goes_where_obsidian_puts_it(vault)
         before = snapshot(vault.root)
         with refused("ENTRY_EXISTS"):
             create(host, "ada quill")
-        for folder in ("../out", "/tmp", ".obsidian"):
+        for folder in ("../out", "/tmp", ".obsidian", "x" * 300, "x/" * 3000, ["a"]):
             with refused("VALIDATION_FAILED"):
                 create(host, "Cy", folder=folder)
         assert snapshot(vault.root) == before
@@ -165,6 +165,9 @@ def test_a_renamed_note_is_named_by_its_title_and_so_are_its_links(vault):
         )
         assert vault.text("Fushimi.md") == links.format("City Parks")
         assert ids(get(host, "city-parks"), "backlinks") == ["fushimi"]
+        vault.write("Zoo.md", "---\nid: 20250101-a\n---\n")
+        assert call(host, "kb_rename", "20250101-a", title="Wild Park")["entry_id"] == "20250101-a"
+        assert vault.text("Wild Park.md") == "---\nid: 20250101-a\n---\n"
 
 
 def test_attachments_and_canvases_are_links_and_follow_a_move(vault):

@@ -63,6 +63,8 @@ def listed(host, **arguments):
         ({"review": {"exists": True}}, "dune"),
         ({"tags": "#SF/old", "entry_type": "note"}, "alien"),
         ({"tags": "sf"}, ""),
+        ({"importance": 5, "lifecycle": "active", "rating": 8.0}, "alien"),
+        ({"importance": {"exists": True}}, ""),
         ({"director": "x' OR 1=1 --%"}, ""),
     ],
 )

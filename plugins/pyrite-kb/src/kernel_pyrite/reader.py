@@ -19,10 +19,10 @@ from kernel_pyrite.index.fields import ALL, FieldIndex, Keys
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.model.entry import WIKILINK, Entry, Link, Ref, name_key, normal
 from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter, KbNotFound
+from kernel_pyrite.model.fields.where import conditions_of, equal
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.vocabulary import Vocabulary
-from kernel_pyrite.model.where import conditions_of, equal
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.workflow.graph import WorkGraph

@@ -8,8 +8,8 @@ from kernel.kit.files import decode, read_bytes
 from kernel.kit.watch import signature_of
 from kernel_pyrite.index.attachments import ref_to
 from kernel_pyrite.index.catalog import Catalog, StatedLink
-from kernel_pyrite.model import canvas
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.vault import canvas
 
 
 def stated_links(catalog: Catalog, kb_name: str) -> list[StatedLink]:

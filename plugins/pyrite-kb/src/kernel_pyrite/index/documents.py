@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from kernel.kit.fulltext import Document, Fields, prepare, tokens
 from kernel.kit.text import identifiers, split_identifiers, stem_words
-from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.entry import Entry, leaves, name_key, normal, text_of, types_of
-from kernel_pyrite.model.inline import with_parents
 from kernel_pyrite.model.times import day_of
+from kernel_pyrite.model.vault.conventions import Conventions
+from kernel_pyrite.model.vault.inline import with_parents
 
 # Prefixes and misspellings need whole words: `producti*` is no prefix of the stem `product`.
 FIELDS = Fields(day="number", facet="exact", title="stems", text="stems", words="words")

@@ -14,9 +14,9 @@ from typing import Any
 from kernel import current_call, near
 from kernel.kit.sqlite import among
 from kernel_pyrite.index.catalog import VISIBLE, Catalog
-from kernel_pyrite.model import values, where
 from kernel_pyrite.model.entry import name_key
-from kernel_pyrite.model.where import Condition, Range
+from kernel_pyrite.model.fields import values, where
+from kernel_pyrite.model.fields.where import Condition, Range
 
 _IN_RANGE = "name = :name AND value >= :low AND value < :high"
 _INSIDE = "name > :name || '.' AND name < :name || '/'"
@@ -122,6 +122,7 @@ class FieldIndex:
         return sum(size for name, (size, _) in self._catalog.sizes().items() if self._kb in (None, name))
 
     def _keys(self, name: str, span: Range, within: Keys = ALL, also: str = "") -> list[int]:
+        also += " AND shown IS NOT NULL" if span == where.ANY else ""
         select = self._select("json_group_array(key)", _IN_RANGE + also, within)
         keys = self._listed(select, within, name=name, low=span[0], high=span[1])
         if span == where.ANY:  # an object is there if any of its keys is

@@ -20,10 +20,10 @@ from kernel.kit.writes import folder_lock, folder_stamp
 from kernel_pyrite.index import scan, writer
 from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.documents import FIELDS, documents
-from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.entry import Entry, key_of
+from kernel_pyrite.model.vault.conventions import Conventions
 
-LAYOUT = 6
+LAYOUT = 7
 ENTRY_COLUMNS = (
     "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
 )
@@ -121,7 +121,7 @@ class Generation:
         with self._locked(self.folder):
             if others:
                 known = self.attachments.get(kb, Attachments()).paths
-                self.attachments[kb] = Attachments(known - others | set(filter(scan.is_listed, there)))
+                self._keep_attachments(kb, known - others | set(filter(scan.is_listed, there)))
             return self._index(kb, [path for path in paths if path not in there], {})
 
     def restamp(self, kb: str, old: int | None, new: int) -> None:
@@ -156,8 +156,14 @@ class Generation:
     def _scan(self, kb: str) -> dict[str, int]:
         folder, others = self.folders[kb], {str(each.path) for each in self.folders.values()}
         signatures, self.listed[kb], attachments = scan.scan(folder.path, others, folder.conventions)
-        self.attachments[kb] = Attachments(attachments)
+        self._keep_attachments(kb, frozenset(attachments))
         return signatures
+
+    def _keep_attachments(self, kb: str, paths: frozenset[str]) -> None:
+        if (
+            kb not in self.attachments or self.attachments[kb].paths != paths
+        ):  # or their names are sorted anew
+            self.attachments[kb] = Attachments(paths)
 
     def _documents(self, entries: Iterable[Entry]) -> Iterator[Document]:
         return documents(entries, {kb: folder.conventions for kb, folder in self.folders.items()})

@@ -11,8 +11,8 @@ from kernel import Unreadable
 from kernel.kit.files import read_bytes
 from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.watch import is_recent, signature
-from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.parsing import COLLECTION_FILE
+from kernel_pyrite.model.vault.conventions import Conventions
 
 _PASSED_OVER = ("_templates", "node_modules")
 _PLAIN = Conventions()

@@ -80,7 +80,7 @@ class Text(Table, table=True):
 
 
 class FieldValue(Table, table=True):
-    """See `model.values`."""
+    """See `model.fields.values`."""
 
     __tablename__ = "field"
     name: str = Field(primary_key=True)

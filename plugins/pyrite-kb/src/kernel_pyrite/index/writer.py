@@ -15,12 +15,13 @@ from kernel.kit.files import version_of
 from kernel.kit.markdown import without_suffix
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel_pyrite.index.scan import FileContent
-from kernel_pyrite.model import links, sections, values
-from kernel_pyrite.model.conventions import Conventions
+from kernel_pyrite.model import links, sections
 from kernel_pyrite.model.entry import Entry, digest, key_of, name_key
-from kernel_pyrite.model.inline import markdown_of
+from kernel_pyrite.model.fields import values
 from kernel_pyrite.model.parsing import guess_id, oddities, parse
 from kernel_pyrite.model.times import day_of, instant_of
+from kernel_pyrite.model.vault.conventions import Conventions
+from kernel_pyrite.model.vault.inline import markdown_of
 
 _Rows = dict[str, list[dict[str, Any]]]
 _LARGE_CACHE_KB = 48_000

@@ -14,7 +14,7 @@ from kernel.kit.text import fold, printable
 
 _DEFAULT_STATUS = {"task": "open", "event": "confirmed"}
 _LONGEST_SLUG, _DEEPEST = 80, 4
-WIKILINK = re.compile(r"!?\[\[([^\[\]|#^\n]+)[^\[\]|\n]*(?:\|([^\[\]\n]*))?\]\]")
+WIKILINK = re.compile(r"!?\[\[([^\[\]|#^\n]++)[^\[\]|\n]*+(?:\|([^\[\]\n]*+))?\]\]")
 """One in a field's value, with its target and its label."""
 
 
@@ -196,7 +196,7 @@ def unlinked(value: Any) -> str:
     while isinstance(value, list):
         value = value[0] if value else None
     text = "" if value == {} else text_of(value).strip()
-    return found[1].rpartition("/")[2].strip() if (found := WIKILINK.match(text)) else text
+    return found[1].rpartition("/")[2].strip() if "[[" in text and (found := WIKILINK.match(text)) else text
 
 
 def leaves(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -11,8 +11,8 @@ from typing import Any
 from kernel import Unreadable
 from kernel.kit.files import decode, read_bytes
 from kernel.kit.text import printable
-from kernel_pyrite.model.conventions import Conventions, conventions_of
 from kernel_pyrite.model.entry import flag, mapping_of, text_of
+from kernel_pyrite.model.vault.conventions import Conventions, conventions_of
 
 CONFIG_FILE = "kb.yaml"
 

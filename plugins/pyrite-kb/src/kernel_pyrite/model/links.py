@@ -5,6 +5,7 @@
 
 import posixpath
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,8 +15,7 @@ from kernel.kit.markdown import Link as MarkdownLink
 from kernel.kit.markdown import without_suffix
 from kernel.kit.mentions import mentioned_paths, mentioned_symbols
 from kernel_pyrite.model.entry import Entry, items_of, leaves, name_key, text_of, texts_of
-from kernel_pyrite.model.inline import markdown_of
-from kernel_pyrite.model.sections import sections
+from kernel_pyrite.model.vault.inline import markdown_of
 
 BODY_RELATIONS = ("wikilink", "transclusion", "markdown_link")
 NO_WIKILINKS = ("id", "title", "links", "references")
@@ -31,7 +31,9 @@ ATTACHMENT = re.compile(
 )
 """Endings that no note's name has. A file with any other ending is an attachment too, if it is there."""
 _RELATION_LINE = re.compile(
-    r'[ \t]*[-*+] +(?:"([^"\[\]]{1,60})"|([^\W\d][\w -]{0,59})):? +\[\[[^\[\]]+\]\](?: +\((.*)\))? *'
+    r'[ \t]*[-*+] +(?:"(?P<quoted>[^"\[\]\n]{1,60})"|(?P<words>[^\W\d][\w -]{0,59})):? +'
+    r"(?P<link>\[\[[^\[\]\n]+\]\])(?: +\((?P<note>.*)\))? *$",
+    re.MULTILINE,
 )
 _NO_RELATIONS = re.compile(r"see|also|cf|the|an?|and|or|to|of|in|on|at|by|for|from|with|via|eg|ie")
 
@@ -88,12 +90,13 @@ def links_of(entry: Entry) -> list[ParsedLink]:
         if isinstance(leaf, str) and "[[" in leaf
     ]
     in_body = sorted(_with_relations(entry), key=lambda link: not link.stated)
-    unique: dict[tuple[str, ...], ParsedLink] = {}
+    same: dict[tuple[str, ...], list[ParsedLink]] = {}
     for link in chain(declared, in_body, *(body_links(text, entry.path) for text in texts)):
-        first = unique.setdefault(key := (link.kb, link.name, link.relation, link.stated), link)
-        if link.sections and link.sections[0] not in first.sections:
-            unique[key] = first._replace(sections=first.sections + link.sections)
-    return list(unique.values())
+        same.setdefault((link.kb, link.name, link.relation, link.stated), []).append(link)
+    return [
+        links[0]._replace(sections=tuple(dict.fromkeys(name for link in links for name in link.sections)))
+        for links in same.values()
+    ]
 
 
 def _with_relations(entry: Entry) -> Iterator[ParsedLink]:
@@ -101,19 +104,19 @@ def _with_relations(entry: Entry) -> Iterator[ParsedLink]:
 
     Several words, or a capital, would be prose. They count in quotes, or under the heading Relations.
     """
-    body, listed = entry.body, []
-    if "elations" in body:
-        listed = [each for each in sections(markdown_of(body)) if each.heading.text.lower() == "relations"]
+    body = entry.body
     for link in body_links(body, entry.path):
-        near = max(link.span[0] - 200, 0)
-        line = _RELATION_LINE.match(body, body.rfind("\n", near, link.span[0]) + 1 or near)
-        if line and link.span[1] < line.end() and body[line.end() : line.end() + 1] in ("", "\n"):
-            words, is_first = (line[1] or line[2]).strip(), not line[3] or link.span[0] < line.start(3)
+        start, end = link.span
+        near = max(start - 200, 0)
+        line = _RELATION_LINE.match(body, body.rfind("\n", near, start) + 1 or near)
+        if line and line.start("link") < start and end < line.end("link"):
+            headings = markdown_of(body).headings
+            above = bisect_right(headings, start, key=lambda heading: heading.start)
+            is_listed = above and headings[above - 1].text.lower() == "relations"
+            words = (line["quoted"] or line["words"]).strip()
             is_word = words.islower() and " " not in words and not _NO_RELATIONS.fullmatch(words)
-            if is_first and (
-                line[1] or is_word or any(s.heading.start < line.start() < s.end for s in listed)
-            ):
-                link = link._replace(stated=words, note=line[3] or "")
+            if line["quoted"] or is_word or is_listed:
+                link = link._replace(stated=words, note=line["note"] or "")
         yield link
 
 

@@ -10,10 +10,10 @@ from kernel.kit.dates import format_time
 from kernel.kit.files import decode, version_of
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import Markdown
-from kernel_pyrite.model import inline
-from kernel_pyrite.model.conventions import Conventions
 from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, mapping_of, normal, slug, text_of, unlinked
 from kernel_pyrite.model.times import day_in_name
+from kernel_pyrite.model.vault import inline
+from kernel_pyrite.model.vault.conventions import Conventions
 from kernel_pyrite.model.vocabulary import BASE_KEYS, KNOWN_KEYS
 
 COLLECTION_FILE = "__collection.yaml"

@@ -4,6 +4,7 @@ import calendar
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 
 from kernel import ValidationFailed
 from kernel.kit.dates import parse_date, parse_time
@@ -16,6 +17,7 @@ _MOMENT |= {"D": "%d", "dddd": "%A", "ddd": "%a", "%": "%%"}
 _MOMENT_PART = re.compile("|".join([r"\[([^\]%]*)\]", *_MOMENT]))
 
 
+@lru_cache(maxsize=4096)
 def day_of(text: str) -> str:
     """YYYY-MM-DD, or "" if `text` is not certainly one date. A year or a month counts as its first day."""
     with suppress(ValidationFailed):

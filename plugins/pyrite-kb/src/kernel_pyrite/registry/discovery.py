@@ -8,9 +8,9 @@ from typing import Any
 
 from kernel import Context, NotConfigured, Unreadable
 from kernel.kit.markdown import SUFFIXES
-from kernel_pyrite.model.conventions import is_kept_by_editor
 from kernel_pyrite.model.entry import digest, items_of, text_of
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, KnowledgeBase, describe, lowered, read_mapping
+from kernel_pyrite.model.vault.conventions import is_kept_by_editor
 from kernel_pyrite.settings import Settings, Source
 
 Found = tuple[dict[str, KnowledgeBase], list[str]]

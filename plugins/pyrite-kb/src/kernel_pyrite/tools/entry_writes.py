@@ -104,16 +104,17 @@ def kb_create(
     validate: Validate = False,
     allow_undeclared: Annotated[bool, "Allow a type that kb.yaml lacks."] = False,
     dry_run: DryRun = False,
+    folder: Annotated[
+        str | int | float | bool | list[Any] | dict[str, Any] | None, "In a vault, where it goes."
+    ] = None,
     **fields: Any,
 ) -> dict[str, Any]:
-    """Create an entry; never overwrites. Other arguments become its fields. Link to entries as [[id]].
-
-    In a vault, link as [[Title]], and folder says where it goes.
-    """
+    """Create an entry; never overwrites. Other arguments become its fields. Link as [[id]], in a vault [[Title]]."""
     from kernel_pyrite.writing.updating import create
 
     named = {"date": date, "importance": importance, "tags": tags, "participants": participants, "role": role}
     given = without_unset(named | {"metadata": metadata}) | fields
+    given |= {} if folder is None else {"folder": folder}
     with library.edit(kb_name) as edit:
         reply = _written(edit, create(edit, entry_type, title, body, given, allow_undeclared), dry_run)
     return {"created": not dry_run} | _with_qa(edit, reply, validate)

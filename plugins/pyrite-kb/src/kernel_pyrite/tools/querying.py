@@ -38,7 +38,7 @@ def kb_list_entries(
 ) -> dict[str, Any]:
     """List entries. Give fields, such as ["title"], to leave the bodies out."""
     from kernel_pyrite.index.fields import FieldIndex
-    from kernel_pyrite.model.where import HAS_OPEN_ITEMS, conditions_of, equal, in_folder
+    from kernel_pyrite.model.fields.where import HAS_OPEN_ITEMS, conditions_of, equal, in_folder
 
     reader, descending = library.read(), sort_order == "desc"
     wanted = Page(reader, kb_name, limit, offset, fields)
@@ -70,7 +70,8 @@ def kb_list_entries(
 
 
 def _items(entry: Entry) -> dict[str, Any]:
-    from kernel_pyrite.model import inline, sections
+    from kernel_pyrite.model import sections
+    from kernel_pyrite.model.vault import inline
 
     items, named = inline.open_items(entry.body), sections.named(inline.markdown_of(entry.body))
     shown = []

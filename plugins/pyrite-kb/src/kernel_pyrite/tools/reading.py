@@ -65,14 +65,16 @@ def _part(entry: Entry, section: str | None) -> tuple[str, dict[str, Any]]:
     """The text that was asked for, and the keys that say it is only a part. kb_update refuses a body with those."""
     if not section:
         return entry.body, {}
-    from kernel_pyrite.model import inline, sections
+    from kernel_pyrite.model import sections
+    from kernel_pyrite.model.vault import inline
 
     name, (start, end) = sections.part(inline.markdown_of(entry.body), section)
     return entry.body[start:end], {"section": name, "section_offset": start}
 
 
 def _outline(entry: Entry, start: int, end: int) -> dict[str, Any]:
-    from kernel_pyrite.model import inline, sections
+    from kernel_pyrite.model import sections
+    from kernel_pyrite.model.vault import inline
 
     markdown = inline.markdown_of(entry.body)
     found = [(name, each) for name, each in sections.named(markdown) if start <= each.heading.start < end]

@@ -41,7 +41,7 @@ def kb_search(
 ) -> dict[str, Any]:
     """Search the knowledge bases. Hits have a snippet; read one with kb_get."""
     from kernel_pyrite.index.fields import FieldIndex
-    from kernel_pyrite.model.where import conditions_of, equal, in_folder
+    from kernel_pyrite.model.fields.where import conditions_of, equal, in_folder
     from kernel_pyrite.search.keyword import Filters
     from kernel_pyrite.search.service import check, search
 

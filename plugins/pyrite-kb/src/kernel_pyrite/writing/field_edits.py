@@ -5,13 +5,13 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel.kit.frontmatter import Document
-from kernel_pyrite.model import inline
 from kernel_pyrite.model.entry import Entry, items_of, mapping_of, normal
 from kernel_pyrite.model.errors import SchemaViolation
 from kernel_pyrite.model.parsing import MAX_TITLE, lifted, usual_name
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.times import day_of
 from kernel_pyrite.model.validation import Violation, is_date, violations
+from kernel_pyrite.model.vault import inline
 from kernel_pyrite.model.vocabulary import BASE_KEYS
 
 

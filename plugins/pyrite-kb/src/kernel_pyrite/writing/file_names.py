@@ -1,5 +1,6 @@
 """Ids, folders and file names for new entries."""
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from kernel_pyrite.model.times import day_of, today
 from kernel_pyrite.reader import ScopedReader
 
 MAX_ID = 200
+_LONGEST_PATH = 1000
 _BY_TITLE = "{the title}"
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -106,11 +108,16 @@ def checked_path(reader: ScopedReader, kb: KnowledgeBase, path: str, *, is_entry
     relative = real.relative_to(kb.path).as_posix()
     nested = (other.path for other in reader.index.kbs.values() if kb.path in other.path.parents)
     unportable = any(
-        not (kb.path / folder).is_dir() and portable_name(folder.name) != folder.name
+        not os.path.isdir(kb.path / folder) and portable_name(folder.name) != folder.name  # noqa: PTH112
         for folder in real.relative_to(kb.path).parents
     )
     is_seen = is_entry_path(relative, kb.conventions) if is_entry else is_listed(relative)
-    if unportable or not is_seen or any(map(real.is_relative_to, nested)):
+    if (
+        unportable
+        or len(relative.encode()) > _LONGEST_PATH
+        or not is_seen
+        or any(map(real.is_relative_to, nested))
+    ):
         raise ValidationFailed(
             f"{'An entry' if is_entry else 'A file'} of {kb.name} cannot be kept at {path[:200]!r}.",
             suggestion="Use a plain name. Dot-folders, templates, excluded files and other bases are not read.",

@@ -12,10 +12,10 @@ from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.paging import without_unset
 from kernel_pyrite.index import canvases, link_graph
 from kernel_pyrite.index.attachments import ref_to
-from kernel_pyrite.model import canvas
 from kernel_pyrite.model.entry import Entry, Ref, key_of, name_key
 from kernel_pyrite.model.errors import Ambiguous, EntryExists
 from kernel_pyrite.model.links import ATTACHMENT, ParsedLink
+from kernel_pyrite.model.vault import canvas
 from kernel_pyrite.writing import file_names
 from kernel_pyrite.writing.edit import Edit
 from kernel_pyrite.writing.relinking import leads_to, relative, relinked, respelled

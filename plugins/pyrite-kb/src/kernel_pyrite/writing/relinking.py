@@ -12,10 +12,11 @@ from urllib.parse import quote
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import Markdown, without_suffix
 from kernel_pyrite.index.link_graph import Resolver, attachment
-from kernel_pyrite.model import inline, links
+from kernel_pyrite.model import links
 from kernel_pyrite.model.entry import Entry, Ref, mapping_of, name_key, text_of
 from kernel_pyrite.model.links import BODY_RELATIONS, NO_WIKILINKS, ParsedLink
 from kernel_pyrite.model.parsing import lifted
+from kernel_pyrite.model.vault import inline
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.writing.field_edits import with_values
 from kernel_pyrite.writing.file_names import link_name

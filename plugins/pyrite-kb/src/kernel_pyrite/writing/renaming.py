@@ -76,7 +76,8 @@ def _id_and_title(old: Entry, wanted: str | None, is_titled: bool) -> tuple[str,
     title = checked_title(without_suffix(wanted.strip()))
     if "/" in title:
         raise ValidationFailed("A name has no `/`.", suggestion="Give the folder as folder.", field="new_id")
-    return id_from_name(file_names.note_name(title)), title
+    has_own_id = old.text("id") == old.id != slug(old.title)  # which other programs may rely on
+    return old.id if has_own_id else id_from_name(file_names.note_name(title)), title
 
 
 def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:

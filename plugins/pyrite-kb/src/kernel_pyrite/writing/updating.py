@@ -109,6 +109,10 @@ def create(
     custom = _custom(edit, entry_type, given, (), _MISTAKES)
     fields = _flattened(given, metadata)
     folder = fields.pop("folder", None) if edit.kb.conventions.is_vault and "folder" in given else None
+    if isinstance(folder, list | dict):
+        raise ValidationFailed(
+            "folder must be one path.", suggestion="For a field, use metadata.", field="folder"
+        )
     custom = [name for name in custom if name in fields]
     if "links" in fields:
         fields["links"] = _stated_links(fields["links"]) or None

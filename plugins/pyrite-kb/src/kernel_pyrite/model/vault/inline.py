@@ -13,7 +13,7 @@ from kernel_pyrite.model.entry import WIKILINK, items_of, name_key, normal, text
 _TAG = re.compile(
     r"#(?<![^\s*]#)(?:\[\[([^\[\]\n]+)\]\]|((?:[\w/-]|[^\x00-\xbf\s\u2000-\u206f\u3000-\u303f\uff00-\uff20])+))"
 )
-_HTML_TAG = re.compile(r"<[A-Za-z][^<>]*>")
+_HTML_TAG = re.compile(r"<[A-Za-z][^<>\n]*>")
 _PROPERTY = re.compile(
     r"^[ \t]*(?:[-*] )?([^\W\d][\w.-]{0,60}(?: \w{1,20}){0,3})::(?:[ \t]+(.*))?$", re.MULTILINE
 )
@@ -106,7 +106,7 @@ def fields_in(body: str) -> dict[str, Any]:
 
 def _items(name: str, text: str) -> list[Any]:
     if name in ("tags", "aliases"):
-        parts = re.findall(r"#?\[\[(.+?)\]\]|#([^\s,]+)|([^,\s][^,]*)", text)
+        parts = re.findall(r"#?\[\[([^\[\]]+)\]\]|#([^\s,]+)|([^,\s][^,]*)", text)
         return ["".join(part).strip() for part in parts]
     if "[[" in text and not WIKILINK.sub("", text).strip(", "):
         return [each[0] for each in WIKILINK.finditer(text)]

@@ -17,6 +17,8 @@ from kernel.kit.text import stemmer_for
 from kernel_pyrite.model.entry import flag, items_of, name_key, text_of
 
 _MOST_STARS = 8
+_UNSTEMMED = re.compile(r"(zh|chinese|ja|japanese|ko|korean|th|thai|vi|vietnamese)(?![a-z])", re.IGNORECASE)
+"""Languages that are searched well without a stemmer."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def conventions_of(folder: Path, config: Mapping[str, Any]) -> Conventions:
     elif is_allowed and is_kept_by_editor(folder):
         editor = {"new_notes": "pages", "filters": ("logseq/",)}
     asked = text_of(config.get("language")).strip()
-    if not (language := stemmer_for(asked or "english")):
+    if not (language := stemmer_for(asked or "english")) and not _UNSTEMMED.match(asked):
         faults.append(
             f"There is no stemmer for the `language` {asked[:50]!r}. Give one such as german, or remove it."
         )

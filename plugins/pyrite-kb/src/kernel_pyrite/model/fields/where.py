@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kernel import ValidationFailed
-from kernel_pyrite.model import values
 from kernel_pyrite.model.entry import WIKILINK, normal, text_of, unlinked
+from kernel_pyrite.model.fields import values
+from kernel_pyrite.model.fields.values import END, TEXT, TIME, Value
 from kernel_pyrite.model.times import asked_day
-from kernel_pyrite.model.values import END, TEXT, TIME, Value
 
 MAX_FIELDS, MAX_VALUES = 20, 200
 OPERATORS = ("gt", "gte", "lt", "lte", "in", "not", "exists")
 Range = tuple[Value, Value]
 """From the first value up to, and without, the second."""
 NUMBERS, TIMES, TEXTS, ANY = (-math.inf, math.inf), (TIME, "e"), (TEXT, END), (-math.inf, END)
+_NAMING = ("id", "title", "aliases", "tags")
+"""Fields in which 2025 is a name, and no period."""
 _YEAR_OR_MONTH = re.compile(r"[1-9][0-9]{3}(?:-(?:0[1-9]|1[0-2]))?")
 
 
@@ -107,8 +109,11 @@ def _equal_to(name: str, item: Any) -> list[Range]:
     ranges = [exactly(values.text_value(text))]
     if isinstance(item, bool):
         return [*ranges, exactly(values.text_value("yes" if item else "no"))]
-    if not (isinstance(item, str) and "." in text) and (number := values.number_value(text)) is not None:
+    number = values.number_value(text if isinstance(item, str) else item)
+    if number is not None and not (isinstance(item, str) and "." in text):
         ranges.append(exactly(number))
+    if name in _NAMING and _YEAR_OR_MONTH.fullmatch(text):
+        return ranges
     return [*ranges, period] if (period := _period(text)) else ranges
 
 

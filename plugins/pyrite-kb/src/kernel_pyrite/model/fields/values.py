@@ -12,17 +12,20 @@ from typing import Any, NamedTuple
 
 from kernel.kit.dates import format_time, parse_time
 from kernel.kit.markdown import without_suffix
-from kernel_pyrite.model import inline
 from kernel_pyrite.model.entry import WIKILINK, Entry, digest, leaves, name_key, normal, text_of, unlinked
 from kernel_pyrite.model.links import declared_link, link_items
 from kernel_pyrite.model.times import day_of
+from kernel_pyrite.model.vault import inline
 
 Value = float | str
 TIME, LINK, TEXT, END = "d", "l", "t", "u"
 FOLDER, OPEN_ITEMS = " folder", " open items"
 """Names that no field can have."""
 NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,17})?")
-_YEAR = re.compile(r"[0-9]{4}")
+_MAY_BE_DATE = re.compile(
+    r"(?=.*[0-9]{4})(?:[0-9]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)",
+    re.IGNORECASE,
+)
 _LONGEST = 100
 
 
@@ -47,18 +50,15 @@ def text_value(text: str, kind: str = TEXT) -> str:
 
 def time_value(text: str) -> str | None:
     """None unless the text is certainly one date. A time counts in UTC."""
-    if not 7 < len(text) < 50 or not _YEAR.search(text):
+    if not 7 < len(text) < 50 or not _MAY_BE_DATE.match(text):
         return None
     if ":" in text and (moment := parse_time(text)):
         return TIME + format_time(moment)
-    return day_value(day) if (day := _day(text)) else None
+    return day_value(day) if (day := day_of(text)) else None
 
 
 def day_value(day: str) -> str:
     return f"{TIME}{day}T00:00:00.000Z"
-
-
-_day = lru_cache(maxsize=4096)(day_of)
 
 
 def number_value(value: Any) -> float | None:
@@ -80,15 +80,19 @@ def rows_of(entry: Entry, *, is_vault: bool) -> list[Row]:
         "created_at": entry.created_at,
         "updated_at": entry.updated_at,
     }
+    tags = entry.tags
     links = [link.target for item in link_items(entry.fields.get("links")) if (link := declared_link(item))]
-    fields = {**entry.fields, **own, "tags": entry.tags, "aliases": entry.texts("aliases"), "links": links}
+    fields = {**entry.fields, **own, "tags": tags, "aliases": entry.texts("aliases"), "links": links}
     fields |= {
         "type": fields.get("type") or entry.entry_type,
         "status": fields.get("status") or entry.written_status,
     }
     rows = [row for name, leaf in leaves(fields) for row in _rows(field_key(name), leaf)]
+    # As a reply has them. They are not counted as stated.
+    rows += [Row("importance", 5, None)] * (not entry.text("importance"))
+    rows += [Row("lifecycle", text_value("active"), None)] * (not entry.text("lifecycle"))
     if is_vault:
-        rows += [Row("tags", text_value(tag), None) for tag in inline.with_parents(entry.tags)]
+        rows += [Row("tags", text_value(tag), None) for tag in inline.with_parents(tags)]
     if folder := posixpath.dirname(entry.path):
         rows.append(Row(FOLDER, folder_value(folder), folder))
     if inline.open_items(entry.body):

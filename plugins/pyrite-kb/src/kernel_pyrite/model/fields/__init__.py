@@ -1,0 +1,1 @@
+"""Any field as something to filter, sort and count by."""
