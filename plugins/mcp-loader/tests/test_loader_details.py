@@ -89,7 +89,7 @@ def test_calls_run_a_few_at_a_time(site, serving):
 
 @pytest.mark.slow
 def test_calls_keep_to_the_rate_and_all_wait_out_a_limit(site, serving):
-    refusals, times = [text_result("API rate limit exceeded. Retry after 1s.", is_error=True)], []
+    refusals, times = [text_result("API rate limit exceeded. Retry after 3s.", is_error=True)], []
 
     def comments(_):
         times.append(time.monotonic())
@@ -98,7 +98,7 @@ def test_calls_keep_to_the_rate_and_all_wait_out_a_limit(site, serving):
     serving(5, comments, callsPerMinute=120, retries=1)
     began = time.monotonic()
     assert site.sync()["added"] == 5
-    assert max(second - first for first, second in pairwise(times)) >= 1 and times[-1] - began >= 3
+    assert max(second - first for first, second in pairwise(times)) >= 2 and times[-1] - began >= 5
 
 
 @pytest.mark.slow

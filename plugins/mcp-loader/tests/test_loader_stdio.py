@@ -164,7 +164,7 @@ def test_misbehaving_command_still_gives_its_items_and_leaves_nothing_running(si
 @pytest.mark.parametrize(("how", "cause"), [("hangs", "within 2 s"), ("floods", "over 100,000 bytes")])
 def test_command_is_ended_at_its_limits(site, log, monkeypatch, how, cause):
     monkeypatch.setattr("kernel_loader.client.response_stream.MAX_REPLY_BYTES", 100_000)
-    declare(site, log, how, timeout=2, retries=0)
+    declare(site, log, how, timeout=2 if how == "hangs" else 60, retries=0)
     allow(site)
     assert cause in site.failure().message
     eventually(lambda: all_ended(log))
