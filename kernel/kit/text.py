@@ -82,7 +82,9 @@ def headline(text: str, length: int = 300) -> str:
     """The line that says what a report is about: the first that is no label, form heading or part of a traceback."""
     lines = [line for line in text.strip().splitlines()[:200] if line.strip()]
     prose = (line for line in lines if line[0] not in " \t<`" and not line.rstrip("* ").endswith(":"))
-    return next((line for line in prose if len(line.strip("#* ").split()) > 3), "".join(lines[:1]))[:length]
+    # A form's headings are short, and so is a title, but that has no marks.
+    said = (line for line in prose if len(line.strip("#* ").split()) > (3 if line[0] in "#*" else 1))
+    return next(said, "".join(lines[:1]))[:length]
 
 
 def split_identifiers(text: str) -> str:
