@@ -1,6 +1,7 @@
 """Folders that Obsidian, Logseq or basic-memory keep: their settings, their syntax, and their other files."""
 
 import json
+import time
 
 import pytest
 from pyrite_support import found, ids, refused, snapshot
@@ -294,3 +295,20 @@ def test_a_link_is_removed_and_what_still_links_is_named(project, config, writte
         project.note("pot", links="[gone, big-oven]")
         host.call("kb_link", **link | {"target_id": "gone"}, remove=True)
         assert "links: [big-oven]" in project.text("pot.md")
+
+
+@pytest.mark.slow
+def test_a_running_server_follows_new_attachments_and_settings(vault):
+    vault.write("Plan.md", "![[map.png]]")
+    vault.write("Old/Draft.md", "Text")
+    with vault.serve() as server:
+        assert len(broken(server)) == 1
+        time.sleep(2)  # so that the system reports the changes, and no first scan finds them
+        vault.write("map.png", b"\xff")
+        vault.write(".obsidian/app.json", '{"userIgnoreFilters": ["Old/"]}')
+        time.sleep(2.5)
+        assert (broken(server), listed(server)) == ([], ["plan"])
+        vault.write("Old/Later.md", "Text")
+        (vault.kb / "map.png").unlink()
+        time.sleep(2.5)
+        assert (len(broken(server)), listed(server)) == (1, ["plan"])

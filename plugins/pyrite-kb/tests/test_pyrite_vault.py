@@ -19,6 +19,7 @@ def rename(host, entry_id, **arguments):
     [
         ("[[Green Tea]]", "[[sencha]]"),
         ("[[drinks/Green Tea#Heat|it]]", "[[japan/sencha#Heat|it]]"),
+        ('---\nlinks: ["[[Green Tea#Green Tea]]"]\n---\n', '---\nlinks: ["[[sencha#Green Tea]]"]\n---\n'),
         ("[[../food/drinks/Green Tea]]", "[[japan/sencha]]"),
         ('---\nup: "[[Green Tea|tea, green]]"\n---\n', '---\nup: "[[sencha|tea, green]]"\n---\n'),
         ('---\nsee:\n  - "[[green-tea]]"\n  - 7\n---\n', '---\nsee:\n  - "[[sencha]]"\n  - 7\n---\n'),

@@ -23,7 +23,7 @@ from kernel_pyrite.index.documents import FIELDS, documents
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.vault.conventions import Conventions
 
-LAYOUT = 7
+LAYOUT = 8
 ENTRY_COLUMNS = (
     "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
 )

@@ -127,21 +127,24 @@ def link_items(value: Any) -> list[Any]:
 def declared_link(item: Any) -> ParsedLink | None:
     """One item of `links`, in any of its three forms."""
     if not isinstance(item, Mapping):
-        return pointer(text, "related") if (text := text_of(item).strip("[] ")) else None
+        link = pointer(text_of(item).strip(), "related")
+        return link if link.target else None
     target = text_of(item.get("target", item.get("to"))).strip()
     relation = text_of(item.get("relation") or item.get("type")).strip() or "related_to"
     link = pointer(target, relation)._replace(note=text_of(item.get("note") or item.get("description")))
     if kb := text_of(item.get("kb")).strip():
-        link = link._replace(kb=kb, target=target)
+        link = link._replace(kb=kb, target=link.target if target[:1] == "[" else target)
     return link if link.target else None
 
 
 def pointer(text: str, relation: str) -> ParsedLink:
     """`id`, `kb:id` or `[[id]]`."""
+    section = ""
     if text.startswith("[") and text.endswith("]"):
-        text = text.strip("[]").partition("|")[0].strip()
+        text, _, section = text.strip("[] ").partition("|")[0].strip().partition("#")
     found = _IN_KB.fullmatch(text)
-    return ParsedLink(found[2], found[1], relation) if found else ParsedLink(text, "", relation)
+    target, kb = (found[2], found[1]) if found else (text, "")
+    return ParsedLink(target, kb, relation, sections=_sections(section, target))
 
 
 def body_links(body: str, path: str) -> Iterator[ParsedLink]:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -108,7 +109,8 @@ def checked_path(reader: ScopedReader, kb: KnowledgeBase, path: str, *, is_entry
     relative = real.relative_to(kb.path).as_posix()
     nested = (other.path for other in reader.index.kbs.values() if kb.path in other.path.parents)
     unportable = any(
-        not os.path.isdir(kb.path / folder) and portable_name(folder.name) != folder.name  # noqa: PTH112
+        portable_name(folder.name) != unicodedata.normalize("NFC", folder.name)
+        and not os.path.isdir(kb.path / folder)  # noqa: PTH112
         for folder in real.relative_to(kb.path).parents
     )
     is_seen = is_entry_path(relative, kb.conventions) if is_entry else is_listed(relative)

@@ -222,6 +222,6 @@ def _each(value: Any, change: Any) -> Any:
 
 
 def _last_replaced(text: str, old: str, new: str) -> str:
-    """In `kb:id` or `[[id|label]]`, the id."""
-    head, bar, label = text.partition("|")
-    return new.join(head.rsplit(old, 1)) + bar + label
+    """In `kb:id` or `[[id#heading|label]]`, the id."""
+    head = re.split("[|#]" if text.startswith("[") else "[|]", text)[0]
+    return new.join(head.rsplit(old, 1)) + text[len(head) :]

@@ -120,7 +120,8 @@ def _obsidian(top: Path, folder: Path, faults: list[str]) -> dict[str, Any]:
         settings("plugins/templater-obsidian/data.json").get("templates_folder"),
     )
     filters += [place for each in templates if (place := _as_folder(each))]
-    new_notes = _as_folder(app.get("newFileFolderPath")) if app.get("newFileLocation") == "folder" else ""
+    is_fixed = name_key(text_of(app.get("newFileLocation"))) == "folder"
+    new_notes = _as_folder(app.get("newFileFolderPath")) if is_fixed else ""
     return {
         "prefix": prefix,
         # A folder that is served by name is wanted, even if it lies in one that Obsidian excludes.
