@@ -34,9 +34,11 @@ LINKS = {
         "team/board.yaml",
         "sample/cross-kb-links.yaml",
         "sample/x/__collection.yaml",
+        *("backlog/config.yml", ".log4brains.yml", ".adr-dir"),
     ],
     "secret.md": [
         "sample/leak.md",
+        *("backlog/tasks/task-1.md", "team/.work/retry-payments/leak.md"),
         "AGENTS.md",
         "vault/demos/leak.md",
         "issues/leak.md",
@@ -46,11 +48,19 @@ LINKS = {
     "secret.json": [
         *(".branxa/config.json", ".branxa/branches/leak.json", ".claude/memory.json", "tsconfig.json"),
         *("issues/.braid-mcp-cursor.json", ".ai-notes/divergences.json", "coverage/coverage-summary.json"),
-        *(".mcp.json", "sample/.kernel-write.json"),
+        *(".mcp.json", "sample/.kernel-write.json", ".beads/issues.jsonl"),
     ],
     "secret.toml": ["pyproject.toml"],
     "ignore": ["src/.gitignore"],
-    "folder": ["kb", "docs/adr", "sample/leaks", "vault/releases/leaks", "team/adrs-elsewhere", "src/leaks"],
+    "folder": [
+        "kb",
+        "docs/adr",
+        "sample/leaks",
+        "vault/releases/leaks",
+        "team/adrs-elsewhere",
+        "src/leaks",
+        "sample/.work",
+    ],
 }
 COMMANDS = [
     *(["doctor"], ["brief"], ["search", "policy"], ["history"], ["packs"], ["tools"], ["undo"]),
@@ -60,6 +70,7 @@ COMMANDS = [
         ["kb", "search", "retry"],
         ["kb", "get", "retry-policy"],
         ["sw", "board"],
+        ["work"],
     ),
     *(
         ["notes", "scan"],
@@ -145,6 +156,10 @@ def test_no_tool_runs_or_reads_what_a_clone_points_to(clone, tier):
         ("code_search", {"query": SECRET_WORD[:-1] + " leak"}),
         ("code_symbol", {"path": "src/leak.py"}),
         ("notes_generate", {}),
+        ("work_claim", {"assignee": "ana"}),
+        ("work_update", {"id": "add-retries", "action": "log", "text": "m"}),
+        ("work_list", {"id": "add-retries", "diff": True}),
+        ("work_list", {"status": "all"}),
         ("get_governance_context", {}),
         ("kb_commit", {"kb": "team", "message": "m"}),
     ]

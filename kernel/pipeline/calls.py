@@ -87,6 +87,7 @@ class Call:
     _warnings: list[str] = field(default_factory=list, repr=False)
     id: str = field(default_factory=lambda: secrets.token_hex(5))
     _scoped_folders: Callable[[], Mapping[Path, bool]] = field(default=dict, repr=False)
+    _names: list[str] = field(default_factory=list, repr=False)
 
     @property
     def subject(self) -> str | None:
@@ -118,6 +119,11 @@ class Call:
         """Wait. Raises as soon as the call is cancelled."""
         if self._channel.cancelled.wait(seconds):
             raise Cancelled(f"{self.name} was cancelled.")
+
+    def sign(self, name: str) -> None:
+        """Say under which name the caller acts, such as the assignee of a claim. The history shows it."""
+        if name.strip():
+            self._names.append(name.strip()[:200])
 
     def warn(self, message: str) -> None:
         """Add a line to the reply's `warnings`."""

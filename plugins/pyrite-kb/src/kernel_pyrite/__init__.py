@@ -11,7 +11,7 @@ import click
 
 from kernel import Context, KernelError, Prompt, Resource, Tool, hookimpl
 from kernel_pyrite.hookspecs import Hooks
-from kernel_pyrite.integration import commands
+from kernel_pyrite.integration import commands, work_command
 from kernel_pyrite.settings import Settings
 from kernel_pyrite.tools import (
     admin,
@@ -25,6 +25,7 @@ from kernel_pyrite.tools import (
     searching,
     task_reads,
     task_writes,
+    work_items,
 )
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def kernel_tools() -> list[Tool]:
         entry_writes,
         task_reads,
         task_writes,
+        work_items,
         admin,
     )
     return [tool for module in modules for tool in module.TOOLS]
@@ -75,7 +77,7 @@ def kernel_settings() -> type[Settings]:
 
 @hookimpl
 def kernel_commands() -> list[click.Command]:
-    return [commands.kb]
+    return [commands.kb, work_command.work]
 
 
 @hookimpl

@@ -53,6 +53,12 @@ class Library:
             yield edit
 
     @contextmanager
+    def edit_work(self, kb_name: str) -> Iterator[Edit]:
+        """Like `edit`, but it also opens Backlog.md's folder, for claims, moves and notes."""
+        with editing(self.read(), [kb_name], self._claims, for_work=True) as (edit,):
+            yield edit
+
+    @contextmanager
     def edit_several(self, kb_names: Sequence[str]) -> Iterator[list[Edit]]:
         with editing(self.read(), kb_names, self._claims) as edits:
             yield edits

@@ -9,6 +9,7 @@ from typing import Any
 
 from kernel import Context, NotFound, StorageError, ValidationFailed, current_call, near
 from kernel.kit.findings import Section
+from kernel.kit.git import Checkout
 from kernel.kit.markdown import without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.watch import signature
@@ -26,6 +27,7 @@ from kernel_pyrite.model.vocabulary import Vocabulary
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.workflow.graph import WorkGraph
+from kernel_pyrite.workflow.progress import progress_of
 from kernel_pyrite.workflow.worktrees import Worktrees
 
 _NOT_ENTRIES = "A README.md, a dot-file, a template or an excluded file is not an entry."
@@ -44,7 +46,7 @@ class ScopedReader:
     ) -> None:
         self.index, self.vocabulary, self.kbs, self.context = index, vocabulary, kbs, context
         self.catalog, self.root = Catalog(index, kbs), context.root
-        self._worktrees = Worktrees(kbs, vocabulary)
+        self.worktrees = Worktrees(kbs, vocabulary, self.root)
         self._schemas: dict[str, Schema] = {}
         self._rescanned: set[str] = set()
 
@@ -134,7 +136,7 @@ class ScopedReader:
 
     def work_with(self, staged: Sequence[Entry]) -> WorkGraph:
         """The work as it would be with these entries saved."""
-        return WorkGraph(self.catalog, self.vocabulary, self._worktrees, staged)
+        return WorkGraph(self.catalog, self.vocabulary, self.worktrees, staged)
 
     def find(self, entry_id: str, kb_name: str | None = None) -> Entry | None:
         found = self.catalog.with_id(entry_id, self.known(kb_name).name if kb_name else None)
@@ -171,6 +173,8 @@ class ScopedReader:
         except NotFound:  # the search for it has taken in any new files
             if named := self._only_named(name, kb_name):
                 return self.get(named.id, named.kb_name)
+            if elsewhere := [each for each in self.unmerged(kb_name) if each.id == name]:
+                return elsewhere[0]
             raise
 
     def _only_named(self, name: str, kb_name: str | None) -> Ref | None:
@@ -217,7 +221,39 @@ class ScopedReader:
         return self.vocabulary.checkers[checker].check(self, entry, params or {})
 
     def standing(self, entries: Sequence[Entry]) -> list[Entry]:
-        return [*map(self._worktrees.with_latest_status, entries)]
+        return [*map(self.worktrees.with_latest_status, entries)]
+
+    def unmerged(
+        self, kb_name: str | None = None, *, entry_type: str | Collection[str] | None = None
+    ) -> list[Entry]:
+        types = set(map(normal, _listed(entry_type)))
+        return [
+            entry
+            for name in ([self.known(kb_name).name] if kb_name else self.kbs)
+            for entry in self.worktrees.unmerged(name)
+            if (not types or normal(entry.entry_type) in types) and not self.catalog.with_id(entry.id, name)
+        ]
+
+    def whereabouts(self, entry: Entry) -> dict[str, Any]:
+        """Of an entry that this worktree lacks, the mark and the place of its file."""
+        if not entry.unmerged:
+            return {}
+        folder = self.worktrees.folder(entry.kb_name)
+        checkout = Checkout.find(folder) if entry.worktree else None
+        file = Path(entry.worktree, folder.relative_to(checkout.top)) / entry.path if checkout else ""
+        return {"unmerged": f"Not yet merged: it is {entry.elsewhere}.", "file_path": str(file)}
+
+    def progress(self, item: Entry, *, diff: bool = False) -> dict[str, Any]:
+        logs = [
+            each
+            for each in self.unmerged(item.kb_name, entry_type="work_log")
+            if item.id in each.ids("item_id")
+        ]
+        logs += self.entries(item.kb_name, entry_type="work_log", where={"item_id": item.id})
+        own = item if item.unmerged else self.get(item.id, item.kb_name)
+        return progress_of(
+            self.worktrees.standing(own), self.vocabulary.workflow(own), logs, self.root, diff=diff
+        )
 
     def skipped(self, kb_name: str | None = None) -> dict[str, Any]:
         if not (files := self.catalog.unreadable(self.known(kb_name).name if kb_name else None)):

@@ -44,7 +44,7 @@ def get_item(reader: Reader, item_id: str, kb_name: str | None) -> Entry:
 
 def team_kbs(reader: Reader, kb_name: str | None) -> list[KnowledgeBase]:
     """The named knowledge base, else those that a team's work can be in."""
-    kbs = reader.chosen(kb_name)
+    kbs = [kb for kb in reader.chosen(kb_name) if kb_name or kb.source != "project"]
     if len(kbs) > 1:
         in_use = {entry.kb_name for entry in of_type(reader, None, ITEM, "adr")}
         kbs = [kb for kb in kbs if kb.kb_type == "software" or kb.name in in_use] or kbs

@@ -36,7 +36,11 @@ def value(entry: Entry, name: str) -> Any:
 def row(entry: Entry, *names: str) -> Row:
     shown = {"id": entry.id, "title": entry.title} | {name: value(entry, name) for name in names}
     if "assignee" in names:
-        shown |= {"worktree": entry.worktree, "lease_expired": lease_has_run_out(entry) or None}
+        shown |= {
+            "worktree": entry.worktree,
+            "branch": entry.branch,
+            "lease_expired": lease_has_run_out(entry) or None,
+        }
     return without_unset(shown)
 
 

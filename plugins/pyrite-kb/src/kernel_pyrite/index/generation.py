@@ -21,6 +21,7 @@ from kernel_pyrite.index import scan, writer
 from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.documents import FIELDS, documents
 from kernel_pyrite.model.entry import Entry, key_of
+from kernel_pyrite.model.formats import beads
 from kernel_pyrite.model.vault.conventions import Conventions
 
 LAYOUT = 8
@@ -116,6 +117,8 @@ class Generation:
     def sync_files(self, kb: str, paths: Sequence[str]) -> Counter[str]:
         """The same for some files, of any kind."""
         folder, conventions = self.folders[kb]
+        if conventions.format == beads.FORMAT:  # one file holds them all
+            return self.sync(kb)
         others = {path for path in paths if not scan.is_entry_path(path, conventions)}
         there = {path for path in others if os.path.lexists(folder / path)}
         with self._locked(self.folder):

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernel import Unreadable
-from kernel.kit.files import read_bytes
+from kernel.kit.files import read_bytes, version_of
 from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.watch import is_recent, signature
+from kernel_pyrite.model.formats import beads
 from kernel_pyrite.model.parsing import COLLECTION_FILE
 from kernel_pyrite.model.vault.conventions import Conventions
 
@@ -48,6 +49,9 @@ class Listing(NamedTuple):
 
 def scan(folder: Path, others: Collection[str] = (), conventions: Conventions = _PLAIN) -> Listing:
     """`others` are other knowledge bases' folders, which are not entered."""
+    if conventions.format == beads.FORMAT:
+        lines = beads.files(folder)
+        return Listing({path: _checksum(line) for path, line in lines.items()}, [str(folder)], [])
     found: dict[str, int] = {}
     folders, attachments = [], []
     waiting = [(str(folder), "")]
@@ -80,6 +84,10 @@ def scan(folder: Path, others: Collection[str] = (), conventions: Conventions = 
     return Listing(
         {path: found[path] for path in found if path not in excluded}, folders, [*attachments, *excluded]
     )
+
+
+def _checksum(line: bytes | Unreadable) -> int:
+    return int(version_of(line if isinstance(line, bytes) else str(line).encode()), 16) + 2
 
 
 def _excluded(paths: Collection[str], conventions: Conventions) -> set[str]:
@@ -130,6 +138,8 @@ class FileContent:
 
 def read(folder: Path, path: str, listed: int = 1) -> FileContent | None:
     """None if the file is gone. `listed` is its signature in the listing."""
+    if path.partition("#")[0] == beads.FILE:
+        return _read_line(folder, path)
     file, status = folder / path, None
     try:
         status = file.lstat()
@@ -154,3 +164,11 @@ def read(folder: Path, path: str, listed: int = 1) -> FileContent | None:
     except Unreadable as error:
         return FileContent(path, signature(status) if status else 1, problem=error)
     return FileContent(path, 0 if is_recent(status) else signature(status), status.st_mtime, data)
+
+
+def _read_line(folder: Path, path: str) -> FileContent | None:
+    if (line := beads.files(folder).get(path)) is None:
+        return None
+    if isinstance(line, Unreadable):
+        return FileContent(path, _checksum(line), problem=line)
+    return FileContent(path, _checksum(line), data=line)

@@ -1,7 +1,7 @@
 """The entry types and relations that come with this pack. Other packs use the hook `pyrite_entry_types`."""
 
 from kernel_pyrite.model.vocabulary import EntryType, Relation
-from kernel_pyrite.model.workflow import Workflow
+from kernel_pyrite.model.workflow import COMMON, Workflow
 
 _TASK_MOVES = {
     "open": ("claimed", "cancelled"),
@@ -21,6 +21,25 @@ TASK_WORKFLOW = Workflow(
     needs_reason={(status, "open") for status in _TASK_MOVES},
     blocker_fields=("dependencies",),
     parent_fields=("parent", "parent_task"),
+    nested=True,
+)
+_BACKLOG_TASK_WORKFLOW = Workflow(
+    moves={status: [other for other in COMMON if other != status] for status in COMMON},
+    free=["open"],
+    held=["in_progress"],
+    settled=["done"],
+    blocker_fields=["dependencies"],
+    parent_fields=["parent"],
+)
+_BEAD_WORKFLOW = Workflow(
+    moves=dict.fromkeys(("open", "in_progress", "review", "blocked", "deferred", "pinned", "closed"), ()),
+    free=["open"],
+    held=["in_progress"],
+    settled=["closed"],
+    unheld=["pinned"],
+    synonyms={"": "open", "hooked": "in_progress"},
+    blocker_fields=["dependencies"],
+    parent_fields=["parent"],
     nested=True,
 )
 
@@ -84,6 +103,19 @@ CORE_TYPES = (
     ),
     EntryType("qa_assessment", "The result of kb_qa_assess for one entry.", "qa"),
 )
+
+TOOL_TYPES = (
+    EntryType(
+        "memory",
+        "What an agent or a person learned. Create it with remember.",
+        "memories",
+        _typed(kind="text", paths="list", symbols="list"),
+        section="rules",
+    ),
+    EntryType("backlog_task", "A task of Backlog.md. Use the work tools.", workflow=_BACKLOG_TASK_WORKFLOW),
+    EntryType("bead", "An issue of beads, which only bd changes.", workflow=_BEAD_WORKFLOW),
+)
+"""kb_schema lists these only where they are in use."""
 
 CORE_RELATIONS = tuple(
     Relation(*pair.split("/"))

@@ -40,6 +40,19 @@ class Entry:
     """Set by `standing`, if the status comes from another git worktree."""
     body_tags: tuple[str, ...] = ()
     """The `#tags` in its text, if it is in a vault. `tags` includes them."""
+    branch: str = ""
+    """The branch of `worktree`. Alone, it is a branch or a stash that no worktree has checked out."""
+    unmerged: bool = False
+    """Whether the file itself is only in `worktree` or on `branch`."""
+
+    @property
+    def elsewhere(self) -> str:
+        """`worktree` or `branch` in words, such as "on the branch retries". Empty if it has neither."""
+        return (
+            f"in the worktree {self.worktree}"
+            if self.worktree
+            else self.branch and f"on the branch {self.branch}"
+        )
 
     @cached_property
     def body(self) -> str:

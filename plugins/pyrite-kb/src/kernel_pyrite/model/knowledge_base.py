@@ -15,6 +15,7 @@ from kernel_pyrite.model.entry import flag, mapping_of, text_of
 from kernel_pyrite.model.vault.conventions import Conventions, conventions_of
 
 CONFIG_FILE = "kb.yaml"
+USUAL_FOLDER = "kb"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class KnowledgeBase:
     read_only: bool = False
     shortname: str = ""
     source: str = "config"
-    """config; user, if kb_registry_add added it; or default, if its folder is made by the first write."""
+    """config; user, if kb_registry_add added it; default, if its folder is made by the first write; or project,
+    if it is another tool's folder. `kb_type` is then adr, backlog.md or beads."""
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What kb.yaml holds."""
     problem: str = ""

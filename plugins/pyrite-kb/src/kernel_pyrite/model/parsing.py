@@ -11,6 +11,7 @@ from kernel.kit.files import decode, version_of
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import Markdown
 from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, mapping_of, normal, slug, text_of, unlinked
+from kernel_pyrite.model.formats import adr, backlog
 from kernel_pyrite.model.times import day_in_name
 from kernel_pyrite.model.vault import inline
 from kernel_pyrite.model.vault.conventions import Conventions
@@ -29,7 +30,8 @@ class Parsed(NamedTuple):
 def parse(kb_name: str, path: str, data: bytes, saved: float, conventions: Conventions = _PLAIN) -> Parsed:
     """Raises `Unreadable`. `saved` is the file's time, which is the default for times that it does not state."""
     is_collection = posixpath.basename(path) == COLLECTION_FILE
-    document = Document.parse_yaml(data) if is_collection else Document.parse(data)
+    text = backlog.quoted(data) if conventions.format == backlog.FORMAT else data
+    document = Document.parse_yaml(text) if is_collection else Document.parse(text)
     return Parsed(entry_of(kb_name, path, document, data, saved, conventions), document)
 
 
@@ -38,6 +40,10 @@ def entry_of(
 ) -> Entry:
     """The entry that a file holds, given as both its `data` and its parsed `document`."""
     fields = lifted(document.fields)
+    if conventions.format == adr.FORMAT:
+        fields = adr.fields_of(path, fields, document.body)
+    elif conventions.format == backlog.FORMAT:
+        fields = backlog.fields_of(path, fields, conventions.statuses)
     title, body = text_of(fields.get("title")).strip(), document.body
     if posixpath.basename(path) == COLLECTION_FILE:
         folder = posixpath.basename(posixpath.dirname(path)) or kb_name
@@ -45,7 +51,7 @@ def entry_of(
         title, body = title or folder, text_of(fields.get("description"))
     stem = posixpath.splitext(posixpath.basename(path))[0]
     named_by_title = title and document.format == "yaml"
-    fields |= _beyond_frontmatter(path, document.body, fields, conventions)
+    fields |= {} if conventions.format else _beyond_frontmatter(path, document.body, fields, conventions)
     title = title or text_of(fields.get("title")).strip()[:MAX_TITLE]
     return Entry(
         id=text_of(fields.get("id")).strip() or (slug(title) if named_by_title else id_from_name(stem)),

@@ -81,7 +81,15 @@ class Reader(Protocol):
         """What a checker of any pack finds wrong, or None. An unknown one is VALIDATION_FAILED."""
 
     def standing(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The entries with the status and holder of the most recently changed copy in any worktree."""
+        """The entries with the status and holder of their latest move in any worktree or on any branch."""
+
+    def unmerged(
+        self, kb_name: str | None = None, *, entry_type: str | Collection[str] | None = None
+    ) -> list[Entry]:
+        """The entries that other worktrees have added and this one lacks, each with its `worktree` and `branch`."""
+
+    def progress(self, item: Entry, *, diff: bool = False) -> dict[str, Any]:
+        """The keys `criteria`, `questions`, `log` and `changes` for a reply, as work_list has them for one item."""
 
     def skipped(self, kb_name: str | None = None) -> dict[str, Any]:
         """The keys to add to a listing if some files could not be read."""

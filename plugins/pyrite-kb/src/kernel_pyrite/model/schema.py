@@ -10,7 +10,7 @@ from kernel_pyrite.model.entry import flag, items_of, mapping_of, normal, text_o
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered
 from kernel_pyrite.model.vocabulary import EntryType, Vocabulary
 
-ALWAYS_ALLOWED = ("task", "qa_assessment")
+ALWAYS_ALLOWED = ("task", "qa_assessment", "memory")
 _SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "1", "0")
 _ADVICE = ("ai_instructions", "evaluation_rubric", "guidelines", "goals")
 _SECTIONS: tuple[Section, ...] = ("rules", "work", "related")

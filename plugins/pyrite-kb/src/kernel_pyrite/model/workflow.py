@@ -13,6 +13,9 @@ FINISHED = (
     *("cancelled", "canceled", "rejected", "wont_do", "won't_do"),
 )
 """Statuses that mean the same in any team's words. They count as settled where no workflow says otherwise."""
+COMMON = ("open", "in_progress", "review", "blocked", "done")
+"""The statuses that the work tools show, whatever the workflow."""
+_STALLED = ("blocked", "failed", "deferred", "on_hold", "waiting")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Workflow:
     """Whether children also wait for their parent's blockers, and a parent is complete once they all are."""
     allows_override: bool = False
     """Whether kb_update may set any status, with a warning. Otherwise it is refused like any other move."""
+    review: str = "review"
+    """The status of an item that waits for a reviewer, if `moves` has it."""
 
     def __post_init__(self) -> None:
         named = [
@@ -63,6 +68,18 @@ class Workflow:
     def stage(self, entry: Entry) -> str:
         """The status that the rules go by. Replies show the file's own word."""
         return self.synonyms.get(entry.status, entry.status)
+
+    def common(self, status: str) -> str:
+        """Which of open, in_progress, review, blocked and done a status counts as."""
+        stage = self.synonyms.get(status, status)
+        if stage in (self.settled if stage in self.moves else FINISHED):
+            return "done"
+        if stage in (self.review, "in_review"):
+            return "review"
+        if stage in self.free or stage in self.held:
+            return "open" if stage in self.free else "in_progress"
+        is_past_claim = stage not in self.unheld and any(stage in self.moves[each] for each in self.held)
+        return "blocked" if stage in _STALLED else "in_progress" if is_past_claim else "open"
 
     def words_for(self, statuses: Collection[str]) -> list[str]:
         """The statuses, and their synonyms."""

@@ -11,6 +11,7 @@ from kernel.kit.markdown import SUFFIXES
 from kernel_pyrite.model.entry import digest, items_of, text_of
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, KnowledgeBase, describe, lowered, read_mapping
 from kernel_pyrite.model.vault.conventions import is_kept_by_editor
+from kernel_pyrite.registry import other_tools
 from kernel_pyrite.settings import Settings, Source
 
 Found = tuple[dict[str, KnowledgeBase], list[str]]
@@ -46,7 +47,7 @@ def discover(context: Context, served: Mapping[str, KnowledgeBase]) -> Found:
                     f"Two knowledge bases are named {kb.name!r}. That in {kb.path} is served as {name!r}."
                 )
             kbs[name] = replace(kb, name=name)
-    return kbs, notes
+    return kbs | {kb.name: kb for kb in other_tools.found_in(context.root, [*kbs.values()], notes)}, notes
 
 
 def registry_file(context: Context) -> Path:

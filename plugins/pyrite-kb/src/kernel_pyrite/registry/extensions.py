@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from kernel import Context, current_call
 from kernel.kit.files import templates_dir
-from kernel_pyrite.model.core_types import CORE_RELATIONS, CORE_TYPES
+from kernel_pyrite.model.core_types import CORE_RELATIONS, CORE_TYPES, TOOL_TYPES
 from kernel_pyrite.model.vocabulary import (
     Checker,
     EntryType,
@@ -22,7 +22,8 @@ def gather_vocabulary(context: Context) -> Vocabulary:
     relations = _gather(context, "pyrite_relations", Relation, CORE_RELATIONS)
     default = Template("default", templates_dir() / "kb" / "default")
     return Vocabulary(
-        types=_gather(context, "pyrite_entry_types", EntryType, CORE_TYPES),
+        types={each.name: each for each in TOOL_TYPES}
+        | _gather(context, "pyrite_entry_types", EntryType, CORE_TYPES),
         relations={each.inverse: each for each in relations.values()} | relations,
         checkers=_gather(context, "pyrite_checkers", Checker, CORE_CHECKERS),
         templates=_gather(context, "pyrite_templates", Template, [default]),

@@ -42,11 +42,21 @@ def with_cautions(
             current_call().warn(
                 f"{paths} share the id {duplicates[0].claimed_id!r}. This is {entry.path}; see kb_qa_validate."
             )
-        if entry.status and (now := reader.standing([entry])[0]).worktree:
-            row["worktree"] = without_unset(
-                {"path": now.worktree, "status": now.status, "assignee": now.holder}
-            )
+        row |= _as_it_stands(reader, entry)
     return rows
+
+
+def _as_it_stands(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
+    """The file is shown as it is, with another worktree's state beside it. Moves recorded here count as its own."""
+    now = reader.standing([entry])[0] if entry.status else entry
+    if now.elsewhere:
+        where = {"path": now.worktree, "branch": now.branch, "status": now.status, "assignee": now.holder}
+        return {"worktree": without_unset(where)} | reader.whereabouts(entry)
+    if now.fields == entry.fields:
+        return {}
+    shown = serializers.row(reader.kbs[entry.kb_name], now)
+    behind = {"file_status": entry.written_status} if entry.status != now.status else {}
+    return behind | {name: shown.get(name, "") for name in ("status", "assignee", "metadata")}
 
 
 def read_entry(reader: ScopedReader, entry: Entry) -> dict[str, Any]:

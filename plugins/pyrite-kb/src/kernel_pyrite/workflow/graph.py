@@ -9,6 +9,7 @@ from itertools import groupby
 from kernel_pyrite.index import link_graph
 from kernel_pyrite.index.catalog import Catalog
 from kernel_pyrite.model.entry import Entry, normal
+from kernel_pyrite.model.formats import backlog
 from kernel_pyrite.model.links import declared_link, link_items
 from kernel_pyrite.model.vocabulary import Vocabulary
 from kernel_pyrite.model.workflow import FINISHED, Related
@@ -134,6 +135,8 @@ class WorkGraph:
         kb_name, entry_id = key
         if kb_name in self._families and (item := self._families[kb_name].items.get(entry_id)):
             return item
+        if (kb := self._catalog.kbs.get(kb_name)) and kb.conventions.format == backlog.FORMAT:
+            return self._family(kb_name).numbered.get(backlog.number_of(entry_id))
         found = [self._staged[key]] if key in self._staged else self._catalog.with_id(entry_id, kb_name)
         return self._worktrees.with_latest_status(found[0]) if found else None
 
@@ -184,6 +187,10 @@ class _Family:
     def titled(self) -> dict[str, Entry]:
         """People also name a parent by its title."""
         return {normal(name): item for item in self.items.values() for name in (item.title, item.id)}
+
+    @cached_property
+    def numbered(self) -> dict[str, Entry]:
+        return {backlog.number_of(item.id): item for item in self.items.values()}
 
     @cached_property
     def children(self) -> dict[str, list[Entry]]:

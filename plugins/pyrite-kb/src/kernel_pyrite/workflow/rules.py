@@ -13,7 +13,7 @@ from kernel.kit.dates import format_time
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry, items_of, mapping_of, name_key, text_of
 from kernel_pyrite.model.workflow import Workflow, lease_has_run_out
-from kernel_pyrite.workflow.worktrees import CLAIM_FIELDS, last_move
+from kernel_pyrite.workflow.standing import CLAIM_FIELDS, LOG, last_move
 
 MAX_LEASE_MINUTES = 525_600
 
@@ -64,7 +64,7 @@ def check_move(workflow: Workflow, now: Entry, status: str, reason: str) -> None
 
 def is_held_elsewhere(workflow: Workflow, own: Entry, now: Entry) -> bool:
     """Whether someone has taken it in another worktree, and this one's copy does not show that."""
-    return bool(now.worktree) and workflow.is_held(now) and name_key(now.holder) != name_key(own.holder)
+    return bool(now.elsewhere) and workflow.is_held(now) and name_key(now.holder) != name_key(own.holder)
 
 
 def has_lost(workflow: Workflow, now: Entry, name: str) -> bool:
@@ -93,7 +93,7 @@ def lease(minutes: float | None) -> dict[str, Any]:
 
 
 def claimed(
-    own: Entry, now: Entry, assignee: str, free: Collection[str], held: Sequence[str], minutes: float | None
+    now: Entry, assignee: str, free: Collection[str], held: Sequence[str], minutes: float | None
 ) -> Change:
     if not (assignee := assignee.strip()):
         raise ValidationFailed("assignee is blank.", suggestion="Say who takes the work.", field="assignee")
@@ -110,16 +110,14 @@ def claimed(
         "lease_minutes": minutes,
         **lease(minutes),
     }
-    return _change(own, now, held[0], assignee, reason, holding)
+    return _change(now, held[0], assignee, reason, holding)
 
 
-def moved(
-    own: Entry, now: Entry, status: str, *, reason: str, by: str, release: bool, keep_lease: bool
-) -> Change:
+def moved(now: Entry, status: str, *, reason: str, by: str, release: bool, keep_lease: bool) -> Change:
     holding = {} if release else {name: now.fields.get(name) for name in ("assignee", "assigned_at")}
     if keep_lease and not release:
         holding |= {"lease_minutes": now.number("lease_minutes"), **lease(now.number("lease_minutes"))}
-    return _change(own, now, status, by or current_call().caller.name, reason, holding)
+    return _change(now, status, by or current_call().caller.name, reason, holding)
 
 
 def taken(now: Entry, **details: Any) -> Conflict:
@@ -128,27 +126,24 @@ def taken(now: Entry, **details: Any) -> Conflict:
         f"{now.id} is {now.status or 'without a status'}",
         f"held by {repr(holder) if holder else 'nobody'}",
     ]
-    told += [until and f"on a lease until {until}", now.worktree and f"in the worktree {now.worktree}"]
+    told += [until and f"on a lease until {until}", now.elsewhere]
     about = {
         "current_status": now.status,
         "assignee": holder,
         "lease_expires_at": until,
         "worktree": now.worktree,
+        "branch": now.branch,
     }
     return Conflict(
         ", ".join(filter(None, told)) + ".", suggestion="Take other work.", **without_unset(about), **details
     )
 
 
-def _change(own: Entry, now: Entry, status: str, by: str, reason: str, holding: dict[str, Any]) -> Change:
+def _change(now: Entry, status: str, by: str, reason: str, holding: dict[str, Any]) -> Change:
     # Later than every move known in any worktree, even if the clock was set back.
     date = format_time(max(time.time(), last_move(now.fields) + 0.002))
     signed = {"by": by, "subject": current_call().subject}
     move = without_unset({"date": date, "from": now.status, "to": status, **signed, "comment": reason})
-    log = items_of(own.fields.get("status_change_log"))
-    if elsewhere := [each for each in items_of(now.fields.get("status_change_log")) if each not in log]:
-        # With the other worktree's moves in it, this copy is the whole history, and a merge can keep it alone.
-        log = sorted([*log, *elsewhere], key=lambda each: last_move({"status_change_log": [each]}))
-    log = [*log, move]
-    fields = without_unset({"status": status, **holding, "status_reason": reason, "status_change_log": log})
-    return Change(fields, [name for name in (*CLAIM_FIELDS, "status_reason") if name not in fields])
+    log = [*items_of(now.fields.get(LOG)), move]
+    fields = without_unset({"status": status, **holding, "status_reason": reason, LOG: log})
+    return Change(fields, [name for name in CLAIM_FIELDS if name not in fields])

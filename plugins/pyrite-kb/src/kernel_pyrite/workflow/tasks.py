@@ -8,7 +8,7 @@ from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.workflow import Related, lease_has_run_out
 
-_PRIORITIES = {"low": 3, "medium": 5, "high": 7, "critical": 9}
+_PRIORITIES = {"lowest": 1, "low": 3, "medium": 5, "high": 7, "critical": 9}
 Onward = Callable[[Entry], list[Entry]]
 
 
@@ -34,6 +34,7 @@ def summary(task: Entry, id_key: str = "id") -> dict[str, Any]:
             "lease_expires_at": task.text("lease_expires_at"),
             "lease_expired": lease_has_run_out(task) or None,
             "worktree": task.worktree,
+            "branch": task.branch,
         }
     )
 

@@ -1,134 +1,189 @@
-"""An entry's copies in a repository's other worktrees. The most recently changed copy decides the status.
+"""What one call sees of the repository's other worktrees and branches: entries, their copies and their records.
 
-Nothing is recorded beside the files, so an undo, a merge or a removed worktree leaves nothing stale behind.
+Nothing is kept beside the files, so an undo, a merge or a removed worktree leaves nothing stale behind.
 """
 
 import os
 import re
+import time
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from kernel import Unreadable
-from kernel.kit.files import decode, read_bytes
-from kernel.kit.git import Checkout
-from kernel.kit.watch import signature_of
-from kernel_pyrite.index.scan import scan
-from kernel_pyrite.model.entry import Entry, items_of, mapping_of, text_of
-from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel import Unreadable, current_call
+from kernel_pyrite.index.scan import is_entry_path, storable
+from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.model.formats import backlog, beads
+from kernel_pyrite.model.knowledge_base import USUAL_FOLDER, KnowledgeBase
 from kernel_pyrite.model.parsing import parse
 from kernel_pyrite.model.times import instant_of
+from kernel_pyrite.model.vault.conventions import Conventions
 from kernel_pyrite.model.vocabulary import Vocabulary
+from kernel_pyrite.workflow import records
+from kernel_pyrite.workflow.records import Record
+from kernel_pyrite.workflow.standing import LOG, Copy, Standing, standing_of
+from kernel_pyrite.workflow.unmerged import Changed, Place, changed_elsewhere
 
-CLAIM_FIELDS = ("status", "assignee", "assigned_at", "lease_minutes", "lease_expires_at", "status_change_log")
 _CONFLICT = re.compile(
-    r"^<{7}.*?\n(.*?)(?:^\|{7}.*?)?^={7}\s*?\n(.*?)^>{7}.*?(?:\n|\Z)", re.DOTALL | re.MULTILINE
+    rb"^<{7}.*?\n(.*?)(?:^\|{7}.*?)?^={7}\s*?\n(.*?)^>{7}.*?(?:\n|\Z)", re.DOTALL | re.MULTILINE
 )
-_Copies = tuple[Entry, ...] | None
-"""What a file with a log of moves holds: one entry, or one for each side of a merge conflict. None if unreadable."""
-
-
-def registry_of(checkout: Checkout) -> Path:
-    """Where git lists the linked worktrees. Writers in all of them lock this folder."""
-    return checkout.common_dir / "worktrees"
-
-
-def last_move(fields: Mapping[str, Any]) -> float:
-    log = items_of(fields.get("status_change_log"))
-    return max((instant_of(text_of(mapping_of(move).get("date"))) or 0 for move in log), default=0)
 
 
 class Worktrees:
-    """For one call. With `thorough`, an entry of any type is looked for where its file has moved."""
+    """For one call. A writer, who holds the locks, asks for `fresh` answers."""
 
     def __init__(
-        self, kbs: Mapping[str, KnowledgeBase], vocabulary: Vocabulary, *, thorough: bool = False
+        self, kbs: Mapping[str, KnowledgeBase], vocabulary: Vocabulary, root: Path, *, fresh: bool = False
     ) -> None:
-        self._kbs, self._vocabulary, self._thorough = kbs, vocabulary, thorough
-        self._others: dict[str, list[_OtherFolder]] = {}
+        self._kbs, self._vocabulary, self._root, self._fresh = kbs, vocabulary, root, fresh
+        self._views: dict[str, _View] = {}
+
+    def standing(self, entry: Entry) -> Standing:
+        view = self._view(entry.kb_name)
+        copies = view.copies_of(entry)
+        made = instant_of(entry.text("created_at")) or 0
+        made = 0 if made > time.time() or entry.entry_type == backlog.TYPE else made
+        ids = {entry.id, *(copy.entry.id for copy in copies)}
+        # A record that is older than the entry is of an earlier one with this id.
+        kept = [each for name in ids for each in view.records_of(name) if each.time >= made]
+        kept.sort(key=lambda each: (each.time, each.id))
+        return standing_of(entry, copies, kept, self._vocabulary.workflow(entry))
 
     def with_latest_status(self, entry: Entry) -> Entry:
-        """The entry with the status and holder of its newest copy."""
-        best = entry
-        for other in self._others_of(entry.kb_name):
-            may_have_moved = self._thorough or self._vocabulary.workflow(entry) is not None
-            for copy in other.copies(entry, may_have_moved):
-                if _clock(copy.fields) > _clock(best.fields):
-                    own = {key: value for key, value in entry.fields.items() if key not in CLAIM_FIELDS}
-                    best = replace(entry, fields=own | _claim(copy), worktree=str(other.top))
-        return best
+        view = self._view(entry.kb_name)
+        return self.standing(entry).entry if view.copies or view.has_records(entry.id) else entry
 
-    def unreadable_in(self, entry: Entry) -> Path | None:
+    def unmerged(self, kb_name: str) -> list[Entry]:
+        """The entries that another worktree has added, and the work that a branch has."""
+        found: dict[str, Entry] = {}
+        for entry, place, _ in self._view(kb_name).added:
+            if place.worktree or self._vocabulary.workflow(entry) or entry.entry_type == "work_log":
+                found.setdefault(entry.id, replace(entry, unmerged=True, **place._asdict()))
+        return list(found.values())
+
+    def unreadable_in(self, entry: Entry) -> str | None:
         """A worktree whose copy has been moved on, but cannot be read to see by whom."""
-        return next(
-            (each.top for each in self._others_of(entry.kb_name) if each.read(entry.path) is None), None
-        )
+        return self._view(entry.kb_name).unreadable.get(entry.path)
 
-    def _others_of(self, kb_name: str) -> list["_OtherFolder"]:
-        if kb_name not in self._others:
-            own, checkout = self._kbs[kb_name].path, Checkout.find(self._kbs[kb_name].path)
-            tops = checkout.other_worktrees() if checkout else []
-            self._others[kb_name] = [
-                _OtherFolder(top, top / own.relative_to(checkout.top), own) for top in tops if checkout
+    def may_have_moved(self, entry: Entry) -> bool:
+        """Whether there is more to know of the entry than its file says."""
+        view = self._view(entry.kb_name)
+        return view.has_records(entry.id) or bool(view.copies_of(entry))
+
+    def stage(self, kb_name: str, record: Record) -> None:
+        self._view(kb_name).unsaved[records.folder_of(record.get("item"))].append(record)
+
+    def folder(self, kb_name: str) -> Path:
+        """Where the project has no knowledge base, another worktree may have made the first."""
+        kb = self._kbs[kb_name]
+        is_first = kb.source == "default" and not current_call().caller.scopes
+        return self._root / USUAL_FOLDER if is_first else kb.path
+
+    def _view(self, kb_name: str) -> "_View":
+        if kb_name not in self._views:
+            kb, folder = self._kbs[kb_name], self.folder(kb_name)
+            is_export = kb.conventions.format == beads.FORMAT
+            changes = [] if is_export else changed_elsewhere(folder, fresh=self._fresh)
+            inner = [each.path for each in self._kbs.values() if kb.path in each.path.parents]
+            files = ((folder / each.path, each) for each in changes)
+            own = [
+                each
+                for file, each in files
+                if current_call().may_see(file) and not any(map(file.is_relative_to, inner))
             ]
-        return self._others[kb_name]
+            self._views[kb_name] = _View(kb, own)
+        return self._views[kb_name]
 
 
-class _OtherFolder:
-    """A knowledge base's folder in another worktree."""
+class _View:
+    """One knowledge base's records, and its changes elsewhere."""
 
-    def __init__(self, top: Path, folder: Path, own: Path) -> None:
-        self.top, self._folder, self._own = top, str(folder), str(own)
+    def __init__(self, kb: KnowledgeBase, changes: list[Changed]) -> None:
+        self._kb, self._folders = kb, records.folders_in(kb.path)
+        self.copies: dict[str, list[Copy]] = defaultdict(list)
+        """By id and by title."""
+        self.added: list[Copy] = []
+        self.unreadable: dict[str, str] = {}
+        self.unsaved: dict[str, list[Record]] = defaultdict(list)
+        """By folder, the records that this checkout has no file of."""
+        for change in changes:
+            if change.path.startswith(f"{records.FOLDER}/"):
+                self._add_record(change)
+            elif is_entry_path(change.path, kb.conventions) and storable(change.path) == change.path:
+                self._add_copies(change)
 
-    def copies(self, entry: Entry, may_have_moved: bool) -> list[Entry]:
-        found = list(self.read(entry.path) or ())
-        if may_have_moved and not os.path.lexists(f"{self._folder}/{entry.path}"):
-            found = self._only_there.get(entry.id) or self._only_there.get(entry.title, [])
-        return [copy for copy in found if copy.id == entry.id.partition("~")[0] or _is_renamed(copy, entry)]
+    def copies_of(self, entry: Entry) -> list[Copy]:
+        """One at another path counts if we have no file there, as it has then been moved."""
+        same = self.copies.get(entry.id.partition("~")[0], [])
+        renamed = [each for each in self.copies.get(entry.title, ()) if _is_renamed(each.entry, entry)]
+        return [
+            copy
+            for copy in (*same, *renamed)
+            if (copy.entry.id == entry.id.partition("~")[0] or copy in renamed)
+            and (copy.entry.path == entry.path or self._lacks(copy.entry.path))
+        ]
 
-    def read(self, path: str) -> _Copies:
-        file = f"{self._folder}/{path}"  # a Path for each task in each worktree would double the cost
-        signature = signature_of(file)
-        return () if signature is None else _read(self.top, file, path, signature)
+    def has_records(self, item_id: str) -> bool:
+        if not (self._folders or self.unsaved):
+            return False
+        return (folder := records.folder_of(item_id)) in self._folders or folder in self.unsaved
 
-    @cached_property
-    def _only_there(self) -> dict[str, list[Entry]]:
-        """By id and by title, the entries at paths that our own folder lacks."""
-        found: dict[str, list[Entry]] = {}
-        is_inside = Path(os.path.realpath(self._folder)).is_relative_to(self.top)
-        for path in scan(Path(self._folder)).signatures if is_inside else ():
-            for copy in () if os.path.lexists(f"{self._own}/{path}") else self.read(path) or ():
-                for name in {copy.id, copy.title}:
-                    found.setdefault(name, []).append(copy)
-        return found
+    def records_of(self, item_id: str) -> list[Record]:
+        if not self.has_records(item_id):
+            return []
+        folder = records.folder_of(item_id)
+        every = (*self.unsaved.get(folder, ())[::-1], *records.saved_in(self._kb.path, folder))
+        return [
+            *{each.id: each for each in every if each.get("item").casefold() == item_id.casefold()}.values()
+        ]
+
+    def _lacks(self, path: str) -> bool:
+        return not os.path.lexists(f"{self._kb.path}/{path}")
+
+    def _add_record(self, change: Changed) -> None:
+        try:
+            record = records.parsed(change.path, change.data, change.place)
+        except Unreadable as error:
+            current_call().warn(f"{change.path} in {_named(change.place)} is left out. {error}")
+        else:
+            self.unsaved[change.path.rpartition("/")[0]].append(record)
+
+    def _add_copies(self, change: Changed) -> None:
+        kb, is_backlog = self._kb, self._kb.conventions.format == backlog.FORMAT
+        entries = _entries(kb.name, change.path, change.data, kb.conventions)
+        bases = (
+            _entries(kb.name, change.path, change.base, kb.conventions) if is_backlog and change.base else ()
+        )
+        if not entries and change.place.worktree and (is_backlog or LOG.encode() in change.data):
+            self.unreadable[change.path] = change.place.worktree
+        for entry in entries:
+            copy = Copy(entry, change.place, bases[0] if bases else None)
+            for name in {entry.id, entry.title}:
+                self.copies[name].append(copy)
+            if not change.base and self._lacks(change.path):
+                self.added.append(copy)
+
+
+def _named(place: Place) -> str:
+    return place.worktree or f"the branch {place.branch}"
 
 
 def _is_renamed(copy: Entry, entry: Entry) -> bool:
-    return copy.title == entry.title and copy.text("created_at") == entry.text("created_at") != ""
+    return (
+        copy.id != entry.id
+        and copy.title == entry.title
+        and copy.text("created_at") == entry.text("created_at") != ""
+    )
 
 
-def _claim(entry: Entry) -> dict[str, Any]:
-    return {key: entry.fields[key] for key in CLAIM_FIELDS if key in entry.fields}
-
-
-def _clock(fields: Mapping[str, Any]) -> tuple[float, float]:
-    """A renewed lease is newer than the same claim without it."""
-    return last_move(fields), instant_of(text_of(fields.get("lease_expires_at"))) or 0
-
-
-@lru_cache(maxsize=20_000)
-def _read(top: Path, file: str, path: str, _signature: int) -> _Copies:
-    try:
-        text = decode(read_bytes(Path(file), within=top)).text
-    except (OSError, Unreadable):
-        return ()
-    if "status_change_log" not in text:
-        return ()
-    copies = []
-    for side in dict.fromkeys(_CONFLICT.sub(each, text) for each in (r"\1", r"\2")):
+@lru_cache(maxsize=4000)
+def _entries(kb_name: str, path: str, data: bytes, conventions: Conventions) -> tuple[Entry, ...]:
+    """What a file holds: one entry, or one for each side of a merge conflict. None if it cannot be read."""
+    found = []
+    for side in dict.fromkeys(_CONFLICT.sub(each, data) for each in (rb"\1", rb"\2")):
         with suppress(Unreadable):
-            copies.append(replace(parse("", path, side.encode(), 0).entry, _body=""))
-    return tuple(copies) or None
+            found.append(parse(kb_name, path, side, 0, conventions).entry)
+    return tuple(found)

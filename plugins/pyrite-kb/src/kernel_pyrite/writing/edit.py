@@ -1,6 +1,7 @@
 """Changes to one locked knowledge base, under each type's workflow. `api.Edit` documents what other packs use."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kernel import Conflict, ValidationFailed, current_call
@@ -11,19 +12,16 @@ from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.workflow import Workflow
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.workflow import rules
-from kernel_pyrite.workflow.worktrees import Worktrees
-from kernel_pyrite.writing.staging import Staging
+from kernel_pyrite.workflow.standing import CLAIM_FIELDS, LOG
+from kernel_pyrite.writing.recording import Recording
 
 
-class Edit(Staging):
+class Edit(Recording):
     def __init__(
         self, reader: ScopedReader, kb: KnowledgeBase, files: Transaction, claims: rules.ClaimsMade
     ) -> None:
         super().__init__(reader, kb, files)
-        self._claims, self._worktrees = claims, Worktrees(reader.kbs, reader.vocabulary, thorough=True)
-
-    def get(self, entry_id: str) -> Entry:
-        return self._worktrees.with_latest_status(self.load(entry_id).entry)
+        self._claims = claims
 
     def update(
         self,
@@ -36,10 +34,13 @@ class Edit(Staging):
         entry, fields = self.load(entry_id).entry, dict(fields)
         if self.reader.vocabulary.workflow(entry):
             status = normal(text_of(fields.get("status"))) if "status" in (*fields, *remove) else entry.status
-            if status != entry.status:
+            if status != entry.status and status != self.get(entry_id).status:
                 self._set_status(entry_id, status)
             if "assignee" in (*fields, *remove):
                 self.assign(entry_id, ", ".join(texts_of(fields.get("assignee"))))
+            if not set(CLAIM_FIELDS).isdisjoint((*fields, *remove)) and not self.catch_up(entry_id):
+                fields = {name: value for name, value in fields.items() if name not in CLAIM_FIELDS}
+                remove = [name for name in remove if name not in CLAIM_FIELDS]
         override = "status" in (*fields, *remove)
         return self.change(entry_id, fields, body=body, remove=remove, override=override)
 
@@ -52,24 +53,24 @@ class Edit(Staging):
         held: Sequence[str] | None = None,
         lease_minutes: float | None = None,
     ) -> Entry:
-        own, now = self.load(entry_id).entry, self.get(entry_id)
+        own, now = self.own(entry_id), self.get(entry_id)
         override = free is not None or held is not None
         if free is None or held is None:
             workflow = self._workflow(own)
             free = free or workflow.words_for(workflow.free)
             held = held or workflow.held
-        self._check_name(assignee)
-        change = rules.claimed(own, now, assignee, free, held, lease_minutes)
-        if worktree := self._worktrees.unreadable_in(own):
+        self.check_name(assignee)
+        change = rules.claimed(now, assignee, free, held, lease_minutes)
+        if worktree := self.worktrees.unreadable_in(own):
             raise Conflict(
                 f"The copy of {own.id} in the worktree {worktree} cannot be read, and someone may hold it there.",
                 suggestion="Take other work, or fix that file.",
                 claimed=False,
-                worktree=str(worktree),
+                worktree=worktree,
             )
         if now.holder and now.status in free and name_key(now.holder) != name_key(assignee):
             current_call().warn(f"{now.id} was assigned to {now.holder!r}, who had not started it.")
-        claimed = self.change(entry_id, change.fields, remove=change.remove, override=override)
+        claimed = self.apply(entry_id, change, override=override)
         self._claims.add(claimed)
         return claimed
 
@@ -81,7 +82,7 @@ class Edit(Staging):
         rules.check_move(workflow, now, status, reason)
         unheld = (*workflow.free, *workflow.unheld)
         release = status in unheld and workflow.stage(now) not in unheld
-        self._check_name(by or holder or "", now.holder if release else "")
+        self.check_name(by or holder or "", now.holder if release else "")
         self.check_holder(entry_id, holder)
         signed = by or holder or (now.holder if workflow.is_held(now) and self._claims.is_holder(now) else "")
         return self._move(
@@ -89,7 +90,7 @@ class Edit(Staging):
         )
 
     def check_holder(self, entry_id: str, holder: str | None) -> Entry:
-        own, now = self.load(entry_id).entry, self.get(entry_id)
+        own, now = self.own(entry_id), self.get(entry_id)
         workflow = self._workflow(own)
         if holder and holder.strip():
             if name_key(holder) != name_key(now.holder):
@@ -103,19 +104,22 @@ class Edit(Staging):
         return now
 
     def assign(self, entry_id: str, assignee: str) -> Entry:
-        own, now, assignee = self.load(entry_id).entry, self.get(entry_id), assignee.strip()
+        own, now, assignee = self.own(entry_id), self.get(entry_id), assignee.strip()
         workflow = self._workflow(own)
         if name_key(now.holder) == name_key(assignee):
             return now
         if rules.is_held_elsewhere(workflow, own, now):
             raise rules.taken(now)
         if workflow.is_held(now):
-            self._check_name("", now.holder)
+            self.check_name("", now.holder)
             current_call().warn(
                 f"{now.id} was held by {now.holder!r}, and is now assigned to {assignee or 'nobody'}."
             )
-        if "status_change_log" in now.fields:  # the log is what tells other worktrees
-            self._move(entry_id, now.status, f"Assigned to {assignee or 'nobody'}.", keep_lease=True)
+        if LOG in now.fields:  # the log is what tells other worktrees
+            now = replace(now, fields={**now.fields, "assignee": assignee})
+            reason = f"Assigned to {assignee or 'nobody'}."
+            change = rules.moved(now, now.status, reason=reason, by="", release=False, keep_lease=True)
+            return self.apply(entry_id, change, override=True)
         return self.change(
             entry_id, without_unset({"assignee": assignee}), remove=[] if assignee else ["assignee"]
         )
@@ -131,14 +135,19 @@ class Edit(Staging):
         keep_lease: bool = False,
     ) -> Entry:
         now = self.get(entry_id)
-        self._check_name(by, now.holder if release else "")
+        self.check_name(by, now.holder if release else "")
         workflow = self.reader.vocabulary.workflow(now)
         if workflow and normal(status) not in (now.status, *workflow.allowed_moves(now)):
             self._warn_of_override(now)
         return self._move(entry_id, status, reason, by, release, keep_lease)
 
     def renew(self, entry_id: str) -> Entry:
-        return self.change(entry_id, rules.lease(self.load(entry_id).entry.number("lease_minutes")))
+        now = self.get(entry_id)
+        if not (lease := rules.lease(now.number("lease_minutes"))):
+            return now
+        if not self.kb.conventions.format and self.catch_up(entry_id):
+            return self.change(entry_id, lease)
+        return self._move(entry_id, now.status, "", now.holder, keep_lease=True)
 
     def check(self, old: Entry | None, new: Entry) -> None:
         """Refuse a parent or a blocker that would make items wait for each other for ever."""
@@ -173,7 +182,7 @@ class Edit(Staging):
         """It stays possible to correct a status, but never unnoticed."""
         now = self.get(entry_id)
         self._warn_of_override(now)
-        if "status_change_log" in now.fields:  # or a logged move elsewhere would hide this one
+        if LOG in now.fields:  # or a logged move elsewhere would hide this one
             self._move(entry_id, status, "Set with kb_update.")
 
     def _warn_of_override(self, entry: Entry) -> None:
@@ -192,14 +201,19 @@ class Edit(Staging):
         keep_lease: bool = False,
         override: bool = True,
     ) -> Entry:
-        own, now = self.load(entry_id).entry, self.get(entry_id)
-        change = rules.moved(own, now, status, reason=reason, by=by, release=release, keep_lease=keep_lease)
-        return self.change(entry_id, change.fields, remove=change.remove, override=override)
+        now = self.get(entry_id)
+        change = rules.moved(now, status, reason=reason, by=by, release=release, keep_lease=keep_lease)
+        return self.apply(entry_id, change, override=override)
 
     def _workflow(self, entry: Entry) -> Workflow:
         if workflow := self.reader.vocabulary.workflow(entry):
             return workflow
         raise ValidationFailed(f"{entry.id} has the type {entry.entry_type}, which has no workflow.")
 
-    def _check_name(self, signed: str, released: str = "") -> None:
+    def is_holder(self, now: Entry) -> bool:
+        """Whether a call that gives no name is known to come from the holder."""
+        return bool(now.holder) and self._claims.is_holder(now)
+
+    def check_name(self, signed: str, released: str = "") -> None:
+        current_call().sign(signed)
         rules.check_name(signed, released, must_be_own=self.reader.context.settings.require_own_name)

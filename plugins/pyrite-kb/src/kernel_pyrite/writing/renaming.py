@@ -135,6 +135,7 @@ def _stage_moved(own: Edit, move: Move) -> None:
         own.files.move(old.path, new.path)
         document = move.rebase(document)
     own.stage(entry, new.path, document)
+    own.rename_records(old.id, new.id)
 
 
 def _links_in_indented_code(reader: ScopedReader, old: Entry, new: Entry) -> list[dict[str, str]]:

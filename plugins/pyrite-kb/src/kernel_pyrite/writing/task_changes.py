@@ -114,12 +114,15 @@ def checkpoint(
         raise ValidationFailed("message is blank.", suggestion="Say what was done.", field="message")
     own = tasks.require_task(edit.load(task_id).entry)
     now = edit.check_holder(task_id, assignee)
-    if now.worktree and now.status in WORKFLOW.held:  # the work has moved here
+    if now.elsewhere and now.status in WORKFLOW.held:  # the work has moved here
         edit.move(task_id, now.status, keep_lease=True)
     stamp = f"{format_time()[:19]}Z"
     parts = [own.body, f"## Checkpoint {stamp}", message.strip()]
     parts += [f"**Confidence**: {confidence:.0%}"] if confidence else []
     parts += [f"**Evidence**: {', '.join(evidence)}"] if evidence else []
+    if not edit.catch_up(task_id):
+        edit.note(task_id, "log", "\n\n".join(parts[2:]), assignee or "")
+        return edit.get(task_id) if now.elsewhere else edit.renew(task_id), stamp
     noted = {
         "last_checkpoint": stamp,
         "last_message": message,

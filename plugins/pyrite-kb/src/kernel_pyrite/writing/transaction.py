@@ -8,17 +8,22 @@ from kernel import KernelError, ReadOnly, Unreadable, current_call
 from kernel.kit.git import Checkout
 from kernel.kit.writes import commit_together, folder_lock, folder_stamp, transactions
 from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.model.formats import backlog
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, describe
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.workflow.rules import ClaimsMade
-from kernel_pyrite.workflow.worktrees import registry_of
+from kernel_pyrite.workflow.unmerged import registry_of
 from kernel_pyrite.writing.commits import warn_if_ignored
 from kernel_pyrite.writing.edit import Edit
 
 
-def writable(reader: ScopedReader, kb_name: str) -> KnowledgeBase:
-    """The knowledge base with its kb.yaml as it is now."""
+def writable(reader: ScopedReader, kb_name: str, *, for_work: bool = False) -> KnowledgeBase:
+    """The knowledge base with its kb.yaml as it is now. Only the work tools know how to write Backlog.md's files."""
     kb = reader.kb(kb_name)
+    if for_work and kb.conventions.format == backlog.FORMAT:
+        return kb
+    if kb.conventions.format:
+        raise ReadOnly(f"The files of {kb.name} are another tool's.", suggestion=kb.description)
     now = describe(kb.path, {})
     if (now.config, now.problem, now.conventions) != (kb.config, kb.problem, kb.conventions):
         reader.index.refresh()
@@ -36,8 +41,10 @@ def writable(reader: ScopedReader, kb_name: str) -> KnowledgeBase:
 
 
 @contextmanager
-def editing(reader: ScopedReader, kb_names: Sequence[str], claims: ClaimsMade) -> Iterator[list[Edit]]:
-    kbs = [writable(reader, name) for name in kb_names]
+def editing(
+    reader: ScopedReader, kb_names: Sequence[str], claims: ClaimsMade, *, for_work: bool = False
+) -> Iterator[list[Edit]]:
+    kbs = [writable(reader, name, for_work=for_work) for name in kb_names]
     registries = {registry_of(checkout) for kb in kbs if (checkout := Checkout.find(kb.path))}
     with ExitStack() as locks:
         # Every process takes its locks in this order, so no two can wait for each other.

@@ -140,7 +140,7 @@ def sw_log(
             entry_id=_log_id(edit, item, now),
             allow_undeclared=True,
         )
-        if item.status == "in_progress" and not item.worktree:
+        if item.status == "in_progress" and not item.elsewhere:
             item = edit.renew(item.id)
     about = {**location(edit.kb, log), "link": link, "lease_expires_at": item.text("lease_expires_at")}
     saved = {"frontmatter": dict(log.fields), "body": body}

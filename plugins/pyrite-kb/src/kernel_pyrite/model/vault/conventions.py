@@ -36,11 +36,15 @@ class Conventions:
     """As Obsidian excludes files: by the start of a path, or by a /regular expression/."""
     faults: tuple[str, ...] = ()
     """The settings that are not in force, and why."""
+    format: str = ""
+    """Set if the files are another tool's. See `formats`."""
+    statuses: tuple[tuple[str, str], ...] = ()
+    """Backlog.md's statuses, each with the common one that it counts as."""
 
     @property
     def reading(self) -> str:
         """What a file's rows in the index depend on, beside its content."""
-        return f"{self.is_vault} {self.language} {self.daily_format}"
+        return f"{self.is_vault} {self.language} {self.daily_format} {self.format} {self.statuses}"
 
     def excludes(self, path: str) -> bool:
         """Whether the file, or with a final `/` the folder, is set aside."""

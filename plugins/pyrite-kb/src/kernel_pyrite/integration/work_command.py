@@ -1,0 +1,134 @@
+"""`kernel work`, for people."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import click
+
+from kernel import Console, pass_console
+
+_Row = dict[str, Any]
+
+
+@click.command()
+@click.argument("item_id", metavar="[ID]", required=False)
+@click.option("--status", help="open, in_progress, review, blocked, done, ready or all. Default: not done.")
+@click.option("--assignee", help="Only this holder's.")
+@click.option("--kind", help="Only this kind, such as bug.")
+@click.option("--label", help="Only those with this label.")
+@click.option("--epic", metavar="ID", help="Only the parts of this item.")
+@click.option("--diff", is_flag=True, help="With ID, add the diff of its work.")
+@click.option("--answer", metavar="TEXT", help="With ID, answer its open question.")
+@click.option("--question", metavar="ID", help="Which one to answer, if several are open.")
+@click.option(
+    "--sync", is_flag=True, help="After a merge, write the recorded moves into the items' own files."
+)
+@click.option("--limit", type=int, default=50, show_default=True, help="How many to show.")
+@click.option("--offset", type=int, default=0, help="How many to pass over.")
+@pass_console
+def work(
+    console: Console,
+    item_id: str | None,
+    answer: str | None,
+    question: str | None,
+    sync: bool,
+    **options: Any,
+) -> None:
+    """Show the project's work, with the open questions first, or the item ID."""
+    if sync:
+        from kernel_pyrite.work import actions
+
+        console.show({"synced": console.run(actions.sync, tier="write", name="work --sync")})
+        return
+    if answer is not None:
+        if not item_id:
+            raise click.UsageError("--answer needs the ID of the item.")
+        console.call("work_update", id=item_id, action="answer", text=answer, question=question)
+    reply = console.call("work_list", id=item_id, **options)
+    lines = [*(_item(reply["item"]) if item_id else _listing(reply))]
+    lines += [f"Skipped {each['path']}: {each['cause']}" for each in reply.get("skipped_files", ())]
+    lines += [f"Warning: {warning}" for warning in reply.get("warnings", ())]
+    console.show(reply if console.as_json else "\n".join(lines).strip("\n"))
+
+
+def _listing(reply: _Row) -> Iterator[str]:
+    if questions := reply.get("questions"):
+        yield "Open questions (answer with: kernel work ID --answer TEXT)"
+        yield from (f"  {each['item']}  {each['by']} asks: {each['text']}" for each in questions)
+        yield from [f"  and {reply['more_questions']} more"] if "more_questions" in reply else []
+    for status, rows in groupby(reply["items"], key=lambda each: each["status"]):
+        yield f"\n{status.replace('_', ' ').capitalize()} ({reply['counts'][status]})"
+        yield from (f"  {_line(row)}" for row in rows)
+    if reply["has_more"]:
+        yield f"\nThere are more: --offset {reply['offset'] + reply['count']}"
+    elif not reply["items"]:
+        yield "There is no such work."
+
+
+def _line(row: _Row) -> str:
+    place = row.get("branch") or row.get("worktree")
+    facts = [
+        row.get("own_status"),
+        row.get("priority") and f"priority {row['priority']}",
+        row.get("assignee"),
+        row.get("lease_expired") and "its lease has run out",
+        place and f"{'not yet merged, ' if row.get('unmerged') else ''}on {place}",
+        row.get("blocked_by") and f"waits for {', '.join(row['blocked_by'])}",
+        row.get("needs_merge_of") and f"needs the merge of {', '.join(row['needs_merge_of'])}",
+        row.get("missing") and "missing",
+    ]
+    told = "; ".join(filter(None, facts))
+    return f"{row['id']}  {row.get('title', '')}{told and f'  ({told})'}"
+
+
+def _item(item: _Row) -> Iterator[str]:
+    changes = item.get("changes", {})
+    yield f"[{item['status']}] {_line(item)}"
+    sections = {
+        "Open questions": [
+            f"{each['id']}  {each['by']} asks: {each['text']}"
+            for each in item.get("questions", ())
+            if "answer" not in each
+        ],
+        "Text": _text(item, "body").splitlines(),
+        **{
+            name.capitalize(): [f"[{each.get('status', '?')}] {_line(each)}" for each in item.get(name, ())]
+            for name in ("blockers", "dependents", "children")
+        },
+        "Log": [line for each in item.get("log", ()) for line in _logged(each)],
+        "Commits": [f"{each['hash']}  {each['subject']}" for each in changes.get("commits", ())],
+        "Files": [
+            f"{each['change']:8}  {each['path']}{'  (not committed)' * each.get('uncommitted', False)}"
+            for each in changes.get("files", ())
+        ],
+    }
+    for heading, lines in sections.items():
+        more = (item | changes).get(f"more_{heading.lower()}")
+        yield from [f"\n{heading}", *(f"  {line}" for line in lines)] if lines else []
+        yield from [f"  and {more} more"] if more else []
+    yield f"\n{_text(changes, 'diff')}"
+
+
+def _text(row: _Row, key: str) -> str:
+    end = int(row.get(f"{key}_offset", 0) + row.get(f"{key}_chunk_size", 0))
+    return str(row.get(key, "")) + f"\n[There is more: --offset {end}]" * (
+        end < int(row.get(f"{key}_length", 0))
+    )
+
+
+def _logged(row: _Row) -> Iterator[str]:
+    what = (
+        f"{row['from']} > {row['to']}"
+        if row["kind"] == "move" and "from" in row and "to" in row
+        else row["kind"]
+    )
+    head = (
+        row.get("at", "")[:16].replace("T", " "),
+        row.get("by"),
+        what,
+        row.get("unmerged") and "(not yet merged)",
+    )
+    yield "  ".join(filter(None, head))
+    yield from (f"    {line}" for line in row.get("text", "").splitlines())
+    yield from ["    [Cut short.]"] if row.get("text_truncated") else []

@@ -1,0 +1,1 @@
+"""Other tools' files, read as entries where they lie: ADRs, Backlog.md and beads."""

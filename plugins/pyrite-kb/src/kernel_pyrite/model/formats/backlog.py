@@ -1,0 +1,139 @@
+"""Backlog.md's tasks, decisions and documents. A task's `status` is a common one, and `own_status` its own word."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kernel import ValidationFailed
+from kernel.kit.frontmatter import Document
+from kernel.kit.paging import without_unset
+from kernel_pyrite.model.entry import normal, text_of, texts_of
+from kernel_pyrite.model.formats.adr import status_in
+from kernel_pyrite.model.workflow import FINISHED
+
+FORMAT, TYPE = "backlog.md", "backlog_task"
+USUAL_STATUSES = ("To Do", "In Progress", "Done")
+_TYPES = {"tasks": TYPE, "completed": TYPE, "decisions": "adr", "drafts": "draft"}
+_WORDS = {
+    "blocked": "block|hold|wait|stuck|paus|defer",
+    "review": "review|^qa$|test|verif",
+    "in_progress": "progress|doing|^wip$|^active$|^started$",
+}
+_PEOPLE = re.compile(rb"^((?:assignee|reporter):|[ \t]*-)([ \t]+\[?[^\r\n]*@[^\r\n]*)", re.MULTILINE)
+_BARE_NAME = re.compile(rb"(^[ \t]+|\[[ \t]*|,[ \t]*)(@[^\s,\]'\"#]*(?: +[^\s,\]'\"#]+)*)")
+_MARKER = re.compile(r"<!--(?=\s*(?:SECTION|COMMENTS?|AC|DOD):)", re.IGNORECASE)
+_NOTES_BEGIN, _NOTES_END = "<!-- SECTION:NOTES:BEGIN -->", "<!-- SECTION:NOTES:END -->"
+
+
+def statuses_of(config: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    """Each of a project's statuses with the common one that it counts as. As in Backlog.md, the last is done."""
+    words = texts_of(config.get("statuses")) or list(USUAL_STATUSES)
+    first = normal(text_of(config.get("default_status")))
+    first = first if first in map(normal, words[:-1]) else normal(words[0])
+    told = {word: "open" if normal(word) == first else _by_name(word) for word in words} | {words[-1]: "done"}
+    after_first = words[[*map(normal, words)].index(first) + 1 :]
+    started = next((word for word in words if told[word] == "in_progress"), None) or next(
+        (word for word in after_first if not told[word]), words[-1]
+    )
+    pairs = [
+        (word, told[word] or ("open" if place < words.index(started) else "in_progress"))
+        for place, word in enumerate(words)
+    ]
+    # The first word of each common status is the one that is written.
+    return tuple(
+        sorted(pairs, key=lambda pair: pair[0] not in (words[-1], started) and normal(pair[0]) != first)
+    )
+
+
+def _by_name(word: str) -> str:
+    if normal(word) in FINISHED:
+        return "done"
+    return next((common for common, pattern in _WORDS.items() if re.search(pattern, normal(word))), "")
+
+
+def common_status(statuses: Sequence[tuple[str, str]], word: str) -> str:
+    known = {normal(each): common for each, common in statuses}
+    return known.get(normal(word)) or _by_name(word) or "open"
+
+
+def own_status(statuses: Sequence[tuple[str, str]], common: str) -> str:
+    """The project's word for a common status. Where it has none for review or blocked, the task is in progress."""
+    for wanted in (common, "in_progress", "open"):
+        if word := next((word for word, each in statuses if each == wanted), ""):
+            return word
+    raise ValidationFailed("Backlog.md's settings list too few statuses.", suggestion="Add To Do to them.")
+
+
+def fields_of(path: str, stated: Mapping[str, Any], statuses: Sequence[tuple[str, str]]) -> dict[str, Any]:
+    folder = path.partition("/")[0]
+    entry_type, word = _TYPES.get(folder, "document"), text_of(stated.get("status")).strip()
+    created = stated.get("created_date") or stated.get("date")
+    fields = {**stated, "type": entry_type} | without_unset(
+        {
+            "kind": stated.get("type"),
+            "tags": stated.get("labels"),
+            "created_at": created,
+            "updated_at": stated.get("updated_date") or created,
+            "paths": stated.get("modified_files"),
+        }
+    )
+    if entry_type == "adr":
+        return fields | {"status": status_in(word)}
+    if entry_type == TYPE:
+        status = "done" if folder == "completed" else common_status(statuses, word)
+        more = {"own_status": word, "parent": stated.get("parent_task_id"), "rank": stated.get("ordinal")}
+        return fields | {"status": status} | without_unset(more)
+    return fields
+
+
+def number_of(task_id: str) -> str:
+    """What stays of an id when the project changes its prefix or its padding: `4.1` of `TASK-004.01`."""
+    found = re.search(r"[0-9][0-9.]*$", task_id)
+    return re.sub(r"\b0+(?=[0-9])", "", found[0]) if found else task_id.casefold()
+
+
+def quoted(data: bytes) -> bytes:
+    """A file with quotes around each bare `@name`, which Backlog.md accepts and YAML does not."""
+    for before, after in _quoted_lines(data):
+        data = data.replace(before, after, 1)
+    return data
+
+
+def edited(data: bytes, fields: Mapping[str, Any], body: str | None = None) -> bytes:
+    """The file with these fields and this body, and with a bare `@name` still bare."""
+    document = Document.parse(quoted(data))
+    spelled = {key.lower(): key for key in document.fields}
+    document = document.with_fields({spelled.get(name, name): value for name, value in fields.items()})
+    new = (document if body is None else document.with_body(body)).to_bytes()
+    for before, after in _quoted_lines(data):
+        new = new.replace(after, before, 1)
+    return new
+
+
+def _quoted_lines(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    end = data.find(b"\n---", 3)
+    for line in _PEOPLE.finditer(data, 0, max(end, 0)):
+        is_list = line[2].lstrip().startswith(b"[")
+        if is_list or line[2].lstrip().startswith(b"@"):
+            value = (
+                _BARE_NAME.sub(rb"\1'\2'", line[2])
+                if is_list
+                else b" '%s'" % line[2].strip().replace(b"'", b"''")
+            )
+            if value != line[2]:
+                yield b"\n" + line[0], b"\n" + line[1] + value
+
+
+def with_note(body: str, note: str) -> str:
+    """The body with `note` at the end of its Implementation Notes."""
+    note = _MARKER.sub("&lt;!--", note.strip())
+    if (end := body.find(_NOTES_END)) >= 0:
+        before = body[:end].rstrip("\n")
+        return f"{before}\n{'' if before.endswith(_NOTES_BEGIN) else chr(10)}{note}\n{body[end:]}"
+    if old := re.search(r"^## Implementation Notes.*?(?=\n+## |\Z)", body, re.MULTILINE | re.DOTALL):
+        # Without markers, a heading would end the section.
+        return f"{old.string[: old.end()]}\n\n{re.sub(r'(?m)^## ', '### ', note)}{body[old.end() :]}"
+    later = re.search(r"^## (?:Comments|Final Summary)\s*\n<!--", body, re.MULTILINE)
+    place = later.start() if later else len(body)
+    section = f"## Implementation Notes\n\n{_NOTES_BEGIN}\n{note}\n{_NOTES_END}"
+    return "\n\n".join(filter(None, [body[:place].rstrip("\n"), section, body[place:]]))

@@ -1,0 +1,114 @@
+"""Find the ADRs, Backlog.md and beads that a project already has. Each folder is served as a knowledge base."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernel import Unreadable, ValidationFailed
+from kernel.kit.files import decode, inside, read_bytes
+from kernel_pyrite.model.entry import digest, items_of, slug, text_of
+from kernel_pyrite.model.formats import adr, backlog, beads
+from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered, read_mapping
+from kernel_pyrite.model.vault.conventions import Conventions
+
+SOURCE = "project"
+_ADR_FOLDERS = [
+    f"{parent}{name}"
+    for parent in ("doc/", "docs/", "doc/architecture/", "docs/architecture/", "architecture/", "")
+    for name in ("adr", "adrs", "decisions", "ADR")
+]
+_NOT_ADRS = ("template.md", "*-template.md", "templates/", "index.md")
+
+
+def found_in(root: Path, served: Sequence[KnowledgeBase], notes: list[str]) -> list[KnowledgeBase]:
+    """A folder that lies in a knowledge base stays part of that one."""
+    found = list(served)
+    for kb in (*_backlog(root, notes), *_beads(root), *_adrs(root, notes)):
+        if not any(kb.path.is_relative_to(other.path) for other in found):
+            is_taken = any(kb.name in (other.name, other.shortname) for other in found)
+            suffix = f"-{digest(kb.path.relative_to(root).as_posix())[:4]}" if is_taken else ""
+            found.append(replace(kb, name=kb.name + suffix))
+    return found[len(served) :]
+
+
+def _served(name: str, folder: Path, description: str, conventions: Conventions) -> KnowledgeBase:
+    return KnowledgeBase(
+        name, folder, conventions.format, description, True, "", SOURCE, conventions=conventions
+    )
+
+
+def _folder(root: Path, path: str) -> Path | None:
+    """What a clone names cannot lead out of it."""
+    path = path.replace("\\", "/")
+    if os.path.isdir(os.path.join(root, path)):  # noqa: PTH112, PTH118 (they raise nothing, whatever the text)
+        with suppress(ValidationFailed):
+            folder = inside(root, path)
+            return folder if folder != root and ".git" not in folder.relative_to(root).parts else None
+    return None
+
+
+def _settings(root: Path, file: Path, notes: list[str]) -> dict[str, Any]:
+    try:
+        return read_mapping(file, root) if os.path.lexists(file) else {}
+    except Unreadable as error:
+        notes.append(f"These settings are not in force. {error.message}")
+        return {}
+
+
+def _backlog(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
+    at_root = _settings(root, root / "backlog.config.yml", notes)
+    for name in filter(None, (text_of(at_root.get("backlog_directory")).strip(), "backlog", ".backlog")):
+        if not (folder := _folder(root, name)):
+            continue
+        own = next(
+            (each for each in (folder / "config.yml", folder / "config.yaml") if os.path.lexists(each)), None
+        )
+        if own or at_root:
+            config = at_root or _settings(root, own or folder, notes)
+            reading = Conventions(
+                format=backlog.FORMAT, statuses=backlog.statuses_of(config), globs=("/archive/",)
+            )
+            yield _served("backlog", folder, "Backlog.md's tasks. Change them with work_update.", reading)
+            return
+
+
+def _beads(root: Path) -> Iterator[KnowledgeBase]:
+    if (folder := _folder(root, ".beads")) and os.path.lexists(folder / beads.FILE):
+        about = "beads' issues, as of its last export. Change them with bd."
+        yield _served("beads", folder, about, Conventions(format=beads.FORMAT))
+
+
+def _adrs(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
+    named = [(name, folder) for name, path in _named_folders(root, notes) if (folder := _folder(root, path))]
+    usual = [
+        ("", folder) for path in _ADR_FOLDERS if (folder := _folder(root, path)) and _has_records(folder)
+    ]
+    for name, folder in (*named, *usual):
+        about = "Decision records. Add one with sw_new_adr, and change one in an editor."
+        reading = Conventions(format=adr.FORMAT, globs=_NOT_ADRS)
+        yield _served(f"adrs-{slug(name)}" if name else "adrs", folder, about, reading)
+
+
+def _named_folders(root: Path, notes: list[str]) -> Iterator[tuple[str, str]]:
+    """What adr-tools and log4brains have been told, each with the name of its package."""
+    try:
+        yield "", decode(read_bytes(root / ".adr-dir", 4096, within=root)).text.strip()
+    except FileNotFoundError:
+        pass
+    except Unreadable as error:
+        notes.append(f".adr-dir is not in force. {error.message}")
+    project = lowered(_settings(root, root / ".log4brains.yml", notes).get("project"))
+    yield "", text_of(project.get("adrfolder"))
+    for package in map(lowered, items_of(project.get("packages"))[:100]):
+        yield text_of(package.get("name")), text_of(package.get("adrfolder"))
+
+
+def _has_records(folder: Path) -> bool:
+    """MADR lets records lie in folders by category."""
+    files = (file for pattern in ("*.md", "*/*.md") for file in folder.glob(pattern))
+    with suppress(OSError):
+        return any(adr.is_record(file.name) for file in files)
+    return False

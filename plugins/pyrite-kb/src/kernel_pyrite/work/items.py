@@ -1,0 +1,261 @@
+"""The items of every workflow as one list, in the common statuses."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kernel import Body, NotFound, ValidationFailed, current_call, near
+from kernel.kit.paging import capped, page_of, without_unset
+from kernel_pyrite.model.entry import Entry, name_key, normal
+from kernel_pyrite.model.errors import Ambiguous
+from kernel_pyrite.model.formats import backlog
+from kernel_pyrite.model.times import instant_of
+from kernel_pyrite.model.workflow import COMMON, Related, Workflow, lease_has_run_out
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow import tasks
+from kernel_pyrite.workflow.progress import open_questions
+
+Row = dict[str, Any]
+_ORDER = ("review", "in_progress", "open", "blocked", "done")
+_MOST_RELATED = 50
+
+
+@dataclass(frozen=True)
+class Filters:
+    status: str | None = None
+    assignee: str | None = None
+    kind: str | None = None
+    label: str | None = None
+    epic: str | None = None
+
+
+def person(name: str) -> str:
+    """What two names are compared by. Backlog.md's users write `@ana`."""
+    return name_key(name).removeprefix("@")
+
+
+def kind_of(item: Entry) -> str:
+    return normal(item.text("kind")) or (
+        "task" if item.entry_type.endswith("task") else normal(item.entry_type)
+    )
+
+
+class Items:
+    """For one call."""
+
+    def __init__(self, reader: ScopedReader) -> None:
+        self.reader = reader
+        self.all = [item for kb in reader.chosen() for item in reader.work.items(kb.name)]
+        self.all += reader.standing([each for each in reader.unmerged() if reader.vocabulary.workflow(each)])
+
+    def workflow(self, item: Entry) -> Workflow:
+        workflow = self.reader.vocabulary.workflow(item)
+        assert workflow
+        return workflow
+
+    def status(self, item: Entry) -> str:
+        return self.workflow(item).common(item.status)
+
+    def find(self, name: str) -> Entry:
+        """The item with this id, in any letter case. `KB:ID` tells two of one id apart."""
+        wanted = name.strip()
+        found = [item for item in self.all if item.id == wanted] or [
+            item
+            for item in self.all
+            if wanted.casefold() in (item.id.casefold(), f"{item.kb_name}:{item.id}".casefold())
+        ]
+        if len(found) > 1:
+            candidates = [f"{item.kb_name}:{item.id}" for item in found[:20]]
+            raise Ambiguous(
+                f"Several items have the id {wanted!r}.",
+                suggestion="Use one of the candidates.",
+                candidates=candidates,
+            )
+        if found:
+            return found[0]
+        try:  # its file may be new, or unreadable
+            entry = self.reader.get(wanted, suggest=False)
+        except NotFound:
+            similar = near(wanted, [item.id for item in self.all])
+            raise NotFound(
+                f"There is no item {wanted[:200]!r}.",
+                suggestion="Find it with work_list.",
+                did_you_mean=similar,
+            ) from None
+        if not self.reader.vocabulary.workflow(entry):
+            raise NotFound(
+                f"{entry.id} is a {entry.entry_type}, and no item of work.", suggestion="Read it with kb_get."
+            )
+        return self.reader.standing([entry])[0]
+
+    def questions(self, item: Entry) -> list[Row]:
+        worktrees = self.reader.worktrees
+        return open_questions(worktrees.standing(item).records) if worktrees.may_have_moved(item) else []
+
+    def is_ready(self, item: Entry) -> bool:
+        """Whether it is free, and waits for no other item and no answer."""
+        is_free = self.workflow(item).is_free(item) and not _is_archived(item)
+        return is_free and self.reader.work.is_ready(item) and not self.questions(item)
+
+    def in_order(self, items: Iterable[Entry]) -> list[Entry]:
+        """By status, and in each the one to take first. Of those that are done, the latest."""
+
+        def key(item: Entry) -> tuple[Any, ...]:
+            status = self.status(item)
+            if status == "done":
+                return len(_ORDER), -(instant_of(item.updated_at) or 0)
+            return _ORDER.index(status), status == "open" and not self.is_ready(item), *urgency(item)
+
+        return sorted(items, key=key)
+
+    def listing(self, filters: Filters, limit: int, offset: int) -> Row:
+        matching, limit = self._matching(filters), capped(limit)
+        found = self.in_order(self._with_status(matching, filters.status))
+        counts = Counter(map(self.status, matching))
+        asked = [
+            {"item": item.id, **question}
+            for item in matching
+            if self.status(item) != "done"
+            for question in self.questions(item)
+        ]
+        about = {"questions": asked[:_MOST_RELATED], "more_questions": len(asked[_MOST_RELATED:]) or None}
+        rows = [*map(self.row, found[offset : offset + limit])]
+        head = without_unset(about) | {"counts": {status: counts[status] for status in COMMON}}
+        return head | page_of("items", rows, len(found), limit, offset) | self.reader.skipped()
+
+    def row(self, item: Entry) -> Row:
+        work, status = self.reader.work, self.status(item)
+        word = item.text("own_status") or item.written_status
+        blockers = work.blockers(item) if status != "done" else []
+        finished = [each.entry for each in blockers if each.entry and work.is_resolved(each.entry)]
+        return without_unset(
+            {
+                "id": item.id,
+                "title": item.title,
+                "status": status,
+                "own_status": word if normal(word) != status else None,
+                "kind": kind_of(item),
+                "priority": item.fields.get("priority"),
+                "assignee": item.holder,
+                "labels": item.tags,
+                "epic": next((_id(each) for each in work.parents(item)), None),
+                "ready": self.is_ready(item)
+                if self.workflow(item).is_free(item) or status == "open"
+                else None,
+                "blocked_by": [_id(each) for each in blockers if not work.is_resolved(each.entry)],
+                "needs_merge_of": [each.id for each in finished if each.elsewhere],
+                "open_questions": len(self.questions(item)) or None,
+                "lease_expires_at": item.text("lease_expires_at"),
+                "lease_expired": lease_has_run_out(item) or None,
+                **self._place(item),
+                "kb_name": item.kb_name,
+                "read_only": not is_writable(self.reader, item) or None,
+            }
+        )
+
+    def whole(self, item: Entry, *, diff: bool = False, offset: int = 0) -> Row:
+        """With `diff`, `offset` is a place in the diff. Otherwise it is one in the body."""
+        work, worktrees = self.reader.work, self.reader.worktrees
+        own = item if item.unmerged else self.reader.get(item.id, item.kb_name)
+        standing, progress = worktrees.standing(own), self.reader.progress(own, diff=diff)
+        if "diff" in progress.get("changes", ()):
+            progress["changes"]["diff"] = Body(progress["changes"]["diff"], offset, 20_000)
+        item = standing.entry
+        dependents = [
+            each
+            for each in work.items(item.kb_name)
+            if any(blocker.entry and blocker.entry.key == item.key for blocker in work.blockers(each))
+        ]
+        related = {
+            "blockers": work.blockers(item),
+            "dependents": [Related(each.id, each) for each in dependents],
+            "children": [Related(each.id, each) for each in work.children(item)],
+        }
+        moves = self.workflow(item).allowed_moves(item) if is_writable(self.reader, item) else []
+        reply = self.row(item) | {"body": Body(standing.newest.body, 0 if diff else offset), "moves": moves}
+        for name, found in related.items():
+            reply |= {
+                name: [*map(self._related, found[:_MOST_RELATED])],
+                f"more_{name}": len(found[_MOST_RELATED:]) or None,
+            }
+        path = str(self.reader.kbs[item.kb_name].path / item.path)
+        # The diff comes before the log, so that a long log cannot use up the reply's budget.
+        changes = {"changes": progress.pop("changes", None)}
+        return without_unset(reply | {"file_path": None if item.unmerged else path} | changes | progress)
+
+    def _related(self, related: Related) -> Row:
+        if not (entry := related.entry):
+            return {"id": related.id, "missing": True}
+        workflow = self.reader.vocabulary.workflow(entry)
+        status = workflow.common(entry.status) if workflow else entry.status
+        return without_unset({"id": entry.id, "title": entry.title, "status": status, **self._place(entry)})
+
+    def _place(self, item: Entry) -> Row:
+        is_unmerged = item.unmerged or (item.elsewhere and self.reader.vocabulary.is_over(item))
+        return {"worktree": item.worktree, "branch": item.branch, "unmerged": bool(is_unmerged) or None}
+
+    def _matching(self, filters: Filters) -> list[Entry]:
+        found = [item for item in self.all if not _is_archived(item)]
+        if filters.epic:
+            inside = {each.key for each in tasks.walk(self.find(filters.epic), self.reader.work.children)}
+            found = [item for item in found if item.key in inside]
+        for name, asked, values in (
+            ("assignee", filters.assignee, lambda item: item.texts("assignee")),
+            ("kind", filters.kind, lambda item: [kind_of(item), item.entry_type]),
+            ("label", filters.label, lambda item: item.tags),
+        ):
+            if asked:
+                _warn_if_unused(name, asked, {value for item in self.all for value in values(item)})
+                found = [item for item in found if _word(asked) in map(_word, values(item))]
+        return found
+
+    def _with_status(self, items: Sequence[Entry], asked: str | None) -> list[Entry]:
+        wanted = {normal(each) for each in (asked or "").split(",")} - {""} or set(COMMON) - {"done"}
+        words = [word for kb in self.reader.kbs.values() for word, _ in kb.conventions.statuses]
+        words += [word for item in self.all for word in (item.status, *self.workflow(item).moves)]
+        known = list(dict.fromkeys([*COMMON, "ready", "all", *map(normal, filter(None, words))]))
+        if unknown := sorted(wanted - set(known)):
+            raise ValidationFailed(
+                f"No item can have the status {unknown[0][:100]!r}.", field="status", choices=known
+            )
+        own_words = wanted - set(COMMON)
+        return [
+            item
+            for item in items
+            if not wanted.isdisjoint(("all", self.status(item)))
+            or not own_words.isdisjoint((item.status, normal(item.text("own_status"))))
+            or ("ready" in wanted and self.is_ready(item))
+        ]
+
+
+def urgency(item: Entry) -> tuple[float, float, float]:
+    """Priority, then rank, then the due date. Items come oldest first and sorting is stable, so age breaks a tie."""
+    return (
+        -tasks.priority(item),
+        item.number("rank") or float("inf"),
+        instant_of(item.text("due_date")) or float("inf"),
+    )
+
+
+def is_writable(reader: ScopedReader, item: Entry) -> bool:
+    kb = reader.kbs[item.kb_name]
+    return not kb.read_only or kb.conventions.format == backlog.FORMAT
+
+
+def _is_archived(item: Entry) -> bool:
+    return item.text("lifecycle").lower() == "archived"
+
+
+def _id(related: Related) -> str:
+    return related.entry.id if related.entry else related.id
+
+
+def _word(text: str) -> str:
+    return normal(person(text))
+
+
+def _warn_if_unused(name: str, asked: str, in_use: Collection[str]) -> None:
+    if _word(asked) not in map(_word, in_use):
+        known = ", ".join(sorted(in_use)[:30]) or "none"
+        current_call().warn(f"No item has the {name} {asked[:100]!r}. In use: {known}.")

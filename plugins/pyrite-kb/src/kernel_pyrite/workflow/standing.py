@@ -1,0 +1,144 @@
+"""An item's state, from its own file, its copies elsewhere and its records. The latest move decides.
+
+Only the checkout with the newest copy changes the item's file. The others add records, so a merge has no conflict.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from kernel_pyrite.model.entry import Entry, items_of, mapping_of, name_key, normal, text_of
+from kernel_pyrite.model.formats import backlog
+from kernel_pyrite.model.times import instant_of
+from kernel_pyrite.model.workflow import Workflow
+from kernel_pyrite.workflow.records import Record
+from kernel_pyrite.workflow.unmerged import HERE, Place
+
+LOG = "status_change_log"
+HOLDING = ("assignee", "assigned_at", "lease_minutes", "lease_expires_at")
+CLAIM_FIELDS = ("status", "own_status", "status_reason", *HOLDING, LOG)
+
+
+class Copy(NamedTuple):
+    """An entry as it is elsewhere. Of a Backlog.md task, `base` is as it was where the histories part."""
+
+    entry: Entry
+    place: Place
+    base: Entry | None = None
+
+
+class Move(NamedTuple):
+    """A line of the log, and where it was written."""
+
+    logged: Mapping[str, Any]
+    place: Place
+
+
+@dataclass(frozen=True)
+class Standing:
+    entry: Entry
+    """Our copy with the latest status, holder and log."""
+    newest: Entry
+    """The copy that has moved last, as its file is."""
+    moves: Sequence[Move] = ()
+    records: Sequence[Record] = ()
+    owns_file: bool = True
+    """Whether a move can go into our file without a conflict at the merge."""
+
+
+def last_move(fields: Mapping[str, Any]) -> float:
+    return max(map(_time, items_of(fields.get(LOG))), default=0)
+
+
+def stated(entry: Entry) -> str:
+    """What a file says of its status and holder. A record notes it, so that a later edit by hand is noticed."""
+    return f"{normal(entry.text('own_status')) or entry.status} {name_key(entry.holder)}".strip()
+
+
+def standing_of(
+    own: Entry, copies: Sequence[Copy], records: Sequence[Record], workflow: Workflow | None
+) -> Standing:
+    start = Copy(own, Place(own.worktree, own.branch) if own.unmerged else HERE)
+    is_logless = own.entry_type == backlog.TYPE
+    newest = _newest_by_date(start, copies) if is_logless else max([start, *copies], key=_clock)
+    moved = [each for each in records if each.get("kind") == "move"]
+    moves = _moves(start, newest, moved)
+    state, place = {k: v for k, v in newest.entry.fields.items() if k in CLAIM_FIELDS}, newest.place
+    if is_recorded := bool(moved) and _is_in_force(moved[-1], newest, is_logless):
+        state, place = _state_after(moved[-1]), moved[-1].place
+    if (is_recorded or not is_logless) and state.get("assignee") and workflow:
+        by_author = [each.place for each in moves if _is_authors(each.logged, workflow)]
+        place = by_author[-1] if by_author else newest.place
+    if moved or newest is not start:
+        state |= {LOG: [each.logged for each in moves]} if moves else {}
+        fields = {key: value for key, value in own.fields.items() if key not in CLAIM_FIELDS} | state
+        own = replace(own, fields=fields, worktree=place.worktree, branch=place.branch)
+    is_edited_there = is_logless and any(_is_ahead(each, start.entry) for each in copies)
+    return Standing(own, newest.entry, moves, records, not (newest.place or is_edited_there))
+
+
+def _time(move: Any) -> float:
+    return instant_of(text_of(mapping_of(move).get("date"))) or 0
+
+
+def _clock(copy: Copy) -> tuple[float, float]:
+    """A renewed lease is newer than the same claim without it."""
+    return last_move(copy.entry.fields), instant_of(copy.entry.text("lease_expires_at")) or 0
+
+
+def _updated(entry: Entry) -> float:
+    return instant_of(entry.text("updated_at")) or 0
+
+
+def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
+    """Backlog.md keeps no log. A copy counts if its status or holder has changed, and ours has not or did so before."""
+    moved = [
+        copy
+        for copy in copies
+        if (before := stated(copy.base) if copy.base else "") != stated(copy.entry) != stated(own.entry)
+        and (stated(own.entry) == before or _updated(copy.entry) > _updated(own.entry))
+    ]
+    return max(moved, key=lambda copy: _updated(copy.entry), default=own)
+
+
+def _is_ahead(copy: Copy, own: Entry) -> bool:
+    """Whether only the other side has changed `updated_date`, a line that every write of ours changes too."""
+    return copy.base is not None and _updated(own) == _updated(copy.base) != _updated(copy.entry)
+
+
+def _is_in_force(record: Record, newest: Copy, is_logless: bool) -> bool:
+    """False once the file has moved on, through us, another tool or an editor."""
+    file, log = newest.entry, items_of(newest.entry.fields.get(LOG))
+    is_unchanged = stated(file) == record.get("file_says")
+    if is_logless:
+        return is_unchanged or (bool(newest.place) and _updated(file) + 60 <= record.time)
+    is_typed = bool(log) and normal(text_of(mapping_of(log[-1]).get("to"))) != file.status
+    return record.time > last_move(file.fields) and (is_unchanged or not is_typed)
+
+
+def _state_after(record: Record) -> dict[str, Any]:
+    state = {name: record.fields[name] for name in (*HOLDING, "own_status") if name in record.fields}
+    return state | {"status": record.get("to")} | ({"status_reason": record.text} if record.text else {})
+
+
+def _moves(own: Copy, newest: Copy, records: Sequence[Record]) -> list[Move]:
+    """Each move once, in order. One that a file has taken in from a record keeps the record's place."""
+    logs = [
+        [Move(move, copy.place) for move in items_of(copy.entry.fields.get(LOG))] for copy in (newest, own)
+    ]
+    if newest is own and not records:
+        return logs[1]
+    every = (*logs[0], *logs[1], *(Move(each.move, each.place) for each in records))
+    once = {
+        (_time(each.logged) or repr(each.logged), str(mapping_of(each.logged).get("to"))): each
+        for each in every
+    }
+    return sorted(once.values(), key=lambda each: _time(each.logged))
+
+
+def _is_authors(move: Any, workflow: Workflow) -> bool:
+    """Whether the move was made where the work is done. A reviewer's is not."""
+    before, after = (normal(text_of(mapping_of(move).get(key))) for key in ("from", "to"))
+    return before not in workflow.words_for([workflow.review]) and (
+        after in workflow.held or before in workflow.held
+    )

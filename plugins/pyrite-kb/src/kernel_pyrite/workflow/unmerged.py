@@ -1,0 +1,178 @@
+"""What other worktrees, branches and stashes have changed in a folder, that this checkout has not merged.
+
+git says which files those are, and is asked again only when a branch moves or a file changes.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from kernel import Unreadable, current_call
+from kernel.kit.files import read_bytes
+from kernel.kit.git import Checkout, GitError, current_branch, git, try_git
+from kernel.kit.markdown import SUFFIXES
+from kernel.kit.watch import is_recent, signature, signature_of
+from kernel.kit.writes import folder_stamp
+
+_RESCAN_SECONDS = 1
+_MOST_COMMITS, _MOST_STASHES = 5000, 20
+
+
+class Place(NamedTuple):
+    """Another worktree with its branch, or a branch or a stash alone. With neither, it is this checkout."""
+
+    worktree: str = ""
+    branch: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.worktree or self.branch)
+
+
+HERE = Place()
+
+
+class Changed(NamedTuple):
+    """A markdown file as it is elsewhere, and as it was where the histories part. `base` is empty if it is new."""
+
+    place: Place
+    path: str
+    data: bytes
+    base: bytes = b""
+
+
+def registry_of(checkout: Checkout) -> Path:
+    """Where git lists the linked worktrees. Writers in all of them lock this folder."""
+    return checkout.common_dir / "worktrees"
+
+
+def changed_elsewhere(folder: Path, *, fresh: bool) -> list[Changed]:
+    """Those of worktrees come first. Unless `fresh`, an editor's save there may take a second to show."""
+    if not (checkout := Checkout.find(folder)):
+        return []
+    others = [
+        other for top in checkout.other_worktrees() if (other := Checkout.find(top)) and other.top == top
+    ]
+    prefix = "".join(f"{part}/" for part in folder.relative_to(checkout.top).parts)
+    heads, found = _heads(checkout, others), list[Changed]()
+    for other in others:
+        moment = time.monotonic() if fresh else time.monotonic() // _RESCAN_SECONDS
+        listing = _listing(other.top, prefix, (heads, folder_stamp(other.top / prefix), moment))
+        try:
+            found += _in_worktree(checkout.top, other.top, prefix, heads, listing) if listing else ()
+        except GitError as error:  # a claim there must still hold
+            current_call().warn(f"Which files of {other.top} are merged is unknown. {error}")
+            found += _read(Place(str(other.top)), prefix, {path: b"" for path, _ in listing})
+    try:
+        return [*found, *_on_branches(checkout.top, tuple(each.top for each in others), prefix, heads)]
+    except GitError as error:
+        current_call().warn(f"Claims on branches that are not checked out are unknown. {error}")
+        return found
+
+
+def _heads(checkout: Checkout, others: Iterable[Checkout]) -> int:
+    """A number that changes when any branch, stash or worktree moves."""
+    common = checkout.common_dir
+    files = [f"{folder}/{name}" for folder, _, names in os.walk(common / "refs" / "heads") for name in names]
+    files += [f"{common}/{name}" for name in ("packed-refs", "reftable/tables.list", "logs/refs/stash")]
+    files += [str(file) for each in (checkout, *others) for file in each.head_files()]
+    return hash(tuple(map(signature_of, files)))
+
+
+@lru_cache(maxsize=64)
+def _listing(top: Path, prefix: str, _state: object) -> frozenset[tuple[str, int]]:
+    found, start = [], str(top / prefix)
+    for folder, folders, names in os.walk(start) if Path(os.path.realpath(start)).is_relative_to(top) else ():
+        folders[:] = [
+            each for each in folders if each == ".work" or not (each[0] == "." or each == "node_modules")
+        ]
+        for file in (f"{folder}{os.sep}{name}" for name in names if name.lower().endswith(SUFFIXES)):
+            with suppress(OSError):
+                status = os.lstat(file)
+                mark = time.monotonic_ns() if is_recent(status) else signature(status)
+                found.append((file[len(start) + 1 :].replace(os.sep, "/"), mark))
+    return frozenset(found)
+
+
+@lru_cache(maxsize=64)
+def _in_worktree(
+    own: Path, top: Path, prefix: str, heads: int, listing: frozenset[tuple[str, int]]
+) -> list[Changed]:
+    branch, base, committed = _parting(own, top, prefix, heads)
+    paths = {path for path, _ in listing}
+    if base:
+        options = ("--porcelain", "-z", "--untracked-files=all", "--ignored", "--no-renames")
+        dirty = [item[3:] for item in git(top, "status", *options, "--", prefix or ".").split("\0")]
+        paths &= {path.removeprefix(prefix) for path in (*committed, *dirty)}
+    names = {path: f"{base}:{prefix}{path}" for path in sorted(paths)}
+    before = _blobs(top, names.values()) if base else {}
+    return list(
+        _read(Place(str(top), branch), prefix, {p: before.get(name, b"") for p, name in names.items()})
+    )
+
+
+@lru_cache(maxsize=64)
+def _parting(own: Path, top: Path, prefix: str, _heads: int) -> tuple[str, str, list[str]]:
+    """A worktree's branch, the last commit that we share with it, and the files that it has committed since."""
+    head = try_git(own, "rev-parse", "--verify", "--quiet", "HEAD")
+    base = head and try_git(top, "merge-base", head, "HEAD")
+    options = ("--name-only", "-z", "--no-renames")
+    committed = git(top, "diff", *options, base, "HEAD", "--", prefix or ".").split("\0") if base else []
+    return current_branch(top) or "", base or "", committed
+
+
+def _read(place: Place, prefix: str, bases: dict[str, bytes]) -> Iterator[Changed]:
+    top = Path(place.worktree)
+    for path, base in bases.items():
+        with suppress(FileNotFoundError, Unreadable):
+            if (data := read_bytes(top / prefix / path, within=top)) != base:
+                yield Changed(place, path, data, base)
+
+
+@lru_cache(maxsize=64)
+def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, _heads: int) -> list[Changed]:
+    """A branch that is checked out is passed over, since its worktree's files are newer."""
+    raw = ("log", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-color")
+    passed = [f"--exclude={branch}" for branch in map(current_branch, others) if branch]
+    unmerged = (f"--max-count={_MOST_COMMITS}", "--topo-order", *passed, "--branches", "--not", "HEAD")
+    stashes = (f"--max-count={_MOST_STASHES}", "--walk-reflogs", "-m", "--first-parent", "refs/stash")
+    ends: dict[tuple[str, str], tuple[str, str]] = {}
+    for name, revisions in (("%S", unmerged), ("%gd", stashes)):
+        output = try_git(top, *raw, f"--format=%x01{name}", *revisions, "--", prefix or ".") or ""
+        for branch, path, old, new in _raw_changes(output):
+            if path.lower().endswith(SUFFIXES):
+                ends[branch, path] = old, ends.get((branch, path), (old, new))[1]
+    blobs = _blobs(top, {name for pair in ends.values() for name in pair if name.strip("0")})
+    return [
+        Changed(Place(branch=branch), path.removeprefix(prefix), blobs[new], blobs.get(old, b""))
+        for (branch, path), (old, new) in ends.items()
+        if new in blobs and new != old
+    ]
+
+
+def _raw_changes(output: str) -> Iterator[tuple[str, str, str, str]]:
+    """Each change's branch and path, and its blob before and after. The newest is first."""
+    branch, words = "", iter(output.split("\0"))
+    for word in (each.lstrip("\n") for each in words):
+        if word.startswith("\x01"):
+            branch = word[1:].removeprefix("refs/heads/")
+        elif word.startswith(":"):
+            _, mode, old, new, _ = word.split()
+            yield branch, next(words), old, new if mode != "120000" else "0"
+
+
+def _blobs(top: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """The contents of those of the objects that exist."""
+    if not (asked := [name for name in names if "\n" not in name]):
+        return {}
+    output = git(top, "cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in asked)))
+    data, found, start = f"{output}\n".encode(errors="surrogateescape"), {}, 0
+    for name in asked:
+        end = data.index(b"\n", start)
+        size, start = data[start:end].rpartition(b" ")[2], end + 1
+        if size.isdigit():
+            found[name], start = data[start : start + int(size)], start + int(size) + 1
+    return found

@@ -1,0 +1,252 @@
+"""The work tools, in one checkout and across worktrees and branches."""
+
+import time
+
+import pytest
+from pyrite_support import ids, pack_of, refused, snapshot
+
+from kernel_pyrite.api import EntryType, Workflow
+
+CRITERIA = "## Acceptance criteria\n\n- [ ] It retries\n- [ ] It gives up\n\n```\n- [ ] not one\n```"
+FIRING = Workflow(
+    moves={
+        "queued": ["firing"],
+        "firing": ["inspection", "queued"],
+        "inspection": ["sold", "firing"],
+        "sold": [],
+    },
+    free=["queued"],
+    held=["firing"],
+    settled=["sold"],
+    review="inspection",
+)
+
+
+def act(host, action, item="job", **arguments):
+    return host.call("work_update", id=item, action=action, **arguments)
+
+
+def read(host, item="job", **arguments):
+    return host.call("work_list", id=item, **arguments)["item"]
+
+
+def commit(project, folder, message="work"):
+    project.git("add", "-A", cwd=folder)
+    project.git("commit", "-qm", message, "--allow-empty", cwd=folder)
+
+
+def test_the_list_is_filtered_and_the_best_ready_item_is_claimed(project, host):
+    project.note("epic", type="task", kind="Epic")
+    project.note("low", type="task", priority=2, parent="epic", tags="[Pay]")
+    project.note("high", type="task", priority=9, dependencies="[low]", kind="bug")
+    project.note("theirs", type="task", priority=8, assignee="lee")
+    project.note("old", type="task", status="cancelled")
+
+    def listed(**filters):
+        return ids(host.call("work_list", **filters), "items")
+
+    host.call("kb_get", entry_id="old")
+    assert listed() == ["theirs", "low", "high", "epic"]
+    assert listed(status="done") == listed(status="Cancelled") == ["old"]
+    assert listed(label="pay") == listed(epic="epic") == ["low"]
+    assert (listed(kind="bug"), listed(assignee="@Lee"), listed(status="ready")) == (
+        ["high"],
+        ["theirs"],
+        ["theirs", "low"],
+    )
+    assert "In use" in host.call("work_list", label="none")["warnings"][0]
+    with refused("VALIDATION_FAILED", "status"):
+        listed(status="opne")
+    claimed = host.call("work_claim", assignee="kim")
+    assert (claimed["claimed"], claimed["id"], claimed["status"]) == (True, "low", "in_progress")
+    assert ids(claimed, "dependents") == ["high"] and read(host, "high")["blocked_by"] == ["low"]
+    nothing = host.call("work_claim", assignee="max")
+    assert not nothing["claimed"] and "1 assigned to someone else" in nothing["reason"]
+    with refused("CONFLICT", "kim") as caught:
+        host.call("work_claim", assignee="max", id="LOW")
+    assert caught.value.details["claimed"] is False
+
+
+def test_a_question_holds_an_item_back_until_it_is_answered(project, host):
+    project.note("job", type="task")
+    first, second = (act(host, "ask", text=text, by="kim")["question"] for text in ("Which?", "When?"))
+    assert [each["text"] for each in host.call("work_list")["questions"]] == ["Which?", "When?"]
+    assert not host.call("work_claim", assignee="lee")["claimed"]
+    with refused("VALIDATION_FAILED", "which"):
+        act(host, "answer", text="This")
+    act(host, "answer", text="This:\n---\nx: y", question=first, by="pat")
+    assert act(host, "answer", text="Now")["question"] == second
+    assert [each["answer"] for each in host.call("work_claim", assignee="lee")["questions"]] == [
+        "This:\n---\nx: y",
+        "Now",
+    ]
+
+
+def test_a_refused_update_changes_nothing_and_taking_a_claim_needs_a_reason(project, host):
+    project.note("job", CRITERIA, type="task")
+    host.call("work_claim", assignee="kim")
+    before = snapshot(project.kb)
+    for code, action, arguments in (
+        ("CONFLICT", "submit", {"by": "lee", "tick": [1]}),
+        ("CONFLICT", "release", {"by": "lee"}),
+        ("CONFLICT", "approve", {}),
+        ("VALIDATION_FAILED", "log", {"text": " "}),
+        ("VALIDATION_FAILED", "log", {"tick": [3]}),
+        ("VALIDATION_FAILED", "move", {"status": "nowhere"}),
+        ("VALIDATION_FAILED", "submit", {"status": "done"}),
+    ):
+        with refused(code):
+            act(host, action, **arguments)
+    assert snapshot(project.kb) == before
+    released = act(host, "release", by="pat", text="Its agent died.")
+    assert (released["status"], "assignee" in released, "kim" in released["warnings"][0]) == (
+        "open",
+        False,
+        True,
+    )
+    assert read(host)["log"][-1]["by"] == "pat"
+
+
+def test_another_packs_workflow_is_served_in_the_common_statuses(project):
+    project.note("job", type="load", status="queued")
+    pottery = pack_of(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", workflow=FIRING)])
+    with project.host(plugins={"pottery": pottery}) as host:
+        replies = [
+            host.call("work_claim", assignee="kim"),
+            act(host, "submit"),
+            act(host, "approve", by="lee"),
+        ]
+    assert [(each["status"], each["own_status"]) for each in replies] == [
+        ("in_progress", "firing"),
+        ("review", "inspection"),
+        ("done", "sold"),
+    ]
+
+
+@pytest.fixture
+def pair(project, tmp_path):
+    """The author in a worktree, and the reviewer in the first checkout."""
+    project.note("job", CRITERIA, type="task", status="open")
+    project.note("next", type="task", status="open", dependencies="[job]")
+    project.commit()
+    project.git("worktree", "add", "-q", there := tmp_path / "ana", "-b", "retries")
+    with project.host(root=there) as ana, project.host() as bo:
+        yield ana, bo, there
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commits_early", [False, True])
+def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair, commits_early):
+    ana, bo, there = pair
+    ana.call("work_claim", assignee="ana", lease_minutes=30)
+    (there / "pay.py").write_text("TRIES = 3\n")
+    commit(project, there, "Retry")
+    (there / "new.py").write_text("NEW = 1\n")
+    act(ana, "log", text="Added backoff.", tick=[1])
+    assert "not ticked: 2" in act(ana, "submit")["warnings"][0]
+
+    seen = read(bo, diff=True)
+    changes = seen["changes"]
+    assert (seen["status"], seen["branch"], seen["worktree"]) == ("review", "retries", str(there))
+    assert [each["subject"] for each in changes["commits"]] == ["Retry"]
+    assert [each["path"] for each in changes["files"]] == ["kb/job.md", "new.py", "pay.py"]
+    assert "+TRIES = 3" in changes["diff"] and "+NEW = 1" in changes["diff"]
+    assert [each["done"] for each in seen["criteria"]] == [True, False]
+    assert [(each["text"], each["unmerged"]) for each in seen["log"] if each["kind"] == "log"] == [
+        ("Added backoff.", True)
+    ]
+
+    act(bo, "request_changes", by="bo", text="Stop at five.")
+    if commits_early:
+        commit(project, project.root)
+    assert (read(ana)["status"], read(ana)["log"][-1]["text"]) == ("in_progress", "Stop at five.")
+    act(ana, "submit", tick=[2])
+    if commits_early:
+        commit(project, there)
+    assert act(bo, "approve", by="bo")["unmerged"]
+    assert read(bo, "next")["needs_merge_of"] == ["job"] and "needs_merge_of" not in read(ana, "next")
+    commit(project, there)
+    commit(project, project.root)
+    project.git("merge", "--no-edit", "retries")
+    merged = read(bo)
+    assert (merged["status"], "unmerged" in merged, "needs_merge_of" in read(bo, "next")) == (
+        "done",
+        False,
+        False,
+    )
+    kinds = [each["kind"] for each in merged["log"] if each["kind"] != "move"]
+    assert kinds == ["log", "changes_requested", "approved"]
+    assert bo.call("kb_get", entry_id="job")["entry"]["status"] == "done"
+    project.git("worktree", "remove", there)
+    assert '"job"' in project.cli("work", "--sync").stdout and "\nstatus: done\n" in project.text("job.md")
+    assert read(bo)["log"] == merged["log"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keep", ["commit", "stash"])
+def test_a_claim_survives_its_worktree_switching_branch(project, pair, keep):
+    ana, bo, there = pair
+    ana.call("work_claim", assignee="ana", id="job")
+    if keep == "commit":
+        commit(project, there)
+    else:
+        project.git("stash", cwd=there)
+    project.git("switch", "-qc", "other", "main", cwd=there)
+    for host in (ana, bo):
+        with refused("CONFLICT", "retries" if keep == "commit" else "stash"):
+            host.call("task_claim", kb_name="main", task_id="job", assignee="bo")
+    assert "kb/job.md" in str(read(bo)["changes"]["files"])
+    project.git(*(["branch", "-D", "retries"] if keep == "commit" else ["stash", "drop"]))
+    assert bo.call("work_claim", assignee="bo")["id"] == "job"
+
+
+@pytest.mark.slow
+def test_a_second_holder_works_in_records_so_that_both_branches_merge(project, pair):
+    ana, bo, there = pair
+    bo.call("work_claim", assignee="bo", lease_minutes=0.001)
+    time.sleep(0.1)
+    before = (there / "kb/job.md").read_bytes()
+    task = {"kb_name": "main", "task_id": "job"}
+    first = ana.call("task_claim", **task, assignee="ana", lease_minutes=5)["lease_expires_at"]
+    assert ana.call("task_checkpoint", **task, message="Half.")["lease_expires_at"] > first
+    ana.call("task_update", **task, status="in_progress", status_reason="Going.")
+    with refused("CONFLICT", "ana"):
+        act(bo, "log", by="bo", text="Late.")
+    act(ana, "submit")
+    assert (there / "kb/job.md").read_bytes() == before and read(bo)["branch"] == "retries"
+    act(bo, "approve", by="pat")
+    commit(project, there)
+    commit(project, project.root)
+    project.git("merge", "--no-edit", "retries")
+    assert "\nstatus: done\n" in project.text("job.md") and "Half." in str(read(bo)["log"])
+
+
+@pytest.mark.slow
+def test_an_item_that_only_a_worktree_has_can_be_reviewed_and_a_deleted_one_stays_gone(project, pair):
+    ana, bo, _ = pair
+    bo.call("kb_delete", kb_name="main", entry_id="next")
+    ana.call("task_create", kb_name="main", title="Found")
+    ana.call("work_claim", assignee="ana", id="found")
+    act(ana, "submit", "found")
+    assert ids(bo.call("work_list"), "items") == ["found", "job"]
+    assert "Not yet merged" in bo.call("kb_get", entry_id="found")["entry"]["unmerged"]
+    act(bo, "approve", "found", by="bo")
+    assert read(ana, "found")["status"] == "done"
+    assert bo.call("undo") and read(ana, "found")["status"] == "review"
+
+
+def test_records_follow_a_rename_and_do_not_pass_to_a_new_item_of_the_same_id(project, host):
+    host.call("task_create", kb_name="main", title="Job")
+    act(host, "ask", text="Why?")
+    host.call("kb_rename", kb_name="main", entry_id="job", new_id="chore")
+    assert read(host, "chore")["open_questions"] == 1
+    host.call("kb_delete", kb_name="main", entry_id="chore")
+    time.sleep(0.01)
+    host.call("task_create", kb_name="main", title="Chore")
+    assert "questions" not in read(host, "chore")
+
+
+def test_a_damaged_record_is_named(project, host):
+    project.note("job", type="task")
+    project.write(".work/job/bad.md", "---\nkind: move\n---\n")
+    assert "bad.md is left out" in str(host.call("work_list", id="job")["warnings"])
