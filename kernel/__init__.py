@@ -3,7 +3,7 @@
 # Commands are part of a pack's API. This adds about 60 ms to the import, which every `kernel` command pays anyway.
 from kernel.cli.console import Console, pass_console
 from kernel.context import Answer, Context
-from kernel.declare import Prompt, Resource, Route, Tool, prompt, resource, tool
+from kernel.declare import ClientEvent, InitStep, Prompt, Resource, Route, Tool, prompt, resource, tool
 from kernel.errors import (
     Busy,
     Conflict,
@@ -32,6 +32,7 @@ __all__ = [
     "Call",
     "Caller",
     "Choices",
+    "ClientEvent",
     "Complete",
     "Conflict",
     "Console",
@@ -39,6 +40,7 @@ __all__ = [
     "Embedded",
     "Env",
     "Flag",
+    "InitStep",
     "KernelError",
     "Media",
     "NotConfigured",

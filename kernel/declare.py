@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from kernel.pipeline.arguments import Signature
@@ -97,6 +97,32 @@ class Route:
             )
         if self.tier not in TIERS or (self.public and self.tier != "read"):
             raise ValueError(f"tier must be one of {', '.join(TIERS)}, and read for a public route")
+
+
+@dataclass(frozen=True)
+class InitStep:
+    """A line of `kernel init`: what was `found`, a `change` that `apply` makes, or a `todo` for the user."""
+
+    kind: Literal["found", "change", "todo"]
+    text: str
+    apply: Callable[[], object] | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("found", "change", "todo") or (self.kind == "change") != bool(self.apply):
+            raise ValueError("kind must be found, change or todo, and only a change has apply")
+
+
+@dataclass(frozen=True)
+class ClientEvent:
+    """What an agent's client told `kernel hook`."""
+
+    kind: Literal["start", "edit", "compact", "stop"]
+    conversation: str = ""
+    """The client's id for it."""
+    paths: tuple[str, ...] = ()
+    """The files of an edit, from the project's root."""
+    summary: str = ""
+    """What the model wrote at a compaction or a stop, if the client hands it over."""
 
 
 def tool(

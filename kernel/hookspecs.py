@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from kernel.context import Context
-    from kernel.declare import Prompt, Resource, Route, Tool
+    from kernel.declare import ClientEvent, InitStep, Prompt, Resource, Route, Tool
     from kernel.errors import KernelError
     from kernel.pipeline.calls import Call
 
@@ -37,8 +37,8 @@ class Hooks(Protocol):
         """The functions declared with `@resource`."""
 
     @hookspec
-    def kernel_instructions(self) -> str:
-        """A line or two that tell an agent when to use this pack."""
+    def kernel_instructions(self, context: Context) -> str | None:
+        """A line or two that tell an agent when to use this pack, or None if it has nothing to serve here."""
 
     @hookspec
     def kernel_settings(self) -> type[BaseModel]:
@@ -79,3 +79,11 @@ class Hooks(Protocol):
     @hookspec
     def kernel_doctor(self, state: Any) -> Iterable[KernelError]:
         """The problems that `kernel doctor` should report, each with its fix as the suggestion."""
+
+    @hookspec
+    def kernel_init(self, state: Any) -> Iterable[InitStep]:
+        """This pack's share of `kernel init`. It only looks: a change is made by its step's `apply`."""
+
+    @hookspec
+    def kernel_client_event(self, state: Any, event: ClientEvent) -> str | None:
+        """Runs in `kernel hook`. Text that it returns at a start or an edit goes to the agent."""

@@ -11,11 +11,11 @@ import click
 
 from kernel.cli import mcp
 from kernel.cli.clients.config_file import ConfigFile
+from kernel.cli.clients.entries import is_ours
 from kernel.cli.clients.known import Client, clients
 from kernel.cli.clients.launch import this_program
 from kernel.cli.console import json_option, open_console, wants_json
-from kernel.cli.mcp_setup import is_ours
-from kernel.cli.options import HostCommand, build_host, installed_packs
+from kernel.cli.options import WORKSPACE_FOLDER, HostCommand, build_host, installed_packs
 from kernel.errors import KernelError, NotConfigured
 from kernel.kit.files import inside
 from kernel.pipeline.budget import to_json
@@ -87,7 +87,7 @@ def _client(client: Client, host: Host, context: click.Context) -> Iterator[_Che
         except KernelError as error:
             yield name, [error]
             continue
-        if entry and is_ours(entry):
+        if (entry := client.usual_form(entry)) and is_ours(entry):
             again = f"kernel mcp-setup --client {client.name}{' --project' * project}"
             fix = f"Run `{again}` in the project, with the options that it should have."
             faults = [*_entry_faults(entry)] or _start_faults(entry, context)
@@ -109,7 +109,7 @@ def _start_faults(entry: dict[str, Any], context: click.Context) -> list[str]:
     words = [str(word) for word in [shutil.which(str(entry["command"])), *entry["args"]]]
     split = words.index("mcp")
     # Another installation has other packs, and only the client can fill in ${...}.
-    if words[:split] != this_program() or any("${" in word for word in words):
+    if words[:split] != this_program() or any("${" in word for word in set(words) - {WORKSPACE_FOLDER}):
         return []
     trial = click.Context(mcp.command, help_option_names=[])
     trial.meta["kernel.packs"] = installed_packs(context)

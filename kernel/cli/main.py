@@ -17,7 +17,7 @@ from kernel.packs.discovery import Pack
 from kernel.packs.registry import Registered, resolve_names
 from kernel.pipeline.budget import to_json
 
-OWN = ("mcp", "mcp-setup", "doctor", "call", "tools", "packs", "token", "new-pack")
+OWN = ("init", "mcp", "mcp-setup", "hook", "doctor", "call", "tools", "packs", "token", "new-pack")
 _M_ARENA_MAX = -8
 _EXIT_SECONDS = 2
 

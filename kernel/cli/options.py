@@ -16,6 +16,8 @@ from kernel.pipeline.host import Host
 from kernel.settings.model import Config, find_project
 from kernel.settings.sources import Flag, Sources, holds, marks
 
+WORKSPACE_FOLDER = "${workspaceFolder}"
+
 
 class Setting(click.Option):
     """An option whose value goes to the settings, not to the command's function."""
@@ -71,7 +73,8 @@ def settings_of(table: str, model: type[BaseModel]) -> list[Setting]:
 
 def root_option() -> click.Option:
     def keep_root(context: click.Context, _: click.Parameter, value: Path | None) -> None:
-        if value:
+        # Some builds of a client leave its variable as it is. They start the server in the project.
+        if value and str(value) != WORKSPACE_FOLDER:
             context.meta["kernel.root"] = value
 
     return click.Option(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +27,7 @@ class _Value:
     start: int
     end: int
     data: Any
-    members: dict[str, _Member] = field(default_factory=dict)
+    members: dict[str | int, _Member] = field(default_factory=dict)
 
 
 def load(text: str) -> Any:
@@ -34,8 +35,11 @@ def load(text: str) -> Any:
     return _root(text).data if _skip(text, 0) < len(text) else {}
 
 
-def assign(text: str, path: list[str], value: Any) -> str:
-    """`text` with the member at `path` set. Objects on the way are made as needed."""
+def assign(text: str, path: Sequence[str | int], value: Any) -> str:
+    """`text` with the member at `path` set. Objects on the way are made as needed.
+
+    A number is a place in a list, and the list's length adds an item.
+    """
     newline = "\r\n" if "\r\n" in text else "\n"
     if _skip(text, 0) == len(text):
         text = (text.rstrip() + newline if text.strip() else "") + "{}" + newline
@@ -54,11 +58,12 @@ def assign(text: str, path: list[str], value: Any) -> str:
     at = len(text[: holder.end - 1].rstrip())
     closing = "" if "\n" in text[at : holder.end] else newline + margin
     trailing = "," if last and last.comma is not None else ""
-    text = f"{text[:at]}{newline}{inner}{json.dumps(rest[0])}: {shown}{trailing}{closing}{text[at:]}"
+    name = "" if isinstance(holder.data, list) else f"{json.dumps(rest[0])}: "
+    text = f"{text[:at]}{newline}{inner}{name}{shown}{trailing}{closing}{text[at:]}"
     return f"{text[: last.value.end]},{text[last.value.end :]}" if last and not trailing else text
 
 
-def remove(text: str, path: list[str]) -> str:
+def remove(text: str, path: Sequence[str | int]) -> str:
     """`text` without the member at `path`."""
     holder, rest = _descend(_root(text), path)
     member = holder.members.get(rest[0])
@@ -77,8 +82,10 @@ def remove(text: str, path: list[str]) -> str:
     return text
 
 
-def _descend(holder: _Value, path: list[str]) -> tuple[_Value, list[str]]:
-    while len(path) > 1 and (member := holder.members.get(path[0])) and isinstance(member.value.data, dict):
+def _descend(holder: _Value, path: Sequence[str | int]) -> tuple[_Value, Sequence[str | int]]:
+    while len(path) > 1 and (member := holder.members.get(path[0])):
+        if not isinstance(member.value.data, list if isinstance(path[1], int) else dict):
+            break
         holder, path = member.value, path[1:]
     return holder, path
 
@@ -120,6 +127,7 @@ def _value(text: str, start: int, depth: int) -> _Value:
             member.value = _value(text, _skip(text, colon + 1), depth + 1)
             node.members[key], node.data[key] = member, member.value.data
         else:
+            node.members[len(node.data)] = member
             node.data.append(member.value.data)
         at = _skip(text, member.value.end)
         if text.startswith(",", at):

@@ -36,6 +36,7 @@ class Pack:
     requires: list[str] = field(default_factory=list)
     scopes: dict[str, str] = field(default_factory=dict)
     instructions: str = ""
+    """Empty if they depend on the project, which a host asks about."""
     settings: type[BaseModel] = NoSettings
     commands: list[click.Command] = field(default_factory=list)
 
@@ -77,6 +78,10 @@ class Packs:
     def implementation(self, pack: Pack, hook: str) -> pluggy.HookImpl | None:
         caller = getattr(self.manager.hook, hook, None)
         return next((i for i in caller.get_hookimpls() if i.plugin is pack.plugin), None) if caller else None
+
+    def has_instructions_by_project(self, pack: Pack) -> bool:
+        found = self.implementation(pack, "kernel_instructions")
+        return bool(found and found.argnames)
 
     def ask(self, pack: Pack, hook: str, /, **arguments: Any) -> Any:
         """One pack's answer to a hook, or None if it has none. It is asked alone, so it fails alone."""
@@ -122,7 +127,8 @@ class Packs:
         pack.routes = listed("kernel_routes", Route)
         pack.requires = listed("kernel_requires", str)
         pack.scopes = dict(self.ask(pack, "kernel_scopes") or {})
-        pack.instructions = inspect.cleandoc(self.ask(pack, "kernel_instructions") or "")
+        if not self.has_instructions_by_project(pack):
+            pack.instructions = inspect.cleandoc(self.ask(pack, "kernel_instructions", context=None) or "")
         pack.settings = self.ask(pack, "kernel_settings") or NoSettings
         if not (isinstance(pack.settings, type) and issubclass(pack.settings, BaseModel)):
             raise TypeError("kernel_settings must return a pydantic model class")

@@ -100,6 +100,17 @@ class Lifecycle:
         over.set()
         return [answers.get(pack.name) or late(pack) for pack in asked]
 
+    def instructions(self, pack: Pack) -> str:
+        """The pack's instructions for this project. They are asked for before it opens."""
+        if not self._packs.has_instructions_by_project(pack):
+            return pack.instructions
+        try:
+            context = self._context(pack, _Opening())
+            return inspect.cleandoc(self._packs.ask(pack, "kernel_instructions", context=context) or "")
+        except (Exception, SystemExit) as error:  # noqa: BLE001
+            _log.warning("%s adds no instructions. %s", pack.name, as_refusal(error, "kernel_instructions"))
+            return ""
+
     def call_hook(self, hook: str, arguments: Mapping[str, Any]) -> Any:
         """Call a hook as one pluggy chain over the served packs."""
         if hook not in self._chains:
@@ -189,10 +200,10 @@ class Lifecycle:
             opening.threads = [*(each for each in opening.threads if each.is_alive()), thread]
         return thread
 
-    def _enter(self, pack: Pack, opening: _Opening) -> Any:
+    def _context(self, pack: Pack, opening: _Opening) -> Context:
         settings, origins = self._sources.resolve(pack.name, pack.settings)
         project = self._sources.project
-        context = Context(
+        return Context(
             root=project.root,
             settings=settings,
             origins=origins,
@@ -200,13 +211,16 @@ class Lifecycle:
             cache_dir=project.cache_dir / pack.name,
             data_dir=project.data_dir / pack.name,
             body_chunk=self._config.body_chunk_default,
-            _required={name: self.get(name) for name in pack.requires},
+            _required={},
             _lifecycle=self,
             _spawn=partial(self._spawn, pack, opening),
         )
+
+    def _enter(self, pack: Pack, opening: _Opening) -> Any:
+        context = replace(self._context(pack, opening), _required={n: self.get(n) for n in pack.requires})
         opened = self._packs.ask(pack, "kernel_open", context=context)
         if opened is None:
-            return settings
+            return context.settings
         stack = ExitStack()
         state = stack.enter_context(_managed(opened) if inspect.isgenerator(opened) else opened)
         self._exits.append((pack.name, stack))

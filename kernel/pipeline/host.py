@@ -89,7 +89,9 @@ class Host:
         lines = [_INTRODUCTION, compact.INSTRUCTIONS if self.config.compact else ""]
         if self.problems:
             lines.append(f"Tell the user that `kernel doctor` reports a problem: {self.problems[0]!s:.300}")
-        return "\n".join(filter(None, lines + [pack.instructions for pack in self.registry.packs]))
+        served = {registered.pack for registered in self.registry.tools(self.user)}
+        packs = [pack for pack in self.registry.packs if pack.name in served or not pack.tools]
+        return "\n".join(filter(None, [*lines, *map(self.lifecycle.instructions, packs)]))
 
     def list_tools(self, claimed: Caller | None = None) -> list[dict[str, Any]]:
         tools = [registered.item for registered in self.registry.tools(self.caller(claimed))]

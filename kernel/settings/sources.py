@@ -19,6 +19,8 @@ from kernel.pipeline.calls import Project
 Origin = Literal["flag", "env", "project", "user", "default"]
 MAX_FILE_BYTES = 1024 * 1024
 OWN_TABLES = ("kernel", "owners")
+ROOT = "{root}"
+"""At the start of a path, the project being served, whichever worktree that is."""
 _Model = TypeVar("_Model", bound=BaseModel)
 _Mark = TypeVar("_Mark")
 
@@ -144,6 +146,8 @@ class Sources:
 
         def place(path: Path) -> Path:
             base = {"user": self.project.config_dir, "flag": Path(), "env": Path()}.get(given.origin, root)
+            if path.parts[:1] == (ROOT,):
+                base, path = root, path.relative_to(ROOT)
             # Unlike their pathlib twins, these two raise on neither an unknown user nor a symlink loop.
             placed = Path(os.path.realpath(base / os.path.expanduser(path)))  # noqa: PTH111
             # A default such as `pages` can be a symlink that came with the clone.

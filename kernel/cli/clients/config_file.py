@@ -12,22 +12,44 @@ from tomlkit.items import InlineTable
 
 from kernel.errors import Conflict, ReadOnly, Unreadable
 from kernel.kit import jsonc
-from kernel.kit.files import decode, read_bytes, replace_file
+from kernel.kit.files import decode, read_bytes, replace_file, storage_errors
 
 ENTRY = "kernel"
 
 
-class ConfigFile:
+class ClientFile:
+    """A file that its client and its user write too. It keeps its encoding, and a link to it stays a link."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = Path(os.path.realpath(path))
+        self._bytes = self._read()
+        self._source = decode(self._bytes)
+
+    def _write(self, text: str | None) -> None:
+        """With None, the file is removed."""
+        if self._read() != self._bytes:
+            raise Conflict("Another program changed the file just now.", suggestion="Run this again.")
+        if self._path.exists() and not self._path.stat().st_mode & 0o222:
+            raise ReadOnly("The file is read-only.", suggestion="Make it writable.")
+        if text is None:
+            with storage_errors(self._path):
+                self._path.unlink()
+        else:
+            replace_file(self._path, self._source.encode(text), fsync=True)
+
+    def _read(self) -> bytes:
+        try:
+            return read_bytes(self._path, 256 * 1024 * 1024)  # Claude Code keeps its history in the same file
+        except FileNotFoundError:
+            return b""
+
+
+class ConfigFile(ClientFile):
     """Raises `Unreadable` for a file that does not parse, which is then never written."""
 
     def __init__(self, path: Path, key: str) -> None:
-        self._path, self._key = (
-            Path(os.path.realpath(path)),
-            key,
-        )  # a link into a dotfiles folder stays a link
-        self._is_toml = path.suffix == ".toml"
-        self._bytes = self._read()
-        self._source = decode(self._bytes)
+        super().__init__(path)
+        self._key, self._is_toml = key, path.suffix == ".toml"
         self._data = self._load(self._source.text)
         self.entry: dict[str, Any] | None = (self._data.get(key) or {}).get(ENTRY)
 
@@ -40,17 +62,7 @@ class ConfigFile:
             raise Unreadable(
                 "The file is laid out in a way that cannot be edited safely.", suggestion="Edit it by hand."
             )
-        if self._read() != self._bytes:
-            raise Conflict("Another program changed the file just now.", suggestion="Run this again.")
-        if self._path.exists() and not self._path.stat().st_mode & 0o222:
-            raise ReadOnly("The file is read-only.", suggestion="Make it writable.")
-        replace_file(self._path, self._source.encode(text), fsync=True)
-
-    def _read(self) -> bytes:
-        try:
-            return read_bytes(self._path, 256 * 1024 * 1024)  # Claude Code keeps its history in the same file
-        except FileNotFoundError:
-            return b""
+        self._write(text)
 
     def _load(self, text: str) -> dict[str, Any]:
         try:

@@ -1,6 +1,7 @@
 """How a client should start this server so that it behaves as it does here, from any directory."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -14,10 +15,11 @@ from pydantic.fields import FieldInfo
 from kernel.errors import NotConfigured
 from kernel.pipeline.host import Host
 from kernel.settings.model import Config
-from kernel.settings.sources import Env, Flag, Given, holds, map_paths, marks
+from kernel.settings.sources import ROOT, Env, Flag, Given, holds, map_paths, marks
 
 _FOR_HTTP = ("jwt_", "jwks_", "public_url", "allowed_", "rate_limit")
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+USER_FOLDERS = ("KERNEL_HOME", *_FOLDERS)
 _SECRET_WORDS = ("TOKEN", "SECRET", "PASSWORD", "KEY", "PAT")
 
 
@@ -28,6 +30,8 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     """Variables to forward by name."""
+    settings: set[str] = field(default_factory=lambda: set(USER_FOLDERS))
+    """Every variable that holds a setting and no secret, set or not."""
 
 
 def this_program() -> list[str]:
@@ -35,10 +39,16 @@ def this_program() -> list[str]:
     return [script] if script else [sys.executable, "-P", "-m", "kernel"]
 
 
-def plan_launch(host: Host) -> Launch:
-    """Carry over each setting that came from a flag or a variable. The files are found again from --root."""
-    launch = Launch(this_program())
-    launch.options += ["--root", str(host.sources.project.root)]
+def shared_program() -> list[str]:
+    """For a file that is committed: the bare name, if an installer such as pipx has linked it onto PATH."""
+    program, found = this_program(), shutil.which("kernel")
+    is_linked = found and Path(found).is_symlink() and Path(found).resolve() == Path(program[0]).resolve()
+    return ["kernel"] if is_linked and found != program[0] else program
+
+
+def plan_launch(host: Host, project: bool) -> Launch:
+    """Carry over each setting that came from a flag or a variable. The files are found again from the root."""
+    launch = Launch(shared_program() if project else this_program())
     if os.environ.get("KERNEL_HOME"):
         launch.env["KERNEL_HOME"] = str(host.sources.project.config_dir)
     else:  # a client that withholds these would give the server another kernel.toml and another history
@@ -49,6 +59,8 @@ def plan_launch(host: Host) -> Launch:
     ]
     for table, model in tables:
         for name, info in model.model_fields.items():
+            if not holds(info, SecretStr):
+                launch.settings |= {e.name for e in marks(info, Env) if not e.name.endswith(_SECRET_WORDS)}
             given = next(host.sources.candidates(table, name, info), None)
             if (
                 given
@@ -57,6 +69,11 @@ def plan_launch(host: Host) -> Launch:
             ):
                 _carry(launch, given, info, getattr(host.sources.resolve(table, model)[0], name))
     return launch
+
+
+def from_root(text: str, root: Path) -> str:
+    """`text` with each path in the project written from its root, so that it means the same in every worktree."""
+    return re.sub(rf"(?<![^=,]){re.escape(str(root))}(?![^/\\,])", ROOT, text)
 
 
 def _carry(launch: Launch, given: Given, info: FieldInfo, resolved: Any) -> None:

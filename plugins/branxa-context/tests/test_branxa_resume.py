@@ -169,7 +169,7 @@ def test_a_standard_client_is_told_to_resume_first_and_can_read_the_resource(rep
             "capabilities": {},
             "clientInfo": {"name": "t", "version": "0"},
         }
-        assert "Call branxa_resume first" in server.request("initialize", hello)["result"]["instructions"]
+        assert "branxa_save" in server.request("initialize", hello)["result"]["instructions"]
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         [content] = server.request("resources/read", {"uri": "branxa://context"})["result"]["contents"]
     assert (content["mimeType"], content["text"]) == ("text/plain", repo.resume())

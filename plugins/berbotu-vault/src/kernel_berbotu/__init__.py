@@ -25,7 +25,9 @@ def kernel_settings() -> type[Settings]:
 
 
 @hookimpl
-def kernel_instructions() -> str:
+def kernel_instructions(context: Context) -> str | None:
+    if not context.settings.path:
+        return None
     return "list_demos and list_releases read a record label's vault; add_demo commits a new demo to it."
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kernel import Context, KernelError, Resource, Tool, hookimpl
+from kernel import ClientEvent, Context, InitStep, KernelError, Resource, Tool, current_call, hookimpl
 from kernel_branxa import commands, tools
 
 if TYPE_CHECKING:
@@ -26,11 +26,10 @@ def kernel_resources() -> list[Resource]:
 
 
 @hookimpl
-def kernel_instructions() -> str:
-    return (
-        "Call branxa_resume first, to pick up where this branch's last agent stopped. "
-        "Call branxa_save at each milestone and before you stop, with decisions and nextSteps."
-    )
+def kernel_instructions(context: Context) -> str | None:
+    if not any((folder / ".git").exists() for folder in (context.root, *context.root.parents)):
+        return None
+    return "Before you stop, leave the branch's decisions and nextSteps for the next agent with branxa_save."
 
 
 @hookimpl
@@ -42,7 +41,7 @@ def kernel_commands() -> list[click.Command]:
 def kernel_open(context: Context) -> Iterator[Workspace]:
     from kernel_branxa.workspace import Workspace
 
-    yield Workspace(context.root)
+    yield Workspace(context.root, context.data_dir)
 
 
 @hookimpl
@@ -62,3 +61,15 @@ def kernel_brief(state: Workspace, focus: Focus) -> Iterable[Finding]:
     from kernel_branxa import integration
 
     return integration.brief(state, focus)
+
+
+@hookimpl
+def kernel_init(state: Workspace) -> Iterator[InitStep]:
+    if state.has_history():
+        yield InitStep("found", f"Saved branch contexts in .branxa: {len(state.all_entries()):,}")
+
+
+@hookimpl
+def kernel_client_event(state: Workspace, event: ClientEvent) -> None:
+    if event.summary and current_call().caller.reaches("write"):
+        state.keep_automatic(event.summary, event.kind)

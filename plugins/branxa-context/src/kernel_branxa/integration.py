@@ -21,6 +21,11 @@ def search(workspace: Workspace, query: str, limit: int) -> list[Finding]:
 
 
 def brief(workspace: Workspace, focus: Focus) -> Iterator[Finding]:
+    if latest := workspace.automatic():
+        why = f"the client's own summary, {latest.origin}"
+        arguments = {"branch": latest.branch}
+        name = f"{latest.branch}:automatic"
+        yield Finding(name, name, "context", "branxa_resume", arguments, latest.text, why, "branch", 0.98)
     if not workspace.has_history():
         return
     branch = workspace.checkout().head()

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed, current_call, near
-from kernel_branxa import render
+from kernel.kit.git import Checkout as GitCheckout
+from kernel_branxa import automatic, render
+from kernel_branxa.automatic import Automatic
 from kernel_branxa.branch_summary import BranchSummary, summarise
 from kernel_branxa.checkout import DETACHED, Checkout
 from kernel_branxa.entries import DEFAULT_TASK, EPOCH, Entry, Handoff, Notes, Snapshot
@@ -21,8 +23,8 @@ MAX_COMMITS_SAVED = 100
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, data_dir: Path) -> None:
+        self._root, self._data_dir = root, data_dir
         self._start = _working_folder(root)
         self._checkout: Checkout | None = None
         self._stores: dict[Path, Store] = {}
@@ -52,6 +54,23 @@ class Workspace:
         self._append(branch, replace(notes, task=notes.task or DEFAULT_TASK))
         return f"Saved context for branch '{branch}'."
 
+    def keep_automatic(self, text: str, occasion: str) -> None:
+        if GitCheckout.find(self._root):
+            automatic.keep(self._automatic_file(self.checkout().head()), text, occasion)
+
+    def automatic(self, branch: str = "") -> Automatic | None:
+        """The summary that a client last handed over, unless a save is newer. A token's holder gets none."""
+        if current_call().subject or not (
+            (self._data_dir / "automatic").is_dir() and GitCheckout.find(self._root)
+        ):
+            return None
+        name = branch or self.checkout().head()
+        found = automatic.read(self._automatic_file(name), name)
+        return None if found and any(each.at > found.at for each in self.entries(name)) else found
+
+    def _automatic_file(self, branch: str) -> Path:
+        return automatic.file_of(self._data_dir / "automatic", self.checkout().common_dir, branch)
+
     def hand_off(self, assignee: str, note: str) -> str:
         branch = self.checkout("handoff").head()
         if not assignee.strip():
@@ -74,6 +93,8 @@ class Workspace:
             ]
         elif branch and not own and (close := near(name, map(branch_of, self._files()))):
             current_call().warn(f"Did you mean {' or '.join(map(repr, close))}?")
+        if latest := self.automatic(name):
+            parts.append(f"Automatic Summary ({latest.origin}): " + "\n  ".join(latest.text.splitlines()))
         return "\n\n".join(parts)
 
     def recall(self, entry_id: str) -> str:

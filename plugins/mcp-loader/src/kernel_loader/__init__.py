@@ -24,7 +24,9 @@ def kernel_tools() -> list[Tool]:
 
 
 @hookimpl
-def kernel_instructions() -> str:
+def kernel_instructions(context: Context) -> str | None:
+    if not context.settings.sources:
+        return None
     return "loader_sources lists local mirrors of trackers and wikis, search_all covers them, loader_sync updates one."
 
 

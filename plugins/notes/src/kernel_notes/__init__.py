@@ -35,10 +35,7 @@ def kernel_settings() -> type[Settings]:
 
 @hookimpl
 def kernel_instructions() -> str:
-    return (
-        "code_search finds code, and code_symbol a name's definition and uses. Before changing a source file, call "
-        "get_impact for its dependents and tests. Store what you learn about it with notes_annotate."
-    )
+    return "code_symbol gives a name's definition and uses, or a file's outline."
 
 
 @hookimpl

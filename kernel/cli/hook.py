@@ -1,0 +1,150 @@
+"""`kernel hook`: answer one event of an agent's client. Whatever fails, it prints JSON and exits with 0."""
+
+import gc
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import click
+
+from kernel.cli.clients import reminders
+from kernel.cli.clients.events import Message
+from kernel.cli.options import HostCommand, build_host
+from kernel.cli.streams import claim_wire
+from kernel.declare import ClientEvent
+from kernel.errors import Busy, ValidationFailed, as_refusal
+from kernel.pipeline.calls import Channel
+from kernel.pipeline.host import Host
+from kernel.pipeline.session import Session
+
+MAX_INPUT_BYTES = 64 * 1024 * 1024
+GIVE_UP_SECONDS = 6
+"""Under the 10 s after which the clients are told to stop the hook."""
+_OPEN_SECONDS = 3
+"""For a warm index to load, on a busy machine."""
+_BUILD_SECONDS, _FEW_STEPS = 0.7, 20
+_ROOM_FOR_PACKS = 2_000
+
+
+class _Command(HostCommand):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:  # its status is 2, which a client takes for "block this edit"
+            click.echo(f"kernel hook: {error.format_message()}", err=True)
+            click.echo("{}")
+            ctx.exit(0)
+
+
+@click.command("hook", cls=_Command)
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Answer the event on stdin, for a hook of Claude Code, Codex, Gemini CLI or Cursor. `init` sets them up."""
+    gc.disable()  # the process is over before its garbage matters
+    source, sink = claim_wire()
+    answers: list[dict[str, Any]] = []
+
+    def work() -> None:
+        try:
+            message = _read(source.read(MAX_INPUT_BYTES + 1))
+            if message.is_wanted:
+                context.meta["kernel.root"] = message.root(context.meta.get("kernel.root"))
+                answers.append(message.answer(_respond(build_host(context), message)))
+        except BaseException as error:  # noqa: BLE001
+            _complain(as_refusal(error, "kernel hook"))
+
+    if not _finishes(work, GIVE_UP_SECONDS):
+        _complain(f"There was no answer within {GIVE_UP_SECONDS} s.")
+    try:
+        sink.write(json.dumps(answers[0] if answers else {}).encode() + b"\n")
+        sink.flush()
+    finally:
+        _leave()
+
+
+def _read(data: bytes) -> Message:
+    if len(data) > MAX_INPUT_BYTES:
+        raise ValidationFailed(f"The event is over {MAX_INPUT_BYTES:,} bytes.")
+    try:
+        event = json.loads(data.decode(json.detect_encoding(data), "replace"))
+    except (ValueError, RecursionError):
+        event = None
+    if not isinstance(event, dict):
+        raise ValidationFailed(
+            "The input is not a JSON object.", suggestion="A client sends its event on stdin."
+        )
+    return Message(event)
+
+
+def _respond(host: Host, message: Message) -> str:
+    project = host.sources.project
+    event = message.event(project.root)
+    if message.clears_context:
+        reminders.Conversation(project, event.conversation).forget()
+    session = Session(host, Channel(report=_leave_a_build, open_timeout=_OPEN_SECONDS), None)
+    extra = reminders.fitted(session.run(lambda _: _ask_packs(host, event), name="hook"), _ROOM_FOR_PACKS)
+    if not (event.kind == "start" or event.paths):
+        return ""
+    conversation = reminders.Conversation(project, event.conversation)
+    room = reminders.MAX_BYTES - reminders.size(extra) - 1
+    if event.paths:
+        text = reminders.at_edit(session, event.paths, conversation, room)
+    elif message.is_from_cursor and not conversation.take("start"):  # it runs Claude Code's hooks too
+        return ""
+    else:
+        conversation.remove_old_ones()
+        text = reminders.at_start(session, room)
+    return "\n".join(filter(None, [reminders.fitted(text, room), extra]))
+
+
+def _ask_packs(host: Host, event: ClientEvent) -> str:
+    answers = host.lifecycle.ask("kernel_client_event", {"event": event}, _OPEN_SECONDS)
+    for answer in answers:
+        if answer.error:
+            _complain(f"{answer.pack}: {answer.error}")
+    return "\n".join(each.value for each in answers if each.value and isinstance(each.value, str))
+
+
+def _leave_a_build(done: float, total: float | None, message: str | None) -> None:
+    """Stop waiting for a pack that has much to index, or that is itself waiting. A few changed files are read."""
+    is_long = total - done > _FEW_STEPS and time.process_time() > _BUILD_SECONDS if total else done > 0
+    if is_long:
+        raise Busy("Its index is not ready.", suggestion="A call to project_brief builds it.")
+
+
+def _finishes(work: Callable[[], object], seconds: float) -> bool:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return not thread.is_alive()
+
+
+def _complain(problem: object) -> None:
+    click.echo(f"kernel hook: {problem}", err=True)
+
+
+def _leave() -> NoReturn:
+    """Exit at once, and take any git that is still running along. Indexes and writes are safe against a kill."""
+    try:
+        _end_children()
+        sys.stderr.flush()
+    finally:
+        os._exit(0)
+
+
+def _end_children() -> None:
+    if sys.platform != "win32":
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:  # there is none, as usual
+            return
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.terminate()  # git removes its lock files on this signal
