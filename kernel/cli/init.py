@@ -10,7 +10,7 @@ import click
 from kernel.builtin.render import brief_as_text
 from kernel.cli.clients.entries import Job, Report, set_up
 from kernel.cli.clients.known import NAMES, Client, chosen, clients
-from kernel.cli.clients.launch import plan_launch, shared_program
+from kernel.cli.clients.launch import USER_FOLDERS, Launch, plan_launch
 from kernel.cli.console import Console, json_option, open_console, wants_json
 from kernel.cli.options import HostCommand, build_host
 from kernel.cli.streams import printable
@@ -58,15 +58,16 @@ def command(context: click.Context, yes: bool, dry_run: bool, names: tuple[str, 
         outcome = plan = _outcome(job, wanted, steps, problems)
         if not as_json:
             _print("Found", plan.found)
-        if plan.changes and not dry_run:
-            if not yes:
-                _confirm(plan.changes)
+        if plan.changes and not (yes or dry_run):
+            _confirm(plan.changes)
+        # Before the changes, or it would take them for the work in hand.
+        brief = {} if dry_run else _first_brief(console, problems)
+        if not dry_run:
             steps = [step for step in steps if _applied(step, console, problems)]
             outcome = _outcome(replace(job, dry_run=False), wanted, steps, problems)
         if not as_json:
             _print("Would change" if dry_run else "Changed", outcome.changes or ["Nothing."])
-        brief = {} if dry_run else _first_brief(console, outcome)
-        outcome.todo += [] if dry_run else _what_git_needs(root, outcome)
+        outcome.todo += [] if dry_run else _what_git_needs(root, outcome, launch)
         if as_json:
             console.show({"ok": not outcome.problems, "dry_run": dry_run, **vars(outcome), "brief": brief})
         else:
@@ -136,16 +137,16 @@ def _applied(step: InitStep, console: Console, problems: list[str]) -> bool:
     return True
 
 
-def _first_brief(console: Console, outcome: _Outcome) -> dict[str, Any]:
+def _first_brief(console: Console, problems: list[str]) -> dict[str, Any]:
     """It also builds the indexes, which a hook never waits for."""
     try:
         return dict(console.call("project_brief"))
     except KernelError as error:
-        outcome.problems.append(f"There is no brief. {error}")
+        problems.append(f"There is no brief. {error}")
         return {}
 
 
-def _what_git_needs(root: Path, outcome: _Outcome) -> list[str]:
+def _what_git_needs(root: Path, outcome: _Outcome, launch: Launch) -> list[str]:
     """A new worktree has only the files that are committed."""
     if not (checkout := Checkout.find(root)):
         return []
@@ -161,10 +162,8 @@ def _what_git_needs(root: Path, outcome: _Outcome) -> list[str]:
         todo.append(f"Commit {', '.join(pending)}, so that every worktree has them.")
     if ignored:
         todo.append(f"git ignores {', '.join(ignored)}. Use `git add -f`, or run this in each worktree.")
-    if pending and shared_program() != ["kernel"]:
-        todo.append(
-            "Those files name this machine's kernel by its path. On another, run `kernel init` again."
-        )
+    if pending and (launch.program != ["kernel"] or launch.env.keys() & USER_FOLDERS):
+        todo.append("Those files name paths on this machine. On another, run `kernel init` again.")
     return todo
 
 

@@ -110,7 +110,8 @@ def _entry(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str
         if flag in before and flag not in ("--tier", "--root", "--compact", *options):
             options += [word for value in before[flag] for word in (flag, value)] or [flag]
     env = (old["env"] if isinstance(old.get("env"), dict) else {}) | launch.env
-    if job.project:
+    if job.project:  # the file may have come from a colleague, with their folders
+        env = {name: value for name, value in env.items() if name in launch.env or name not in USER_FOLDERS}
         options = [from_root(word, job.root) for word in options]
         env |= {
             name: from_root(launch.env[name], job.root) for name in launch.env if name not in USER_FOLDERS

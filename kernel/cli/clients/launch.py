@@ -18,7 +18,7 @@ from kernel.settings.model import Config
 from kernel.settings.sources import ROOT, Env, Flag, Given, holds, map_paths, marks
 
 _FOR_HTTP = ("jwt_", "jwks_", "public_url", "allowed_", "rate_limit")
-_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+_FOLDERS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 USER_FOLDERS = ("KERNEL_HOME", *_FOLDERS)
 _SECRET_WORDS = ("TOKEN", "SECRET", "PASSWORD", "KEY", "PAT")
 
@@ -52,7 +52,10 @@ def plan_launch(host: Host, project: bool) -> Launch:
     if os.environ.get("KERNEL_HOME"):
         launch.env["KERNEL_HOME"] = str(host.sources.project.config_dir)
     else:  # a client that withholds these would give the server another kernel.toml and another history
-        launch.env |= {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
+        usual = {name: str(Path.home() / at) * (sys.platform == "linux") for name, at in _FOLDERS.items()}
+        launch.env |= {
+            name: os.environ[name] for name in usual if os.environ.get(name) not in (None, "", usual[name])
+        }
     tables: list[tuple[str, type[BaseModel]]] = [
         ("", Config),
         *((p.name, p.settings) for p in host.registry.packs),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kernel import Context, KernelError, Tool, hookimpl
+from kernel import Context, InitStep, KernelError, Tool, hookimpl
 from kernel_notes import commands
 from kernel_notes.hookspecs import Hooks
 from kernel_notes.settings import Settings
@@ -72,3 +72,10 @@ def kernel_brief(state: Repos, focus: Focus) -> Iterable[Finding]:
     from kernel_notes.integration.brief import brief
 
     return brief(state, focus)
+
+
+@hookimpl
+def kernel_init(state: Repos) -> Iterable[InitStep]:
+    from kernel_notes.integration.rules import found_at_init
+
+    return found_at_init(state)

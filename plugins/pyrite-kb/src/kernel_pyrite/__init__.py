@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kernel import Context, KernelError, Prompt, Resource, Tool, hookimpl
+from kernel import Context, InitStep, KernelError, Prompt, Resource, Tool, hookimpl
 from kernel_pyrite.hookspecs import Hooks
 from kernel_pyrite.integration import commands, work_command
 from kernel_pyrite.settings import Settings
@@ -65,7 +65,7 @@ def kernel_resources() -> list[Resource]:
 @hookimpl
 def kernel_instructions() -> str:
     return (
-        "Knowledge bases: kb_orient first, kb_search before you write, kb_get to read. "
+        "Knowledge bases: kb_get reads an entry, and kb_orient gives the conventions for writing one. "
         "Change long entries with kb_edit. Take work with task_next or task_claim, and record it with task_checkpoint."
     )
 
@@ -121,3 +121,10 @@ def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
     from kernel_pyrite.integration import brief
 
     return brief.brief(state.read(), focus)
+
+
+@hookimpl
+def kernel_init(state: Library) -> Iterable[InitStep]:
+    from kernel_pyrite.integration import init
+
+    return init.steps(state)

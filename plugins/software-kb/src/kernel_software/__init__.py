@@ -22,6 +22,19 @@ from kernel_software import commands, doctor, gates, integration, orient, vocabu
 from kernel_software.board import TEMPLATE
 from kernel_software.tools import adrs_standards, backlog_edits, backlog_views, next_item, transitions
 
+_SIGNS = (
+    ".adr-dir",
+    ".log4brains.yml",
+    "adr",
+    "adrs",
+    "*/adr",
+    "*/adrs",
+    "*/decisions",
+    "*/backlog",
+    "*/standards",
+)
+"""Where a project has what this pack serves."""
+
 
 @hookimpl
 def kernel_requires() -> list[str]:
@@ -43,7 +56,9 @@ def kernel_tools() -> list[Tool]:
 
 
 @hookimpl
-def kernel_instructions() -> str:
+def kernel_instructions(context: Context) -> str | None:
+    if not any(next(context.root.glob(pattern), None) for pattern in _SIGNS):
+        return None
     return (
         "Team backlog: sw_pull_next, sw_context_for_item, sw_claim, then sw_log and sw_submit; "
         "another agent calls sw_review. Record decisions with sw_new_adr."

@@ -21,6 +21,7 @@ from kernel_notes.source.kinds import is_document, is_media, is_page
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts
 from kernel_notes.source.parts import parts_of, sections
+from kernel_notes.source.rule_files import plain_rule_files
 from kernel_notes.source.tree import MAX_TEXT_BYTES, Tree, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
@@ -48,6 +49,7 @@ class Refresher:
         self._cache: tuple[Sequence[str], Cache] | None = None
         self._head: list[int | None] = []
         self._tracked: tuple[int | None, frozenset[str]] = None, frozenset()
+        self._hidden: frozenset[str] = frozenset()
         self.view: View | None = None
 
     def refresh(self, tree: Tree, config: Config, *, reread: bool = False) -> View:
@@ -101,7 +103,8 @@ class Refresher:
         return cache
 
     def _listing(self, tree: Tree, config: Config, last: View | None) -> Listing:
-        before, hidden = self._tracked[1], self._tracked_dot_files()
+        before, hidden = self._hidden, self._tracked_dot_files() | plain_rule_files(self._root)
+        self._hidden = hidden
         same_files = last and (tree.files is last.tree.files or tree.files == last.tree.files)
         if (
             last

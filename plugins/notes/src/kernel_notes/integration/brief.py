@@ -5,10 +5,12 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
+from kernel import Busy, current_call
 from kernel.kit.findings import Finding, Focus
 from kernel.kit.text import coverage
 from kernel_notes.integration.impact import about_files
 from kernel_notes.integration.overview import overview
+from kernel_notes.integration.rules import rules
 from kernel_notes.integration.served import Served, from_each
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import hits_in, reasons
@@ -23,7 +25,16 @@ _LEADERS = 5
 
 
 def brief(repos: Repos, focus: Focus) -> list[Finding]:
-    return [each for found in from_each(repos, lambda served: _brief(served, focus)) for each in found]
+    governing = rules(repos, focus)
+    try:
+        lists = from_each(repos, lambda served: _brief(served, focus))
+    except Busy as error:
+        if not governing:
+            raise
+        current_call().warn(f"Of the code, only its rule files are here. {error}")
+        return governing
+    given = {each.source for each in governing}
+    return [*governing, *(each for found in lists for each in found if each.source not in given)]
 
 
 def _brief(served: Served, focus: Focus) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import Hit
 from kernel_notes.source.kinds import is_page
+from kernel_notes.source.rule_files import is_memory_file, is_rule_file
 from kernel_notes.storage.note import CONFIDENCE, Note, listed
 from kernel_notes.storage.scope import scrubbed_note
 
@@ -33,6 +34,8 @@ class Served:
         kind = {"code": "file", "other": "file"}.get(own := self.view.listing.kinds[path], own)
         lines = (f"{each.symbol} (line {each.line}): {each.text}".lstrip() for each in hits)
         rest = {"text": "\n".join(lines), "source": str(self.repo.root / path)} | rest
+        if is_rule_file(path) or is_memory_file(path):  # these are for reading whole
+            return self.finding(path, kind, "code_symbol", {"path": path, "body_offset": 0}, **rest)
         return self.finding(path, kind, "code_symbol", {"path": path}, **rest)
 
     def commit(self, commit: Commit, files: list[str], **rest: Any) -> Finding:

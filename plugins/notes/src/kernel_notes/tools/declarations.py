@@ -64,6 +64,7 @@ def code_symbol(
     limit: Annotated[int | None, Field(ge=1), "Default 30, or 100 for an outline"] = None,
     offset: Offset = 0,
     repo: RepoName = "",
+    body_offset: Annotated[int | None, Field(ge=0), "With path alone: its text from here"] = None,
 ) -> Reply:
     """A name's definitions, with signature and doc, and its references. It goes by syntax, not types."""
     from kernel_notes.tools import from_index
@@ -75,6 +76,8 @@ def code_symbol(
         )
     if not path.strip():
         raise ValidationFailed("Give a name to look up, or a path for its outline.", field="name")
+    if body_offset is not None:
+        return from_index.text(chosen, path, body_offset)
     return chosen.index.read(lambda view: from_index.outline(chosen, view, path, limit or 100, offset))
 
 

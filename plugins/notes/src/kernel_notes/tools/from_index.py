@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from kernel import NotFound, Unreadable, ValidationFailed, current_call
+from kernel import Body, NotFound, Unreadable, ValidationFailed, current_call
 from kernel.kit.git import Commit
 from kernel.kit.paging import capped, page, page_of, without_unset
 from kernel.kit.text import excerpt
@@ -17,7 +17,9 @@ from kernel_notes.search.ranking import Ranking
 from kernel_notes.search.references import Definition
 from kernel_notes.source.kinds import KINDS, Kind
 from kernel_notes.source.languages.base import Symbol
+from kernel_notes.source.rule_files import PERSONAL, is_rule_file
 from kernel_notes.source.symbols import describe
+from kernel_notes.source.tree import base, read_text
 from kernel_notes.storage.note import listed
 
 Reply = dict[str, Any]
@@ -107,6 +109,25 @@ def outline(repo: Repo, view: View, given: str, limit: int, offset: int) -> Repl
         _symbol(each) | {"signature": described.get(each, {}).get("signature")} for each in reply["outline"]
     ]
     return {"path": path, **reply, "outline": list(map(without_unset, items))}
+
+
+def text(repo: Repo, given: str, offset: int) -> Reply:
+    if not is_readable(repo, path := repo.relative(given)):
+        _folder(repo, repo.index.current(), given)  # which says why
+        raise NotFound(f"{path} is a folder.", suggestion="Give a file.")
+    try:
+        return {"path": path, "body": Body(read_text(repo.root / path, within=repo.root), offset, paged=True)}
+    except FileNotFoundError:
+        raise NotFound(f"{path} is not there.") from None
+
+
+def is_readable(repo: Repo, path: str) -> bool:
+    """A file of rules, or one in the index. Others, such as .env, may hold secrets."""
+    if not repo.may_see(path) or (base(path).lower() == PERSONAL and current_call().subject):
+        return False
+    if is_rule_file(path) or ("/." not in f"/{path}" and path in repo.tree().files):
+        return True
+    return path in repo.index.current().files
 
 
 def symbol(repo: Repo, view: View, given: str, place: str, limit: int, offset: int) -> Reply:

@@ -1,0 +1,71 @@
+"""The pack's share of `kernel init`: the knowledge bases that are there, and one for the project if it has none."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernel import Conflict, InitStep
+from kernel.kit.git import Checkout, status
+from kernel.kit.ignore import is_ignored
+from kernel_pyrite.library import Library
+from kernel_pyrite.model.entry import slug
+from kernel_pyrite.model.knowledge_base import CONFIG_FILE, KnowledgeBase
+from kernel_pyrite.registry.scaffold import start
+
+_FOLDERS = ("kb", "knowledge", "project-kb")
+
+
+def steps(library: Library) -> Iterator[InitStep]:
+    reader, root, settings = library.read(), library.context.root, library.context.settings
+    served = [kb for kb in reader.kbs.values() if kb.source != "default"]
+    for kb in served:
+        place = f"{kb.path.relative_to(root).as_posix()}/" if kb.path.is_relative_to(root) else kb.path
+        yield InitStep("found", f"The knowledge base {kb.name}, in {place}")
+    own = [kb for kb in served if kb.source == "config" and kb.path.is_relative_to(root)]
+    if (
+        own or settings.kbs or settings.config_dir
+    ):  # beside those that are named, a new one would not be served
+        for kb in (each for each in own if not each.read_only):
+            yield from _keeping(root, kb.path, is_new=False)
+        return
+    folder = _free_folder(root)
+    text = f"Make a knowledge base in {folder.name}/"
+    yield InitStep("change", text, lambda: start(library.read(), folder, _name(root), "default"))
+    yield from _keeping(root, folder, is_new=True)
+    yield from _left_behind([kb for kb in reader.kbs.values() if kb.source == "default"], folder)
+
+
+def _free_folder(root: Path) -> Path:
+    """A folder that is there is someone's, and may be source."""
+    for name in _FOLDERS:
+        if not os.path.lexists(root / name):
+            return root / name
+    raise Conflict(f"{', '.join(_FOLDERS)} are all taken.", suggestion="Run `kernel kb init FOLDER` first.")
+
+
+def _name(root: Path) -> str:
+    """The repository's, and not that of the worktree in which this runs."""
+    checkout = Checkout.find(root)
+    is_top = checkout and checkout.top == root and checkout.common_dir.name == ".git"
+    return slug((checkout.common_dir.parent if checkout and is_top else root).name)[:64] or "project"
+
+
+def _keeping(root: Path, folder: Path, *, is_new: bool) -> Iterator[InitStep]:
+    if not Checkout.find(root):
+        return
+    name = folder.relative_to(root).as_posix()
+    files = [f"{name}/{each}" for each in (CONFIG_FILE, "notes/an-entry.md")]
+    if ignored := next((each for each in files if is_ignored(root / each)), None):
+        fix = f"`git check-ignore -v {ignored}` shows the rule to change."
+        yield InitStep(
+            "todo", f"git ignores files in {name}/, so no other worktree or clone would get them. {fix}"
+        )
+    elif is_new or (folder.is_dir() and any(code == "??" for code, _ in status(folder, brief=True))):
+        yield InitStep("todo", f"Commit {name}/, so that every worktree and clone has it.")
+
+
+def _left_behind(defaults: list[KnowledgeBase], folder: Path) -> Iterator[InitStep]:
+    for kb in defaults:
+        if any(kb.path.rglob("*.md")):
+            text = f"With {folder.name}/, your entries in {kb.path} are not served here. Move those that belong here."
+            yield InitStep("todo", text)
