@@ -23,6 +23,7 @@ FILES = {
     "codex": (".codex/config.toml", ".codex/config.toml", "mcp_servers"),
     "gemini": (".gemini/settings.json", ".gemini/settings.json", "mcpServers"),
     "windsurf": (".codeium/windsurf/mcp_config.json", None, "mcpServers"),
+    "zed": (".config/zed/settings.json", ".zed/settings.json", "context_servers"),
 }
 COMMENTED = '// Mine.\n{\n\t"mcpServers": {\n\t\t"café": {"command": "x"}, // keep\n\t},\n\t/* end */\n}\n'
 CODEX = (
@@ -49,9 +50,9 @@ def saved(place, name, data):
 @pytest.mark.slow
 def test_each_client_gets_the_file_it_reads_and_a_second_run_changes_nothing(place):
     words, env = ["--client", ",".join(FILES), "--tier", "read"], {"SAMPLE_TOKEN": "hunter2"}
-    assert statuses(place, *words, "--dry-run", env=env) == ["created"] * 7
+    assert statuses(place, *words, "--dry-run", env=env) == ["created"] * 8
     assert not any((place.home / user).exists() for user, _, _ in FILES.values())
-    assert statuses(place, *words, env=env) == ["created"] * 7
+    assert statuses(place, *words, env=env) == ["created"] * 8
     for user, _, key in FILES.values():
         assert entry(place.home / user, key)["args"][-5:] == [
             "mcp",
@@ -63,7 +64,7 @@ def test_each_client_gets_the_file_it_reads_and_a_second_run_changes_nothing(pla
         assert "hunter2" not in (place.home / user).read_text()
     assert entry(place.home / ".cursor/mcp.json")["env"]["SAMPLE_TOKEN"] == "${env:SAMPLE_TOKEN}"
     assert entry(place.home / ".codex/config.toml", "mcp_servers")["env_vars"] == ["SAMPLE_TOKEN"]
-    assert statuses(place, env=env) == ["unchanged"] * 7
+    assert statuses(place, env=env) == ["unchanged"] * 8
 
 
 def test_project_files_are_written_for_the_clients_that_have_them(place):
@@ -202,8 +203,29 @@ def test_a_second_run_never_widens_the_entry_and_names_what_it_drops(place):
     assert "--tier read" in runs and "--tools echo" in runs
 
 
+@pytest.mark.slow
+def test_opencode_gets_its_own_form_in_the_file_that_it_has(place):
+    path = saved(place, ".config/opencode/opencode.jsonc", b'{\n  // Mine.\n  "mcp": {}\n}\n')
+    assert statuses(place, "--tier", "read", env={"SAMPLE_TOKEN": "hunter2"}) == ["created"]
+    ours = entry(path, "mcp")
+    assert set(ours) == {"type", "command", "environment"} and ours["type"] == "local"
+    assert ours["command"][-5:] == ["mcp", "--tier", "read", "--root", str(place.root)]
+    assert ours["environment"]["SAMPLE_TOKEN"] == "{env:SAMPLE_TOKEN}"
+    assert statuses(place) == ["unchanged"]
+    assert any(str(path) in each for each in place.json("doctor")["checked"])
+    assert statuses(place, "--remove") == ["removed"]
+    assert jsonc.load(path.read_text()) == {"mcp": {}}
+
+
+@pytest.mark.slow
+def test_the_newer_places_of_gemini_and_windsurf_are_followed(place):
+    newer = saved(place, ".config/devin/mcp_config.json", b"{}")
+    place.json("mcp-setup", "--client", "gemini,windsurf", env={"GEMINI_CLI_HOME": str(place.base / "g")})
+    assert entry(newer) and entry(place.base / "g/.gemini/settings.json")
+
+
 def test_all_names_every_client_that_has_such_a_file(place):
-    assert statuses(place, "--client", "all", "--project") == ["created"] * 5
+    assert statuses(place, "--client", "all", "--project") == ["created"] * 7
 
 
 def test_the_entry_keeps_the_users_folders_where_a_client_would_withhold_them(place):

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 import os
 import sys
 import threading
@@ -17,7 +18,7 @@ from kernel.cli.clients.events import Message
 from kernel.cli.options import HostCommand, build_host
 from kernel.cli.streams import claim_wire
 from kernel.declare import ClientEvent
-from kernel.errors import Busy, ValidationFailed, as_refusal
+from kernel.errors import Busy, KernelError, ValidationFailed, as_refusal
 from kernel.pipeline.calls import Channel
 from kernel.pipeline.host import Host
 from kernel.pipeline.session import Session
@@ -28,6 +29,8 @@ GIVE_UP_SECONDS = 6
 _OPEN_SECONDS = 3
 """For a warm index to load, on a busy machine."""
 _BUILD_SECONDS, _FEW_STEPS = 0.7, 20
+_EDIT_SECONDS, _LEAST_SECONDS = 0.9, 0.45
+"""Of processor time, so that what an agent is told does not depend on how busy the machine is."""
 _ROOM_FOR_PACKS = 2_000
 
 
@@ -86,13 +89,16 @@ def _respond(host: Host, message: Message) -> str:
     event = message.event(project.root)
     if message.clears_context:
         reminders.Conversation(project, event.conversation).forget()
-    session = Session(host, Channel(report=_leave_a_build, open_timeout=_OPEN_SECONDS), None)
+    session = _session(host, math.inf)
     extra = reminders.fitted(session.run(lambda _: _ask_packs(host, event), name="hook"), _ROOM_FOR_PACKS)
     if not (event.kind == "start" or event.paths):
         return ""
     conversation = reminders.Conversation(project, event.conversation)
     room = reminders.MAX_BYTES - reminders.size(extra) - 1
     if event.paths:
+        # Edits are many. In a very large repository, what a pack knows without its index must do.
+        session.run(lambda _: _open_packs(host), name="hook")
+        session = _session(host, max(_EDIT_SECONDS, time.process_time() + _LEAST_SECONDS))
         text = reminders.at_edit(session, event.paths, conversation, room)
     elif message.is_from_cursor and not conversation.take("start"):  # it runs Claude Code's hooks too
         return ""
@@ -110,11 +116,27 @@ def _ask_packs(host: Host, event: ClientEvent) -> str:
     return "\n".join(each.value for each in answers if each.value and isinstance(each.value, str))
 
 
-def _leave_a_build(done: float, total: float | None, message: str | None) -> None:
-    """Stop waiting for a pack that has much to index, or that is itself waiting. A few changed files are read."""
-    is_long = total - done > _FEW_STEPS and time.process_time() > _BUILD_SECONDS if total else done > 0
-    if is_long:
-        raise Busy("Its index is not ready.", suggestion="A call to project_brief builds it.")
+def _open_packs(host: Host) -> None:
+    host.lifecycle.warm()
+    for pack in host.registry.packs:
+        with suppress(KernelError):  # the brief names it
+            host.state(pack.name)
+
+
+def _session(host: Host, deadline: float) -> Session:
+    """Its calls wait for a warm index and a few changed files, but not for a build, nor past `deadline`."""
+
+    def report(done: float, total: float | None, message: str | None) -> None:
+        spent = time.process_time()
+        # A count with no total is that of a wait for another server's build.
+        if (total - done > _FEW_STEPS and spent > _BUILD_SECONDS) if total else done > 0:
+            raise Busy("Its index is not built yet.", suggestion="A call to project_brief builds it.")
+        if spent > deadline:
+            raise Busy(
+                "Its index is too large to load at each edit.", suggestion="project_brief has the rest."
+            )
+
+    return Session(host, Channel(report=report, open_timeout=_OPEN_SECONDS), None)
 
 
 def _finishes(work: Callable[[], object], seconds: float) -> bool:

@@ -16,7 +16,7 @@ from kernel.cli.options import HostCommand, build_host
 from kernel.cli.streams import printable
 from kernel.declare import InitStep
 from kernel.errors import KernelError, ValidationFailed
-from kernel.kit.git import Checkout, status, try_git
+from kernel.kit.git import Checkout, git, status
 from kernel.pipeline.host import Host
 
 _CHANGED = ("created", "changed")
@@ -154,7 +154,8 @@ def _what_git_needs(root: Path, outcome: _Outcome, launch: Launch) -> list[str]:
     try:
         changed = {checkout.top / path for _, path in status(root)}
         names = {path: path.relative_to(root).as_posix() for path in sorted(files)}
-        ignored = [name for name in names.values() if try_git(root, "check-ignore", "--", name)]
+        listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "--", *names.values())
+        ignored = git(root, *listing).splitlines() if names else []
     except KernelError as error:
         return [f"See that git keeps the clients' files: it could not be asked. {error}"]
     todo = []

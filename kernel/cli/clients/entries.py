@@ -103,20 +103,40 @@ def _failed(report: Report, error: KernelError) -> Report:
 
 
 def _entry(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str]) -> Entry:
-    host, before = job.host, _options_of(old)
-    tier, options = _tier(host, before, old), [*launch.options]
-    # Running this again must never widen what someone chose before.
-    for flag in before if job.keep_options else (*_FILTERS, "--essential"):
-        if flag in before and flag not in ("--tier", "--root", "--compact", *options):
-            options += [word for value in before[flag] for word in (flag, value)] or [flag]
+    host = job.host
+    args = [*launch.program[1:], "mcp", *_options(client, job, launch, old, notes)]
+    if old and old["command"] == launch.program[0] and _options_of({"args": args}) == _options_of(old):
+        args = old["args"]  # their order is no change
+    entry = ({"type": client.type} if client.type else {}) | old | {"command": launch.program[0], "args": args}
     env = (old["env"] if isinstance(old.get("env"), dict) else {}) | launch.env
     if job.project:  # the file may have come from a colleague, with their folders
         env = {name: value for name, value in env.items() if name in launch.env or name not in USER_FOLDERS}
+        env |= {name: from_root(env[name], job.root) for name in launch.env if name not in USER_FOLDERS}
+    if client.name == "vscode" and not job.project and any(client.sign.glob("profiles/*/")):
+        notes.append("This is the default profile's file. With --project, every profile gets the entry.")
+    if client.reference:
+        env = {name: client.reference % name for name in launch.secrets} | env
+    elif client.name == "codex" and launch.secrets:
+        entry["env_vars"] = list(dict.fromkeys([*old.get("env_vars", ()), *launch.secrets]))
+    elif launch.secrets:
+        own = host.sources.path_of("user")
+        notes.append(f"This client cannot forward {', '.join(launch.secrets)}. Put that setting in {own}.")
+    if old.get("env") and not env:
+        del entry["env"]
+    return entry | ({"env": env} if env else {})
+
+
+def _options(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str]) -> list[str]:
+    host, before = job.host, _options_of(old)
+    tier, options = _tier(host, before, old), [*launch.options]
+    # Running this again must never widen what someone chose before.
+    lasting = before if job.keep_options else (*_FILTERS, "--essential")
+    kept = [flag for flag in lasting if flag in before and flag not in ("--tier", "--root", "--compact", *options)]
+    options += _words({flag: before[flag] for flag in kept})
+    if kept and job.keep_options:
+        notes.append(f"The entry keeps {', '.join(kept)}. This run was not given that, and did not use it.")
+    if job.project:
         options = [from_root(word, job.root) for word in options]
-        env |= {
-            name: from_root(launch.env[name], job.root) for name in launch.env if name not in USER_FOLDERS
-        }
-    options = [*_root_option(client, job), *options]
     count = len(host.registry.tools(Caller("", tier)))
     if client.tool_cap and count > client.tool_cap and not (host.config.compact or "--essential" in options):
         options.append("--compact")
@@ -125,18 +145,12 @@ def _entry(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str
         )
     if dropped := [flag for flag in before if flag not in ("--tier", "--root", *options)]:
         notes.append(f"The entry no longer has {', '.join(dropped)}. To keep an option, give it again.")
-    if client.name == "vscode" and not job.project and any(client.sign.glob("profiles/*/")):
-        notes.append("This is the default profile's file. With --project, every profile gets the entry.")
-    entry = ({"type": client.type} if client.type else {}) | old
-    entry |= {"command": launch.program[0], "args": [*launch.program[1:], "mcp", "--tier", tier, *options]}
-    if client.reference:
-        env = {name: client.reference % name for name in launch.secrets} | env
-    elif client.name == "codex" and launch.secrets:
-        entry["env_vars"] = list(dict.fromkeys([*old.get("env_vars", ()), *launch.secrets]))
-    elif launch.secrets:
-        own = host.sources.path_of("user")
-        notes.append(f"This client cannot forward {', '.join(launch.secrets)}. Put that setting in {own}.")
-    return entry | ({"env": env} if env else {})
+    return ["--tier", tier, *_root_option(client, job), *options]
+
+
+def _words(options: dict[str, list[str]]) -> list[str]:
+    pairs = ([word for value in values for word in (flag, value)] or [flag] for flag, values in options.items())
+    return [word for words in pairs for word in words]
 
 
 def _root_option(client: Client, job: Job) -> list[str]:
@@ -201,7 +215,7 @@ def _hook_command(job: Job, launch: Launch, entry: Entry) -> str:
         words += ["--root", below]
     for flag, values in _options_of(entry).items():
         if flag not in ("--root", *_ABOUT_THE_LIST) and (flag != "--tier" or values == ["read"]):
-            words += [word for value in values for word in (flag, value)] or [flag]
+            words += _words({flag: values})
     if sys.platform == "win32":  # its shells share no way to set a variable
         return subprocess.list2cmdline([word.replace("\\", "/") for word in words])
     # The entry's other variables are the user's own, and may be secrets.

@@ -100,8 +100,8 @@ class Message:
         given = given if isinstance(given, dict) else {"command": given}
         names = [_text(given.get(key)) for key in ("file_path", "notebook_path", "path")]
         names += _PATCHED.findall(_text(given.get("command")))
-        return [Path(os.path.realpath(self._folder() / name)) for name in names if name and "\0" not in name]
+        return [Path(os.path.realpath(self._folder() / name)) for name in names if name]
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else ""

@@ -51,6 +51,7 @@ class Refresher:
         self._tracked: tuple[int | None, frozenset[str]] = None, frozenset()
         self._hidden: frozenset[str] = frozenset()
         self.view: View | None = None
+        self.most_commits = MAX_COMMITS
 
     def refresh(self, tree: Tree, config: Config, *, reread: bool = False) -> View:
         """With `reread`, no file is taken to be unchanged for its times alone."""
@@ -210,7 +211,7 @@ class Refresher:
 
     def _past(self, cache: Cache, last: View | None) -> Past:
         checkout = self._checkout = self._checkout or Checkout.find(self._root)
-        head = [signature_of(path) for path in checkout.head_files()] if checkout else []
+        head = [self.most_commits, *map(signature_of, checkout.head_files())] if checkout else []
         if last and head == self._head:
             return last.past
         boundary = checkout.boundary() if checkout else frozenset()
@@ -221,13 +222,15 @@ class Refresher:
             if error.retryable:  # notes without their history must not replace those that have it
                 raise
             commits, warnings = [], [f"There is no history. {error.message}"]
-        warnings += [f"Only the newest {MAX_COMMITS:,} commits were read."] * (len(commits) == MAX_COMMITS)
+        warnings += [f"Only the newest {len(commits):,} commits were read."] * (
+            len(commits) == self.most_commits
+        )
         past = last.past if last and commits == last.past.commits else Past(commits)
         past.warnings, self._head = tuple(warnings), head
         return past
 
     def _commits(self, cache: Cache, boundary: frozenset[str], held: list[Commit]) -> list[Commit]:
-        hashes = hashes_of_head(self._root)
+        hashes = hashes_of_head(self._root, self.most_commits)
         # A commit at a shallow clone's boundary is read without its parents and files, which a fetch may bring.
         known = {each.hash: each for each in held if each.parents or each.changes}
         known |= {each.hash: each for each in cache.read_commits([n for n in hashes if n not in known])}

@@ -30,10 +30,10 @@ def is_shallow(root: Path) -> bool:
     return bool((checkout := Checkout.find(root)) and checkout.boundary())
 
 
-def hashes_of_head(root: Path) -> list[str]:
+def hashes_of_head(root: Path, most: int) -> list[str]:
     """The newest commits of HEAD."""
     head = Checkout.find(root) and try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
-    return (try_git(root, "rev-list", f"--max-count={MAX_COMMITS}", head, "--") or "").split() if head else []
+    return (try_git(root, "rev-list", f"--max-count={most}", head, "--") or "").split() if head else []
 
 
 def read_commits(root: Path, hashes: Sequence[str]) -> list[Commit]:
