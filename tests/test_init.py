@@ -78,7 +78,9 @@ def test_every_entry_and_hook_serves_the_worktree_that_it_is_started_in(repo):
     write(repo.root, {"my docs/a.md": "# Firing\n"})
     repo.json("init", "--yes", "--client", "all", "--kb", "docs=my docs")
     again = repo.json("init", "--client", "all", "--dry-run")
-    assert {each["status"] for each in again["clients"]} == {"unchanged"} and "keeps --kb" in str(again["todo"])
+    assert {each["status"] for each in again["clients"]} == {"unchanged"} and "keeps --kb" in str(
+        again["todo"]
+    )
     git(repo.root, "add", "-A")
     git(repo.root, "commit", "-m", "Set up")
     assert not any(str(repo.root).encode() in data for data in files_of(repo.root).values())

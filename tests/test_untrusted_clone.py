@@ -40,6 +40,7 @@ LINKS = {
         "sample/leak.md",
         *("backlog/tasks/task-1.md", "team/.work/retry-payments/leak.md"),
         "AGENTS.md",
+        ".claude/rules/leak.md",
         "vault/demos/leak.md",
         "issues/leak.md",
         ".antigravity/task.md",
@@ -49,11 +50,13 @@ LINKS = {
         *(".branxa/config.json", ".branxa/branches/leak.json", ".claude/memory.json", "tsconfig.json"),
         *("issues/.braid-mcp-cursor.json", ".ai-notes/divergences.json", "coverage/coverage-summary.json"),
         *(".mcp.json", "sample/.kernel-write.json", ".beads/issues.jsonl"),
+        *(".mcp.json", ".claude/settings.json", "sample/.kernel-write.json"),
     ],
     "secret.toml": ["pyproject.toml"],
     "ignore": ["src/.gitignore"],
     "folder": [
         "kb",
+        ".cursor/rules",
         "docs/adr",
         "sample/leaks",
         "vault/releases/leaks",
@@ -82,6 +85,7 @@ COMMANDS = [
     *(["branxa", "save", "--auto"], ["branxa", "resume"], ["branxa", "log", "--all"], ["branxa", "diff"]),
     *(["branxa", "handoff", "bo", "yours"], ["branxa", "hook", "install"], ["branxa", "hook", "remove"]),
     ["mcp-setup", "--client", "claude-code", "--project"],
+    ["init", "--yes", "--client", "all"],
 ]
 
 

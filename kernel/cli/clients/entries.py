@@ -107,7 +107,9 @@ def _entry(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str
     args = [*launch.program[1:], "mcp", *_options(client, job, launch, old, notes)]
     if old and old["command"] == launch.program[0] and _options_of({"args": args}) == _options_of(old):
         args = old["args"]  # their order is no change
-    entry = ({"type": client.type} if client.type else {}) | old | {"command": launch.program[0], "args": args}
+    entry = (
+        ({"type": client.type} if client.type else {}) | old | {"command": launch.program[0], "args": args}
+    )
     env = (old["env"] if isinstance(old.get("env"), dict) else {}) | launch.env
     if job.project:  # the file may have come from a colleague, with their folders
         env = {name: value for name, value in env.items() if name in launch.env or name not in USER_FOLDERS}
@@ -131,7 +133,9 @@ def _options(client: Client, job: Job, launch: Launch, old: Entry, notes: list[s
     tier, options = _tier(host, before, old), [*launch.options]
     # Running this again must never widen what someone chose before.
     lasting = before if job.keep_options else (*_FILTERS, "--essential")
-    kept = [flag for flag in lasting if flag in before and flag not in ("--tier", "--root", "--compact", *options)]
+    kept = [
+        flag for flag in lasting if flag in before and flag not in ("--tier", "--root", "--compact", *options)
+    ]
     options += _words({flag: before[flag] for flag in kept})
     if kept and job.keep_options:
         notes.append(f"The entry keeps {', '.join(kept)}. This run was not given that, and did not use it.")
@@ -149,7 +153,9 @@ def _options(client: Client, job: Job, launch: Launch, old: Entry, notes: list[s
 
 
 def _words(options: dict[str, list[str]]) -> list[str]:
-    pairs = ([word for value in values for word in (flag, value)] or [flag] for flag, values in options.items())
+    pairs = (
+        [word for value in values for word in (flag, value)] or [flag] for flag, values in options.items()
+    )
     return [word for words in pairs for word in words]
 
 

@@ -11,6 +11,7 @@ from branxa_support import PACK, SAMPLES, entry, fields, needs_samples
 
 from kernel import Caller, ReadOnly, Unreadable, ValidationFailed
 from kernel.testing import check_pack, serve
+from kernel_branxa import automatic
 
 MAIN = ".branxa/branches/main.json"
 FIXTURE = Path(__file__).parent / "fixtures/store"
@@ -244,3 +245,16 @@ class TestBranxasOwnStore:
     def test_its_handoff_and_the_task_behind_its_summary_show(self, repo):
         assert fields(repo.resume(branch="feat/coupons"))["Handoff"].endswith("Expiry is UTC")
         assert fields(repo.resume(branch="chore/cleanup"))["Task"] == "Cleanup step 3"
+
+
+def test_a_stored_automatic_summary_opens_and_a_damaged_one_is_named(repo):
+    path = automatic.file_of(
+        repo.home / "data/branxa-context/automatic", repo.path.resolve() / ".git", "main"
+    )
+    path.parent.mkdir(parents=True)
+    path.write_bytes((Path(__file__).parent / "fixtures/automatic/main.json").read_bytes())
+    assert repo.call("branxa_resume").endswith(
+        "(kept at a compaction, 2026-03-02T09:30:00.000Z): Retries are half done.\n  Next: the backoff."
+    )
+    path.write_text("[")
+    assert "cannot be read" in repo.call("project_brief")["warnings"][0]
