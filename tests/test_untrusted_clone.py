@@ -50,7 +50,7 @@ LINKS = {
         *(".branxa/config.json", ".branxa/branches/leak.json", ".claude/memory.json", "tsconfig.json"),
         *("issues/.braid-mcp-cursor.json", ".ai-notes/divergences.json", "coverage/coverage-summary.json"),
         *(".mcp.json", "sample/.kernel-write.json", ".beads/issues.jsonl"),
-        *(".mcp.json", ".claude/settings.json", "sample/.kernel-write.json"),
+        ".claude/settings.json",
     ],
     "secret.toml": ["pyproject.toml"],
     "ignore": ["src/.gitignore"],

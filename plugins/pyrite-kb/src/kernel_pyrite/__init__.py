@@ -65,8 +65,8 @@ def kernel_resources() -> list[Resource]:
 @hookimpl
 def kernel_instructions() -> str:
     return (
-        "Knowledge bases: kb_get reads an entry, and kb_orient gives the conventions for writing one. "
-        "Change long entries with kb_edit. Take work with task_next or task_claim, and record it with task_checkpoint."
+        "work_list has all of the project's work: take an item with work_claim, and record it with work_update. "
+        "kb_get reads an entry, and kb_edit changes a part of one."
     )
 
 

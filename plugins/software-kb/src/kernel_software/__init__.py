@@ -59,10 +59,7 @@ def kernel_tools() -> list[Tool]:
 def kernel_instructions(context: Context) -> str | None:
     if not any(next(context.root.glob(pattern), None) for pattern in _SIGNS):
         return None
-    return (
-        "Team backlog: sw_pull_next, sw_context_for_item, sw_claim, then sw_log and sw_submit; "
-        "another agent calls sw_review. Record decisions with sw_new_adr."
-    )
+    return "sw_adrs lists the project's decisions, and sw_new_adr records one."
 
 
 @hookimpl
