@@ -2,6 +2,7 @@
 
 # Commands are part of a pack's API. This adds about 60 ms to the import, which every `kernel` command pays anyway.
 from kernel.cli.console import Console, pass_console
+from kernel.cli.options import HostCommand
 from kernel.context import Answer, Context
 from kernel.declare import ClientEvent, InitStep, Prompt, Resource, Route, Tool, prompt, resource, tool
 from kernel.errors import (
@@ -21,6 +22,7 @@ from kernel.pipeline.arguments import Alias, Bulk, Choices, Complete
 from kernel.pipeline.budget import Body
 from kernel.pipeline.calls import Call, Caller, Project, Tier, current_call
 from kernel.pipeline.replies import Embedded, Media
+from kernel.pipeline.session import Session
 from kernel.settings.sources import Env, Flag, UserOnly
 
 __all__ = [
@@ -40,6 +42,7 @@ __all__ = [
     "Embedded",
     "Env",
     "Flag",
+    "HostCommand",
     "InitStep",
     "KernelError",
     "Media",
@@ -50,6 +53,7 @@ __all__ = [
     "ReadOnly",
     "Resource",
     "Route",
+    "Session",
     "StorageError",
     "Tier",
     "Tool",

@@ -82,6 +82,9 @@ class Route:
     """An HTTP route. `function(state, request)` gets a Starlette request, and returns a response or data for JSON.
 
     It runs as a call of `tier`. A `public` one needs no token, and so is no call and gets None for its state.
+    `request.state.session` is a `Session` that calls tools as the route's caller.
+
+    One for a `browser` is served only where pages were asked for. It takes a cookie in place of a token.
     """
 
     path: str
@@ -89,6 +92,7 @@ class Route:
     method: str = "GET"
     tier: Tier = "read"
     public: bool = False
+    browser: bool = False
 
     def __post_init__(self) -> None:
         if not self.path.startswith("/") or re.match(r"/(?:mcp|\.well-known)(?:/|$)", self.path):

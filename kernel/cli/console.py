@@ -42,6 +42,15 @@ class Console(Session):
 
             print_tables(data, columns)
 
+    def serve_pages(self, port: int, announce: Callable[[str, str], None]) -> None:
+        """Serve the routes for browsers on loopback, until interrupted. Port 0 picks a free one.
+
+        `announce` gets the address with its key, and one that works only once, to hand to a browser.
+        """
+        from kernel.transport import http
+
+        http.serve_pages(self._host, port, announce)
+
     def _send(self, request: Callable[[Channel], Reply]) -> Reply:
         with stdout_to_stderr(), _progress_bar() as report:
             return super()._send(lambda channel: request(replace(channel, report=report)))

@@ -11,7 +11,7 @@ from contextlib import suppress
 import click
 
 from kernel.cli.console import json_option, wants_json
-from kernel.cli.options import add_settings, build_host, installed_packs, root_option
+from kernel.cli.options import HostCommand, add_settings, build_host, installed_packs, root_option
 from kernel.errors import KernelError, near
 from kernel.packs.discovery import Pack
 from kernel.packs.registry import Registered, resolve_names
@@ -44,6 +44,9 @@ class Root(click.Group):
             raise click.UsageError(" ".join([f"No such command {cmd_name!r}.", *hints]), ctx)
         registered = settled[cmd_name]
         ctx.meta["kernel.pack"] = registered.pack
+        if isinstance(registered.item, HostCommand):
+            ctx.meta["kernel.also_served"] = [registered.pack]
+            return registered.item
         # The built-in pack answers from all the others, so its commands take every flag.
         built_in = packs.all[registered.pack].built_in
         _add_setting_flags(

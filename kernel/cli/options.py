@@ -108,7 +108,7 @@ def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: b
 
 
 class HostCommand(click.Command):
-    """A kernel command that takes the flags of the kernel and of every installed pack."""
+    """A click command that takes the flags of the kernel and of every installed pack, as `kernel mcp` does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         packs = installed_packs(ctx)
@@ -127,7 +127,8 @@ def build_host(context: click.Context, *, verify: bool = False) -> Host:
     with stdout_to_stderr():
         if verify:
             packs.verify()
-        host = Host(packs, Sources(project, os.environ, context.meta.get("kernel.flags", {})))
+        sources = Sources(project, os.environ, context.meta.get("kernel.flags", {}))
+        host = Host(packs, sources, context.meta.get("kernel.also_served", ()))
         if verify:
             host.check_settings()
     if context.args:

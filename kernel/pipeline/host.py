@@ -51,11 +51,12 @@ def _refuse(error: KernelError, _: Call) -> None:
 
 
 class Host:
-    def __init__(self, packs: Packs, sources: Sources) -> None:
+    def __init__(self, packs: Packs, sources: Sources, also_served: Iterable[str] = ()) -> None:
         self.problems: list[KernelError] = []
         self.sources = sources = sources.with_files()
         self.config = load_config(sources, self.problems)
-        self.registry = Registry(packs.select(self.config.packs), self.config)
+        chosen = [*self.config.packs, *also_served] if self.config.packs else []
+        self.registry = Registry(packs.select(chosen), self.config)
         self.user = Caller(local_user(), self.config.tier)
         self.lifecycle = Lifecycle(packs, self.registry.packs, sources, self.config, self.user)
         self._interception = Interception(self.lifecycle)

@@ -1,9 +1,10 @@
-"""Calls made from Python in the server's own process, by commands and by tests."""
+"""Calls made from Python in the server's own process, by commands, routes and tests."""
 
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from kernel.errors import KernelError
 from kernel.pipeline.calls import Channel, Tier
 from kernel.pipeline.host import Host
 from kernel.pipeline.replies import Reply
@@ -18,6 +19,15 @@ class Session:
     def tools(self) -> list[dict[str, Any]]:
         """The definitions that tools/list would give."""
         return self._host.list_tools(self._channel.caller)
+
+    def tier_of(self, tool: str) -> Tier | None:
+        """The tool's tier, or None if it is not served or is beyond the caller's."""
+        tools = self._host.registry.tools(self._host.caller(self._channel.caller))
+        return next((each.item.tier for each in tools if each.item.name == tool), None)
+
+    def problems(self) -> list[KernelError]:
+        """What is wrong with the server's settings and packs, as it was found at the start."""
+        return list(self._host.problems)
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
         """A tool's reply: plain data, or text where the tool returns text."""

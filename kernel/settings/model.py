@@ -84,6 +84,9 @@ class Config(BaseModel):
     allowed_origins: Annotated[list[str], UserOnly(), Env("KERNEL_ALLOWED_ORIGINS")] = Field(
         default=[], description="HTTP: further web origins that may call."
     )
+    ui: Annotated[bool, UserOnly(), Flag("--ui"), Env("KERNEL_UI")] = Field(
+        default=False, description="With --http, also serve the packs' pages to browsers."
+    )
     rate_limit: Annotated[PositiveInt, UserOnly(), Env("KERNEL_RATE_LIMIT")] = Field(
         default=6_000, description="HTTP: calls a minute for each caller."
     )

@@ -5,6 +5,7 @@ import logging
 import re
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +15,9 @@ import uvicorn
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
-from starlette.responses import JSONResponse
+from starlette.applications import Starlette
+from starlette.requests import Request as HttpRequest
+from starlette.responses import JSONResponse, RedirectResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -23,14 +26,15 @@ from kernel.pipeline.calls import TIERS, Caller, lower_tier
 from kernel.pipeline.host import Host
 from kernel.pipeline.replies import Reply, refusal
 from kernel.settings.model import Config
-from kernel.transport.routes import pack_routes
+from kernel.transport.browser import Gate
+from kernel.transport.routes import MAX_REQUEST_BYTES, PackRoutes
 from kernel.transport.server import McpAdapter, Request, Work
 from kernel.transport.team import CallLog, RateLimit, log
 from kernel.transport.tokens import KeysUnavailable, TokenVerifier, is_loopback
 
-MAX_REQUEST_BYTES = 4 * 1024 * 1024
 DRAIN_SECONDS = 30
 _METADATA = "/.well-known/oauth-protected-resource"
+_log = logging.getLogger(__name__)
 
 
 class _CallerToken(AccessToken):
@@ -125,10 +129,9 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     adapter = _TeamAdapter(host, verifier.configured)
     host.lifecycle.intercept(CallLog())
     host.lifecycle.intercept(RateLimit(config.rate_limit))
-    security, known = _security(config, shown, url), len(host.problems)
-    routes = pack_routes(host, security, verifier.configured, MAX_REQUEST_BYTES)
-    for problem in host.problems[known:]:
-        logging.getLogger(__name__).warning("%s", problem)
+    security = _security(config, shown, url)
+    gate = Gate(url, verifier if verifier.configured else None) if config.ui else None
+    routes = _routes(PackRoutes(host, security, verifier.configured, gate))
     app = adapter.server.streamable_http_app(
         max_request_body_size=MAX_REQUEST_BYTES,
         transport_security=security,
@@ -142,11 +145,50 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:
         app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
     announce(url)
+    if gate:
+        _log.info("The pages are at %s", gate.address(_first_page(host)))
     host.lifecycle.warm()
     settings = uvicorn.Config(
         app, log_level="warning", access_log=False, timeout_graceful_shutdown=5, ws="none"
     )
     _Server(settings, adapter).run([listener])
+
+
+def serve_pages(host: Host, port: int, announce: Callable[[str, str], None]) -> None:
+    """Only the routes for browsers, on loopback, behind a key."""
+    first, listener = _first_page(host), _listen("127.0.0.1", port)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    gate = Gate(url)
+
+    async def to_first_page(request: HttpRequest) -> RedirectResponse:
+        return RedirectResponse(f"{first}?{request.url.query}".rstrip("?"))
+
+    routes = _routes(PackRoutes(host, _security(host.config, "127.0.0.1", url), False, gate), True)
+    app = Starlette(routes=[*routes, Route("/", to_first_page)])
+    host.lifecycle.warm()
+    announce(gate.address(first), gate.address(first, single_use=True))
+    settings = uvicorn.Config(
+        app, log_level="warning", access_log=False, timeout_graceful_shutdown=DRAIN_SECONDS, ws="none"
+    )
+    with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has stopped
+        uvicorn.Server(settings).run([listener])
+
+
+def _routes(routes: PackRoutes, browser_only: bool = False) -> list[Route]:
+    known = len(routes.host.problems)
+    served = routes.served(browser_only=browser_only)
+    for problem in routes.host.problems[known:]:
+        _log.warning("%s", problem)
+    return served
+
+
+def _first_page(host: Host) -> str:
+    routes = [each for pack in host.registry.packs for each in pack.routes if each.browser]
+    if not (paths := [each.path for each in routes if each.method == "GET" and "{" not in each.path]):
+        raise NotConfigured(
+            "No pack that is served has pages.", suggestion="Install one, or add it to the packs setting."
+        )
+    return min(paths, key=len)
 
 
 def _parse(address: str) -> tuple[str, int]:

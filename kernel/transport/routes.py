@@ -1,7 +1,8 @@
 """Serve the packs' HTTP routes behind the server's own checks of host, origin and token."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
@@ -13,10 +14,14 @@ from kernel.declare import Route
 from kernel.errors import KernelError
 from kernel.packs.registry import resolve_names
 from kernel.pipeline.budget import to_json
-from kernel.pipeline.calls import Call, Channel
+from kernel.pipeline.calls import Call, Caller, Channel
 from kernel.pipeline.host import Host
+from kernel.pipeline.session import Session
+from kernel.transport.browser import HEADERS, Gate, notice
 from kernel.transport.server import OPEN_TIMEOUT_SECONDS
+from kernel.transport.team import counted_once
 
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
 _STATUSES = {
     "NOT_FOUND": 404,
     "READ_ONLY": 403,
@@ -27,48 +32,71 @@ _STATUSES = {
 }
 
 
-def pack_routes(
-    host: Host, security: TransportSecuritySettings, needs_token: bool, max_bytes: int
-) -> list[routing.Route]:
-    """A route that two packs declare is served by neither, and is among the host's problems."""
-    served, withheld = resolve_names(
-        "route",
-        host.registry.packs,
-        lambda pack: [(f"{r.method} {r.path}", r) for r in pack.routes],
-        host.config.owners,
-    )
-    host.problems += withheld.values()
-    checks = TransportSecurityMiddleware(security)
+@dataclass(frozen=True)
+class PackRoutes:
+    """Without a `gate`, the routes for browsers are not served."""
 
-    def endpoint(pack: str, route: Route) -> Callable[[Request], Awaitable[Response]]:
-        async def answer(request: Request) -> Response:
-            if route.public:
-                return _response(await asyncio.to_thread(route.function, None, request))
-            if refused := await checks.validate_request(request):
-                return refused
-            token = getattr(request.scope.get("user"), "access_token", None)
-            if needs_token and token is None:
-                return JSONResponse({"error": "invalid_token"}, 401, {"WWW-Authenticate": "Bearer"})
-            request.state.body = b""
-            async for chunk in request.stream():
-                request.state.body += chunk
-                if len(request.state.body) > max_bytes:
-                    return JSONResponse({"error": f"The request is over {max_bytes:,} bytes."}, 413)
+    host: Host
+    security: TransportSecuritySettings
+    needs_token: bool
+    gate: Gate | None
 
-            def work(_: Call) -> Response:
-                return _response(route.function(host.state(pack), request))
+    def served(self, *, browser_only: bool = False) -> list[routing.Route]:
+        """A route that two packs declare is served by neither, and is among the host's problems."""
 
-            channel = Channel(token.caller if token else None, open_timeout=OPEN_TIMEOUT_SECONDS)
-            reply = await asyncio.to_thread(
-                host.run, f"{route.method} {route.path}", route.tier, work, channel
-            )
-            return _refusal(reply.error) if reply.error else _response(reply.data)
+        def is_wanted(route: Route) -> bool:
+            return bool(self.gate) if route.browser else not browser_only
 
-        return answer
+        served, withheld = resolve_names(
+            "route",
+            self.host.registry.packs,
+            lambda pack: [(f"{r.method} {r.path}", r) for r in pack.routes if is_wanted(r)],
+            self.host.config.owners,
+        )
+        self.host.problems += withheld.values()
+        # Those with parameters come last, so that none can take the path of a fixed one.
+        return [
+            routing.Route(e.item.path, partial(self._answer, e.pack, e.item), methods=[e.item.method])
+            for e in sorted(served.values(), key=lambda each: "{" in each.item.path)
+        ]
 
-    # Those with parameters come last, so that none can take the path of a fixed one.
-    ordered = sorted(served.values(), key=lambda each: "{" in each.item.path)
-    return [routing.Route(e.item.path, endpoint(e.pack, e.item), methods=[e.item.method]) for e in ordered]
+    async def _answer(self, pack: str, route: Route, request: Request) -> Response:
+        if route.public:
+            response = _response(await asyncio.to_thread(route.function, None, request))
+        elif isinstance(caller := await self._admit(route, request), Response):
+            response = caller
+        else:
+            response = await asyncio.to_thread(self._run, pack, route, request, caller)
+        for name, value in HEADERS.items() if route.browser else ():
+            response.headers.setdefault(name, value)
+        return response
+
+    async def _admit(self, route: Route, request: Request) -> Response | Caller | None:
+        if refused := await TransportSecurityMiddleware(self.security).validate_request(request):
+            return refused
+        token = getattr(request.scope.get("user"), "access_token", None)
+        if self.needs_token and token is None and not route.browser:
+            return JSONResponse({"error": "invalid_token"}, 401, {"WWW-Authenticate": "Bearer"})
+        request.state.body = b""
+        async for chunk in request.stream():
+            request.state.body += chunk
+            if len(request.state.body) > MAX_REQUEST_BYTES:
+                text = f"The request is over {MAX_REQUEST_BYTES:,} bytes."
+                return notice(413, "Too large", text) if route.browser else JSONResponse({"error": text}, 413)
+        if route.browser and self.gate:
+            return await self.gate.admit(request)
+        return token.caller if token else None
+
+    def _run(self, pack: str, route: Route, request: Request, caller: Caller | None) -> Response:
+        channel = Channel(caller, open_timeout=OPEN_TIMEOUT_SECONDS, client="browser" * route.browser)
+        request.state.session = Session(self.host, channel, pack)
+
+        def work(_: Call) -> Response:
+            with counted_once():
+                return _response(route.function(self.host.state(pack), request))
+
+        reply = self.host.run(f"{route.method} {route.path}", route.tier, work, channel)
+        return _refusal(reply.error, route) if reply.error else _response(reply.data)
 
 
 def _response(result: Any, status: int = 200) -> Response:
@@ -77,5 +105,6 @@ def _response(result: Any, status: int = 200) -> Response:
     return Response(to_json(result).encode(errors="backslashreplace"), status, media_type="application/json")
 
 
-def _refusal(error: KernelError) -> Response:
-    return _response(error.to_dict(), _STATUSES.get(error.code, 400))
+def _refusal(error: KernelError, route: Route) -> Response:
+    status = _STATUSES.get(error.code, 400)
+    return notice(status, "Refused", str(error)) if route.browser else _response(error.to_dict(), status)

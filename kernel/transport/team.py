@@ -5,7 +5,9 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,6 +16,7 @@ from kernel.hookspecs import hookimpl
 from kernel.pipeline.calls import Call
 
 _log = logging.getLogger("kernel.calls")
+_COUNTED = ContextVar("counted", default=False)
 
 
 class RateLimited(KernelError):
@@ -24,6 +27,16 @@ class RateLimited(KernelError):
 def log(**fields: Any) -> None:
     at = datetime.now(UTC).isoformat(timespec="milliseconds")
     _log.info(json.dumps({"at": at, **fields}, separators=(",", ":")))
+
+
+@contextmanager
+def counted_once() -> Iterator[None]:
+    """The calls that a route makes are part of its request, so that no page is refused halfway."""
+    token = _COUNTED.set(True)
+    try:
+        yield
+    finally:
+        _COUNTED.reset(token)
 
 
 class CallLog:
@@ -50,6 +63,8 @@ class RateLimit:
 
     @hookimpl(tryfirst=True)
     def kernel_call(self, call: Call) -> None:
+        if _COUNTED.get():
+            return
         who, limit = call.caller.name, self._limit
         with self._lock:
             now = time.monotonic()

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from kernel import Alias, Complete, KernelError, current_call, prompt, resource
+from kernel import Alias, Complete, KernelError, NotFound, current_call, prompt, resource
+from kernel.kit.files import read_bytes
 from kernel.kit.paging import MAX_PAGE
 from kernel_pyrite import serializers
+from kernel_pyrite.model.entry import Ref
 from kernel_pyrite.model.times import today
 from kernel_pyrite.tools.listing import kb_timeline, listing_of
 from kernel_pyrite.tools.overview import described
@@ -18,6 +20,7 @@ from kernel_pyrite.tools.reading import read_entry, with_cautions
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
+    from kernel_pyrite.model.links import ParsedLink
 
 
 def _kb_names(library: Library, typed: str) -> list[str]:
@@ -120,5 +123,41 @@ def entry(library: Library, id: EntryId) -> dict[str, Any]:
     )
 
 
+@resource("pyrite://kbs/{name}/files/{path}", mime_type="application/octet-stream")
+def attachment(library: Library, name: str, path: str) -> bytes:
+    """An image or another attachment, by its percent-encoded path in the knowledge base."""
+    from kernel_pyrite.model.links import ATTACHMENT
+
+    reader = library.read()
+    kb = reader.kb(name)
+    if not ATTACHMENT.search(path) or path not in reader.catalog.attachments(kb.name).paths:
+        raise NotFound(f"{kb.name} has no attachment {path[:200]!r}.")
+    return read_bytes(kb.path / path, within=kb.path)
+
+
+@resource("pyrite://kbs/{name}/links/{source}/{written}")
+def link_targets(
+    library: Library, name: str, source: str, written: Annotated[list[str], Field(max_length=MAX_PAGE)]
+) -> list[dict[str, Any] | None]:
+    """Where each of a JSON list of markdown links would lead, if it were in the file `source`."""
+    from kernel_pyrite.index.link_graph import Resolver, attachment
+    from kernel_pyrite.model.links import body_links
+
+    reader = library.read()
+    here = Ref("", reader.kb(name).name, path=source)
+    links = [next(body_links(text, source), None) for text in written]
+    resolver = Resolver(reader.catalog, (link.name for link in links if link))
+
+    def target(link: ParsedLink) -> dict[str, Any]:
+        kb = link.kb or here.kb_name
+        found = resolver.resolve(here, kb, link.target, link.name, link.relation)
+        found = (
+            found if found.path else attachment(reader.catalog, here, kb, link.target, link.relation) or found
+        )
+        return serializers.ref(found) | {"resolved": bool(found.path)}
+
+    return [link and target(link) for link in links]
+
+
 PROMPTS = [research_topic, summarize_entry, find_connections, daily_briefing]
-RESOURCES = [knowledge_bases, knowledge_base_entries, entry]
+RESOURCES = [knowledge_bases, knowledge_base_entries, entry, attachment, link_targets]

@@ -1,0 +1,183 @@
+"""Markdown as safe HTML: links that lead somewhere, highlighted code, and headings with anchors."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import nh3
+import pygments
+import pyromark
+from markupsafe import Markup
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+from kernel.kit.markdown import Link, Markdown
+from kernel.kit.text import printable
+
+_OPTIONS = (
+    pyromark.Options.ENABLE_TABLES
+    | pyromark.Options.ENABLE_FOOTNOTES
+    | pyromark.Options.ENABLE_STRIKETHROUGH
+    | pyromark.Options.ENABLE_TASKLISTS
+    | pyromark.Options.ENABLE_GFM
+)
+_ELSEWHERE = re.compile(r"//|[a-zA-Z][\w+.-]*:")
+_OUR_CLASSES = re.compile(r"(?:hl-\w+|to-\w+|unwritten|footnote-[\w-]+|markdown-alert-\w+)")
+_LONGEST_HIGHLIGHTED = 20_000
+_NO_TARGET = "unwritten:"
+
+
+class Target(NamedTuple):
+    """Where a link leads. One that is not written yet may have the address of a page that creates it."""
+
+    address: str = ""
+    title: str = ""
+    is_image: bool = False
+    is_written: bool = True
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    anchor: str
+
+
+class Rendered(NamedTuple):
+    html: Markup
+    outline: list[Heading]
+
+
+Resolve = Callable[[Sequence[str]], Sequence[Target | None]]
+"""From links, written as markdown, to their targets."""
+
+
+def anchor_of(heading: str) -> str:
+    """The prefix keeps a user's heading from taking the id of a part of the page."""
+    return "h-" + re.sub(r"[^\w-]+", "", unquote(heading).strip().casefold().replace(" ", "-"))
+
+
+def render(text: str, resolve: Resolve | None = None) -> Rendered:
+    outline: list[Heading] = []
+    uses: Counter[str] = Counter()
+
+    def heading(found: re.Match[str]) -> str:
+        words = html.unescape(re.sub(r"<[^<>]*>", "", found[2]))
+        uses[anchor := anchor_of(words)] += 1
+        anchor += f"-{uses[anchor] - 1}" if uses[anchor] > 1 else ""
+        outline.append(Heading(int(found[1]), words, anchor))
+        level = max(int(found[1]), 2)  # the page's title is its only h1
+        return f'<h{level} id="{anchor.removeprefix("h-")}">{found[2]}</h{level}>'
+
+    made = pyromark.html(_with_targets(printable(text), resolve), options=_OPTIONS)
+    made = re.sub(r"(?m)^<h([1-6])>(.*?)</h\1>$", heading, made)
+    made = re.sub(r'<pre><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>', _code_block, made)
+    made = re.sub(r'(<t[hd]) style="text-align: (\w+)"', r'\1 class="to-\2"', made)
+    made = re.sub(r"<img\s[^<>]*>", _image, made)
+    made = made.replace(f'<a href="{_NO_TARGET}"', '<a class="unwritten"')
+    return Rendered(Markup(_cleaner().clean(made)), outline)
+
+
+def _with_targets(text: str, resolve: Resolve | None) -> str:
+    """The text with each local link rewritten, and without its comments."""
+    markdown = Markdown(text)
+    links = [each for each in markdown.links if each.kind == "wikilink" or _is_local(each.target)]
+    written = [f"[[{each.target}]]" if each.kind == "wikilink" else f"[](<{each.target}>)" for each in links]
+    distinct = list(dict.fromkeys(written))
+    targets = dict(zip(distinct, resolve(distinct), strict=True)) if resolve and distinct else {}
+    edits = [_rewritten(text, link, targets.get(key)) for link, key in zip(links, written, strict=True)]
+    parts, done = [], 0
+    for start, end, new in sorted([*edits, *((*span, "") for span in markdown.comments)]):
+        if start >= done:
+            parts += [text[done:start], new]
+            done = end
+    return "".join([*parts, text[done:]])
+
+
+def _is_local(target: str) -> bool:
+    return not (target.startswith("#") or _ELSEWHERE.match(target))
+
+
+def _rewritten(text: str, link: Link, target: Target | None) -> tuple[int, int, str]:
+    name, _, section = link.target.partition("#")
+    fragment = f"#{anchor_of(section.rpartition('#')[2])}" if section else ""
+    if link.kind != "wikilink":
+        return *link.span, target.address + fragment if target and target.is_written else _NO_TARGET
+    start, end = text.rindex("[[", 0, link.span.start) - link.embedded, text.index("]]", link.span.end)
+    label = text[link.span.end : end].partition("|")[2].strip()
+    target = target or Target(is_written=not name)
+    if link.embedded and target.is_image:
+        size = f' width="{label.partition("x")[0]}"' if re.fullmatch(r"[0-9]+(x[0-9]+)?", label) else ""
+        alt = _as_text(target.title if size or not label else label)
+        return start, end + 2, f'<img src="{html.escape(target.address)}" alt="{alt}"{size}>\u200b'
+    label = _as_text(label or " › ".join(filter(None, [target.title or name, section])))
+    if target.is_written:
+        return start, end + 2, f'<a href="{html.escape(target.address + fragment)}">{label}</a>'
+    offer = f' href="{html.escape(target.address)}"' if target.address else ""
+    return start, end + 2, f'<a class="unwritten" title="Not written yet"{offer}>{label}</a>'
+
+
+def _as_text(text: str) -> str:
+    """Nothing in a title is markdown, HTML or the bar of a table."""
+    return re.sub(r"[^\w ]|_", lambda found: f"&#{ord(found[0])};", text)
+
+
+def _image(found: re.Match[str]) -> str:
+    """Only this server's images load. One from another site would tell that site who reads the page."""
+    source, alt = (re.search(rf"""\s{name}=["']([^"]*?)["'][\s/>]""", found[0]) for name in ("src", "alt"))
+    if source and source[1].startswith(("/ui/file?", "data:image/")):
+        return found[0] if alt else found[0].replace("<img", '<img alt=""', 1)
+    label = f"Image: {alt[1]}" if alt and alt[1] else "Image"
+    return f'<a href="{source[1] if source else _NO_TARGET}">{label}</a>'
+
+
+def _code_block(found: re.Match[str]) -> str:
+    return f"<pre><code>{highlight(html.unescape(found[2]), found[1] or '')}</code></pre>"
+
+
+def highlight(code: str, language: str) -> Markup:
+    lexer = _lexer(re.split(r"[,{\s]", language.lower())[0]) if len(code) <= _LONGEST_HIGHLIGHTED else None
+    if lexer is None:
+        return Markup.escape(code)
+    return Markup(pygments.highlight(code, lexer, HtmlFormatter(nowrap=True, classprefix="hl-")))
+
+
+@lru_cache(maxsize=200)
+def _lexer(name: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(name, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def _attribute(tag: str, name: str, value: str) -> str | None:
+    if name == "class":
+        return " ".join(filter(_OUR_CLASSES.fullmatch, value.split())) or None
+    if name == "id":
+        return anchor_of(value)
+    if name == "href" and value.startswith("#"):
+        return value if value.startswith("#h-") else f"#{anchor_of(value[1:])}"
+    if name in ("href", "src") and value.lstrip().lower().startswith("data:"):
+        return value if tag == "img" else None
+    return value
+
+
+@lru_cache(maxsize=1)
+def _cleaner() -> nh3.Cleaner:
+    scrolls = {"tabindex": "0"}
+    return nh3.Cleaner(
+        tags=(nh3.ALLOWED_TAGS | {"input"}) - {"area", "map", "nav", "header", "footer", "aside"},
+        attributes={**nh3.ALLOWED_ATTRIBUTES, "*": {"class", "id", "title"}, "input": {"checked"}},
+        attribute_filter=_attribute,
+        set_tag_attribute_values={
+            "input": {"type": "checkbox", "disabled": "", "aria-label": "Done"},
+            "pre": scrolls,
+            "table": scrolls,
+        },
+        url_schemes={"http", "https", "mailto", "data"},
+    )

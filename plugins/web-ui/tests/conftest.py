@@ -1,0 +1,1 @@
+from web_ui_support import site  # noqa: F401

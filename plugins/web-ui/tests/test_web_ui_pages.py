@@ -1,0 +1,184 @@
+"""What the pages show and write, through a real `kernel ui`."""
+
+from urllib.parse import parse_qs, urldefrag, urlsplit
+
+import pytest
+
+from kernel_support import wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("web-ui")]
+PAYMENTS = "/ui/entry?kb=team&id=payments"
+
+
+def editor_of(site, name, text):
+    path, address = site.note(name, text)
+    return path, site.reader.get(address.replace("entry", "edit"))
+
+
+def test_no_link_is_dead(site):
+    """Of links that differ only in their values, three are followed."""
+    waiting, followed = ["/ui", PAYMENTS, "/ui/search?q=charge"], {}
+    while waiting:
+        address = waiting.pop()
+        kind = followed.setdefault(
+            (urlsplit(address).path, *sorted(parse_qs(urlsplit(address).query))[:3]), []
+        )
+        if address in kind or len(kind) == 3:
+            continue
+        kind.append(address)
+        page = site.reader.get(address)
+        assert page.status == 200, (address, page.words())
+        for each in page.select("[href], [src]"):
+            target, fragment = urldefrag(each.get("href") or each["src"])
+            assert target or page.find(id=fragment), (address, fragment)
+            waiting += [target] if target.startswith("/") else []
+    assert {"/ui/source", "/ui/symbol", "/ui/graph", "/ui/write", "/ui/new"} <= {each[0] for each in followed}
+
+
+def test_an_entry_has_its_links_image_table_code_outline_and_backlinks(site):
+    page = site.reader.get(PAYMENTS)
+    assert {each.get_text(): each["href"] for each in page.select("article a")} == {
+        "Refunds": "/ui/entry?kb=team&id=refunds",
+        "the limits": "/ui/entry?kb=team&id=refunds#h-limits",
+        "Refund": "/ui/entry?kb=team&id=refunds",
+        "Chargebacks": "/ui/new?kb=team&title=Chargebacks",
+    }
+    assert site.reader.get("/ui/entry?kb=team&id=refunds").find(id="h-limits")
+    image = site.reader.http.get(site.reader.origin + page.select_one("article img")["src"])
+    assert image.text.startswith("<svg") and "sandbox" in image.headers["content-security-policy"]
+    assert (page.words("td.to-right"), page.words("pre .hl-k")) == ("30", "def return")
+    assert page.words("aside h2, aside li").startswith("Outline Steps Example Backlinks 1 Refunds")
+
+
+@pytest.mark.parametrize("path", ["../shop/pay.py", "kb.yaml", "payments.md", "/etc/hostname", "link.png"])
+def test_only_attachments_are_served_as_files(site, path):
+    if path == "link.png":
+        (site.place.root / "kb" / path).symlink_to(site.place.root / "shop" / "pay.py")
+    assert site.reader.get(f"/ui/file?kb=team&path={path}").status in (400, 404)
+
+
+def test_users_text_stays_text(site):
+    title = '<img src=x onerror=go()> {{ 7*7 }} & *so* | "q" 100% #1'
+    body = (
+        "<script>go()</script><a href='javascript:go()' id='main' class='top' style='x:y'>a</a>\n\n"
+        "[b](javascript:go()) ![c](https://example.invalid/c.png) <form action=/ui/delete><button>d</button></form>"
+    )
+    made = site.agent.call(
+        "kb_create", kb_name="team", entry_type="note", title=title, body=body, tags=["<b>&"]
+    )
+    _, linking = site.note("linking", f"[[{made['entry_id']}]]")
+    page = site.reader.get(f"/ui/entry?kb=team&id={made['entry_id']}")
+    assert (page.words("h1"), page.words("a.tag")) == (title, "<b>&")
+    assert not page.select("article :is(script, form, button, img, [style], #main, .top, [href^=javascript])")
+    assert site.reader.get(linking).words("article a") == title
+    assert site.reader.get(page.select_one("a.tag")["href"]).words("td.lead") == title
+    assert not site.reader.get("/ui/search?q=onerror&scope=entries").select("main img, main script")
+
+
+def test_the_table_filters_and_sorts_on_any_field(site):
+    page = site.reader.get("/ui/entries?tag=payments&field=rating&operator=gte&value=2&sort=rating")
+    assert [row.get_text(strip=True) for row in page.select("td.lead")] == ["Refunds", "How payments work"]
+    assert site.reader.get(page.address + "&where=lte:rating%3D5").words("td.lead") == "Refunds"
+    assert site.reader.get("/ui/timeline").words(".year :is(h2, a)").startswith("2025 Refunds 2026 How")
+
+
+def test_a_file_shows_its_dependents_tests_symbols_and_decisions(site):
+    page = site.reader.get("/ui/source?path=shop/pay.py")
+    assert page.words(".picture a text") == "shop/pay.py shop/cart.py shop/web.py"
+    assert "tests/test_pay.py" in page.words("aside")
+    assert "def charge(card, amount)" in page.words("table") and "Three attempts at most" in page.words()
+
+
+def test_a_save_changes_only_what_was_changed(site):
+    text = "\ufeff---\r\ntitle: Kept   # why\r\nrating: 7\r\nzip: '0123'\r\nwho: [a, 'b, c']\r\n"
+    text += "old: x\r\n---\r\n\r\nOne\r\n"
+    path, editor = editor_of(site, "kept", text)
+    assert site.reader.send(editor, "#editor").words("#said") == "Nothing was changed."
+    assert path.read_bytes() == text.encode()
+    changes = {
+        "field:rating": "8",
+        "field:old": "",
+        "body": "One\r\nTwo",
+        "new_name": "dry_run",
+        "new_value": "x",
+    }
+    assert site.reader.send(editor, "#editor", changes).words("#said p:first-child") == "Saved."
+    saved = path.read_bytes().decode()
+    assert saved.startswith(
+        "\ufeff---\r\ntitle: Kept   # why\r\nrating: 8\r\nzip: '0123'\r\nwho: [a, 'b, c']\r\n"
+    )
+    assert "dry_run: x" in saved and "old:" not in saved and saved.endswith("One\r\nTwo\r\n")
+
+
+def test_a_long_entry_is_edited_whole(site):
+    body = "".join(f"Line {number} of a long entry.\n\n" for number in range(9000))
+    path, editor = editor_of(site, "long", f"---\ntitle: Long\n---\n{body}")
+    start = site.reader.get("/ui/entry?kb=team&id=long")
+    assert "Line 8999" in site.reader.get(start.find("a", string="Show all of it")["href"]).words()
+    site.reader.send(editor, "#editor", {"body": editor.textarea.get_text().replace("Line 5 of", "5")})
+    assert path.read_text().strip().endswith(body.replace("Line 5 of", "5").strip())
+    path.unlink()
+
+
+def test_a_save_over_anothers_change_shows_both_and_loses_neither(site):
+    path, editor = editor_of(site, "shared", "---\ntitle: Shared\n---\nFirst\n\nLast\n")
+    site.agent.call("kb_update", entry_id="shared", kb_name="team", body="First\n\nTheirs", tags=["new"])
+    refused = site.reader.send(editor, "#editor", {"body": "First\n\nMine", "title": "Ours"})
+    assert (refused.status, refused.words(".removed"), refused.words(".added")) == (409, "3-Theirs", "3+Mine")
+    assert "Mine" not in path.read_text()
+    site.reader.send(site.reader.send(refused, "#editor", {"do": "combine"}), "#editor")
+    entry = site.agent.call("kb_get", entry_id="shared")["entry"]
+    assert (entry["title"], entry["tags"], entry["body"].strip()) == (
+        "Ours",
+        ["new"],
+        "First\n\nTheirs\nMine",
+    )
+
+
+def test_text_for_an_entry_that_was_deleted_is_handed_back(site):
+    path, editor = editor_of(site, "going", "Old\n")
+    path.unlink()
+    refused = site.reader.send(editor, "#editor", {"body": "An hour of work"})
+    assert refused.status == 404 and refused.words("textarea[name=body]") == "An hour of work"
+
+
+def test_create_rename_delete_and_undo(site):
+    _, address = site.note("asks", "See [[Disputes]].\n")
+    form = site.reader.get(site.reader.get(address).select_one("article a.unwritten")["href"])
+    assert site.reader.send(form, "#editor", {"body": "Contested charges."}).words("h1") == "Disputes"
+    again = site.reader.send(form, "#editor", {"body": "Typed twice"})
+    assert again.select("#refusal") and again.words("textarea[name=body]") == "Typed twice"
+    site.reader.send(site.reader.get("/ui/rename?kb=team&id=disputes"), "#rename", {"new_id": "claims"})
+    assert site.reader.get(address).select_one("article a")["href"] == "/ui/entry?kb=team&id=claims"
+    site.reader.send(site.reader.get("/ui/delete?kb=team&id=claims"), "#delete")
+    assert site.reader.get("/ui/entry?kb=team&id=claims").status == 404
+    write = site.reader.get(site.reader.get("/ui/history").select_one(".rows a")["href"])
+    assert write.words("h1") == "kb_delete" and "-Contested charges." in write.words(".removed")
+    assert "This was undone" in site.reader.send(write, "#undo").words()
+    assert site.reader.get("/ui/entry?kb=team&id=claims").words("article") == "Contested charges."
+
+
+def test_a_file_that_cannot_be_read_is_named(site):
+    path, _ = site.note("broken", "---\ntitle: [\n---\n")
+    wait_for(lambda: "broken.md is left out" in site.reader.get("/ui/entries").words("#warnings"))
+    path.unlink()
+    wait_for(lambda: not site.reader.get("/ui/entries").select("#warnings"))
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *(
+            "/ui/nowhere",
+            "/ui/entry",
+            "/ui/entries?where=x",
+            "/ui/entries?order=up",
+            "/ui/timeline?from=03/04/05",
+        ),
+        *("/ui/write?id=%00", "/ui/symbol", "/ui/reply?tool=history&arguments=1", "/ui/entries?kb=none"),
+        "/ui/reply?tool=undo",
+    ],
+)
+def test_a_wrong_address_says_why(site, address):
+    page = site.reader.get(address)
+    assert 400 <= page.status < 500 and page.words("#failure") and "crashed" not in page.words()
