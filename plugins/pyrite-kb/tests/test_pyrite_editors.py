@@ -295,6 +295,9 @@ def test_a_link_is_removed_and_what_still_links_is_named(project, config, writte
         project.note("pot", links="[gone, big-oven]")
         host.call("kb_link", **link | {"target_id": "gone"}, remove=True)
         assert "links: [big-oven]" in project.text("pot.md")
+        project.write("C#.md", "---\nid: sharp\n---\n")
+        host.call("kb_link", **link | {"target_id": "sharp"})
+        assert ids(get(host, "sharp"), "backlinks") == ["pot"]
 
 
 @pytest.mark.slow

@@ -92,6 +92,8 @@ def note_name(title: str) -> str:
 def link_name(reader: ScopedReader, entry: Entry, leaving: str = "") -> str:
     """What an editor finds the entry by: its file's name, or its path if another file than `leaving` has that name."""
     path = without_suffix(entry.path)
+    if re.search(r"[][#^|]", path):  # no link can spell it
+        return entry.id
     named = reader.catalog.named([name_key(name := posixpath.basename(path))])
     others = [
         ref for _, _, ref in named if ref.kb_name == entry.kb_name and ref.path not in (entry.path, leaving)
