@@ -47,6 +47,8 @@ class Context:
     _required: Mapping[str, Any] = field(repr=False)
     _lifecycle: _Packs = field(repr=False)
     _spawn: Callable[[Callable[[], object], str], threading.Thread] = field(repr=False)
+    is_hurried: bool = False
+    """True in `kernel hook`, which ends within a second: load only what a brief needs, and start no long work."""
 
     def require(self, pack: str) -> Any:
         """The state of a pack that `kernel_requires` names."""

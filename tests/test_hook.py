@@ -19,6 +19,7 @@ FILES = {
     "README.md": "A shop that sells blue pots.\n",
     "kb/kb.yaml": "name: team\n",
     "kb/three.md": "---\ntitle: Three attempts at most\ntype: adr\nstatus: accepted\n---\nIn `shop/pay.py`.\n",
+    "kb/idem.md": "---\ntitle: Charges need a key\ntype: memory\n---\nSee `shop/pay.py`.\n",
 }
 PATCH = "*** Begin Patch\n*** Update File: shop/pay.py\n@@\n-a\n+b\n*** End Patch\n"
 
@@ -86,6 +87,7 @@ def test_an_edit_gives_that_files_rules_once(shop, name, tool, given):
     event = {"conversation_id" if name[0].islower() else "session_id": name + tool, "tool_name": tool}
     text = told(shop, name, tool_input=given, **event)
     assert "Amounts are in cents." in text and "Three attempts at most" in text and "inline" not in text
+    assert "Charges need a key" in text
     assert not told(shop, name, tool_input=given, **event)
 
 
@@ -98,6 +100,11 @@ def test_rules_come_again_after_a_compaction_and_to_a_subagent(shop):
     assert not edit(shop, "long")
     send(shop, "PostCompact", session_id="long", trigger="auto")
     assert "cents" in edit(shop, "long")
+
+
+def test_it_generates_no_notes_whatever_the_server_is_set_to_do(shop):
+    assert "blue pots" in told(shop, "SessionStart", "--auto-generate")
+    assert not git(shop.root, "status", "--porcelain", "--ignored")
 
 
 def test_edits_at_the_same_moment_say_a_rule_once(shop):

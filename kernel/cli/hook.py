@@ -54,7 +54,7 @@ def command(context: click.Context) -> None:
 
     def work() -> None:
         try:
-            message = _read(source.read(MAX_INPUT_BYTES + 1))
+            message = _read(b"" if source.isatty() else source.read(MAX_INPUT_BYTES + 1))
             if message.is_wanted:
                 context.meta["kernel.root"] = message.root(context.meta.get("kernel.root"))
                 answers.append(message.answer(_respond(build_host(context), message)))
@@ -85,7 +85,7 @@ def _read(data: bytes) -> Message:
 
 
 def _respond(host: Host, message: Message) -> str:
-    project = host.sources.project
+    project, host.lifecycle.is_hurried = host.sources.project, True
     event = message.event(project.root)
     if message.clears_context:
         reminders.Conversation(project, event.conversation).forget()

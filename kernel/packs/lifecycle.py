@@ -48,6 +48,7 @@ class Lifecycle:
         self._chains: dict[str, pluggy.HookCaller] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
+        self.is_hurried = False
 
     def warm(self) -> None:
         for name in self._served:
@@ -214,6 +215,7 @@ class Lifecycle:
             _required={},
             _lifecycle=self,
             _spawn=partial(self._spawn, pack, opening),
+            is_hurried=self.is_hurried,
         )
 
     def _enter(self, pack: Pack, opening: _Opening) -> Any:

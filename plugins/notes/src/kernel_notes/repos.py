@@ -15,7 +15,7 @@ RETRY_SECONDS = 5
 class Repos:
     def __init__(self, context: Context) -> None:
         self.project = context.root
-        follows = context.settings.auto_generate
+        follows = context.settings.auto_generate and not context.is_hurried
         if follows and context.tier == "read" and context.origins["auto_generate"] == "project":
             current_call().warn("auto_generate in the project's kernel.toml is not used at the read tier.")
             follows = False

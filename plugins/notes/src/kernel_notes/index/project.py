@@ -12,12 +12,11 @@ from kernel.kit.caches import Damaged
 from kernel_notes.index.refresh import Refresher
 from kernel_notes.index.view import View
 from kernel_notes.source.config import Config
-from kernel_notes.source.history import MAX_COMMITS
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.tree import Tree
 
 _T = TypeVar("_T")
-_HURRIED_SECONDS, _COMMITS_IN_A_HURRY = 5, 1000
+_COMMITS_IN_A_HURRY = 1000
 """A client's hook is a new process each time, and loading a long history would take a third of its second."""
 
 
@@ -41,6 +40,8 @@ class ProjectIndex:
     ) -> None:
         self._root, self._context, self._look = root, context, look
         self._refresher = Refresher(root, context.cache_dir, languages, self._report, elsewhere)
+        if context.is_hurried:
+            self._refresher.most_commits = _COMMITS_IN_A_HURRY
         self._lock = threading.Lock()
         self._running: _Pass | None = None
         self._progress: tuple[float, float | None, str | None] = 0, None, None
@@ -51,8 +52,6 @@ class ProjectIndex:
         call, began = current_call(), time.monotonic()
         with self._lock:
             earlier = self._running
-            is_hurried = call.open_timeout is not None and call.open_timeout < _HURRIED_SECONDS
-            self._refresher.most_commits = _COMMITS_IN_A_HURRY if is_hurried else MAX_COMMITS
         while True:
             running = self._start(reread)
             while not running.done.wait(0.1):

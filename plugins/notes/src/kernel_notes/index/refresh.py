@@ -211,7 +211,7 @@ class Refresher:
 
     def _past(self, cache: Cache, last: View | None) -> Past:
         checkout = self._checkout = self._checkout or Checkout.find(self._root)
-        head = [self.most_commits, *map(signature_of, checkout.head_files())] if checkout else []
+        head = [signature_of(path) for path in checkout.head_files()] if checkout else []
         if last and head == self._head:
             return last.past
         boundary = checkout.boundary() if checkout else frozenset()
