@@ -36,6 +36,7 @@ _ROOM_FOR_PACKS = 2_000
 
 class _Command(HostCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        gc.disable()  # the process is over before its garbage matters
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:  # its status is 2, which a client takes for "block this edit"
@@ -48,7 +49,6 @@ class _Command(HostCommand):
 @click.pass_context
 def command(context: click.Context) -> None:
     """Answer the event on stdin, for a hook of Claude Code, Codex, Gemini CLI or Cursor. `init` sets them up."""
-    gc.disable()  # the process is over before its garbage matters
     source, sink = claim_wire()
     answers: list[dict[str, Any]] = []
 
@@ -85,7 +85,7 @@ def _read(data: bytes) -> Message:
 
 
 def _respond(host: Host, message: Message) -> str:
-    project, host.lifecycle.is_hurried = host.sources.project, True
+    project, packs = host.sources.project, host.lifecycle.hurry()
     event = message.event(project.root)
     if message.clears_context:
         reminders.Conversation(project, event.conversation).forget()
@@ -97,7 +97,7 @@ def _respond(host: Host, message: Message) -> str:
     room = reminders.MAX_BYTES - reminders.size(extra) - 1
     if event.paths:
         # Edits are many. In a very large repository, what a pack knows without its index must do.
-        session.run(lambda _: _open_packs(host), name="hook")
+        session.run(lambda _: _open_packs(host, packs), name="hook")
         session = _session(host, max(_EDIT_SECONDS, time.process_time() + _LEAST_SECONDS))
         text = reminders.at_edit(session, event.paths, conversation, room)
     elif message.is_from_cursor and not conversation.take("start"):  # it runs Claude Code's hooks too
@@ -116,11 +116,11 @@ def _ask_packs(host: Host, event: ClientEvent) -> str:
     return "\n".join(each.value for each in answers if each.value and isinstance(each.value, str))
 
 
-def _open_packs(host: Host) -> None:
+def _open_packs(host: Host, names: list[str]) -> None:
     host.lifecycle.warm()
-    for pack in host.registry.packs:
+    for name in names:
         with suppress(KernelError):  # the brief names it
-            host.state(pack.name)
+            host.state(name)
 
 
 def _session(host: Host, deadline: float) -> Session:

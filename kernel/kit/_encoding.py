@@ -1,8 +1,12 @@
 """Bytes to text and back, for files as editors really save them."""
 
 import codecs
+import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from kernel.errors import Unreadable, ValidationFailed
 
@@ -18,6 +22,7 @@ _READ = (
     "utf-32-be",
     "cp1252",
 )
+_LOADING = threading.Lock()
 _MARK = "\ufeff"
 _SAVE_AS_UTF8 = "Save the file as UTF-8."
 
@@ -59,11 +64,19 @@ class Decoded:
         )
 
 
-def decode(data: bytes) -> Decoded:
-    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
+@cache
+def _detector() -> Callable[..., Any]:
     import chardet
 
-    verdict = chardet.detect(
+    chardet.detect(b"text", include_encodings=_READ, no_match_encoding="utf-8")  # which loads its models
+    return chardet.detect
+
+
+def decode(data: bytes) -> Decoded:
+    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
+    with _LOADING:  # or each pack that opens would load them again, at 90 ms a time
+        detect = _detector()
+    verdict = detect(
         data, include_encodings=_READ, no_match_encoding="utf-8", max_bytes=len(data) + 1, compat_names=False
     )["encoding"]
     encoding = "utf-8" if verdict in (None, "ascii", "utf-8-sig") else str(verdict)

@@ -48,7 +48,21 @@ class Lifecycle:
         self._chains: dict[str, pluggy.HookCaller] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
-        self.is_hurried = False
+        self._is_hurried = False
+
+    def hurry(self) -> list[str]:
+        """For a process that lasts a second: leave out each pack that stands alone and says that it has nothing here.
+
+        Returns the names of the rest.
+        """
+        self._is_hurried = True
+        joined = {
+            name for pack in self._served.values() if pack.requires for name in (pack.name, *pack.requires)
+        }
+        for pack in [each for each in self._served.values() if each.name not in joined]:
+            if self._packs.has_instructions_by_project(pack) and not self.instructions(pack):
+                del self._served[pack.name]
+        return list(self._served)
 
     def warm(self) -> None:
         for name in self._served:
@@ -215,7 +229,7 @@ class Lifecycle:
             _required={},
             _lifecycle=self,
             _spawn=partial(self._spawn, pack, opening),
-            is_hurried=self.is_hurried,
+            is_hurried=self._is_hurried,
         )
 
     def _enter(self, pack: Pack, opening: _Opening) -> Any:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,6 +86,7 @@ class Hashes:
         return text, source
 
 
+@lru_cache(maxsize=4096)  # resolving imports asks for the same few again and again
 def join(*parts: str) -> str:
     """A normal path from the root, which itself is ""."""
     path = posixpath.normpath(posixpath.join(*parts))
