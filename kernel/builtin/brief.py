@@ -28,6 +28,10 @@ def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> d
     topic = text if len(text) <= _LONGEST_TOPIC else headline(text)
     chosen, basis, idle = _choose(context, paths, topic)
     found, unanswered = _ask(context, Focus(tuple(chosen[:MAX_PATHS]), topic, text, overview=idle))
+    if basis and not (idle or unanswered or any(each.section == "impact" for each in chain(*found.values()))):
+        # What has changed is no code, so the caller may well be new here.
+        more, unanswered = gather(context, "kernel_brief", focus=Focus(overview=True))
+        found |= {pack: _merged(found.get(pack, []), items) for pack, items in more.items()}
     shown = [shortened(path, 200) for path in chosen[: min(_PATHS_SHOWN, budget // 1000)]]
     focus = {
         "paths": shown,

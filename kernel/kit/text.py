@@ -10,7 +10,17 @@ from functools import lru_cache
 import Stemmer  # type: ignore[import-not-found]
 
 __all__ = [
-    *("STOP_WORDS", "UNSPACED", "coverage", "excerpt", "fold", "headline", "identifiers", "printable"),
+    *(
+        "STOP_WORDS",
+        "UNSPACED",
+        "coverage",
+        "excerpt",
+        "fold",
+        "headline",
+        "identifiers",
+        "is_boilerplate",
+        "printable",
+    ),
     *("query_words", "rank", "split_identifiers", "stem", "stem_words", "stemmer_for", "terms", "words"),
 ]
 
@@ -35,6 +45,13 @@ _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": 
 _JOINT = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _IDENTIFIER = re.compile(r"\w*")
 _LONGEST_IDENTIFIER = 100
+_BOILERPLATE = re.compile(
+    r"[-*] \[[ x]\] |_no response_$"
+    r"|(?:#+ |\*\*)(?:(?:\S+ ){0,3}\S+$|.*\?[* ]*$|(?:steps to|how to repro|please|i have|describe) )"
+    r"|[-* ]*(?:[\w.*`-]+ ){0,3}(?:versions?|os|platform|operating system|browser)(?: \w+){0,2}[*`]*:"
+    r"|(?:hi|hello|hey|dear)\b[\w ]{0,20}[,.!]*$|(?:first of all,? )?(?:many )?(?:thanks|thank you)\b[^.!]{0,80}[.!]*$",
+    re.IGNORECASE,
+)
 _LATIN, _CYRILLIC = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u1e00-\u1eff", "\u0400-\u04ff"
 _ARABIC, _DEVANAGARI = "\u0620-\u065f\u0670-\u06d3", "\u0900-\u0963"
 # The letters of each script, and the language whose stemmer its words get unless another is asked for.
@@ -78,12 +95,16 @@ def printable(text: str) -> str:
     return text
 
 
+def is_boilerplate(line: str) -> bool:
+    """Whether a line of a report is its form's or a courtesy: a checkbox, a heading, a version or a greeting."""
+    return bool(_BOILERPLATE.match(line[:300].strip()))
+
+
 def headline(text: str, length: int = 300) -> str:
-    """The line that says what a report is about: the first that is no label, form heading or part of a traceback."""
-    lines = [line for line in text.strip().splitlines()[:200] if line.strip()]
+    """The line that says what a report is about: the first that is no boilerplate, label or part of a traceback."""
+    lines = [line for line in text.strip().splitlines()[:300] if line.strip()]
     prose = (line for line in lines if line[0] not in " \t<`" and not line.rstrip("* ").endswith(":"))
-    # A form's headings are short, and so is a title, but that has no marks.
-    said = (line for line in prose if len(line.strip("#* ").split()) > (3 if line[0] in "#*" else 1))
+    said = (line for line in prose if not is_boilerplate(line) and len(line.strip("#* ").split()) > 1)
     return next(said, "".join(lines[:1]))[:length]
 
 

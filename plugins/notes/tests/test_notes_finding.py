@@ -6,6 +6,7 @@ import pytest
 from notes_support import Project, refused
 
 from kernel.testing import open_host
+from kernel_notes.search.topic import read_topic
 
 CARDS = '''\
 import datetime
@@ -286,7 +287,7 @@ def test_entries_that_name_the_leading_file_or_its_symbol_join_the_brief_once(pr
     with open_host("notes", "pyrite-kb", "software-kb", "builtin", root=project.root) as host:
         brief = host.call("project_brief", topic="Fix charge failing for an expired card")
         assert ids(host.call("project_brief", paths=["shop/cards.py"]), "rules") == ["by-symbol"]
-    assert sorted(ids(brief, "rules")) == ["by-field", "by-file", "by-symbol", "docs/adr/0001-gateway.md"]
+    assert sorted(ids(brief, "rules")) == ["0001-gateway", "by-field", "by-file", "by-symbol"]
     assert "kb/" not in str(brief)
 
 
@@ -298,3 +299,71 @@ def test_a_licence_is_no_invariant_and_a_prototype_comes_after_its_definition(pr
         assert (places(reply["definitions"]), "ambiguous" in reply) == ([("z.c", 5), ("a.h", 1)], False)
         assert host.call("code_search", query="reflow")["results"][0]["path"] == "z.c"
         assert "CONTRACT" not in str(host.call("project_brief", paths=["z.c"]))
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "### Is there an existing issue for this?\n- [x] I have searched the mail in stock\n### Describe the bug",
+        "Hi there,\nThanks for this great stock of mail!",
+        "- Shop version: 8.1 with mail\n**Operating system**: stock Debian",
+    ],
+)
+def test_a_forms_boilerplate_is_neither_the_headline_nor_searched(shop, opening):
+    headline = "A charge is not retried when the card times out"
+    for filler in (40, 200):
+        brief = shop.call("project_brief", topic=f"{opening}\n{headline}\n{'lorem ipsum ' * filler}")
+        assert {"shop/mail.py", "shop/stock.py"}.isdisjoint(ids(brief, "code"))
+        assert "commit" in [each["kind"] for each in brief["related"]]
+    assert brief["focus"]["topic"].startswith(headline)
+
+
+@pytest.mark.parametrize("unit", ["Error", "a.", "a/", "`a", "<!--", "a:1", "# a ", "- "])
+def test_the_longest_topic_is_read_whatever_it_repeats(unit):
+    assert len(read_topic((unit * 200_000)[:200_000]).words) <= 2
+
+
+def test_references_follow_aliases_and_name_the_files_that_were_left_out(project):
+    files = {
+        "base.py": "class Base:\n    def save(self): ...\ndef __(text): ...",
+        "user.py": "from base import Base\nclass User(Base):\n    def save(self): ...\ndef make(): ...",
+        "use.py": "from base import Base, __\nBase().save()\nkind: Literal['make'] = __('x')",
+        "alias.py": "from user import make as build\nbuild()",
+        "Button.js": "export default function Button() {}",
+        "page.js": "import Btn from './Button'\nBtn()",
+        "native.pyi": "def crunch() -> int: ...",
+    }
+    with project.write(files).host() as host:
+        found = {
+            name: host.call("code_symbol", name=name)
+            for name in ("make", "Button", "__", "User.save(x)", "crunch")
+        }
+    assert places(found["make"]["references"]) == [("alias.py", 1), ("alias.py", 2)]
+    assert places(found["Button"]["references"]) == [("page.js", 1), ("page.js", 2)]
+    assert places(found["__"]["references"]) == [("use.py", 1), ("use.py", 3)]
+    assert found["User.save(x)"]["total"] == 0 and "use.py" in found["User.save(x)"]["left_out"]
+    assert places(found["crunch"]["definitions"]) == [("native.pyi", 1)]
+
+
+def test_a_merge_and_a_deleted_files_commits_are_found(project):
+    project.write({"old.py": "", "计算.py": "x = 1\ndef 计算总价(): ...", "a\u00a0b.md": "heron"}).commit(
+        "Add the walrus"
+    )
+    project.git("rm", "old.py")
+    project.commit("Drop the walrus")
+    project.git("commit", "--allow-empty", "-m", "Decide on the narwhal")
+    with project.host() as host:
+        assert host.call("code_search", query="narwhal", kind="commit")["total"] == 1
+        assert host.call("code_search", query="walrus", kind="commit", path="old.py")["total"] == 2
+        assert places(host.call("code_search", query="总价 heron")["results"]) == [
+            ("计算.py", 2),
+            ("a\u00a0b.md", 1),
+        ]
+
+
+def test_a_changed_test_names_its_code_and_a_stray_file_leaves_the_overview(project):
+    project.write(SHOP).commit()
+    with project.write({"scratch.txt": "x"}).host() as host:
+        assert "README.md" in ids(host.call("project_brief"), "overview")
+        project.append("tests/test_pay.py", "\n")
+        assert [each["text"] for each in host.call("project_brief")["impact"]] == ["Tests shop/pay.py."]

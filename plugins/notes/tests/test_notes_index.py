@@ -213,6 +213,8 @@ def test_a_limited_token_learns_nothing_of_a_hidden_folder(project):
             *(host.call("search_all", query="charge"), host.call("code_symbol", name="charge")),
             *(host.call(tool, path="pay.py") for tool in ("get_impact", "get_file_note")),
         ]
+        assert host.call("search", query="vaul")["results"] == []
+        assert "code" not in host.call("project_brief", topic="secret")
         with refused("NOT_FOUND", "There is no file"):
             host.call("code_symbol", path="vault/x.py")
     assert [reply for reply in replies if "pay.py" not in str(reply)] == []

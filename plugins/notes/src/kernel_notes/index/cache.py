@@ -174,11 +174,12 @@ class Cache:
         )
         return self._checked(self._commits.validate_json, b"[%s]" % b",".join(data for (data,) in rows))
 
-    def add_commits(self, commits: Sequence[Commit]) -> None:
+    def add_commits(self, commits: Sequence[Commit], *, with_empty: bool) -> None:
+        """A merge lists no files, and neither does a commit outside a root that is a subfolder."""
         documents = (
             (commit_key(each.hash), {"subject": [prepare(each.subject)], "body": [prepare(each.body)]})
             for each in commits
-            if each.changes
+            if each.changes or with_empty
         )
         self.commits.replace([], documents, 1)
         with self._database.transaction() as connection:

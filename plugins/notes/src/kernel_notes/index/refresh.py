@@ -22,10 +22,10 @@ from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts
 from kernel_notes.source.parts import parts_of, sections
 from kernel_notes.source.rule_files import plain_rule_files
-from kernel_notes.source.tree import MAX_TEXT_BYTES, Tree, read_source
+from kernel_notes.source.tree import MAX_TEXT_BYTES, Tree, is_source, read_source
 
 Progress = Callable[[float, float | None, str | None], None]
-_SCHEMA = 1
+_SCHEMA = 2
 _BATCH_CHARACTERS = 24_000_000
 """Of text, between two saves. It bounds memory, what a kill loses, and how long another server waits."""
 _BATCH_COMMITS = 500
@@ -178,8 +178,8 @@ class Refresher:
             if (key := read[path].key) not in seen and not cache.has_text(key):
                 seen.add(key)
                 size += len(text) + 2000
-                if language := self._languages.of(path):
-                    facts, symbols = read_facts(language, text, config.call_texts)
+                if is_source(path, self._languages.suffixes):
+                    facts, symbols = read_facts(self._languages[path], text, config.call_texts)
                 else:
                     facts, symbols = Facts(), sections(path, text) if is_document(path) else []
                 lines = text.split("\n")
@@ -189,7 +189,8 @@ class Refresher:
         signature = signature_of(f"{self._root}/{path}")
         text, source = read_source(self._root, path)
         if not source.problem:
-            key = key_of(source.hash, path.rpartition(".")[2] if "." in path else "", str(is_document(path)))
+            kinds = is_document(path), is_source(path, self._languages.suffixes)
+            key = key_of(source.hash, path.rpartition(".")[2] if "." in path else "", str(kinds))
             return text, File(signature, key, *source)
         # A tracked file may have been deleted, and a file of no known kind need not be text.
         expected = source.hash and (self._languages.of(path) or is_document(path) or self._is_withheld(path))
@@ -241,7 +242,8 @@ class Refresher:
         if whole := [each for each in new if each.hash not in boundary]:
             with self._locked(cache):
                 stored = {each.hash for each in cache.read_commits([each.hash for each in whole])}
-                cache.add_commits([each for each in whole if each.hash not in stored])
+                fresh = [each for each in whole if each.hash not in stored]
+                cache.add_commits(fresh, with_empty=not self._checkout or self._checkout.top == self._root)
         known |= {each.hash: each for each in new}
         return [known[name] for name in hashes if name in known]
 

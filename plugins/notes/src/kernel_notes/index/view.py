@@ -11,11 +11,12 @@ from kernel.kit.fulltext import prepare, stem, tokens
 from kernel_notes.index.cache import Cache, File, commit_key
 from kernel_notes.index.links import Linked
 from kernel_notes.source.config import Config
+from kernel_notes.source.extract import read_facts
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.history import FileHistory, History
 from kernel_notes.source.kinds import Kind, kind_of
 from kernel_notes.source.languages import Languages
-from kernel_notes.source.languages.base import Facts, Symbol
+from kernel_notes.source.languages.base import Facts, Language, Symbol
 from kernel_notes.source.selection import role_of, select
 from kernel_notes.source.tree import Tree, base, read_source
 
@@ -116,7 +117,14 @@ class View:
 
     def symbols(self, path: str) -> list[Symbol]:
         """A source file's definitions, or a document's sections."""
+        if (language := self.languages.of(path)) and not self.tree.is_source(path):
+            return _symbols(language, self.text(path))
         return self.cache.symbols(self.files[path].key)
+
+    def may_see_commit(self, place: int) -> bool:
+        """A limited token sees a commit only if it sees all of its files. Those of a merge are not known."""
+        files = self.past.files[place]
+        return not current_call().caller.scopes or (bool(files) and all(map(self.may_see, files)))
 
     def text(self, path: str) -> str:
         return _text(self.root, path, self.files[path].signature)
@@ -125,3 +133,9 @@ class View:
 @lru_cache(maxsize=48)
 def _text(root: Path, path: str, signature: int | None) -> str:
     return read_source(root, path)[0]
+
+
+@lru_cache(maxsize=48)
+def _symbols(language: Language, text: str) -> list[Symbol]:
+    """Stubs and minified files are many and large and seldom asked about, so they are parsed only then."""
+    return read_facts(language, text)[1]

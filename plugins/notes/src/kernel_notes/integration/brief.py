@@ -7,7 +7,7 @@ from itertools import islice
 
 from kernel import Busy, current_call
 from kernel.kit.findings import Finding, Focus
-from kernel.kit.text import coverage
+from kernel.kit.text import coverage, headline
 from kernel_notes.integration.impact import about_files
 from kernel_notes.integration.overview import overview
 from kernel_notes.integration.rules import rules
@@ -46,7 +46,7 @@ def _brief(served: Served, focus: Focus) -> Iterator[Finding]:
     yield from about_files(served, paths, 0.6 if focus.overview else 1, not (focus.overview or focus.symbols))
     if text := focus.text or focus.topic:
         ranking = Ranking(served.view, text)
-        yield from _on_topic(served, ranking, focus.topic)
+        yield from _on_topic(served, ranking, headline(text))
         yield from served.remarks(focus.topic, why="what was written of it matches the topic", weight=0.6)[:3]
         warn_of_unread(served.view, ["code"])
 

@@ -47,6 +47,11 @@ def about_files(served: Served, paths: list[str], share: float, in_hand: bool) -
         :MAX_FILES
     ]:
         yield from _deleted(served, path, 0.9 * share)
+    others = [
+        path for path in paths if view.listing.kinds.get(path, "code") != "code" and served.is_ours(path)
+    ]
+    for path in others[: MAX_FROM_FOLDERS * in_hand]:
+        yield from _other_file(served, path, 0.5 * share)
     yield from _documents(served, named[:_WITH_DOCUMENTS], share)
     if rest := named[MAX_FILES:] + below[MAX_FROM_FOLDERS:]:
         text = f"{len(rest)} less central files are also in focus: {listed(rest, 3)}."
@@ -62,14 +67,7 @@ def _reach(served: Served, path: str, weight: float, share: float) -> Iterator[F
     view, graph = served.view, served.view.graph
     ranked = rank_tests(view, {path: 1}, {}, {})
     tests = [each.path for each in ranked if each.reasons.keys() != {"refers"}]
-    partners = [
-        f"{each} ({count} times)"
-        for each, count in view.history(path).partners.most_common(30)
-        if count > 1
-        and count >= len(view.history(path).commits) / 10
-        and not is_run(view, each)
-        and view.may_see(each)
-    ]
+    partners = _partners(served, path)
     said, matters = _importers(served, path) if path in graph.roles else ([], False)
     said += [f"Tests to run: {listed(tests, 3)}" if tests else "No test imports it or is named after it"]
     folder = graph.test_folder(path)
@@ -93,6 +91,31 @@ def _reach(served: Served, path: str, weight: float, share: float) -> Iterator[F
                 section="impact",
                 weight=level * share,
             )
+
+
+def _partners(served: Served, path: str) -> list[str]:
+    view, past = served.view, served.view.history(path)
+    return [
+        f"{each} ({count} times)"
+        for each, count in past.partners.most_common(30)
+        if count > 1 and count >= len(past.commits) / 10 and not is_run(view, each) and view.may_see(each)
+    ]
+
+
+def _other_file(served: Served, path: str, weight: float) -> Iterator[Finding]:
+    """For a test, what it uses. For it and for any other file, what it changes with."""
+    graph = served.view.graph
+    used = sorted(
+        each
+        for each in graph.imports.get(path, ())
+        if graph.roles[each] != "test" and served.view.may_see(each)
+    )
+    used.sort(key=lambda each: path not in graph.named_after(each))
+    said = [f"Tests {listed(used, 3)}."] * bool(used)
+    if partners := _partners(served, path):
+        said.append(f"Often changes with {', '.join(partners[:3])}.")
+    if said:
+        yield served.file(path, text=" ".join(said), why="in focus", section="impact", weight=weight)
 
 
 def _importers(served: Served, path: str) -> tuple[list[str], bool]:

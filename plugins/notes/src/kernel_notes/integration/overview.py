@@ -13,6 +13,7 @@ from kernel_notes.index.view import View
 from kernel_notes.integration.served import Served
 from kernel_notes.search.tests import is_run
 from kernel_notes.source.languages.base import one_line
+from kernel_notes.source.roles import family_of
 from kernel_notes.source.tree import parent, upwards
 from kernel_notes.storage.note import listed
 
@@ -72,7 +73,9 @@ def _lead(text: str) -> str:
     """The first prose that says what something is, past the title, the badges and the news."""
     paragraphs = Markdown(text[:20_000]).paragraphs()
     plain = (
-        " ".join(_MARKUP.sub("", each.text).split()) for each in paragraphs if each.text[:1] not in ".:|"
+        " ".join(_MARKUP.sub("", each.text).split())
+        for each in paragraphs
+        if each.text[:1] not in ".:|" and not each.nested
     )
     prose = [each for each in islice(plain, 30) if len(each.split()) > 3]
     first = next((place for place, each in enumerate(prose[:12]) if _DEFINES.search(each[:160])), 0)
@@ -108,15 +111,20 @@ def _central(view: View, code: list[str]) -> str:
 
 
 def _testing(view: View, tests: list[str]) -> str:
-    commands = {}
-    for name, pattern, command in _TEST_COMMANDS:
+    # Many projects in another language have a package.json for their pages or their tools.
+    commands, scripted = {}, sum(family_of(path) == "script" for path in tests) > len(tests) / 2
+    for name, pattern, command in sorted(
+        _TEST_COMMANDS, key=lambda each: each[0] == "package.json" and not scripted
+    ):
         if name in view.files and re.search(pattern, view.text(name)):
             runner, _, rest = command.partition(" ")
             runner = next(
                 (own for mark, own in _RUNNERS.get(runner, {}).items() if mark in view.files), runner
             )
             commands[f"{runner} {rest}".strip()] = name
-    if solution := next((path for path in view.files if path.endswith(".sln") and "/" not in path), None):
+    if solution := next(
+        (path for path in view.files if path.endswith((".sln", ".slnx")) and "/" not in path), None
+    ):
         commands["dotnet test"] = solution
     said = [f"Run {' or '.join(f'`{each}` (by {name})' for each, name in commands.items())}."] * bool(
         commands

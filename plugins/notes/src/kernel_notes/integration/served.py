@@ -41,7 +41,7 @@ class Served:
     def commit(self, commit: Commit, files: list[str], **rest: Any) -> Finding:
         arguments, text = (
             {"query": commit.short_hash, "kind": "commit"},
-            f"{commit.date[:10]}: {listed(files, 3)}",
+            f"{commit.date[:10]}: {listed(files, 3) or 'a merge, or no files'}",
         )
         return self.finding(
             commit.short_hash, "commit", "code_search", arguments, title=commit.subject, text=text, **rest

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kernel.kit.fulltext import prepare, tokens
 from kernel.kit.text import excerpt, stem, terms
 from kernel_notes.index.cache import name_key
 from kernel_notes.search.ranking import Ranking
 from kernel_notes.search.signals import Passage
+from kernel_notes.source.languages.definitions import FUNCTIONS
 from kernel_notes.source.parts import enclosing
 from kernel_notes.storage.note import listed
 
@@ -45,13 +47,19 @@ def _best_lines(ranking: Ranking, path: str, lines: list[str]) -> Iterator[int]:
     sure = [signals.named[path].line] if path in signals.named else []
     wanted = {name_key(name): name for name, files in signals.defining.items() if path in files}
     defined = [
-        (names[name] + (each.name == name) / 10 + (each.owner in names) / 5, each.line)
+        (
+            names[name]
+            + (each.name == name) / 10
+            + (each.owner in names) / 5
+            + bool(each.owner and each.name != each.owner.rpartition(".")[2]) / 20,
+            each.line,
+        )
         for each in ranking.view.symbols(path)
         if (name := wanted.get(name_key(each.name))) and names[name] >= 0.5
     ]
     # A traceback is often of another version, whose lines have moved since. Its names have not.
     at = enclosing(ranking.view.symbols(path), sure[0]) if sure else None
-    if defined and not (at and at.name in ranking.topic.identifiers):
+    if defined and not (at and at.kind in FUNCTIONS and at.name in ranking.topic.identifiers):
         sure = []
     sure += [line for _, line in sorted(defined, key=lambda each: -each[0])[:2]]
     yield from (sure := [line for line in sure if 0 < line <= len(lines)])
@@ -67,7 +75,8 @@ def _best_line(ranking: Ranking, lines: list[str], passage: Passage) -> int:
     words, rarity = ranking.signals.words, ranking.signals.rarity
 
     def worth(line: int) -> float:
-        held = words.keys() & map(stem, terms(lines[line - 1][:1000]))
+        text = lines[line - 1][:1000]
+        held = words.keys() & map(stem, terms(text) if text.isascii() else tokens(prepare(text)))
         return sum(words[word] * rarity[word] for word in held)
 
     # The file may have been cut short since it was indexed.

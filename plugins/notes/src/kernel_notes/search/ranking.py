@@ -63,17 +63,24 @@ class Ranking:
         return {path: self._passages[path] for path in paths}
 
     def commits(self, *, every: bool = False) -> list[tuple[Commit, list[str]]]:
-        """Each with its files. One that changed a file which the caller may not see is left out."""
+        """Each with its files."""
         past = self.view.past
         places = self.signals.like_commits(None) if every else self.signals.commits
-        found = ((past.commits[place], past.files[place]) for place in places)
-        return [(commit, files) for commit, files in found if all(map(self.view.may_see, files))]
+        return [(past.commits[place], past.files[place]) for place in places]
 
     @cached_property
     def _matching(self) -> list[str]:
         signals = self.signals
         found = (signals.text, signals.phrases, signals.path, signals.history, signals.named, signals.defines)
         return sorted(set[str]().union(*found))
+
+    @cached_property
+    def _exact(self) -> list[str]:
+        """The files that define the topic. Several that do so outside the product are samples which set a value."""
+        files = self.signals.defining.get(self.topic.only_name, [])
+        return (
+            files if len(files) == 1 or all(self.view.listing.kinds[each] == "code" for each in files) else []
+        )
 
     def _outright(self, path: str) -> float:
         """The evidence that counts in itself, and not by how it compares with other files'."""
@@ -86,7 +93,7 @@ class Ranking:
             + (_RECENT * 0.5 ** (view.past.places[path][0] / 30) if path in view.past.places else 0)
             + _UNPARSED * (view.listing.kinds[path] == "code" and path not in view.facts)
             + _ASIDE * bool(_BESIDE_THE_PRODUCT.search(path))
-            + _EXACT * (path in signals.defining.get(self.topic.only_name, ()))
+            + _EXACT * (path in self._exact)
         )
 
 

@@ -166,7 +166,11 @@ class Signals:
         with self.view.cache.commits.searching() as searcher:
             found = best(searcher, query, limit).scores
         places = self.view.past.by_key
-        return {places[key]: score for key, score in found.items() if key in places}
+        return {
+            places[key]: score
+            for key, score in found.items()
+            if key in places and self.view.may_see_commit(places[key])
+        }
 
     @cached_property
     def history(self) -> Scores:

@@ -10,7 +10,7 @@ from kernel_notes.index.cache import FILES
 from kernel_notes.index.view import View
 from kernel_notes.search.signals import Scores
 from kernel_notes.source.kinds import holds_tests
-from kernel_notes.source.roles import is_runnable
+from kernel_notes.source.roles import family_of, is_runnable
 from kernel_notes.source.tree import base
 
 # Fitted with those of the ranking.
@@ -92,5 +92,10 @@ def _referring(view: View, path: str, symbols: Sequence[str]) -> Scores:
     wanted = any_of(*(FILES.phrase("text", tokens(name)) for name in names[:_MOST_NAMES]))
     with view.cache.files.searching() as searcher:
         scores = best(searcher, all_of(wanted, FILES.among(view.test_keys)), 50).scores
-    found = {test: score for key, score in scores.items() for test in view.by_key[key] if is_run(view, test)}
+    found = {
+        test: score
+        for key, score in scores.items()
+        for test in view.by_key[key]
+        if is_run(view, test) and (family_of(test) == family_of(path) or test not in view.facts)
+    }
     return {test: score / max(found.values()) for test, score in found.items()}

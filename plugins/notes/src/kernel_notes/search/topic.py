@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from kernel.kit.fulltext import prepare, stem, tokens
 from kernel.kit.mentions import mentioned_paths
-from kernel.kit.text import STOP_WORDS
+from kernel.kit.text import STOP_WORDS, is_boilerplate
 from kernel.kit.text import headline as headline_of
 
 _MOST_NAMES, _MOST_PHRASES, _MOST_QUOTES = 60, 40, 12
@@ -29,7 +29,7 @@ _MODULE = re.compile(r"(?<![\w.:\\])\w{1,80}+(?:(?:\.|::|\\)\w{1,80}+){1,12}")
 _ONLY_NAME = re.compile(r"`?(?:\w{1,80}+(?:\.|::|#|->)){0,8}([\w$]{1,80}+[?!]?)(?:\(\))?`?")
 _SCOPE = re.compile(r"\W{0,3}(?:\w{1,20}\()?([\w-]{1,40})[\]):]")
 _QUOTE = re.compile(
-    r"""(?i:error|exception|panic|fatal|warning)\w*\]?: +(.{12,200})|["`]([^"`\n]{12,200})["`]"""
+    r"""(?i:error|exception|panic|fatal|warning)\w{0,40}+\]?: +(.{12,200})|["`]([^"`\n]{12,200})["`]"""
 )
 
 
@@ -61,7 +61,8 @@ class Topic:
 def read_topic(text: str) -> Topic:
     plain = _NOISE.sub(" ", text).strip()
     headline = headline_of(plain)
-    rest, topic = plain.replace(headline, "", 1), Topic()
+    others = plain.replace(headline, "", 1).splitlines()
+    rest, topic = "\n".join(line for line in others if not is_boilerplate(line)).strip(), Topic()
     _add_words(topic, headline, rest)
     _add_names(topic, headline, rest)
     _add_paths(topic, text)

@@ -24,6 +24,9 @@ _UNPARSED_CODE = re.compile(
 _FIXTURES = re.compile(r"(?:^|/)(?:test[-_]?data|_*fixtures_*)/")
 _TEST_CASES = (".test", ".feature", ".bats", ".phpt", ".t")
 _TEST_DATA = re.compile(r"(?:^|/)(?:tests?[-_]\w+|regress|specs?|_*fixtures_*)/")
+_TEST_SCRIPT = re.compile(
+    r"\.(?:sh|bash|ps1)$|(?i:test|spec|suite)[^/]*\.(?:lua|scala|groovy|exs|erl|hs|dart|zig|nim|sql|[rR]|jl|clj|ml|m|fs)$"
+)
 _MEDIA = tuple(
     suffix
     for suffix, name in mimetypes.types_map.items()
@@ -47,7 +50,7 @@ def is_media(path: str) -> bool:
 
 def holds_tests(path: str) -> bool:
     """Of the files among the tests that are not parsed, whether this is a script or a list of cases, and no fixture."""
-    return path.endswith(_TEST_CASES) or bool(_UNPARSED_CODE.search(path) and not _FIXTURES.search(path))
+    return path.endswith(_TEST_CASES) or bool(_TEST_SCRIPT.search(path) and not _FIXTURES.search(path))
 
 
 def kind_of(path: str, role_of: Callable[[str], Role | None]) -> Kind:
@@ -57,4 +60,6 @@ def kind_of(path: str, role_of: Callable[[str], Role | None]) -> Kind:
         return "test"
     if is_document(path):
         return "document"
-    return "code" if _UNPARSED_CODE.search(path.lower()) else "other"
+    return (
+        "code" if _UNPARSED_CODE.search(path.lower()) or re.search(r"(?:^|/)bin/[\w-]+$", path) else "other"
+    )

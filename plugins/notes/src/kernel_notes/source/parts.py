@@ -10,7 +10,7 @@ from kernel.kit.markdown import SUFFIXES, Markdown
 from kernel_notes.source.languages.base import Symbol, one_line
 
 FEWEST_LINES, MOST_LINES = 8, 60
-_FRONTMATTER = re.compile(r"(---|\+\+\+)\n.*?\n\1\n", re.DOTALL)
+_FRONTMATTER = re.compile(r"(---|\+\+\+)[ \t]*\n.*?\n\1[ \t]*\n", re.DOTALL)
 _UNDERLINED = re.compile(r"^(?P<title>\w.{0,200})\n(?P<mark>[=~^*#\"+-])(?P=mark){2,} *$", re.MULTILINE)
 _ABOVE_A_DEFINITION = ("/", "*", "#", "@", "[")
 

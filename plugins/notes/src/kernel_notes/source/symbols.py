@@ -95,4 +95,6 @@ def _is_interpolated(node: Node, code: bytes, start: int, end: int) -> bool:
     if string.parent.type == "token_tree":
         return code[start - 1 : start] == b"{" != code[start - 2 : start - 1] and code[end : end + 1] in b":}"
     dollar = node.prev_sibling if start == node.start_byte else None
-    return string.parent.type == "type" or bool(dollar and dollar.text == b"$")
+    around = string.parent.parent.parent if string.parent.parent else None
+    is_value = bool(around and (around.text or b"").startswith(b"Literal["))
+    return (string.parent.type == "type" and not is_value) or bool(dollar and dollar.text == b"$")

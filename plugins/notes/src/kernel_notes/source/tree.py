@@ -4,6 +4,7 @@ import copy
 import hashlib
 import os
 import posixpath
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -91,6 +92,10 @@ def join(*parts: str) -> str:
     """A normal path from the root, which itself is ""."""
     path = posixpath.normpath(posixpath.join(*parts))
     return "" if path == "." else path
+
+
+def _is_printable_but_for_spaces(name: str) -> bool:
+    return all(each.isprintable() or unicodedata.category(each) == "Zs" for each in name)
 
 
 def parent(path: str) -> str:
@@ -206,7 +211,7 @@ class Tree:
         deeper = []
         for name, entry in entries.items():
             path = prefix + name
-            if not name.isprintable():
+            if not (name.isprintable() or _is_printable_but_for_spaces(name)):
                 self.problems[ascii(path)[1:-1]] = "The name is not printable UTF-8. Rename it."
             elif entry.is_dir(follow_symlinks=False):
                 marks = tuple(_OUTPUT_BESIDE.get(name, ()))

@@ -56,12 +56,13 @@ def _file_hit(ranking: Ranking, path: str) -> Reply:
 
 
 def search_commits(repo: Repo, view: View, query: str, given: str, limit: int, offset: int) -> Reply:
-    past, folder, name = view.past, _folder(repo, view, given), _checked(query).lower()
+    past, name, gone = view.past, _checked(query).lower(), given and repo.relative(given)
+    folder = f"{gone}/" if gone in past.places and view.may_see(gone) else _folder(repo, view, given)
     is_hash = re.fullmatch(r"[0-9a-f]{7,64}", name)
     places = (
         [place for place, each in enumerate(past.commits) if each.hash.startswith(name)] if is_hash else []
     )
-    named = [(past.commits[n], past.files[n]) for n in places if all(map(view.may_see, past.files[n]))]
+    named = [(past.commits[n], past.files[n]) for n in places if view.may_see_commit(n)]
     found = [
         (commit, files)
         for commit, files in named or Ranking(view, query).commits(every=True)
@@ -71,7 +72,7 @@ def search_commits(repo: Repo, view: View, query: str, given: str, limit: int, o
     reply["results"] = [
         _commit_hit(commit, files, "" if named else query) for commit, files in reply["results"]
     ]
-    for line in past.warnings:
+    for line in past.warnings or ["There are no commits here."] * (not past.commits):
         current_call().warn(line)
     return reply
 
@@ -151,14 +152,27 @@ def symbol(repo: Repo, view: View, given: str, place: str, limit: int, offset: i
         reply["note"] = f"No definition of {given} is in {place or 'the project'}."
         found = [f"{each.symbol.full_name} in {each.path}" for each in every[:3]]
         reply |= without_unset({"did_you_mean": found or references.similar_names(view, name)})
-    paths = references.files_using(view, name, meant, every) if meant or not every else []
+    paths, doubtful = references.files_using(view, name, meant, every) if meant or not every else ([], [])
+    homes = references.default_exports(view, meant[:limit])
+    importers = (each for home in homes for each in view.graph.importers.get(home, ()) if view.may_see(each))
+    paths = list(dict.fromkeys([*paths, *importers]))
+    if doubtful := [path for path in doubtful if path not in paths]:
+        reply["left_out"] = (
+            f"{len(doubtful)} files have the name but are nearer to another definition: {listed(doubtful, 3)}. "
+            "They may still reach this one, as through an interface. The bare name lists their references too."
+        )
     warn_of_unread(view, ["code", "test"], parsed=True)
-    return reply | _references(view, paths, name, limit, offset)
+    return reply | _references(view, paths, name, homes, limit, offset)
 
 
 def _distinct(definitions: list[Definition]) -> set[tuple[str, str]]:
-    """Overloads and prototypes are not other things of the same name."""
-    return {(path, each.full_name) for path, each in definitions if each.kind != "declaration"}
+    """Overloads, prototypes, constructors and the parts of a partial class are not other things of the same name."""
+    own = (each for each in definitions if each.symbol.kind != "declaration")
+    return {
+        ("" if path.endswith(".cs") else path, each.full_name)
+        for path, each in own
+        if not references.is_constructor(each)
+    }
 
 
 def _within(view: View, definitions: list[Definition], folder: str) -> list[Definition]:
@@ -176,12 +190,12 @@ def _definitions(view: View, definitions: list[Definition]) -> list[Reply]:
     ]
 
 
-def _references(view: View, paths: list[str], name: str, limit: int, offset: int) -> Reply:
+def _references(view: View, paths: list[str], name: str, homes: list[str], limit: int, offset: int) -> Reply:
     found: list[references.Reference] = []
     size = done = 0
     while done < len(paths) and (len(found) <= offset + limit or size < _COUNTED_CHARACTERS):
         current_call().progress(done, len(paths), "Reading references")
-        found += references.references_in(view, paths[done], name)
+        found += references.references_in(view, paths[done], name, homes)
         size, done = size + len(view.text(paths[done])), done + 1
     items = [
         without_unset({"path": each.path, "line": each.line, "symbol": each.inside, "text": each.text})

@@ -6,11 +6,12 @@ from kernel import Busy, KernelError, NotFound, StorageError, ValidationFailed, 
 from kernel.kit.paging import page, without_unset
 from kernel.kit.text import terms
 from kernel_notes.analysis.impact import blind_spots, impact_of
+from kernel_notes.index.note_search import MAX_TERMS, Hit
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.source.history import SHORT_HISTORY, is_shallow
 from kernel_notes.storage.inferred import outdated
-from kernel_notes.storage.note import Note, lines_of, listed
+from kernel_notes.storage.note import CONFIDENCE, Note, lines_of, listed
 from kernel_notes.storage.render import average, by_domain
 from kernel_notes.storage.scope import scrubbed, scrubbed_note
 from kernel_notes.storage.store import REGENERATE
@@ -161,14 +162,13 @@ class Answers:
             return tests
 
     def search(self, query: str, limit: int, offset: int) -> Reply:
-        from kernel_notes.index.note_search import MAX_TERMS
-
         if not query.strip():
             raise ValidationFailed("query is blank. Give a word to look for.", field="query")
         if len(set(terms(query))) > MAX_TERMS:
             current_call().warn(f"Only the first {MAX_TERMS} words of the query were used.")
         found = self.repo.search_index.search(self.notes, self._whole, query)
         hits = [hit for hit in found if hit.path in self.snapshot.entries]
+        hits = list(filter(None, map(self._as_seen, hits))) if current_call().caller.scopes else hits
         if damage := list(self.repo.search_index.damage.values()):
             current_call().warn(f"{len(damage)} of the notes could not be searched. {damage[0]}")
         paged = page("results", hits, limit, offset)
@@ -185,6 +185,12 @@ class Answers:
         ]
         self.warn_if_stale()
         return {"query": query[:1000], "searchMethod": "bm25", "totalResults": paged["count"]} | paged
+
+    def _as_seen(self, hit: Hit) -> Hit | None:
+        """A hit without the words that its note has only in what the caller's token hides."""
+        note = self._note_or_warn(hit.path) or {}
+        seen = set(terms(f"{hit.path} {[note.get(name) for name in CONFIDENCE]}"))
+        return hit._replace(terms=kept) if (kept := [each for each in hit.terms if each in seen]) else None
 
     def architecture(self, top: int) -> Reply:
         entries = list(self.snapshot.entries.values())
