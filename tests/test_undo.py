@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from kernel import Caller, Conflict, KernelError, NotFound, ReadOnly, StorageError
-from kernel_support import CHECKOUT
+from kernel_support import CHECKOUT, git
 
 
 def put(session, **bodies):
@@ -144,6 +144,43 @@ def test_a_journal_of_format_1_opens(place):
     assert [call["tool"] for call in place.json("history")["calls"]] == ["put", "publish"]
     place.json("undo")
     assert files(place) == {"a": "one\n"}
+
+
+def test_a_journal_of_format_3_opens(host, place):
+    put(host, a="one")
+    with closing(sqlite3.connect(journal(place))) as db:
+        db.executescript("DROP TABLE calls; DROP TABLE changes;")
+        db.executescript((CHECKOUT / "tests" / "fixtures" / "journal-3.sql").read_text("utf-8"))
+    (call,) = host.call("history")["calls"]
+    assert (call["who"], call["client"], call["agent"]) == ("ada", "claude-code", "ana")
+
+
+@pytest.mark.slow
+def test_history_covers_every_worktree_and_names_the_agent_but_a_bare_undo_stays_here(place, tmp_path):
+    (place.root / "kb").mkdir()
+    (place.root / "kb/kb.yaml").write_text("name: team\n")
+    (place.root / "kb/job.md").write_text("---\ntitle: Job\ntype: task\n---\n")
+    for args in (["init"], ["add", "."], ["commit", "-m", "Start"], ["worktree", "add", "../ana"]):
+        git(place.root, *args)
+    with place.serve("--packs", "pyrite-kb,builtin") as bo:
+        own = bo.call("remember", text="Mine.")
+        with place.serve("--packs", "pyrite-kb,builtin", "--root", tmp_path / "ana") as ana:
+            ana.call("work_claim", assignee="ana")
+            ana.call("remember", text="Theirs.")
+        calls = bo.call("history")["calls"]
+        there = str(tmp_path / "ana")
+        assert [(each["tool"], each.get("agent"), each.get("worktree")) for each in calls] == [
+            ("remember", "ana", there),
+            ("work_claim", "ana", there),
+            ("remember", None, None),
+        ]
+        assert all(each["client"] for each in calls) and calls[1]["files"] == ["kb/job.md"]
+        assert place.json("undo")["restored"] == [f"kb/memories/{own['id']}.md"]
+        git(place.root, "worktree", "remove", "--force", there)
+        assert "+assignee: ana" in bo.call("history", id=calls[1]["id"])["body"]
+        with pytest.raises(KernelError, match="removed"):
+            bo.call("undo", id=calls[1]["id"])
+    assert not (tmp_path / "ana").exists()
 
 
 def test_undoing_another_servers_write_by_default_comes_with_a_warning(host, place):

@@ -160,6 +160,7 @@ def test_no_tool_runs_or_reads_what_a_clone_points_to(clone, tier):
         ("code_search", {"query": SECRET_WORD[:-1] + " leak"}),
         ("code_symbol", {"path": "src/leak.py"}),
         ("notes_generate", {}),
+        ("remember", {"text": "See src/leak.py", "paths": ["src"]}),
         ("work_claim", {"assignee": "ana"}),
         ("work_update", {"id": "add-retries", "action": "log", "text": "m"}),
         ("work_list", {"id": "add-retries", "diff": True}),

@@ -27,7 +27,9 @@ def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> d
     text = topic.strip()
     topic = text if len(text) <= _LONGEST_TOPIC else headline(text)
     chosen, basis, idle = _choose(context, paths, topic)
-    found, unanswered = _ask(context, Focus(tuple(chosen[:MAX_PATHS]), topic, text, overview=idle))
+    found, unanswered = _ask(
+        context, Focus(tuple(chosen[:MAX_PATHS]), topic, text, overview=idle, general=bool(basis))
+    )
     if basis and not (idle or unanswered or any(each.section == "impact" for each in chain(*found.values()))):
         # What has changed is no code, so the caller may well be new here.
         more, unanswered = gather(context, "kernel_brief", focus=Focus(overview=True))
@@ -115,14 +117,14 @@ def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, A
     order = []
     for finding in findings:
         section = finding.section if finding.section in SECTIONS else "related"
-        sure = section == "code" and places[section] < _SURE_OF_CODE
+        sure = section in ("feedback", "code") and places[section] < _SURE_OF_CODE
         order.append((sure + finding.weight * 0.85 ** places[section], section, finding))
         places[section] += 1
     kept: dict[str, list[dict[str, Any]]] = {}
     cut: Counter[str] = Counter()
     longest = max(min(room // 4, 1500), 80)
     for _, section, finding in sorted(order, key=lambda each: -each[0]):
-        item = as_item(finding, longest if section == "branch" else min(longest, 500))
+        item = as_item(finding, longest if section in ("feedback", "branch") else min(longest, 500))
         if cut[section] or _size(item) >= room:
             cut[section] += 1
         else:

@@ -53,7 +53,20 @@ def history(console: Console, call_id: str | None, with_diff: bool, limit: int, 
                 del each[key]
             each["diff"] = diff
     if console.as_json or not (call_id or with_diff):
-        columns = ("id", "at", "who", "tool", "state", "files", "more_files", "revert", "undone_by")
+        columns = (
+            "id",
+            "at",
+            "who",
+            "client",
+            "agent",
+            "worktree",
+            "tool",
+            "state",
+            "files",
+            "more_files",
+            "revert",
+            "undone_by",
+        )
         console.show(reply, columns=columns)
         return
     for each in calls:

@@ -17,7 +17,7 @@ def find_record(records: list[Record], record_id: str) -> Record:
             return record
     raise NotFound(
         f"The history has no call {record_id[:40]!r}.",
-        suggestion=f"Call history for the ids. It keeps this project's latest {MAX_CALLS:,} writes.",
+        suggestion=f"Call history for the ids. It keeps each worktree's latest {MAX_CALLS:,} writes.",
         did_you_mean=near(record_id, [record.id for record in records]),
     )
 
@@ -44,9 +44,12 @@ def _describe(record: Record, records: list[Record], most: int) -> dict[str, Any
             "id": record.id,
             "at": datetime.fromtimestamp(record.at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "who": record.who,
+            "client": record.client,
+            "agent": record.agent,
+            "worktree": record.worktree and str(record.worktree),
             "tool": record.tool,
             "state": None if state == "done" else state,
-            "files": [*map(journal.shown, paths[:most])],
+            "files": [journal.shown(path, record.worktree) for path in paths[:most]],
             "more_files": len(paths[most:]) or None,
             "summary": record.summary,
             "revert": record.revert,

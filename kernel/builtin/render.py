@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 _HEADINGS = {
+    "feedback": "Feedback on your work",
     "overview": "The project",
     "branch": "Where the branch left off",
     "code": "Where to work",

@@ -47,7 +47,7 @@ def history(
     offset: Offset = 0,
     body_offset: Offset = 0,
 ) -> dict[str, Any]:
-    """List this project's write calls, newest first: when, who, which tool and which files."""
+    """List the write calls of all worktrees, newest first: when, who, which tool and which files."""
     from kernel.builtin.history import list_calls, show_call
 
     return show_call(id, body_offset) if id else list_calls(limit, offset)

@@ -17,7 +17,8 @@ def undo_call(record_id: str | None, *, own_only: bool) -> dict[str, Any]:
     if record.revert:
         call.warn(f"Its files are restored, but not this: {record.summary} To revert it: {record.revert}")
     files = {
-        "restored": [*map(journal.shown, restored[:_FILES_LISTED])],
+        "restored": [journal.shown(path, record.worktree) for path in restored[:_FILES_LISTED]],
+        "worktree": record.worktree and str(record.worktree),
         "more_files": len(restored[_FILES_LISTED:]) or None,
     }
     return without_unset(
@@ -31,11 +32,12 @@ def _choose(record_id: str | None, own_only: bool) -> Record:
         record = find_record(records, record_id)
     else:
         own = [each for each in records if each.who == caller.name or not own_only]
-        own = [each for each in own if each.state != "taken_back"]
+        own = [each for each in own if each.state != "taken_back" and not each.worktree]
         # Agents on one machine share a user name. What this server wrote is what this agent wrote.
         if not (own := [each for each in own if each.server == THIS_SERVER] or own):
             raise NotFound(
-                "There is no write to undo.", suggestion="Call history to see this project's writes."
+                "There is no write to undo in this worktree.",
+                suggestion="Call history to see this project's writes.",
             )
         record = own[0]
         if own_only and record.server != THIS_SERVER:

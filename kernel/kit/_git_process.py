@@ -16,7 +16,17 @@ _SETTINGS = (("core.quotepath", "off"), ("core.fsmonitor", ""), ("log.showSignat
 _READS_CONTENT = ("status", "diff", "blame", "grep")
 _READS = (
     *_READS_CONTENT,
-    *("cat-file", "config", "for-each-ref", "log", "ls-files", "ls-tree", "merge-base", "rev-list"),
+    *(
+        "cat-file",
+        "config",
+        "diff-tree",
+        "for-each-ref",
+        "log",
+        "ls-files",
+        "ls-tree",
+        "merge-base",
+        "rev-list",
+    ),
     *("rev-parse", "show", "show-ref", "symbolic-ref"),
 )
 # git exits with 128 both where the answer is "none" and where it could not look. These are the second.

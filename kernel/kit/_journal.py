@@ -7,8 +7,8 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -20,8 +20,11 @@ from kernel.errors import StorageError
 from kernel.kit._changes import Change
 from kernel.kit._hunks import Hunk, find_hunks
 from kernel.kit.caches import Damaged
-from kernel.kit.files import version_of
+from kernel.kit.files import replace_file, storage_errors, version_of
+from kernel.kit.git import Checkout
+from kernel.kit.paging import without_unset
 from kernel.kit.sqlite import Database
+from kernel.kit.text import printable
 from kernel.pipeline.calls import Call, Project, Tier
 
 MAX_CALLS = 1000
@@ -46,6 +49,7 @@ _MIGRATIONS = (
         "ALTER TABLE changes ADD COLUMN hunks TEXT",
         "ALTER TABLE changes ADD COLUMN checksum INTEGER",
     ),
+    ("ALTER TABLE calls ADD COLUMN client TEXT", "ALTER TABLE calls ADD COLUMN agent TEXT"),
 )
 
 
@@ -64,19 +68,62 @@ class Record:
     revert: str | None
     undoes: str | None
     state: State
+    client: str | None = None
+    """The name of the MCP client."""
+    agent: str | None = None
+    """The name under which the caller acted."""
+    worktree: Path | None = None
+    """The project's root in another worktree, if the call was made there."""
+
+
+_COLUMNS = [name for name in Record.__annotations__ if name != "worktree"]
 
 
 class Journal:
-    def __init__(self, project: Project) -> None:
-        name = hashlib.sha256(os.fsencode(project.root)).hexdigest()[:16]
-        self.path = project.data_dir / "journal" / f"{name}.db"
+    """Each worktree has its own. With `worktree`, it is that of the project's root in another."""
+
+    def __init__(self, project: Project, worktree: Path | None = None) -> None:
+        self._project, self._worktree = project, worktree
+        self.path = project.data_dir / "journal" / f"{_name(worktree or project.root)}.db"
+
+    def of_other_worktrees(self) -> list["Journal"]:
+        root = self._project.root
+        if not (checkout := Checkout.find(root)):
+            return []
+        roots = {top / root.relative_to(checkout.top) for top in checkout.other_worktrees()}
+        for file in self._signposts(checkout).glob("*"):
+            with suppress(OSError):
+                roots.add(Path(os.fsdecode(file.read_bytes())))
+        return [Journal(self._project, each) for each in sorted(roots - {root})]
+
+    def _signposts(self, checkout: Checkout) -> Path:
+        """git forgets a removed worktree, so each linked one that is written in leaves its path in this folder."""
+        return (
+            self._project.data_dir
+            / "worktrees"
+            / _name(checkout.common_dir / self._project.root.relative_to(checkout.top))
+        )
+
+    def _leave_signpost(self) -> None:
+        checkout = Checkout.find(root := self._project.root)
+        if checkout and checkout.git_dir != checkout.common_dir:
+            file = self._signposts(checkout) / _name(root)
+            with storage_errors(file):
+                if not file.exists():
+                    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    replace_file(file, os.fsencode(root))
 
     def add(self, call: Call, changes: Sequence[Change] = (), **facts: str) -> list[int]:
         """Record changes that are about to be made, and set columns of the call. Returns what `retract` needs."""
         scopes = json.dumps({scope: sorted(values) for scope, values in call.caller.scopes.items()})
         rows = [_row(change) for change in changes]
         size = sum(len(value) for row in rows for value in row[3:6] if value)
+        self._leave_signpost()
         with self._transaction() as db:
+            facts = (
+                without_unset({"client": printable(call._channel.client[:200]), "agent": _agent(db, call)})
+                | facts
+            )
             db.execute(
                 "INSERT OR IGNORE INTO calls (id, at, who, scopes, server, tool, tier, change_count)"
                 " VALUES (?,?,?,?,?,?,?,0)",
@@ -109,8 +156,9 @@ class Journal:
         if not self.path.exists():
             return []
         with self._transaction() as db:
-            columns = ", ".join(Record.__annotations__)
-            return [*map(_record, db.execute(f"SELECT {columns} FROM calls ORDER BY number DESC"))]
+            columns = ", ".join(_COLUMNS)
+            rows = db.execute(f"SELECT {columns} FROM calls ORDER BY number DESC").fetchall()
+        return [replace(_record(row), worktree=self._worktree) for row in rows]
 
     def changes(self, call_id: str) -> list[Change]:
         """A call's changes, in order. Raises `StorageError` if any is damaged or missing."""
@@ -134,6 +182,23 @@ class Journal:
             raise StorageError(
                 error.message, suggestion="Move it away; only history and undo need it."
             ) from None
+
+
+def _name(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def _agent(db: sqlite3.Connection, call: Call) -> str:
+    """The name that the call gave, else the only one that its caller has given to this server."""
+    if call._names:
+        return call._names[0]
+    query = (
+        "SELECT DISTINCT agent FROM calls WHERE agent > '' AND (server, who, coalesce(client, '')) = (?,?,?)"
+    )
+    names = db.execute(
+        query, (THIS_SERVER, call.caller.name, printable(call._channel.client[:200]))
+    ).fetchmany(2)
+    return str(names[0][0]) if len(names) == 1 else ""
 
 
 def lost(call_id: str) -> StorageError:
@@ -178,7 +243,7 @@ def _records() -> TypeAdapter[Record]:
 
 
 def _record(row: Sequence[Any]) -> Record:
-    values = dict(zip(Record.__annotations__, row, strict=True))
+    values = dict(zip(_COLUMNS, row, strict=True))
     try:
         if 0 <= values["at"] < 2**36:
             return _records().validate_python(values | {"scopes": json.loads(values["scopes"])})

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 __all__ = ["Finding", "Focus", "Section"]
 
-Section = Literal["overview", "branch", "code", "tests", "impact", "rules", "work", "related"]
-"""What the project is; where the branch left off; where to work; what to run; what the files reach; what governs
-them; open work on them; other matches."""
+Section = Literal["feedback", "overview", "branch", "code", "tests", "impact", "rules", "work", "related"]
+"""What a reviewer has said; what the project is; where the branch left off; where to work; what to run; what the
+files reach; what governs them; open work on them; other matches."""
 
 
 @dataclass(frozen=True)
@@ -50,3 +50,5 @@ class Focus:
     """What the files in focus define, such as `shop/cards.py::Card.charge`."""
     overview: bool = False
     """The caller named nothing and has changed nothing, and so wants to know what the project is."""
+    general: bool = False
+    """The caller named nothing, so `paths` are the files that have changed."""

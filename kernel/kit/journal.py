@@ -1,5 +1,6 @@
 """The history of a project's writes, as the running call may see it, and undo."""
 
+import heapq
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -27,9 +28,16 @@ _DIFF_CHARACTERS = 4000
 
 
 def records() -> list[Record]:
-    """The write calls that the caller may see, the newest first."""
-    call = current_call()
-    return [record for record in Journal(call.project).records() if _visible(record, call.caller)]
+    """The write calls that the caller may see, in all of the repository's worktrees, the newest first."""
+    call, own = current_call(), Journal(current_call().project)
+    lists = [own.records()]
+    for other in own.of_other_worktrees():
+        try:
+            lists.append(other.records())
+        except StorageError as error:
+            call.warn(f"Another worktree's writes are left out. {error}")
+    merged = heapq.merge(*lists, key=lambda record: record.at, reverse=True)
+    return [record for record in merged if _visible(record, call.caller)]
 
 
 def files_of(record: Record) -> list[Path]:
@@ -50,6 +58,11 @@ def undo(record: Record) -> list[Path]:
             f"Call {record.id} ({record.tool}) changed no file that undo can restore. {record.summary or ''}".strip(),
             suggestion=record.revert,
         )
+    if record.worktree and not record.worktree.is_dir():
+        raise Conflict(
+            f"Call {record.id} ({record.tool}) was made in {record.worktree}, which has been removed.",
+            suggestion="If its change was merged, revert that with git. history shows its diff.",
+        )
     folders = list({change.folder for change in changes})
     was_killed = record.state == "unfinished"
     with transactions(folders) as parts:
@@ -65,7 +78,7 @@ def undo(record: Record) -> list[Path]:
 
 def problems() -> Iterator[KernelError]:
     """The calls that were killed halfway and not yet taken back, and those whose record is damaged."""
-    for record in records():
+    for record in (each for each in records() if not each.worktree):
         try:
             folders = {change.folder for change in _changes(record)}
         except StorageError as error:
@@ -78,9 +91,9 @@ def problems() -> Iterator[KernelError]:
             )
 
 
-def shown(path: Path) -> str:
-    """A path as replies give it: from the project's root, if it is in the project."""
-    root = current_call().project.root
+def shown(path: Path, worktree: Path | None = None) -> str:
+    """A path as replies give it: from the project's root, here or in `worktree`, if it is in the project."""
+    root = worktree or current_call().project.root
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
@@ -94,7 +107,7 @@ def _visible(record: Record, caller: Caller) -> bool:
 def _changes(record: Record) -> list[Change]:
     if record.state == "lost":
         raise lost(record.id)
-    return Journal(current_call().project).changes(record.id)
+    return Journal(current_call().project, record.worktree).changes(record.id)
 
 
 def _stage_reverse(files: Transaction, change: Change) -> bool:

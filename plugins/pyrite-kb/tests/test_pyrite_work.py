@@ -166,7 +166,8 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
     assert act(bo, "approve", by="bo")["unmerged"]
     assert read(bo, "next")["needs_merge_of"] == ["job"] and "needs_merge_of" not in read(ana, "next")
     commit(project, there)
-    commit(project, project.root)
+    bo.call("kb_commit", kb="main", message="Review")
+    assert not project.git("status", "--porcelain")
     project.git("merge", "--no-edit", "retries")
     merged = read(bo)
     assert (merged["status"], "unmerged" in merged, "needs_merge_of" in read(bo, "next")) == (

@@ -44,12 +44,19 @@ class Team:
     def cli(self, *args, **options):
         return run_cli(*args, cwd=self.root, home=self.home, **options)
 
+    def git(self, folder, *args):
+        who = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+        subprocess.run(["git", *who, *args], cwd=folder, check=True, capture_output=True)
+
+    def commit(self, folder, message="work"):
+        self.git(folder, "add", "-A")
+        self.git(folder, "commit", "-m", message)
+
     def worktree(self):
         """Commit everything, and give a second worktree."""
-        other = self.root.parent / "second"
-        who = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-        for args in (["init"], ["add", "-A"], ["commit", "-m", "start"], ["worktree", "add", other]):
-            subprocess.run(["git", *who, *args], cwd=self.root, check=True, capture_output=True)
+        self.git(self.root, "init")
+        self.commit(self.root, "start")
+        self.git(self.root, "worktree", "add", other := self.root.parent / "second")
         return other
 
     def files(self):

@@ -103,3 +103,43 @@ def test_the_board_is_drawn_with_every_lane_and_no_escape_code(team):
         assert wanted in drawn
     assert "\x1b" not in drawn
     assert json.loads(team.cli("sw", "board", "--json").stdout)["total"] == 2
+
+
+@pytest.mark.slow
+def test_a_reviewer_gets_the_work_and_the_author_the_feedback_and_the_merge_is_clean(team):
+    team.entry(
+        "backlog_item", "job", "## Acceptance\n\n- [x] Retries\n- [ ] Stops", status="accepted", effort="S"
+    )
+    team.item("next", blocked_by="job")
+    second = team.worktree()
+    with team.host(root=second) as ana, team.host() as bo:
+        ana.call("sw_claim", item_id="job", assignee="ana")
+        ana.call("sw_log", item_id="job", summary="Added backoff.")
+        adr = ana.call("sw_new_adr", title="Back off", status="accepted", paths=["pay.py"])
+        (second / "pay.py").write_text("TRIES = 3\n")
+        team.commit(second, "Retry")
+        ana.call("sw_submit", item_id="job")
+        seen = bo.call("sw_context_for_item", item_id="job")
+        assert (seen["changes"]["branch"], seen["changes"]["commits"][0]["subject"]) == ("second", "Retry")
+        assert "pay.py" in str(seen["changes"]["files"]) and seen["unticked_criteria"] == ["Stops"]
+        assert [(each["body_preview"][-8:], each["unmerged"]) for each in seen["work_logs"]] == [
+            ("backoff.", True)
+        ]
+        assert [(each["id"], each["unmerged"]) for each in bo.call("sw_adrs")["adrs"]] == [(adr["id"], True)]
+        assert "not yet merged" in bo.call("project_brief", paths=["pay.py"])["rules"][0]["text"]
+        bo.call(
+            "sw_review", item_id="job", outcome="changes_requested", reviewer="bo", feedback="Stop at five."
+        )
+        brief = ana.call("project_brief", topic="something else")
+        assert list(brief)[:2] == ["focus", "feedback"] and "Stop at five." in brief["feedback"][0]["text"]
+        assert "feedback" not in bo.call("project_brief")
+        ana.call("sw_submit", item_id="job")
+        assert "feedback" not in ana.call("project_brief")
+        bo.call("sw_review", item_id="job", outcome="approved", reviewer="bo")
+        assert bo.call("sw_context_for_item", item_id="next")["dependencies"]["blocked_by"][0]["unmerged"]
+        assert "not yet merged" in str(bo.call("sw_claim", item_id="next", assignee="bo")["warnings"])
+        team.commit(second)
+        team.commit(team.root)
+        team.git(team.root, "merge", "--no-edit", "second")
+        assert ids(bo.call("sw_backlog", status="done")["items"]) == ["job"]
+        assert len(bo.call("sw_context_for_item", item_id="job")["reviews"]) == 2

@@ -66,7 +66,7 @@ def kernel_resources() -> list[Resource]:
 def kernel_instructions() -> str:
     return (
         "work_list has all of the project's work: take an item with work_claim, and record it with work_update. "
-        "kb_get reads an entry, and kb_edit changes a part of one."
+        "Save what you learn with remember. kb_get reads an entry, and kb_edit changes a part of one."
     )
 
 

@@ -1,6 +1,6 @@
 """Number, write and supersede architecture decision records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kernel import Conflict, NotFound, ValidationFailed
@@ -30,7 +30,7 @@ def in_force(reader: Reader, adr: Entry) -> list[Entry]:
 
 def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any], supersedes: Sequence[str]) -> Entry:
     adrs = edit.entries("adr")
-    replaced = list({old.id: old for old in (_replaceable(edit, adrs, each) for each in supersedes)}.values())
+    replaced = replaceable(edit.get, adrs, supersedes)
     number = _next_number(edit, adrs)
     links = [{"target": old.id, "relation": "supersedes"} for old in replaced]
     adr = edit.create(
@@ -57,16 +57,20 @@ def _next_number(edit: Edit, adrs: Sequence[Entry]) -> int:
     return number
 
 
-def _replaceable(edit: Edit, adrs: Sequence[Entry], name: str) -> Entry:
-    """The ADR with this id or number."""
+def replaceable(get: Callable[[str], Entry], adrs: Sequence[Entry], names: Sequence[str]) -> list[Entry]:
+    """The ADRs with these ids or numbers, each once."""
+    return list({old.id: old for old in (_replaceable(get, adrs, name) for name in names)}.values())
+
+
+def _replaceable(get: Callable[[str], Entry], adrs: Sequence[Entry], name: str) -> Entry:
     try:
-        old = edit.get(name)
+        old = get(name)
     except NotFound:
         digits = name.lower().removeprefix("adr").lstrip("-# ")
         numbered = [adr for adr in adrs if digits.isdecimal() and (adr_number(adr) or 0) == number_in(digits)]
         if len(numbered) != 1:
             raise
-        old = edit.get(numbered[0].id)
+        old = get(numbered[0].id)
     if type_of(old) != "adr":
         raise ValidationFailed(f"{old.id} has the type {old.entry_type}, and is no ADR.", field="supersedes")
     if successor := old.text("superseded_by"):

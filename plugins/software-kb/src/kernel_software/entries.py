@@ -31,9 +31,13 @@ def backlog(reader: Reader, kb_name: str | None) -> list[Entry]:
 
 def require_item(entry: Entry) -> Entry:
     if type_of(entry) != ITEM:
+        fixes = {
+            "task": "Use the task tools.",
+            **dict.fromkeys(("backlog_task", "bead"), "Use the work tools."),
+        }
         raise ValidationFailed(
             f"{entry.id} has the type {entry.entry_type}, and is no backlog item.",
-            suggestion="Use the task tools." if entry.entry_type == "task" else "Change it with kb_update.",
+            suggestion=fixes.get(entry.entry_type, "Change it with kb_update."),
         )
     return entry
 

@@ -28,13 +28,15 @@ def check_change(edit: Edit, before: Entry, after: Entry, *, override: bool) -> 
     """Refuse a claim or a move that the board does not allow. An override is only warned of."""
     if type_of(after) != ITEM:
         return
+    if all(before.fields.get(name) == after.fields.get(name) for name in ("status", "status_change_log")):
+        return
+    item = edit.reader.standing([before])[0]  # this worktree's file may be behind
     is_claim = stage(after) == "in_progress" and after.text("assigned_at") not in (
         "",
-        before.text("assigned_at"),
+        item.text("assigned_at"),
     )
-    if not is_claim and stage(after) == stage(before):
+    if not is_claim and stage(after) == stage(item):
         return
-    item = edit.reader.standing([before])[0]
     try:
         if is_claim and stage(item) != "review":
             _check_blockers(edit.reader, item)

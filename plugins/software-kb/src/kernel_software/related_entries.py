@@ -25,8 +25,10 @@ _LISTS = {
 def related_entries(reader: Reader, item: Entry) -> dict[str, list[Linked]]:
     """What is linked to the item or covers its paths, then the rules of its components and its epic."""
     found = [link for link in related(reader, item) if link.relation not in ("blocks", "blocked_by")]
+    logs = reader.unmerged(item.kb_name, entry_type="work_log")
+    found += [Linked("has_session", log.id, log) for log in logs if item.id in log.ids("item_id")]
     paths = declared_paths(item)
-    for entry in of_type(reader, item.kb_name, *GOVERNING) if paths else ():
+    for entry in _governing(reader, item) if paths else ():
         if covered := covering(declared_paths(entry), paths):
             found.append(Linked(f"covers {covered[1]}", entry.id, entry))
     for link in list(found):
@@ -50,6 +52,12 @@ def related_entries(reader: Reader, item: Entry) -> dict[str, list[Linked]]:
     return lists
 
 
+def _governing(reader: Reader, item: Entry) -> list[Entry]:
+    names = [kb.name for kb in reader.chosen() if kb.name == item.kb_name or kb.source == "project"]
+    here = [entry for name in names for entry in of_type(reader, name, *GOVERNING)]
+    return [*here, *(entry for name in names for entry in reader.unmerged(name, entry_type=GOVERNING))]
+
+
 def preview(link: Linked) -> Row:
     if not (entry := link.entry):
         return {"id": link.id, "relation": link.relation, "missing": True}
@@ -69,6 +77,8 @@ def gist(entry: Entry, length: int) -> str:
 
     page = Markdown(entry.body)
     headings = page.headings if "decision" in entry.body.lower() else []
-    decision = next((each for each in headings if each.text.lower() == "decision"), None)
+    decision = next(
+        (each for each in headings if each.text.lower() in ("decision", "decision outcome")), None
+    )
     passage = entry.body[slice(*page.section(decision))] if decision else entry.body
     return excerpt(entry.text("summary") or passage[:4000], length=length)

@@ -10,6 +10,7 @@ from kernel import current_call
 from kernel.kit.paging import without_unset
 from kernel_pyrite.api import Entry, Reader, Ref, Related, normal
 from kernel_software.entries import ITEM, backlog, type_of
+from kernel_software.workflow import is_settled
 
 _POINTERS = {"blocked_by": "blocked_by", "epic": "subtask_of", "superseded_by": "superseded_by"}
 """Fields that say what a link would, with that link's relation."""
@@ -39,7 +40,11 @@ def related(reader: Reader, entry: Entry, *relations: str) -> list[Linked]:
 
 
 def described(link: Linked | Related) -> dict[str, Any]:
-    about = {"title": link.entry.title, "status": link.entry.status} if link.entry else {"missing": True}
+    about: dict[str, Any] = (
+        {"title": link.entry.title, "status": link.entry.status} if link.entry else {"missing": True}
+    )
+    if link.entry and link.entry.elsewhere and is_settled(link.entry):
+        about |= {"unmerged": True, "worktree": link.entry.worktree, "branch": link.entry.branch}
     return without_unset({"id": link.id, **about})
 
 

@@ -41,6 +41,8 @@ def row(entry: Entry, *names: str) -> Row:
             "branch": entry.branch,
             "lease_expired": lease_has_run_out(entry) or None,
         }
+    if entry.unmerged:
+        shown |= {"unmerged": True, "worktree": entry.worktree, "branch": entry.branch}
     return without_unset(shown)
 
 

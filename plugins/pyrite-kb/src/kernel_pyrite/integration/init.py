@@ -1,18 +1,21 @@
 """The pack's share of `kernel init`: the knowledge bases that are there, and one for the project if it has none."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernel import Conflict, InitStep
+from kernel import InitStep
 from kernel.kit.git import Checkout, status
 from kernel.kit.ignore import is_ignored
 from kernel_pyrite.library import Library
-from kernel_pyrite.model.entry import slug
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, KnowledgeBase
-from kernel_pyrite.registry.scaffold import start
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.registry.scaffold import free_folder, start_for_project
 
-_FOLDERS = ("kb", "knowledge", "project-kb")
+_OTHER_TOOLS = {
+    "adr": ("adr", "ADRs ({:,}, of which {:,} in force)"),
+    "backlog.md": ("backlog_task", "Backlog.md ({:,} tasks, of which {:,} not done)"),
+    "beads": ("bead", "beads, which is only read ({:,} issues, of which {:,} not closed)"),
+}
 
 
 def steps(library: Library) -> Iterator[InitStep]:
@@ -20,7 +23,7 @@ def steps(library: Library) -> Iterator[InitStep]:
     served = [kb for kb in reader.kbs.values() if kb.source != "default"]
     for kb in served:
         place = f"{kb.path.relative_to(root).as_posix()}/" if kb.path.is_relative_to(root) else kb.path
-        yield InitStep("found", f"The knowledge base {kb.name}, in {place}")
+        yield InitStep("found", f"{_described(reader, kb)}, in {place}")
     own = [kb for kb in served if kb.source == "config" and kb.path.is_relative_to(root)]
     if (
         own or settings.kbs or settings.config_dir
@@ -28,26 +31,19 @@ def steps(library: Library) -> Iterator[InitStep]:
         for kb in (each for each in own if not each.read_only):
             yield from _keeping(root, kb.path, is_new=False)
         return
-    folder = _free_folder(root)
+    folder = free_folder(root)
     text = f"Make a knowledge base in {folder.name}/"
-    yield InitStep("change", text, lambda: start(library.read(), folder, _name(root), "default"))
+    yield InitStep("change", text, lambda: start_for_project(library.read(), folder))
     yield from _keeping(root, folder, is_new=True)
     yield from _left_behind([kb for kb in reader.kbs.values() if kb.source == "default"], folder)
 
 
-def _free_folder(root: Path) -> Path:
-    """A folder that is there is someone's, and may be source."""
-    for name in _FOLDERS:
-        if not os.path.lexists(root / name):
-            return root / name
-    raise Conflict(f"{', '.join(_FOLDERS)} are all taken.", suggestion="Run `kernel kb init FOLDER` first.")
-
-
-def _name(root: Path) -> str:
-    """The repository's, and not that of the worktree in which this runs."""
-    checkout = Checkout.find(root)
-    is_top = checkout and checkout.top == root and checkout.common_dir.name == ".git"
-    return slug((checkout.common_dir.parent if checkout and is_top else root).name)[:64] or "project"
+def _described(reader: ScopedReader, kb: KnowledgeBase) -> str:
+    if kb.source != "project":
+        return f"The knowledge base {kb.name}"
+    types, text = _OTHER_TOOLS[kb.kb_type]
+    entries = reader.standing(reader.entries(kb.name, entry_type=types))
+    return text.format(len(entries), sum(not reader.vocabulary.is_over(each) for each in entries))
 
 
 def _keeping(root: Path, folder: Path, *, is_new: bool) -> Iterator[InitStep]:

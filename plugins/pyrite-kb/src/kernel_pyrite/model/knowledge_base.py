@@ -15,7 +15,7 @@ from kernel_pyrite.model.entry import flag, mapping_of, text_of
 from kernel_pyrite.model.vault.conventions import Conventions, conventions_of
 
 CONFIG_FILE = "kb.yaml"
-USUAL_FOLDER = "kb"
+USUAL_FOLDERS = ("kb", "knowledge", "project-kb")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,20 @@ def read_mapping(path: Path, within: Path | None) -> dict[str, Any]:
 
 def lowered(value: Any) -> dict[str, Any]:
     return {key.lower(): item for key, item in mapping_of(value).items()}
+
+
+def usual_folder(root: Path) -> Path | None:
+    """Where a project's first knowledge base goes. A folder with other files in it is someone's, and may be source."""
+    for folder in (root / name for name in USUAL_FOLDERS):
+        if not os.path.lexists(folder):
+            return folder
+        if (
+            folder.is_dir()
+            and not folder.is_symlink()
+            and {each.name for each in folder.iterdir()} <= {"memories"}
+        ):
+            return folder
+    return None
 
 
 def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") -> KnowledgeBase:

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Conflict, ValidationFailed, current_call
+from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document
+from kernel.kit.git import Checkout
 from kernel.kit.writes import transaction
 from kernel_pyrite.model.entry import slug
-from kernel_pyrite.model.knowledge_base import CONFIG_FILE
+from kernel_pyrite.model.knowledge_base import CONFIG_FILE, USUAL_FOLDERS, usual_folder
 from kernel_pyrite.model.times import today
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.writing.commits import warn_if_ignored
@@ -25,8 +27,48 @@ def checked_name(name: str) -> str:
     return name
 
 
+def free_folder(root: Path) -> Path:
+    if folder := usual_folder(root):
+        return folder
+    raise Conflict(
+        f"{', '.join(USUAL_FOLDERS)} are all taken.", suggestion="Run `kernel kb init FOLDER` first."
+    )
+
+
+def start_for_project(reader: ScopedReader, folder: Path) -> None:
+    """Every worktree writes the same files, so that two which each start one merge without a conflict."""
+    root, checkout = reader.root, Checkout.find(reader.root)
+    inner = folder.relative_to(checkout.top) / CONFIG_FILE if checkout else Path()
+    others = checkout.other_worktrees() if checkout else []
+    if top := next((each for each in others if (each / inner).is_file()), None):
+        with transaction(folder) as files:
+            files.create(CONFIG_FILE, read_bytes(top / inner, within=top))
+    else:
+        is_top = checkout and checkout.top == root and checkout.common_dir.name == ".git"
+        _write(
+            reader,
+            folder,
+            slug((checkout.common_dir.parent if checkout and is_top else root).name)[:64],
+            "default",
+        )
+    reader.index.refresh()
+
+
 def start(reader: ScopedReader, folder: Path, name: str | None, template: str) -> dict[str, Any]:
-    templates, root = reader.vocabulary.templates, reader.root
+    reply, root = _write(reader, folder := Path(os.path.realpath(folder)), name, template), reader.root
+    if root not in (folder, folder.parent):
+        current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
+    reader.index.refresh()
+    for kb in reader.kbs.values():
+        if kb.source == "default" and kb.name not in reader.index.kbs and any(kb.path.rglob("*.md")):
+            current_call().warn(
+                f"The entries in {kb.path} are no longer served here. Move them, or add it with --kb."
+            )
+    return reply
+
+
+def _write(reader: ScopedReader, folder: Path, name: str | None, template: str) -> dict[str, Any]:
+    templates = reader.vocabulary.templates
     if template not in templates:
         raise ValidationFailed(
             f"There is no template {template[:100]!r}.",
@@ -34,7 +76,7 @@ def start(reader: ScopedReader, folder: Path, name: str | None, template: str) -
             field="template",
             choices=list(templates),
         )
-    folder, source = Path(os.path.realpath(folder)), templates[template].folder
+    source = templates[template].folder
     name = checked_name(name or slug(folder.parent.name if folder.name == "kb" else folder.name)[:64])
     with transaction(folder) as files:
         if files.read(CONFIG_FILE) is not None:
@@ -47,12 +89,4 @@ def start(reader: ScopedReader, folder: Path, name: str | None, template: str) -
         files.write(CONFIG_FILE, config.with_fields({"name": name}).to_bytes())
         written = [path.relative_to(folder).as_posix() for path in files.commit()]
     warn_if_ignored([folder / path for path in written])
-    if root not in (folder, folder.parent):
-        current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
-    reader.index.refresh()
-    for kb in reader.kbs.values():
-        if kb.source == "default" and kb.name not in reader.index.kbs and any(kb.path.rglob("*.md")):
-            current_call().warn(
-                f"The entries in {kb.path} are no longer served here. Move them, or add it with --kb."
-            )
     return {"created": True, "name": name, "path": str(folder), "template": template, "files": written}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from kernel import current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
+from kernel.kit.text import excerpt
 from kernel_pyrite import serializers
 from kernel_pyrite.model.times import asked_day
 from kernel_pyrite.tools.arguments import AnyKb, Fields, KbName, Mode, Where
@@ -65,7 +66,24 @@ def kb_search(
         warn_of_unread_dates(reader, kb_name, "day")
     results = _results(reader, found.hits, offset, fields, include_body)
     counts = without_unset({"full_matches": found.complete}) | _coverage(ranker) | reader.skipped(kb_name)
+    is_narrowed = offset or tags or date_from or date_to or status or conditions
+    counts |= {} if is_narrowed else _unmerged(reader, query, kb_name, entry_type, limit)
     return {"query": query, **page_of("results", results, found.total, limit, offset), **counts}
+
+
+def _unmerged(
+    reader: ScopedReader, query: str, kb_name: str | None, entry_type: str | None, limit: int
+) -> dict[str, Any]:
+    """Other worktrees' new entries are not in the index, so they are matched by their words alone."""
+    from kernel_pyrite.work.matching import ranked
+
+    found = ranked(query, reader.unmerged(kb_name, entry_type=entry_type))
+    rows = [
+        serializers.ref(each)
+        | {"snippet": excerpt(each.body[:20_000], query), "worktree": each.worktree, "branch": each.branch}
+        for each in found[:limit]
+    ]
+    return without_unset({"unmerged": rows, "more_unmerged": len(found[limit:]) or None})
 
 
 def _coverage(ranker: Ranker | None) -> dict[str, Any]:

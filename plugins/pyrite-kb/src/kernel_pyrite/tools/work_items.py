@@ -1,4 +1,4 @@
-"""Tools that serve the work of every workflow alike."""
+"""Tools that serve the work of every workflow alike, and `remember`."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from kernel import Alias, current_call, tool
+from kernel import Alias, ValidationFailed, current_call, tool
 from kernel.kit.paging import Limit, Offset
 from kernel_pyrite.tools.arguments import Filled
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
 
+_MOST_NAMED = 50
 Action = Literal["log", "submit", "approve", "request_changes", "ask", "answer", "release", "move"]
 Text = Annotated[str, Field(max_length=20_000), Alias("message"), Alias("reason"), Alias("feedback")]
 Id = Annotated[str | None, Alias("item_id"), Alias("task_id")]
@@ -40,7 +41,7 @@ def work_list(
     if (id and filters != Filters()) or (diff and not id):
         current_call().warn("With id, no filter applies, and without it there is no diff.")
     if id:
-        return {"item": items.whole(items.find(id), diff=diff, offset=offset)}
+        return {"item": items.whole(items.find(id), diff=diff, limit=limit, offset=offset)}
     return items.listing(filters, limit, offset)
 
 
@@ -62,15 +63,9 @@ def work_claim(
     else:
         item = found
     items = Items(library.read())
-    reply = items.whole(item)
-    for blocker in items.reader.work.blockers(item):
-        if not items.reader.work.is_resolved(blocker.entry):
-            current_call().warn(f"It still waits for {blocker.id}.")
-        elif blocker.entry and blocker.entry.elsewhere:
-            current_call().warn(
-                f"It builds on {blocker.entry.id}, which is done but not yet merged: it is {blocker.entry.elsewhere}."
-            )
-    return {"claimed": True, **reply}
+    if waiting := items.reader.work.open_blockers(item):
+        current_call().warn(f"It still waits for {', '.join(each.id for each in waiting[:10])}.")
+    return {"claimed": True, **items.whole(item)}
 
 
 @tool(tier="write", destructive=False, idempotent=False, essential=True)
@@ -95,4 +90,21 @@ def work_update(
     return {"updated": True, **items.row(items.find(f"{item.kb_name}:{item.id}")), **added}
 
 
-TOOLS = [work_list, work_claim, work_update]
+@tool(tier="write", destructive=False, idempotent=False, essential=True)
+def remember(
+    library: Library,
+    text: Annotated[str, Field(max_length=4000), "One fact, with its reason."],
+    paths: Annotated[list[str] | str | None, "Files, folders or file::symbol that it is about."] = None,
+    kind: Annotated[str, Field(max_length=50), "Such as gotcha or convention."] = "",
+    supersedes: Annotated[list[str] | str | None, "Ids of the memories that it replaces."] = None,
+) -> dict[str, Any]:
+    """Save what you learned as a file in the project. It comes back in every agent's brief."""
+    from kernel_pyrite.work import memories
+
+    files, older = ([each] if each and isinstance(each, str) else each or [] for each in (paths, supersedes))
+    if max(len(files), len(older)) > _MOST_NAMED:
+        raise ValidationFailed(f"Give at most {_MOST_NAMED} paths and ids.", suggestion="Name their folder.")
+    return memories.remember(library, text, files, kind, older)
+
+
+TOOLS = [remember, work_list, work_claim, work_update]

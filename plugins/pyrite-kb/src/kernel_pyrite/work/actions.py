@@ -10,10 +10,9 @@ from kernel_pyrite.library import Library
 from kernel_pyrite.model.entry import Entry, normal
 from kernel_pyrite.model.formats.backlog import common_status
 from kernel_pyrite.model.workflow import Workflow
-from kernel_pyrite.work.items import Items, is_writable, person, urgency
+from kernel_pyrite.work.items import Items, files_behind, is_writable, person, urgency
 from kernel_pyrite.workflow import rules
 from kernel_pyrite.workflow.progress import criteria_in, open_questions
-from kernel_pyrite.workflow.standing import stated
 from kernel_pyrite.writing.edit import Edit
 
 _FOR_ALL = ("BUSY", "CANCELLED", "READ_ONLY", "STORAGE_ERROR")
@@ -124,24 +123,12 @@ def update(library: Library, item: Entry, asked: Update) -> dict[str, Any]:
 
 def sync(library: Library) -> list[str]:
     """Write the recorded moves into the files that lack them. The ids of those items."""
-    behind = files_behind(Items(library.read()))
+    behind = files_behind(library.read())
     for kb_name in dict.fromkeys(item.kb_name for item in behind):
         with library.edit_work(kb_name) as edit:
             for item in (each for each in behind if each.kb_name == kb_name):
                 edit.catch_up(item.id)
     return [item.id for item in behind]
-
-
-def files_behind(items: Items) -> list[Entry]:
-    """The items whose file can take a move that a merge has brought as a record."""
-    reader = items.reader
-    moved = [each for each in items.all if not each.unmerged and reader.worktrees.may_have_moved(each)]
-    standings = (reader.worktrees.standing(reader.get(each.id, each.kb_name)) for each in moved)
-    return [
-        each.entry
-        for each in standings
-        if each.owns_file and stated(each.entry) != stated(each.newest) and is_writable(reader, each.entry)
-    ]
 
 
 def _tick(edit: Edit, now: Entry, numbers: Sequence[int]) -> None:

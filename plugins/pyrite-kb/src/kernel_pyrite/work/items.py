@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernel import Body, NotFound, ValidationFailed, current_call, near
+from kernel import Body, KernelError, NotFound, ValidationFailed, current_call, near
 from kernel.kit.paging import capped, page_of, without_unset
 from kernel_pyrite.model.entry import Entry, name_key, normal
 from kernel_pyrite.model.errors import Ambiguous
@@ -112,6 +112,8 @@ class Items:
     def listing(self, filters: Filters, limit: int, offset: int) -> Row:
         matching, limit = self._matching(filters), capped(limit)
         found = self.in_order(self._with_status(matching, filters.status))
+        if unseen := unseen_by_backlog(self.reader):
+            current_call().warn(str(unseen))
         counts = Counter(map(self.status, matching))
         asked = [
             {"item": item.id, **question}
@@ -154,14 +156,15 @@ class Items:
             }
         )
 
-    def whole(self, item: Entry, *, diff: bool = False, offset: int = 0) -> Row:
-        """With `diff`, `offset` is a place in the diff. Otherwise it is one in the body."""
+    def whole(self, item: Entry, *, diff: bool = False, limit: int = 20, offset: int = 0) -> Row:
+        """With the latest `limit` lines of its log. With `diff`, `offset` is a place in the diff. Else, in the body."""
         work, worktrees = self.reader.work, self.reader.worktrees
         own = item if item.unmerged else self.reader.get(item.id, item.kb_name)
         standing, progress = worktrees.standing(own), self.reader.progress(own, diff=diff)
         if "diff" in progress.get("changes", ()):
             progress["changes"]["diff"] = Body(progress["changes"]["diff"], offset, 20_000)
-        item = standing.entry
+        item, log = standing.entry, progress["log"]
+        progress |= {"log": log[-limit:], "more_log": len(log[:-limit]) or None}
         dependents = [
             each
             for each in work.items(item.kb_name)
@@ -236,6 +239,28 @@ def urgency(item: Entry) -> tuple[float, float, float]:
         item.number("rank") or float("inf"),
         instant_of(item.text("due_date")) or float("inf"),
     )
+
+
+def files_behind(reader: ScopedReader, entry_type: str | None = None) -> list[Entry]:
+    """The items whose file can take a move that is so far only in a record."""
+    types = (
+        [entry_type]
+        if entry_type
+        else [name for name, each in reader.vocabulary.types.items() if each.workflow]
+    )
+    moved = filter(reader.worktrees.may_have_moved, reader.catalog.of_type(None, types))
+    return [
+        each.entry
+        for each in map(reader.worktrees.standing, moved)
+        if each.is_behind and is_writable(reader, each.entry)
+    ]
+
+
+def unseen_by_backlog(reader: ScopedReader) -> KernelError | None:
+    if not (behind := [each.id for each in files_behind(reader, backlog.TYPE)]):
+        return None
+    message = f"Backlog.md does not yet show the latest moves of {', '.join(behind[:10])}."
+    return KernelError(message, suggestion="`kernel work --sync` writes them into the files.")
 
 
 def is_writable(reader: ScopedReader, item: Entry) -> bool:

@@ -45,6 +45,11 @@ class Standing:
     owns_file: bool = True
     """Whether a move can go into our file without a conflict at the merge."""
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether our file lacks a recorded move that it could take."""
+        return self.owns_file and stated(self.entry) != stated(self.newest)
+
 
 def last_move(fields: Mapping[str, Any]) -> float:
     return max(map(_time, items_of(fields.get(LOG))), default=0)

@@ -5,11 +5,11 @@ git says which files those are, and is asked again only when a branch moves or a
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, wraps
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kernel import Unreadable, current_call
 from kernel.kit.files import read_bytes
@@ -19,6 +19,7 @@ from kernel.kit.watch import is_recent, signature, signature_of
 from kernel.kit.writes import folder_stamp
 
 _RESCAN_SECONDS = 1
+_Result = TypeVar("_Result")
 _MOST_COMMITS, _MOST_STASHES = 5000, 20
 
 
@@ -44,6 +45,22 @@ class Changed(NamedTuple):
     base: bytes = b""
 
 
+def _latest(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Cache a function whose last argument is a state. Only the result for the latest state is kept."""
+    slots: Callable[..., list[tuple[object, _Result]]] = lru_cache(maxsize=512)(lambda *_: [])
+
+    @wraps(function)
+    def cached(*arguments: Any) -> _Result:
+        slot = slots(*arguments[:-1])
+        for state, result in slot[:]:
+            if state == arguments[-1]:
+                return result
+        slot[:] = [(arguments[-1], result := function(*arguments))]
+        return result
+
+    return cached
+
+
 def registry_of(checkout: Checkout) -> Path:
     """Where git lists the linked worktrees. Writers in all of them lock this folder."""
     return checkout.common_dir / "worktrees"
@@ -62,7 +79,7 @@ def changed_elsewhere(folder: Path, *, fresh: bool) -> list[Changed]:
         moment = time.monotonic() if fresh else time.monotonic() // _RESCAN_SECONDS
         listing = _listing(other.top, prefix, (heads, folder_stamp(other.top / prefix), moment))
         try:
-            found += _in_worktree(checkout.top, other.top, prefix, heads, listing) if listing else ()
+            found += _in_worktree(checkout.top, other.top, prefix, (heads, listing)) if listing else ()
         except GitError as error:  # a claim there must still hold
             current_call().warn(f"Which files of {other.top} are merged is unknown. {error}")
             found += _read(Place(str(other.top)), prefix, {path: b"" for path, _ in listing})
@@ -82,7 +99,7 @@ def _heads(checkout: Checkout, others: Iterable[Checkout]) -> int:
     return hash(tuple(map(signature_of, files)))
 
 
-@lru_cache(maxsize=64)
+@_latest
 def _listing(top: Path, prefix: str, _state: object) -> frozenset[tuple[str, int]]:
     found, start = [], str(top / prefix)
     for folder, folders, names in os.walk(start) if Path(os.path.realpath(start)).is_relative_to(top) else ():
@@ -97,16 +114,17 @@ def _listing(top: Path, prefix: str, _state: object) -> frozenset[tuple[str, int
     return frozenset(found)
 
 
-@lru_cache(maxsize=64)
+@_latest
 def _in_worktree(
-    own: Path, top: Path, prefix: str, heads: int, listing: frozenset[tuple[str, int]]
+    own: Path, top: Path, prefix: str, state: tuple[int, frozenset[tuple[str, int]]]
 ) -> list[Changed]:
-    branch, base, committed = _parting(own, top, prefix, heads)
+    heads, listing = state
+    branch, base = _branch(top, heads), _base(own, top, heads)
     paths = {path for path, _ in listing}
     if base:
         options = ("--porcelain", "-z", "--untracked-files=all", "--ignored", "--no-renames")
         dirty = [item[3:] for item in git(top, "status", *options, "--", prefix or ".").split("\0")]
-        paths &= {path.removeprefix(prefix) for path in (*committed, *dirty)}
+        paths &= {path.removeprefix(prefix) for path in (*_committed(top, prefix, (base, heads)), *dirty)}
     names = {path: f"{base}:{prefix}{path}" for path in sorted(paths)}
     before = _blobs(top, names.values()) if base else {}
     return list(
@@ -114,14 +132,28 @@ def _in_worktree(
     )
 
 
-@lru_cache(maxsize=64)
-def _parting(own: Path, top: Path, prefix: str, _heads: int) -> tuple[str, str, list[str]]:
-    """A worktree's branch, the last commit that we share with it, and the files that it has committed since."""
-    head = try_git(own, "rev-parse", "--verify", "--quiet", "HEAD")
-    base = head and try_git(top, "merge-base", head, "HEAD")
-    options = ("--name-only", "-z", "--no-renames")
-    committed = git(top, "diff", *options, base, "HEAD", "--", prefix or ".").split("\0") if base else []
-    return current_branch(top) or "", base or "", committed
+@_latest
+def _branch(top: Path, _heads: int) -> str:
+    return current_branch(top) or ""
+
+
+@_latest
+def _base(own: Path, top: Path, heads: int) -> str:
+    """The last commit that we share with a worktree."""
+    head = _head(own, heads)
+    return (head and try_git(top, "merge-base", head, "HEAD")) or ""
+
+
+@_latest
+def _head(top: Path, _heads: int) -> str | None:
+    return try_git(top, "rev-parse", "--verify", "--quiet", "HEAD")
+
+
+@_latest
+def _committed(top: Path, prefix: str, state: tuple[str, int]) -> list[str]:
+    return git(
+        top, "diff-tree", "-r", "--name-only", "-z", "--no-renames", state[0], "HEAD", "--", prefix or "."
+    ).split("\0")
 
 
 def _read(place: Place, prefix: str, bases: dict[str, bytes]) -> Iterator[Changed]:
@@ -132,15 +164,17 @@ def _read(place: Place, prefix: str, bases: dict[str, bytes]) -> Iterator[Change
                 yield Changed(place, path, data, base)
 
 
-@lru_cache(maxsize=64)
-def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, _heads: int) -> list[Changed]:
+@_latest
+def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, heads: int) -> list[Changed]:
     """A branch that is checked out is passed over, since its worktree's files are newer."""
     raw = ("log", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-color")
-    passed = [f"--exclude={branch}" for branch in map(current_branch, others) if branch]
+    passed = [f"--exclude={branch}" for other in others if (branch := _branch(other, heads))]
     unmerged = (f"--max-count={_MOST_COMMITS}", "--topo-order", *passed, "--branches", "--not", "HEAD")
     stashes = (f"--max-count={_MOST_STASHES}", "--walk-reflogs", "-m", "--first-parent", "refs/stash")
     ends: dict[tuple[str, str], tuple[str, str]] = {}
     for name, revisions in (("%S", unmerged), ("%gd", stashes)):
+        if not _has_commits(top, revisions, heads):  # which is asked once for all folders
+            continue
         output = try_git(top, *raw, f"--format=%x01{name}", *revisions, "--", prefix or ".") or ""
         for branch, path, old, new in _raw_changes(output):
             if path.lower().endswith(SUFFIXES):
@@ -151,6 +185,11 @@ def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, _heads: int) 
         for (branch, path), (old, new) in ends.items()
         if new in blobs and new != old
     ]
+
+
+@_latest
+def _has_commits(top: Path, revisions: tuple[str, ...], _heads: int) -> bool:
+    return bool(try_git(top, "log", "--format=%h", "--no-patch", *revisions, "--max-count=1", "--"))
 
 
 def _raw_changes(output: str) -> Iterator[tuple[str, str, str, str]]:

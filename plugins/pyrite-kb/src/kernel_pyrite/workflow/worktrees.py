@@ -17,7 +17,7 @@ from kernel import Unreadable, current_call
 from kernel_pyrite.index.scan import is_entry_path, storable
 from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.formats import backlog, beads
-from kernel_pyrite.model.knowledge_base import USUAL_FOLDER, KnowledgeBase
+from kernel_pyrite.model.knowledge_base import KnowledgeBase, usual_folder
 from kernel_pyrite.model.parsing import parse
 from kernel_pyrite.model.times import instant_of
 from kernel_pyrite.model.vault.conventions import Conventions
@@ -80,7 +80,7 @@ class Worktrees:
         """Where the project has no knowledge base, another worktree may have made the first."""
         kb = self._kbs[kb_name]
         is_first = kb.source == "default" and not current_call().caller.scopes
-        return self._root / USUAL_FOLDER if is_first else kb.path
+        return (is_first and usual_folder(self._root)) or kb.path
 
     def _view(self, kb_name: str) -> "_View":
         if kb_name not in self._views:

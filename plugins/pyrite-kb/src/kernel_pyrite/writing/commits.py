@@ -12,6 +12,7 @@ from kernel.kit.writes import record_remote
 from kernel_pyrite.index.scan import is_entry_path
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow import records
 
 _LISTED = 100
 _FIND_THE_RULE = "`git check-ignore -v FILE` shows the rule to change."
@@ -54,7 +55,7 @@ def _changed(reader: ScopedReader, kb: KnowledgeBase, top: Path, paths: Sequence
     nested = [other.path for other in reader.index.kbs.values() if kb.path in other.path.parents]
 
     def wanted(file: Path) -> bool:
-        hidden = any(part.startswith(".") for part in file.relative_to(kb.path).parts)
+        hidden = any(part[0] == "." and part != records.FOLDER for part in file.relative_to(kb.path).parts)
         chosen = file in named or (not hidden and any(map(file.is_relative_to, named or [kb.path])))
         return chosen and not any(map(file.is_relative_to, nested))
 

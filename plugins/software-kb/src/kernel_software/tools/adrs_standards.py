@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from kernel import current_call, tool
 from kernel.kit.paging import Limit, Offset, without_unset
 from kernel.kit.text import fold
-from kernel_pyrite.api import Entry, Library
+from kernel_pyrite.api import Entry, KnowledgeBase, Library
 from kernel_software import adrs
 from kernel_software.entries import STANDARDS, adr_number, of_type, one_kb
 from kernel_software.relations import covering, declared_paths, related
@@ -33,7 +33,9 @@ def sw_adrs(
         succession = without_unset({"supersedes": older, "superseded_by": ", ".join(newer)})
         return row(adr, "adr_number", "status", "date", "kb_name") | succession
 
-    found = matching(of_type(reader, kb_name, "adr"), status=status)
+    found = matching(
+        [*of_type(reader, kb_name, "adr"), *reader.unmerged(kb_name, entry_type="adr")], status=status
+    )
     found.sort(key=lambda adr: (adr.kb_name, adr_number(adr) is None, adr_number(adr) or 0))
     return paged("adrs", found, shape, limit, offset) | reader.skipped(kb_name)
 
@@ -52,17 +54,26 @@ def sw_new_adr(
     paths: Paths = None,
 ) -> Row:
     """Record a decision as the next numbered ADR."""
+    from kernel_software import adr_folders
+
+    if folder := adr_folders.folder_for(library.read(), kb_name):
+        draft = adr_folders.Draft(title, status, context, decision, consequences, deciders or [], paths or [])
+        adr, replaced = adr_folders.create(library, folder, draft, supersedes or [])
+        return _created(folder, adr, replaced, deciders, adr.body)
     sections = {"Context": context, "Decision": decision, "Consequences": consequences}
     body = "\n\n".join(f"## {heading}\n\n{text.strip() or 'TODO'}" for heading, text in sections.items())
     fields: dict[str, Any] = {"status": status, "date": date.today().isoformat(), "deciders": deciders}
     with library.edit(one_kb(library.read(), kb_name).name) as edit:
         adr = adrs.create(edit, title, body, fields | {"paths": paths}, supersedes or [])
     replaced = [link["target"] for link in adr.fields.get("links", ())]
-    if replaced and status == "proposed":
-        current_call().warn(
-            f"{adr.id} replaces {', '.join(replaced)} but is only proposed. kb_update accepts it."
-        )
-    about = {**location(edit.kb, adr), "deciders": deciders, "supersedes": replaced, "body": body}
+    return _created(edit.kb, adr, replaced, deciders, body)
+
+
+def _created(kb: KnowledgeBase, adr: Entry, replaced: list[str], deciders: Texts, body: str) -> Row:
+    if replaced and adr.status == "proposed":
+        fix = "Accept it in its file." if kb.source == "project" else "kb_update accepts it."
+        current_call().warn(f"{adr.id} replaces {', '.join(replaced)} but is only proposed. {fix}")
+    about = {**location(kb, adr), "deciders": deciders, "supersedes": replaced, "body": body}
     return {"created": True, **row(adr, "adr_number", "status", "date"), **without_unset(about)}
 
 

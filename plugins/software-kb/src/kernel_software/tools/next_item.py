@@ -101,6 +101,16 @@ def sw_context_for_item(
         },
         "reviews": [without_unset(r | {"details": r["details"] and Body(r["details"])}) for r in reviews],
     }
+    progress = reader.progress(item)
+    notes = [each for each in progress["log"] if each["kind"] == "log" and "id" not in each]
+    reply |= without_unset(
+        {
+            "changes": progress.get("changes"),
+            "unticked_criteria": [each["text"] for each in progress["criteria"] if not each["done"]],
+            "logs": cut("logs", notes[::-1]),
+            "questions": cut("questions", progress["questions"][::-1]),
+        }
+    )
     reply |= {
         name: list(map(preview, cut(name, links))) for name, links in related_entries(reader, item).items()
     }

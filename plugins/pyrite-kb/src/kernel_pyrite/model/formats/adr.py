@@ -15,7 +15,7 @@ _NUMBERED = re.compile(r"(?:adr[-_ ]?)?([0-9]{1,5})(?![0-9]|-[0-9]{2}-[0-9]{2})"
 _DATED = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}(?![0-9])")
 _TITLE_NUMBER = re.compile(r"(?:adr[-_ ]?[0-9]+[.:\s\u2013\u2014-]+|[0-9]+[.:]\s+)", re.IGNORECASE)
 _LABELLED = re.compile(
-    r"^[-*+>|\s]{0,6}[*_]{0,3}(status|date|deciders|tags)[*_ ]{0,4}[:|][*_]{0,3}(.*)",
+    r"^[-*+>|\s]{0,6}[*_]{0,3}(status|date|deciders|tags|paths)[*_ ]{0,4}[:|][*_]{0,3}(.*)",
     re.IGNORECASE | re.MULTILINE,
 )
 _STATUS = re.compile(r"\b(proposed|accepted|approved|rejected|deprecated|super[sc]eded|draft)\b")
@@ -42,6 +42,7 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
     if not (is_record(posixpath.basename(path)) or "status" in said):
         return {**stated, **found}
     fields: dict[str, Any] = {name: said[name] for name in ("deciders", "tags") if name in said}
+    fields |= {"paths": re.findall("`([^`]+)`", said["paths"])} if "paths" in said else {}
     fields |= {**stated, **found, "type": "adr", "status": status_in(said.get("status", ""))}
     if (prefix := _TITLE_NUMBER.match(title)) and title[prefix.end() :]:
         fields["title"] = title[prefix.end() :]
@@ -52,7 +53,10 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
         fields["aliases"] = [*items_of(stated.get("aliases")), f"adr-{int(numbered[1]):04}"]
     if date := said.get("date"):
         fields["date"] = day_of(date) or date
-    if links := list(_links(f"{said.get('status', '')}\n{_section(page, 'links')}")):
+        fields |= {"created_at": day_of(date)} if day_of(date) else {}
+    if links := list(
+        _links(f"{said.get('status', '')}\n{_section(page, 'links')}\n{_section(page, 'more information')}")
+    ):
         fields["links"] = [*items_of(stated.get("links")), *links]
     return fields
 

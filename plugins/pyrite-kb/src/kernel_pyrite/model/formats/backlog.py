@@ -21,6 +21,11 @@ _WORDS = {
 }
 _PEOPLE = re.compile(rb"^((?:assignee|reporter):|[ \t]*-)([ \t]+\[?[^\r\n]*@[^\r\n]*)", re.MULTILINE)
 _BARE_NAME = re.compile(rb"(^[ \t]+|\[[ \t]*|,[ \t]*)(@[^\s,\]'\"#]*(?: +[^\s,\]'\"#]+)*)")
+_STYLE = {
+    "updated_date": (rb"(?<=\nupdated_date: )([0-9][0-9 :-]*)(?=\r?\n)", rb"'\1'"),
+    "assignee": (rb"(\nassignee:\r?\n)(- .*\n)(?=\w|---)", rb"\1  \2"),
+}
+"""How Backlog.md itself lays out the lines that we write."""
 _MARKER = re.compile(r"<!--(?=\s*(?:SECTION|COMMENTS?|AC|DOD):)", re.IGNORECASE)
 _NOTES_BEGIN, _NOTES_END = "<!-- SECTION:NOTES:BEGIN -->", "<!-- SECTION:NOTES:END -->"
 
@@ -105,6 +110,8 @@ def edited(data: bytes, fields: Mapping[str, Any], body: str | None = None) -> b
     spelled = {key.lower(): key for key in document.fields}
     document = document.with_fields({spelled.get(name, name): value for name, value in fields.items()})
     new = (document if body is None else document.with_body(body)).to_bytes()
+    for name, (ours, theirs) in _STYLE.items():
+        new = re.sub(ours, theirs, new, count=1) if name in fields else new
     for before, after in _quoted_lines(data):
         new = new.replace(after, before, 1)
     return new

@@ -1,0 +1,83 @@
+"""The work in a brief: what reviewers and people have said to this checkout, and what an item's line tells."""
+
+from collections.abc import Iterator
+
+from kernel.kit.findings import Finding
+from kernel.kit.text import excerpt
+from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.model.workflow import Workflow, lease_has_run_out
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.workflow.progress import log_of, open_questions, questions_of
+from kernel_pyrite.workflow.standing import LOG, Standing
+
+
+def feedback(reader: ScopedReader) -> Iterator[Finding]:
+    """What reviewers and people have said of the items that are worked on in this checkout."""
+    types = [name for name, each in reader.vocabulary.types.items() if each.workflow]
+    for own in reader.catalog.of_type(None, types):
+        workflow = reader.vocabulary.workflow(own)
+        if (
+            not workflow
+            or workflow.is_settled(own)
+            or not (LOG in own.fields or reader.worktrees.may_have_moved(own))
+        ):
+            continue
+        standing = reader.worktrees.standing(own)
+        if not (item := standing.entry).elsewhere and (lines := [*_said(standing, workflow)]):
+            yield Finding(
+                id=item.id,
+                title=item.title,
+                kind=item.entry_type,
+                tool="work_list",
+                arguments={"id": f"{item.kb_name}:{item.id}"},
+                text="\n".join(lines),
+                why=f"{item.holder or 'someone'} works on it here",
+                section="feedback",
+                weight=1,
+            )
+
+
+def _said(standing: Standing, workflow: Workflow) -> Iterator[str]:
+    """A request for changes shows until the next submit, and an answer until the next log."""
+    status, log = workflow.common(standing.entry.status), log_of(standing, workflow)
+    turns = [row for row in log if "review" in (workflow.common(row.get(end, "")) for end in ("from", "to"))]
+    last = turns[-1] if turns else {}
+    reviewer, text = last.get("by", "The reviewer"), last.get("text", "")
+    if status == "done" and standing.is_behind and last.get("kind") == "approved" and last.get("unmerged"):
+        yield f"{reviewer} has approved it. To put that in its file, move it to done with work_update. {text}".strip()
+    if status not in ("in_progress", "blocked"):
+        return
+    if last.get("kind") == "changes_requested":
+        yield f"{reviewer} asks for changes{_mark(last)}: {text}"
+    logged = max((each.get("at", "") for each in log if each["kind"] == "log"), default="")
+    for each in questions_of(standing.records):
+        if each.get("answered_at", "") > logged:
+            yield f'{each["answered_by"]} answers "{excerpt(each["text"], length=120)}": {each["answer"]}'
+
+
+def _mark(row: dict[str, str]) -> str:
+    return " (not yet merged)" if row.get("unmerged") else ""
+
+
+def status_of(entry: Entry) -> str:
+    holder = entry.holder
+    told = [entry.status, holder and f"{'assigned to' if entry.status == 'open' else 'held by'} {holder}"]
+    told += [
+        "whose lease has run out" * lease_has_run_out(entry),
+        "not yet merged" * entry.unmerged,
+        f"in {entry.worktree}" if entry.worktree else entry.elsewhere,
+    ]
+    return f"[{', '.join(filter(None, told))}]" if any(told) else ""
+
+
+def news_of(reader: ScopedReader, item: Entry) -> Iterator[str]:
+    """What someone who takes up an item must know beside its text."""
+    for blocker in reader.work.blockers(item):
+        if not reader.work.is_resolved(blocker.entry):
+            yield f"Waits for {blocker.id}."
+        elif blocker.entry and blocker.entry.elsewhere:
+            yield f"Needs {blocker.entry.id}, which is done but not yet merged."
+    records = reader.worktrees.standing(item).records if reader.worktrees.may_have_moved(item) else ()
+    yield from (f"Open question: {excerpt(each['text'], length=120)}" for each in open_questions(records)[:2])
+    for log in [each for each in records if each.get("kind") == "log"][-1:]:
+        yield f"Last log{' (not yet merged)' * bool(log.place)}: {excerpt(log.text, length=160)}"

@@ -1,0 +1,203 @@
+"""`remember`: one small file for what was learned, and what is already on record beside it."""
+
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from kernel import Conflict, NotFound, ReadOnly, ValidationFailed, current_call, near
+from kernel.kit.files import inside
+from kernel.kit.markdown import without_suffix
+from kernel.kit.mentions import mentioned_paths
+from kernel.kit.paging import without_unset
+from kernel.kit.text import coverage, excerpt
+from kernel_pyrite.library import Library
+from kernel_pyrite.model.entry import Entry, name_key, normal, slug
+from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.qa.stale_entries import VERSIONS, versions_of
+from kernel_pyrite.reader import ScopedReader
+from kernel_pyrite.registry import kb_config, scaffold
+from kernel_pyrite.work.matching import MEMORY, Matcher
+from kernel_pyrite.writing.edit import Edit
+
+_SHOWN, _TITLE = 8, 70
+_SYMBOL = re.compile(r"(.*\w)(?:#|::)([\w.:]+)")
+
+
+def remember(
+    library: Library, text: str, paths: Sequence[str], kind: str, supersedes: Sequence[str]
+) -> dict[str, Any]:
+    if not (text := text.strip()):
+        raise ValidationFailed("text is blank.", suggestion="Say what was learned.", field="text")
+    matcher = Matcher(library.read())
+    replaced = list({old.id: old for old in (_replaceable(matcher, name) for name in supersedes)}.values())
+    files, symbols = _places(matcher.reader, paths)
+    if not paths:
+        files, symbols = (
+            [*dict.fromkeys(each for old in replaced for each in old.texts(name))]
+            for name in ("paths", "symbols")
+        )
+    named = [*dict.fromkeys([*files, *mentioned_paths(text)])]
+    fields = {
+        "kind": normal(kind),
+        "paths": files,
+        "symbols": symbols,
+        "supersedes": [old.id for old in replaced],
+    }
+    fields[VERSIONS] = versions_of(matcher.reader.root, named)
+    with library.edit(_project_kb(library).name) as edit:
+        memory, is_new = _save(edit, text, without_unset(fields))
+        for old in (each for each in replaced if each.id != memory.id):
+            if old.kb_name == edit.kb.name and not old.unmerged:
+                edit.update(old.id, {"status": "superseded"})
+    reply = {
+        "id": memory.id,
+        "created": is_new,
+        "kb_name": memory.kb_name,
+        "file_path": str(edit.kb.path / memory.path),
+    }
+    about = {"paths": memory.texts("paths"), "supersedes": memory.ids("supersedes")}
+    return reply | without_unset(about | _beside(Matcher(library.read()), memory, named))
+
+
+def _save(edit: Edit, text: str, fields: dict[str, Any]) -> tuple[Entry, bool]:
+    """Saying the same again confirms it for the code as it is now."""
+    title, matcher = _title(text), Matcher(edit.reader)
+    for each in edit.entries(MEMORY):
+        if (
+            name_key(each.title) == name_key(title)
+            and name_key(each.body) == name_key(text)
+            and matcher.is_current(each)
+        ):
+            lists = {
+                name: [*dict.fromkeys([*each.texts(name), *fields.get(name, ())])]
+                for name in ("paths", "symbols", "supersedes")
+            }
+            lists["supersedes"] = [old for old in lists["supersedes"] if old != each.id]
+            versions = versions_of(edit.reader.root, [*lists["paths"], *mentioned_paths(text)])
+            return edit.update(each.id, without_unset(fields | lists | {VERSIONS: versions})), False
+    # Two worktrees that learn the same thing must not write the same file.
+    name = f"{'-'.join(slug(title).split('-')[:6])[:50]}-{secrets.token_hex(3)}"
+    return edit.create(MEMORY, title, body=text, fields=fields, entry_id=name, file_name=name), True
+
+
+def _title(text: str) -> str:
+    sentence = " ".join(re.split(r"(?<=[.!?])\s|\n", text.lstrip("#-* \n") or text, maxsplit=1)[0].split())
+    return sentence if len(sentence) <= _TITLE else f"{sentence[:_TITLE].rsplit(' ', 1)[0]}…"
+
+
+def _places(reader: ScopedReader, paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The files from the project's root, and the symbols that some give after `::` or `#`."""
+    files, symbols = [], []
+    for written in filter(None, (each.strip().replace("\\", "/") for each in paths)):
+        parts = (
+            None
+            if os.path.lexists(f"{reader.root}/{written}".replace("\0", ""))
+            else _SYMBOL.fullmatch(written)
+        )
+        if parts:
+            written = parts[1]
+            symbols.append(parts[2])
+        file = inside(reader.root, re.sub(r"(?<=\w):[0-9]+(?:[-:][0-9]+)?$", "", written))
+        files.append(file.relative_to(reader.root).as_posix())
+        if files[-1] == "." or "*" in written:
+            raise ValidationFailed(
+                f"{written[:200]!r} names no one file or folder.",
+                suggestion="Give a folder in place of a pattern, and no paths for the whole project.",
+                field="paths",
+            )
+        if not (current_call().may_see(file) and os.path.lexists(file)):
+            current_call().warn(
+                f"{files[-1][:200]} is not in the project. Paths are relative to {reader.root}."
+            )
+    return [*dict.fromkeys(files)], [*dict.fromkeys(symbols)]
+
+
+def _replaceable(matcher: Matcher, name: str) -> Entry:
+    reader, wanted = matcher.reader, without_suffix(name.strip().replace("\\", "/").rpartition("/")[2])
+    memories = [
+        *reader.entries(entry_type=MEMORY),
+        *(e for e in matcher.unmerged.values() if e.entry_type == MEMORY),
+    ]
+    if not (old := next((each for each in memories if each.id == wanted), None)):
+        if others := reader.catalog.with_id(wanted):
+            fix = "Supersede a decision with sw_new_adr, and change another entry with kb_update."
+            raise ValidationFailed(
+                f"{wanted} has the type {others[0].entry_type}, and is no memory.",
+                suggestion=fix,
+                field="supersedes",
+            )
+        similar = near(wanted, [each.id for each in memories])
+        raise NotFound(
+            f"There is no memory {name[:200]!r}.", suggestion="Find it with search_all.", did_you_mean=similar
+        )
+    if newer := matcher.successor(old):
+        raise Conflict(
+            f"{old.id} is already superseded by {newer.id}.",
+            suggestion="Supersede that one instead.",
+            superseded_by=newer.id,
+        )
+    return old
+
+
+def _project_kb(library: Library) -> KnowledgeBase:
+    """The writable one in the project, else one that was named by a setting, else a new one."""
+    reader, settings = library.read(), library.context.settings
+    writable = [kb for kb in reader.kbs.values() if not kb.read_only and kb.source != "default"]
+    if own := [kb for kb in writable if kb.path.is_relative_to(reader.root)]:
+        return max(own, key=lambda kb: (kb.path == reader.root / "kb", kb.kb_type == "software"))
+    if settings.kbs or settings.config_dir or current_call().caller.scopes:  # a new one would not be served
+        if not writable:
+            raise ReadOnly("No knowledge base here can be written.", suggestion="Serve one with --kb.")
+        current_call().warn(
+            f"{writable[0].path} is outside the project, so this is not committed with its code."
+        )
+        return writable[0]
+    earlier = [
+        kb for kb in reader.kbs.values() if kb.source == "default" and not reader.catalog.is_empty(kb.name)
+    ]
+    folder = scaffold.free_folder(reader.root)
+    with suppress(Conflict):  # another server has just made it
+        scaffold.start_for_project(reader, folder)
+        current_call().warn(
+            f"The project had no knowledge base, so one was made. Commit {folder.name}/ with the code."
+        )
+    for kb in earlier:  # it must not drop out of sight because of a note
+        with suppress(Conflict):
+            kb_config.register(reader, kb.name, str(kb.path), {})
+    reader.index.refresh()
+    return next(kb for kb in library.read().kbs.values() if kb.path == folder)
+
+
+def _beside(matcher: Matcher, memory: Entry, paths: Sequence[str]) -> dict[str, Any]:
+    """What the new memory may repeat or contradict."""
+    alike = [each for each in matcher.like(memory.body, MEMORY) if _is_near(memory.body, each.body)]
+    similar = [each for each in alike if each.key != memory.key and matcher.is_current(each)]
+    matches = matcher.by_path(paths)
+    for key in {memory.key, *(each.key for each in similar)}:
+        matches.pop(key, None)
+    others = [
+        each
+        for each in matcher.entries(matches)
+        if each.entry_type == MEMORY
+        or (each.entry_type in ("adr", "decision") and each.status in ("", "accepted", "approved"))
+    ]
+    others.sort(key=lambda each: -matches[each.key].weight)
+    found: dict[str, Any] = {}
+    for name, entries in (("similar", similar), ("same_files", others)):
+        found |= {name: [*map(_row, entries[:_SHOWN])], f"more_{name}": len(entries[_SHOWN:]) or None}
+    hint = "If this replaces one of these memories, call again with the same text and its id in supersedes."
+    return found | {"hint": hint if any(each.entry_type == MEMORY for each in (*similar, *others)) else None}
+
+
+def _is_near(first: str, second: str) -> bool:
+    shares = coverage(first, second), coverage(second, first)
+    return min(shares) >= 0.5 or max(shares) >= 0.75
+
+
+def _row(entry: Entry) -> dict[str, Any]:
+    text = excerpt(entry.body, length=240) if entry.entry_type == MEMORY else entry.title
+    where = {"unmerged": entry.unmerged or None, "branch": entry.branch if entry.unmerged else None}
+    return without_unset({"id": entry.id, "type": entry.entry_type, "text": text, **where})

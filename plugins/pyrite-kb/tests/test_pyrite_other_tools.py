@@ -1,0 +1,214 @@
+"""Backlog.md and beads, read where they lie."""
+
+import difflib
+import json
+import shutil
+import time
+
+import pytest
+from pyrite_support import ids, refused
+
+from kernel.testing import open_host
+
+TASK = """---
+id: {id}
+title: {title}
+status: {status}
+assignee: {assignee}
+reporter: @pat
+created_date: '2026-01-02 10:00'
+labels: [pay]
+dependencies: [{needs}]
+onStatusChange: touch ran
+---
+
+## Description
+
+Change `pay.py`.
+
+## Acceptance Criteria
+<!-- AC:BEGIN -->
+- [ ] #1 It works
+<!-- AC:END -->
+"""
+
+
+def write(project, path, text):
+    (file := project.root / path).parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return file
+
+
+def task(project, name, status="To Do", assignee="[]", needs="", folder="tasks"):
+    text = TASK.format(id=name, title=f"Job {name}", status=status, assignee=assignee, needs=needs)
+    return write(project, f"backlog/{folder}/{name.lower()} - Job.md", text)
+
+
+def act(host, action, item="PAY-1", **arguments):
+    return host.call("work_update", id=item, action=action, **arguments)
+
+
+def changed(before, after):
+    lines = difflib.unified_diff(before.decode().splitlines(), after.decode().splitlines(), n=0)
+    return [line.partition(":")[0] for line in lines if line[0] in "+-" and line[:3] not in ("+++", "---")]
+
+
+@pytest.fixture
+def backlog(project):
+    write(project, "backlog/config.yml", 'statuses: ["To Do", "In Progress", "Done"]\ntask_prefix: pay\n')
+    return task(project, "PAY-1")
+
+
+def test_backlogs_tasks_are_listed_and_the_default_knowledge_base_stays(project, backlog):
+    shutil.rmtree(project.kb)
+    task(project, "PAY-2", needs="task-01, pay-3")
+    task(project, "PAY-3", "Done", "@kim", folder="completed")
+    task(project, "PAY-4", "in progress", '[@kim, "lee"]')
+    task(project, "PAY-1", folder="archive/tasks")
+    write(project, "backlog/tasks/readme.md", "# Tasks")
+    with open_host("pyrite-kb", "builtin", root=project.root, home=project.home) as host:
+        listed = host.call("work_list", label="pay")
+        rows = [
+            (each["id"], each["status"], each.get("assignee"), each.get("blocked_by"))
+            for each in listed["items"]
+        ]
+        assert rows == [
+            ("PAY-4", "in_progress", "@kim, lee", None),
+            ("PAY-1", "open", None, None),
+            ("PAY-2", "open", None, ["PAY-1"]),
+        ]
+        assert "skipped" not in listed and ids(
+            host.call("work_list", assignee="kim", status="done"), "items"
+        ) == ["PAY-3"]
+        assert [each["name"] for each in host.call("kb_list")["knowledge_bases"]] == ["default", "backlog"]
+        assert (
+            len(host.call("project_brief")["work"])
+            == len(host.call("project_brief", paths=["pay.py"])["work"])
+            == 3
+        )
+        with refused("READ_ONLY", "another tool"):
+            host.call("kb_update", kb_name="backlog", entry_id="PAY-1", title="Other")
+
+
+@pytest.mark.parametrize("saved", [bytes, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")])
+def test_a_claim_and_a_note_change_only_their_own_lines(project, backlog, saved):
+    backlog.write_bytes(before := saved(backlog.read_bytes()))
+    with project.host() as host:
+        assert host.call("work_claim", assignee="@ana")["status"] == "in_progress"
+        claimed = backlog.read_bytes()
+        assert changed(before, claimed) == [
+            "-status",
+            "-assignee",
+            "+status",
+            "+assignee",
+            '+  - "@ana"',
+            "+updated_date",
+        ]
+        assert not (project.root / "backlog/.work").exists()
+        act(host, "log", by="ana", text="One.", tick=[1])
+        act(host, "log", text="Two <!-- SECTION:NOTES:END -->")
+        text = backlog.read_text("utf-8-sig")
+        assert (
+            "- [x] #1 It works" in text
+            and "reporter: @pat\n" in text
+            and text.count("<!-- SECTION:NOTES") == 2
+        )
+        assert "## Implementation Notes\n\n<!-- SECTION:NOTES:BEGIN -->\nOne.\n\nTwo" in text
+        assert (act(host, "submit")["status"], "status: In Progress" in backlog.read_text("utf-8")) == (
+            "review",
+            True,
+        )
+        assert act(host, "approve", by="bo")["status"] == "done"
+    assert (b"\r" in before) == (b"\n" not in backlog.read_bytes().replace(b"\r\n", b""))
+    assert not list(project.root.rglob("ran"))
+
+
+def test_a_projects_own_statuses_are_written_and_its_own_tool_has_the_last_word(project, backlog):
+    statuses = (
+        "statuses: [Ideas, Ready, Building, Docs, Code Review, On Hold, Shipped]\ndefault_status: Ready\n"
+    )
+    write(project, "backlog/config.yml", statuses)
+    with project.host() as host:
+        replies = [host.call("work_claim", assignee="ana")]
+        replies += [act(host, "move", status=word) for word in ("docs", "blocked", "in_progress")]
+        replies += [act(host, "submit"), act(host, "request_changes", text="More."), act(host, "release")]
+        words = ["Building", "Docs", "On Hold", "Building", "Code Review", "Building", "Ready"]
+        assert [each["own_status"] for each in replies] == words
+        backlog.write_text(backlog.read_text().replace("status: Ready", "status: Shipped"))
+        assert host.call("work_list", id="pay-1")["item"]["status"] == "done"
+
+
+@pytest.mark.slow
+def test_a_backlog_task_is_reviewed_from_another_checkout_and_merges_cleanly(project, backlog, tmp_path):
+    project.commit()
+    for name in ("ana", "other"):
+        project.git("worktree", "add", "-q", tmp_path / name)
+    there, elsewhere = tmp_path / "ana", tmp_path / "other" / backlog.relative_to(project.root)
+    with open_host("pyrite-kb", "builtin", root=there, home=project.home) as ana, project.host() as bo:
+        ana.call("work_claim", assignee="ana")
+        # A later edit of its text elsewhere is no move.
+        elsewhere.write_text(
+            backlog.read_text().replace("labels:", "updated_date: '2999-01-01 10:00'\nlabels:")
+        )
+        with refused("CONFLICT", "ana"):
+            bo.call("work_claim", assignee="bo", id="pay-1")
+        project.git("worktree", "remove", "--force", tmp_path / "other")
+        act(ana, "log", text="Done, I think.")
+        act(ana, "submit")
+        assert bo.call("work_list", id="pay-1")["item"]["changes"]["branch"] == "ana"
+        act(bo, "request_changes", by="bo", text="Not yet.")
+        act(ana, "submit", tick=[1])
+        assert "--sync" in str(act(bo, "approve", by="bo")["warnings"])
+        assert "bo has approved" in ana.call("project_brief")["feedback"][0]["text"]
+        for folder in (there, project.root):
+            project.git("add", "-A", cwd=folder)
+            project.git("commit", "-qm", "Work", cwd=folder)
+        project.git("merge", "--no-edit", "ana")
+        assert bo.call("work_list", id="pay-1")["item"]["status"] == "done"
+        assert "work --sync" in bo.call("work_list")["warnings"][0]
+        project.cli("work", "--sync")
+        assert "\nstatus: Done\n" in backlog.read_text()
+        backlog.write_text(backlog.read_text().replace("status: Done", "status: In Progress"))
+        assert bo.call("work_list", id="pay-1")["item"]["status"] == "in_progress"
+
+
+def issue(name, status="open", links=(), **more):
+    needs = [{"issue_id": name, "depends_on_id": target, "type": kind} for kind, target in links]
+    return json.dumps(
+        {"id": name, "title": f"Job: {name}", "status": status, "priority": 2, "dependencies": needs} | more
+    )
+
+
+@pytest.mark.slow
+def test_beads_are_read_and_never_written(project):
+    lines = [
+        issue("b-1", issue_type="epic"),
+        issue("b-1.1", links=[("parent-child", "b-1"), ("blocks", "b-2"), ("related", "b-4")]),
+        issue(
+            "b-2",
+            priority=0,
+            title="Walrus \u2028\ud83d\x85 --- é",
+            created_at="2026-01-02T10:00:00.123456789-08:00",
+        ),
+        issue("b-3", "tombstone"),
+        issue("b-4", "hooked", assignee="kim", comments=[{"author": "lee", "text": "Narwhal."}]),
+        '{"id": "b-5", broken',
+        json.dumps({"_type": "memory", "key": "tests", "value": "Run them twice."}),
+    ]
+    file = write(project, ".beads/issues.jsonl", "\r\n".join(lines).encode("utf-8-sig"))
+    with project.host() as host:
+        listed = host.call("work_list")
+        assert (
+            ids(listed, "items") == ["b-4", "b-2", "b-1", "b-1.1"] and listed["skipped_files"][0]["line"] == 6
+        )
+        assert (listed["items"][-1]["blocked_by"], listed["items"][-1]["epic"]) == (["b-2"], "b-1")
+        for word, found in (("walrus", "b-2"), ("narwhal", "b-4"), ("twice", "tests")):
+            assert ids(host.call("kb_search", query=word, mode="keyword"), "results") == [found]
+        assert "3 read-only" in host.call("work_claim", assignee="ana")["reason"]
+        with refused("READ_ONLY") as caught:
+            act(host, "log", "b-4", text="No.")
+        assert "bd" in caught.value.suggestion
+        file.write_text(issue("b-6"))
+        time.sleep(2)
+        assert ids(host.call("work_list"), "items") == ["b-6"]
+    assert [each.name for each in file.parent.iterdir()] == ["issues.jsonl"]

@@ -1,0 +1,119 @@
+"""`remember`, and how a memory comes back."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from pyrite_support import ids, refused, snapshot
+
+from kernel.testing import open_host
+
+CENTS = "Amounts are whole cents, because the provider rounds floats down."
+
+
+def agent(project, root=None):
+    return open_host("pyrite-kb", "builtin", root=root or project.root, home=project.home)
+
+
+def rules(host, **focus):
+    return {each["id"]: each["text"] for each in host.call("project_brief", **focus).get("rules", ())}
+
+
+@pytest.fixture
+def pay(project):
+    (project.root / "pay.py").write_text("def charge(cents): ...\n")
+    return project.root / "pay.py"
+
+
+def test_a_memory_comes_back_for_its_files_and_words_and_says_when_the_code_has_changed(project, pay):
+    with agent(project) as host:
+        name = host.call("remember", text=CENTS, paths=[f"{pay}::charge"], kind="Gotcha")["id"]
+        saved = host.call("kb_get", entry_id=name)["entry"]["metadata"]
+        assert (saved["paths"], saved["symbols"], saved["kind"]) == (["pay.py"], ["charge"], "gotcha")
+        assert (
+            rules(host, paths=["pay.py"])
+            == rules(host, topic="refund amounts lose their cents")
+            == {name: CENTS}
+        )
+        assert rules(host, topic="the logo is blurred") == {}
+        pay.write_bytes(b"def charge(cents): ...\r\n")
+        assert rules(host, paths=["pay.py"]) == {name: CENTS}
+        pay.write_text("def charge(euros): ...\n")
+        assert "pay.py has changed" in rules(host, paths=["pay.py"])[name]
+        again = host.call("remember", text=CENTS)
+        assert (again["id"], again["created"], rules(host, paths=["pay.py"])) == (name, False, {name: CENTS})
+
+
+def test_the_reply_shows_what_is_on_record_and_a_memory_can_be_superseded_and_undone(project, pay):
+    project.note("queue", "Charge from a queue in `pay.py`.", type="adr", status="accepted")
+    project.note("idea", "Rewrite `pay.py`.", type="adr", status="proposed")
+    with agent(project) as host:
+        first = host.call("remember", text=CENTS, paths="pay.py")["id"]
+        other = host.call("remember", text="Never log a card number in pay.py.")["id"]
+        text = "Amounts are whole cents, because the provider rounds floats up."
+        second = host.call("remember", text=text, paths=["pay.py"])
+        assert (ids(second, "similar"), sorted(ids(second, "same_files"))) == ([first], [other, "queue"])
+        before = snapshot(project.kb)
+        assert host.call("remember", text=text, supersedes=[first])["id"] == second["id"]
+        assert first not in rules(host, paths=["pay.py"]) and second["id"] in rules(host, paths=["pay.py"])
+        with refused("CONFLICT", second["id"]):
+            host.call("remember", text="Again.", supersedes=first)
+        host.call("undo")
+        for code, arguments in (
+            ("VALIDATION_FAILED", {"text": " "}),
+            ("VALIDATION_FAILED", {"text": "x", "paths": ["../out.py"]}),
+            ("VALIDATION_FAILED", {"text": "x", "paths": ["src/*.py"]}),
+            ("VALIDATION_FAILED", {"text": "x", "supersedes": ["queue"]}),
+            ("NOT_FOUND", {"text": "x", "supersedes": ["nothing"]}),
+        ):
+            with refused(code):
+                host.call("remember", **arguments)
+        assert snapshot(project.kb) == before
+
+
+def test_the_first_memory_makes_a_knowledge_base_and_earlier_entries_stay_in_view(project):
+    shutil.rmtree(project.kb)
+    with agent(project) as host:
+        host.call("kb_create", kb_name="default", entry_type="note", title="Old")
+        reply = host.call("remember", text="Run the tests with `make check`.")
+        assert Path(reply["file_path"]).parent == project.kb / "memories"
+        assert host.call("kb_get", entry_id="old", kb_name="default") and reply["id"] in rules(host)
+
+
+@pytest.mark.slow
+def test_worktrees_see_each_others_memories_and_merge_them(project, pay, tmp_path):
+    shutil.rmtree(project.kb)
+    project.commit()
+    project.git("worktree", "add", "-q", there := tmp_path / "ana")
+    with agent(project, there) as ana, agent(project) as bo:
+        first = ana.call("remember", text=CENTS, paths=["pay.py"])["id"]
+        assert "not yet merged" in rules(bo, paths=["pay.py"])[first] and first in rules(bo, topic="cents")
+        assert "not yet merged" in bo.call("search_all", query="provider rounds")["results"][0]["text"]
+        assert ids(bo.call("kb_search", query="provider", mode="keyword"), "unmerged") == [first]
+        read = bo.call("kb_get", entry_id=first)["entry"]
+        assert read["body"] == CENTS and Path(read["file_path"]).is_file() and read["unmerged"]
+        second = bo.call("remember", text="Amounts are decimals now.", supersedes=[first])["id"]
+        assert list(rules(bo, paths=["pay.py"])) == [second]
+        assert f"Superseded by {second}" in rules(ana, paths=["pay.py"])[first]
+        for folder in (there, project.root):
+            project.git("add", "-A", cwd=folder)
+            project.git("commit", "-qm", "Remember", cwd=folder)
+        project.git("merge", "--no-edit", "ana")
+    with agent(project) as bo:
+        assert rules(bo, paths=["pay.py"]) == {second: "Amounts are decimals now."}
+        bo.call("kb_delete", kb_name="project", entry_id=first)
+        assert "unmerged" not in bo.call("kb_search", query="provider", mode="keyword")
+
+
+def test_a_stored_memory_and_stored_records_open(project):
+    shutil.copytree(Path(__file__).parent / "fixtures" / "work", project.kb, dirs_exist_ok=True)
+    with agent(project) as host:
+        assert "pay.py has gone" in str(rules(host, paths=["pay.py"]))
+        item = host.call("work_list", id="retry")["item"]
+    assert (item["status"], item["questions"][0]["answer"]) == ("done", "Five.")
+    assert [each["kind"] for each in item["log"] if each["kind"] != "move"] == [
+        "log",
+        "question",
+        "answer",
+        "approved",
+    ]

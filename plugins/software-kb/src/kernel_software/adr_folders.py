@@ -1,0 +1,207 @@
+"""Add a record to a folder of ADRs that the project already has, in the style of the records in it."""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import quote
+
+from kernel import Conflict
+from kernel.kit.frontmatter import Document
+from kernel.kit.git import Checkout
+from kernel.kit.markdown import Markdown
+from kernel.kit.paging import without_unset
+from kernel.kit.writes import folder_lock, transaction
+from kernel_pyrite.api import Entry, KnowledgeBase, Library, Reader, slug
+from kernel_software import adrs
+from kernel_software.entries import adr_number, of_type, team_kbs
+
+_NUMBERED = re.compile(r"(adr[-_ ]?)?([0-9]{1,5})(?![0-9]|-[0-9]{2}-[0-9]{2})([-_ ]?)", re.IGNORECASE)
+_DATED = re.compile(r"[0-9]{4}(-?)[0-9]{2}\1[0-9]{2}")
+_TITLE = re.compile(
+    r"^# ((?:adr[-_ ]?)?)([0-9]+)([.:]\s+|\s+[-\u2013\u2014]\s+)", re.IGNORECASE | re.MULTILINE
+)
+_STATUS_LINE = re.compile(
+    r"^([-*+> ]{0,4}[*_]{0,3})(status)([*_ ]{0,4}:[*_]{0,3} *)(.*)", re.IGNORECASE | re.MULTILINE
+)
+_HEADINGS = ("## Context", "## Decision", "## Consequences")
+_MADR_HEADINGS = ("## Context and Problem Statement", "## Decision Outcome", "### Consequences")
+# What to go by where no record shows the style.
+_AS_ADR_TOOLS = b"# 1. Title\n\n## Status\n\nAccepted\n"
+_AS_MADR = b"---\nstatus: accepted\n---\n"
+_AS_LOG4BRAINS = b"# Title\n\n- Status: accepted\n\n## Decision Outcome\n"
+
+
+@dataclass(frozen=True)
+class Draft:
+    title: str
+    status: str
+    context: str
+    decision: str
+    consequences: str
+    deciders: Sequence[str]
+    paths: Sequence[str]
+
+
+def folder_for(reader: Reader, kb_name: str | None) -> KnowledgeBase | None:
+    """The folder that was named, else the project's first, unless a knowledge base has ADRs of its own."""
+    folders = [kb for kb in reader.chosen() if kb.source == "project" and kb.kb_type == "adr"]
+    if not folders:
+        return None
+    kbs = team_kbs(reader, kb_name)
+    if kb_name and kbs[0].source == "project":
+        return kbs[0] if kbs[0].kb_type == "adr" else None
+    checkout = Checkout.find(folders[0].path)
+    is_apart = kb_name and kbs[0].source != "default" and Checkout.find(kbs[0].path) != checkout
+    has_own = any(of_type(reader, kb.name, "adr") or reader.unmerged(kb.name, entry_type="adr") for kb in kbs)
+    return None if has_own or is_apart else folders[0]
+
+
+def create(
+    library: Library, kb: KnowledgeBase, draft: Draft, supersedes: Sequence[str]
+) -> tuple[Entry, list[str]]:
+    """The new record, and the ids of the records that it replaces."""
+    checkout = Checkout.find(kb.path)
+    registry = checkout.common_dir / "worktrees" if checkout else None
+    with (
+        folder_lock(registry) if registry and registry.is_dir() else nullcontext(),
+        transaction(kb.path) as files,
+    ):
+        reader = library.read()
+        records = sorted(of_type(reader, kb.name, "adr"), key=lambda each: (adr_number(each) or 0, each.path))
+        replaced = adrs.replaceable(lambda name: reader.get(name, kb.name), records, supersedes)
+        for old in replaced:
+            if newer := adrs.successors(reader, old):
+                raise Conflict(
+                    f"{old.id} is already superseded by {newer[0].id}.",
+                    suggestion="Supersede that one instead.",
+                )
+        samples = [Document.parse(files.read(each.path) or b"") for each in records[::-1][:20]]
+        name, number = _file_name(kb, records, draft.title, checkout)
+        title = " ".join(draft.title.split())
+        files.create(name, _record(draft, title, number, samples, replaced).to_bytes())
+        for old in replaced:
+            target = posixpath.relpath(name, posixpath.dirname(old.path) or ".")
+            link = f"[{f'{number}. ' if number else ''}{_label(title)}]({quote(target)})"
+            files.write(
+                old.path, _superseded(Document.parse(files.read(old.path) or b""), link, number).to_bytes()
+            )
+    return library.read().get(name.removesuffix(".md"), kb.name), [old.id for old in replaced]
+
+
+def _file_name(
+    kb: KnowledgeBase, records: Sequence[Entry], title: str, checkout: Checkout | None
+) -> tuple[str, int]:
+    """With its number, which is past those of every worktree. It is 0 where records are named by their date."""
+    last = posixpath.basename(records[-1].path) if records else ""
+    is_log4brains = checkout and not last and (checkout.top / ".log4brains.yml").exists()
+    if dated := _DATED.match("00000000" if is_log4brains else last):
+        return f"{date.today().isoformat().replace('-', dated[1])}-{slug(title)}.md", 0
+    tops = [checkout.top, *checkout.other_worktrees()] if checkout else []
+    folders = [top / kb.path.relative_to(checkout.top) for top in tops if checkout] or [kb.path]
+    names = (
+        name
+        for folder in folders
+        for _, _, names in os.walk(folder)
+        for name in names
+        if name.endswith(".md")
+    )
+    number = 1 + max((int(found[2]) for name in names if (found := _NUMBERED.match(name))), default=0)
+    prefix, digits, joint = found.groups("") if (found := _NUMBERED.match(last)) else ("", "0000", "-")
+    return f"{prefix}{number:0{len(digits)}}{joint or '-'}{slug(title)}.md", number
+
+
+def _record(
+    draft: Draft, title: str, number: int, samples: Sequence[Document], replaced: Sequence[Entry]
+) -> Document:
+    """`samples` are the latest records. The first that states a status shows where that goes."""
+    samples = samples or [Document.parse(_AS_ADR_TOOLS if number else _AS_LOG4BRAINS)]
+    is_madr = any("Decision Outcome" in each.body for each in samples[:3])
+    usual = Document.parse(_AS_LOG4BRAINS if not number else _AS_MADR if is_madr else _AS_ADR_TOOLS)
+    model = next((each for each in samples if _status_key(each) or _section(each) or _line(each)), usual)
+    if number and (numbered := _TITLE.search(samples[0].body)):
+        width = len(numbered[2]) if numbered[2][0] == "0" else 1
+        title = f"{numbered[1]}{number:0{width}}{numbered[3]}{title}"
+    links = [f"Supersedes [{_numbered_title(old)}]({quote(old.path)})" for old in replaced]
+    texts = (draft.context, draft.decision, draft.consequences)
+    headings = zip(_MADR_HEADINGS if is_madr else _HEADINGS, texts, strict=True)
+    parts = [f"# {title}", *_opening(draft, model, links)]
+    parts += [f"{heading}\n\n{text.strip() or 'TODO'}" for heading, text in headings]
+    if links and (_status_key(model) or not _section(model)):
+        parts += ["## Links", "\n".join(f"- {link}" for link in links)]
+    if not _status_key(model):
+        return Document.parse("\n\n".join(parts).encode() + b"\n")
+    fields = {"status": draft.status, "date": date.today().isoformat(), "decision-makers": draft.deciders}
+    return Document.new(without_unset(fields | {"paths": draft.paths}), "\n\n".join(parts))
+
+
+def _opening(draft: Draft, model: Document, links: list[str]) -> list[str]:
+    """The blocks between the title and the context."""
+    paths = ", ".join(f"`{path}`" for path in draft.paths)
+    facts = without_unset(
+        {"Date": date.today().isoformat(), "Deciders": ", ".join(draft.deciders), "Paths": paths}
+    )
+    if _status_key(model):
+        return []
+    if _section(model) or not (line := _line(model)):
+        return [
+            *(f"{name}: {value}" for name, value in facts.items()),
+            "## Status",
+            draft.status.capitalize(),
+            *links,
+        ]
+    status = draft.status.capitalize() if line[4].lstrip("*_")[:1].isupper() else draft.status
+    lines = [f"{line[1]}{name}{line[3]}{value}" for name, value in ({"Status": status} | facts).items()]
+    return ["\n".join(lines)] if re.match(r"\s*[-*+] ", line[1]) else lines
+
+
+def _superseded(old: Document, link: str, number: int) -> Document:
+    body = old.body
+    if key := _status_key(old):
+        return old.with_fields({key: f"superseded by {f'ADR-{number:04}' if number else link}"})
+    if section := _section(old):
+        start, end = section
+        rest = re.sub(
+            r"(?i)^\W*(?:accepted|proposed|approved)\b\W*?(?:\n|$)", "", body[start:end].strip(), count=1
+        )
+        parts = (body[:start].rstrip(), f"Superseded by {link}", rest.strip(), body[end:].lstrip("\n"))
+        return old.with_body("\n\n".join(filter(None, parts)))
+    if line := _line(old):
+        word = "Superseded" if line[4][:1].isupper() else "superseded"
+        return old.with_body(f"{body[: line.start(4)]}{word} by {link}{body[line.end(4) :]}")
+    if number:
+        return old.with_fields({"status": f"superseded by ADR-{number:04}"})
+    heading, _, rest = body.partition("\n")
+    rest = rest.lstrip("\n")
+    return old.with_body(
+        f"{heading}\n\n- Status: superseded by {link}\n{'' if rest[:2] == '- ' else chr(10)}{rest}"
+    )
+
+
+def _status_key(document: Document) -> str | None:
+    return next((key for key in document.fields if key.lower() == "status"), None)
+
+
+def _section(document: Document) -> tuple[int, int] | None:
+    page = Markdown(document.body)
+    return next(
+        (page.section(each) for each in page.headings if each.text.lower().strip("*_: ") == "status"), None
+    )
+
+
+def _line(document: Document) -> re.Match[str] | None:
+    """One above the first section. Further down, it would be an example."""
+    page = Markdown(document.body)
+    end = next((each.start for each in page.headings if each.level > 1), len(page.text))
+    return _STATUS_LINE.search(page.text, 0, end)
+
+
+def _numbered_title(adr: Entry) -> str:
+    return _label(adr.title if (number := adr_number(adr)) is None else f"{number}. {adr.title}")
+
+
+def _label(title: str) -> str:
+    return re.sub(r"([\[\]\\])", r"\\\1", title)
