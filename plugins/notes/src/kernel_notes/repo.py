@@ -40,9 +40,9 @@ if TYPE_CHECKING:
     from kernel_notes.analysis.generate import Outcome
     from kernel_notes.analysis.live import LiveNotes
     from kernel_notes.analysis.repository import Analysis
+    from kernel_notes.index.cache import Progress
     from kernel_notes.index.note_search import Index
     from kernel_notes.index.project import ProjectIndex
-    from kernel_notes.index.refresh import Progress
     from kernel_notes.index.settled import Settled
 
 WAIT_SECONDS = 45

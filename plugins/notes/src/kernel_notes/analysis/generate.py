@@ -15,7 +15,7 @@ from kernel.kit.watch import signature, signature_of
 from kernel.kit.writes import folder_lock
 from kernel_notes.analysis.compose import Subject, compose
 from kernel_notes.analysis.repository import Analysis
-from kernel_notes.index.refresh import Progress
+from kernel_notes.index.cache import Progress
 from kernel_notes.index.settled import CachedNote
 from kernel_notes.source.config import DEFAULT_OUTPUT
 from kernel_notes.source.graph import Graph

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from kernel import Busy
 from kernel.kit.caches import Damaged
 from kernel.kit.files import storage_errors
 from kernel.kit.fulltext import Document, Fields, FullText, prepare
@@ -29,6 +30,7 @@ DECLARED = ";"
 """Follows a name in `defines` where the file has only its prototype."""
 _OLD_TEXTS, _OLD_TEXTS_A_PATH = 2000, 3
 """How many texts are kept that no checkout has now, so that a switch back to their branch finds them."""
+Progress = Callable[[float, float | None, str | None], None]
 _T = TypeVar("_T")
 _TABLES = """
 CREATE TABLE IF NOT EXISTS generation (name TEXT);
@@ -84,8 +86,25 @@ def commit_key(name: str) -> int:
     return int(name[:15], 16)
 
 
+@contextmanager
+def locked(folder: Path, progress: Progress) -> Iterator[None]:
+    """Wait for another server's batch, reporting so."""
+    if not folder.is_dir():
+        raise Damaged(f"The project index in {folder} was removed.", suggestion="Call again.")
+    with ExitStack() as stack:
+        for waited in range(3000):
+            try:
+                stack.enter_context(folder_lock(folder, 0.2))
+                break
+            except Busy:
+                progress(waited, None, "Another server is indexing")
+        else:
+            raise Busy("Another server has held the project index for ten minutes.", suggestion="Stop it.")
+        yield
+
+
 class Cache:
-    """Raises `Damaged`. Hold the lock of `folder` to write.
+    """Raises `Damaged`. Hold the lock of `folder` to write texts and files, and of `commits_folder` to write commits.
 
     A text or a commit enters the full-text indexes before the tables and leaves them after, so that a killed
     server leaves nothing listed that cannot be found. A key that is there twice, or is not listed, does no harm.
@@ -105,6 +124,7 @@ class Cache:
             return False
         self._generation = name = name or self._create()
         self.files, self.parts, self.commits = self._indexes(name)
+        self.commits_folder = self.folder / name / "commits"
         return True
 
     def discard(self) -> None:
@@ -183,6 +203,8 @@ class Cache:
         )
         self.commits.replace([], documents, 1)
         with self._database.transaction() as connection:
+            if connection.execute("SELECT name FROM generation").fetchone() != (self._generation,):
+                raise self._damaged()  # another server has begun anew, without these commits
             rows = ((each.hash, to_json(each)) for each in commits)
             connection.executemany("INSERT OR REPLACE INTO commits VALUES (?, ?)", rows)
 

@@ -1,22 +1,24 @@
 """Bring the project index up to the files and to HEAD, reading only what it has not seen."""
 
+import contextvars
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 
-from kernel import Busy
+from kernel import current_call
 from kernel.kit.caches import cache_folder
-from kernel.kit.git import Checkout, Commit, GitError, git
+from kernel.kit.git import Checkout, GitError, git
 from kernel.kit.watch import signature_of
-from kernel.kit.writes import folder_lock
-from kernel_notes.index.cache import Cache, File, Text, key_of
+from kernel_notes.index.cache import Cache, File, Progress, Text, key_of, locked
+from kernel_notes.index.commits import Past, head_of, read_past
 from kernel_notes.index.links import Linked
-from kernel_notes.index.view import Listing, Past, View
+from kernel_notes.index.view import Listing, View
 from kernel_notes.source.config import Config
 from kernel_notes.source.extract import read_facts
-from kernel_notes.source.history import MAX_COMMITS, SHORT_HISTORY, hashes_of_head, read_commits
+from kernel_notes.source.history import MAX_COMMITS
 from kernel_notes.source.kinds import is_document, is_media, is_page
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts
@@ -24,11 +26,9 @@ from kernel_notes.source.parts import parts_of, sections
 from kernel_notes.source.rule_files import plain_rule_files
 from kernel_notes.source.tree import MAX_TEXT_BYTES, Tree, is_source, read_source
 
-Progress = Callable[[float, float | None, str | None], None]
 _SCHEMA = 2
 _BATCH_CHARACTERS = 24_000_000
 """Of text, between two saves. It bounds memory, what a kill loses, and how long another server waits."""
-_BATCH_COMMITS = 500
 _MANY_PAGES = 1000
 
 
@@ -47,7 +47,6 @@ class Refresher:
         self._root, self._cache_dir, self._languages, self._progress = root, cache_dir, languages, progress
         self._checkout = Checkout.find(root)
         self._cache: tuple[Sequence[str], Cache] | None = None
-        self._head: list[int | None] = []
         self._tracked: tuple[int | None, frozenset[str]] = None, frozenset()
         self._hidden: frozenset[str] = frozenset()
         self.view: View | None = None
@@ -59,8 +58,10 @@ class Refresher:
         last = self.view
         listing = self._listing(tree, config, last)
         known = {} if reread else last.files if last else cache.files_of(self._root)
-        files = self._files(cache, listing, known, config)
-        past = self._past(cache, last)
+        if last and last.past.head == head_of(self._root):
+            files, past = self._files(cache, listing, known, config), last.past
+        else:
+            files, past = self._with_history(cache, last, lambda: self._files(cache, listing, known, config))
         if last and files is last.files and listing is last.listing:
             facts = last.facts
         else:
@@ -75,6 +76,22 @@ class Refresher:
         self.view = View(tree, self._languages, cache, listing, files, facts, linked, past)
         return self.view
 
+    def _with_history(
+        self, cache: Cache, last: View | None, read_files: Callable[[], dict[str, File]]
+    ) -> tuple[dict[str, File], Past]:
+        """git reads the commits on one core while the files are parsed on another."""
+        files_read = threading.Event()
+
+        def report(done: float, total: float | None, message: str | None) -> None:
+            self._progress(done, total, message) if files_read.is_set() else current_call().sleep(0)
+
+        given = (self._root, cache, last.past if last else None, self.most_commits, report)
+        with ThreadPoolExecutor(1) as pool:
+            past = pool.submit(contextvars.copy_context().run, lambda: read_past(*given))
+            files = read_files()
+            files_read.set()
+            return files, past.result()
+
     def discard(self) -> None:
         self.view = None
         if self._cache:
@@ -85,7 +102,13 @@ class Refresher:
             self._cache[1].close()
 
     def _open(self, config: Config) -> Cache:
-        if self._cache is None or self._cache[0] != config.call_texts or not self._cache[1].folder.is_dir():
+        # A folder may become a repository while it is served.
+        if (
+            self._cache is None
+            or self._checkout != Checkout.find(self._root)
+            or self._cache[0] != config.call_texts
+            or not self._cache[1].folder.is_dir()
+        ):
             self.close()
             self._checkout = checkout = Checkout.find(self._root)
             below = self._root.relative_to(checkout.top) if checkout else ""
@@ -156,7 +179,7 @@ class Refresher:
         files = {path: file for path, file in known.items() if path not in gone}
         pending = changed[::-1]
         while pending or gone:
-            with self._locked(cache):
+            with locked(cache.folder, self._progress):
                 read: dict[str, File] = {}
                 count, texts = len(pending), self._new_texts(cache, pending, len(changed), read, config)
                 if first := next(texts, None):
@@ -209,55 +232,3 @@ class Refresher:
         known = {last.files[path].key: facts for path, facts in last.facts.items()} if last else {0: Facts()}
         known |= cache.facts({files[path].key for path in listing.roles} - known.keys() - {0})
         return {path: known.get(files[path].key) or Facts() for path in listing.roles}
-
-    def _past(self, cache: Cache, last: View | None) -> Past:
-        checkout = self._checkout = self._checkout or Checkout.find(self._root)
-        head = [signature_of(path) for path in checkout.head_files()] if checkout else []
-        if last and head == self._head:
-            return last.past
-        boundary = checkout.boundary() if checkout else frozenset()
-        try:
-            commits = self._commits(cache, boundary, last.past.commits if last else [])
-            warnings = [SHORT_HISTORY] * bool(boundary)
-        except GitError as error:
-            if error.retryable:  # notes without their history must not replace those that have it
-                raise
-            commits, warnings = [], [f"There is no history. {error.message}"]
-        warnings += [f"Only the newest {len(commits):,} commits were read."] * (
-            len(commits) == self.most_commits
-        )
-        past = last.past if last and commits == last.past.commits else Past(commits)
-        past.warnings, self._head = tuple(warnings), head
-        return past
-
-    def _commits(self, cache: Cache, boundary: frozenset[str], held: list[Commit]) -> list[Commit]:
-        hashes = hashes_of_head(self._root, self.most_commits)
-        # A commit at a shallow clone's boundary is read without its parents and files, which a fetch may bring.
-        known = {each.hash: each for each in held if each.parents or each.changes}
-        known |= {each.hash: each for each in cache.read_commits([n for n in hashes if n not in known])}
-        missing, new = [name for name in hashes if name not in known], list[Commit]()
-        for start in range(0, len(missing), _BATCH_COMMITS):
-            self._progress(start, len(missing), "Indexing commits")
-            new += read_commits(self._root, missing[start : start + _BATCH_COMMITS])
-        if whole := [each for each in new if each.hash not in boundary]:
-            with self._locked(cache):
-                stored = {each.hash for each in cache.read_commits([each.hash for each in whole])}
-                fresh = [each for each in whole if each.hash not in stored]
-                cache.add_commits(fresh, with_empty=not self._checkout or self._checkout.top == self._root)
-        known |= {each.hash: each for each in new}
-        return [known[name] for name in hashes if name in known]
-
-    @contextmanager
-    def _locked(self, cache: Cache) -> Iterator[None]:
-        with ExitStack() as stack:
-            for waited in range(3000):
-                try:
-                    stack.enter_context(folder_lock(cache.folder, 0.2))
-                    break
-                except Busy:
-                    self._progress(waited, None, "Another server is indexing")
-            else:
-                raise Busy(
-                    "Another server has held the project index for ten minutes.", suggestion="Stop it."
-                )
-            yield

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from kernel import current_call
 from kernel.kit.fulltext import prepare, stem, tokens
-from kernel_notes.index.cache import Cache, File, commit_key
+from kernel_notes.index.cache import Cache, File
+from kernel_notes.index.commits import Past
 from kernel_notes.index.links import Linked
 from kernel_notes.source.config import Config
 from kernel_notes.source.extract import read_facts
 from kernel_notes.source.graph import Graph
-from kernel_notes.source.history import FileHistory, History
+from kernel_notes.source.history import FileHistory
 from kernel_notes.source.kinds import Kind, kind_of
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts, Language, Symbol
@@ -57,16 +58,6 @@ class Listing:
 @lru_cache(maxsize=50_000)
 def _stems(name: str) -> frozenset[str]:
     return frozenset(map(stem, tokens(prepare(name))))
-
-
-class Past(History):
-    """A history, and why it may not be whole."""
-
-    warnings: tuple[str, ...] = ()
-
-    @cached_property
-    def by_key(self) -> dict[int, int]:
-        return {commit_key(commit.hash): place for place, commit in enumerate(self.commits)}
 
 
 @dataclass(eq=False)
