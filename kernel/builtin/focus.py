@@ -53,6 +53,7 @@ def changed_paths(root: Path) -> Choice:
     paths, basis = [*work, *_committed(root)], "changed on this branch or in the work tree"
     if idle := not any(map(_visible, paths)):
         paths, basis = [*paths, *_logged(root, 1)], "changed in the last commit, since nothing else has"
+    basis = basis if paths else "none: nothing has changed"
     if checkout.boundary():
         basis += " (the history is short: this is a shallow clone)"
     return Choice(_fairly(list(dict.fromkeys(paths))), basis, idle)

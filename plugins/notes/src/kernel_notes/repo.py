@@ -322,7 +322,10 @@ class Repo:
         elif path in select(self.tree(), self.config):
             why, fix = "is not in the notes yet", REGENERATE
         else:
-            why, fix = "is left out of the notes", "Check .gitignore, and exclude in ai-notes.config.ts."
+            why, fix = (
+                "is left out of the notes",
+                "It is in a dot folder, ignored, or excluded in ai-notes.config.ts.",
+            )
         raise NotFound(f"{path} {why}.", suggestion=fix)
 
     def no_such_file(self, path: str, known: list[str]) -> NotFound:
