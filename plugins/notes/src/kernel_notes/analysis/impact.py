@@ -32,6 +32,11 @@ def impact_of(snapshot: Snapshot, paths: list[str], depth: int) -> Impact:
             "criticalityScore": snapshot.entries.get(path, {}).get("criticalityScore", 0),
             "domain": domain_of(path),
             "level": level,
+            **(
+                {"via": min(each for each in graph.imports[path] if levels.get(each) == level - 1)}
+                if level > 1
+                else {}
+            ),
         }
         for path, level in code.items()
         if level <= depth

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kernel_pyrite.index.listing import Order
     from kernel_pyrite.library import Library
     from kernel_pyrite.model.entry import Entry
+    from kernel_pyrite.reader import ScopedReader
 
 _COLUMNS = ("title", "updated_at", "created_at", "entry_type")
 _MOST_ITEMS, _LONGEST_ITEM = 100, 300
@@ -51,8 +52,9 @@ def kb_list_entries(
     if not sort_by.strip():
         raise ValidationFailed("sort_by is blank.", suggestion="Name a field.", field="sort_by")
     has_listed_types = entry_type and any(kb.conventions.is_vault for kb in reader.chosen(kb_name))
+    unmerged = _unmerged(reader, kb_name, entry_type) if not (conditions or count_by or offset) else {}
     if not (conditions or count_by or has_listed_types) and sort_by in _COLUMNS:
-        return wanted.entries(cast("Order", sort_by), descending, entry_type=entry_type)
+        return wanted.entries(cast("Order", sort_by), descending, entry_type=entry_type) | unmerged
     index = FieldIndex(reader.catalog, reader.name_of(kb_name))
     keys = index.matching([*conditions, *equal("type", entry_type)])
     total = index.size(keys)
@@ -63,10 +65,17 @@ def kb_list_entries(
     ordered = index.in_order(keys, sort_by, descending, offset + capped(limit))[offset:]
     found = reader.catalog.entries(ordered, bodies=wanted.has_bodies or open_items)
     if not open_items:
-        return wanted.rows(found, total)
+        return wanted.rows(found, total) | unmerged
     rows = [serializers.row(reader.kbs[entry.kb_name], entry) for entry in found]
     rows = serializers.project(rows, fields or ["title"])
     return wanted.of("entries", [row | _items(entry) for row, entry in zip(rows, found, strict=True)], total)
+
+
+def _unmerged(reader: ScopedReader, kb_name: str | None, entry_type: str | None) -> dict[str, Any]:
+    """The entries of a type that only other worktrees have. The index lacks them, so they are listed apart."""
+    found = reader.unmerged(kb_name, entry_type=entry_type) if entry_type else []
+    refs = [serializers.ref(entry) for entry in found[:_MOST_ITEMS]]
+    return without_unset({"unmerged": refs, "more_unmerged": len(found[_MOST_ITEMS:]) or None})
 
 
 def _items(entry: Entry) -> dict[str, Any]:

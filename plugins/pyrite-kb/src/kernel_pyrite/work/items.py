@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from kernel import Body, KernelError, NotFound, ValidationFailed, current_call, near
@@ -19,6 +20,8 @@ from kernel_pyrite.workflow.progress import open_questions
 Row = dict[str, Any]
 _ORDER = ("review", "in_progress", "open", "blocked", "done")
 _MOST_RELATED = 50
+_EACH = "each"
+"""As a status: all items, with a page of each common status, as a board needs."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,12 @@ class Items:
             for question in self.questions(item)
         ]
         about = {"questions": asked[:_MOST_RELATED], "more_questions": len(asked[_MOST_RELATED:]) or None}
-        rows = [*map(self.row, found[offset : offset + limit])]
+        shown = found[offset : offset + limit]
+        if filters.status == _EACH:
+            shown = [
+                item for _, lane in groupby(found, self.status) for item in [*lane][offset : offset + limit]
+            ]
+        rows = [*map(self.row, shown)]
         head = without_unset(about) | {"counts": {status: counts[status] for status in COMMON}}
         return head | page_of("items", rows, len(found), limit, offset) | self.reader.skipped()
 
@@ -214,6 +222,8 @@ class Items:
         return found
 
     def _with_status(self, items: Sequence[Entry], asked: str | None) -> list[Entry]:
+        if asked == _EACH:
+            return list(items)
         wanted = {normal(each) for each in (asked or "").split(",")} - {""} or set(COMMON) - {"done"}
         words = [word for kb in self.reader.kbs.values() for word, _ in kb.conventions.statuses]
         words += [word for item in self.all for word in (item.status, *self.workflow(item).moves)]
