@@ -16,6 +16,7 @@ SUITES = [
     "quality",
     "brief",
     "team",
+    "pages",
     "replay",
     "indexing",
     "compare_definitions",

@@ -83,7 +83,10 @@ def test_the_read_tier_has_no_control_that_writes(site):
         reader = Reader(address)
         menu = [each["href"] for each in reader.get(address).select(".menu li a")]
         write = reader.get("/ui/history").select_one(".rows a")["href"]
-        for page in map(reader.get, [*menu, write, "/ui/entry?id=payments"]):
+        for page in map(
+            reader.get,
+            [*menu, write, "/ui/entry?id=payments", "/ui/memories", "/ui/item?id=retry-failed-charges"],
+        ):
             assert page.status == 200
             assert not page.select("[method=post], [href^='/ui/new'], [href^='/ui/edit'], [draggable=true]")
         assert reader.post("/ui/new", {"kb": "team", "type": "note", "title": "No"}).status == 403

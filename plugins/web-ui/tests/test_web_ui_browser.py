@@ -1,16 +1,16 @@
 """The main flows in Chromium, and axe's serious rules on every page."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from web_ui_support import OFFLINE, find_chromium
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("web-ui")]
 AXE = Path(sys.prefix) / "node_modules" / "axe-core" / "axe.min.js"
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PAGES = [
+    *("/board", "/item?id=retry-failed-charges", "/new-item", "/decisions", "/memories"),
     *("", "/search?q=charge", "/search?q=charge&scope=entries", "/entries", "/tags", "/timeline", "/new"),
     *(f"/{name}?kb=team&id=payments" for name in ("entry", "graph", "edit", "rename")),
     *("/code", "/source?path=shop/pay.py", "/symbol?name=charge", "/history"),
@@ -23,8 +23,7 @@ def missing(reason):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
+    if not (program := find_chromium()):
         missing("needs Chromium on the path")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
@@ -104,3 +103,42 @@ def test_edit_with_a_preview_while_someone_else_saves(page, site):
     page.get_by_role("button", name="Save", exact=True).click()
     page.locator("#said", has_text="Saved.").wait_for()
     assert path.read_text().endswith("Start\n\nTheirs\n**Mine**, see [[refunds]]\n")
+
+
+def card(page, lane, title):
+    return page.locator(f"#lane-{lane} .card", has_text=title)
+
+
+def test_move_a_card_by_dragging_by_its_menu_and_by_keyboard(page, site):
+    page.goto("/ui/board")
+    card(page, "open", "coupon").drag_to(page.locator("#lane-in_progress"))
+    card(page, "in_progress", "coupon").locator("summary").click()
+    card(page, "in_progress", "coupon").get_by_role("button", name="Review").click()
+    card(page, "review", "coupon").wait_for()
+    page.keyboard.press("5")
+    card(page, "done", "coupon").wait_for()
+    assert site.agent.call("work_list", id="drop-the-old-coupon-table")["item"]["status"] == "done"
+
+
+def test_a_refused_move_says_why_and_asks_for_the_reason(page, site):
+    page.goto("/ui/board")
+    card(page, "open", "currency").get_by_role("link").focus()
+    page.keyboard.press("3")
+    assert "review" in page.locator("#refusal").inner_text() and card(page, "open", "currency").is_visible()
+    card(page, "in_progress", "Round tax").drag_to(page.locator("#lane-open"))
+    page.get_by_label("Reason").fill("Wait for the tax office")
+    page.keyboard.press("Enter")
+    card(page, "open", "Round tax").wait_for()
+    log = site.agent.call("work_list", id="round-tax-per-line-not-per-order")["item"]["log"]
+    assert log[-1]["text"] == "Wait for the tax office" and not page.locator("#refusal").count()
+
+
+def test_answer_a_question_while_the_page_changes_around_it(page, site):
+    page.get_by_label("Your answer").press_sequentially("Half to")
+    site.agent.call("work_update", id="renew-the-gateway-certificate", action="ask", text="Which account?")
+    page.get_by_role("link", name="Which account?").wait_for(timeout=20_000)
+    page.keyboard.type(" even")
+    page.keyboard.press("Control+Enter")
+    page.locator("#said", has_text="Answered.").wait_for()
+    [question] = site.agent.call("work_list", id="round-tax-per-line-not-per-order")["item"]["questions"]
+    assert question["answer"] == "Half to even"

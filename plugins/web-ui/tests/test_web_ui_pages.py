@@ -32,7 +32,9 @@ def test_no_link_is_dead(site):
             target, fragment = urldefrag(each.get("href") or each["src"])
             assert target or page.find(id=fragment), (address, fragment)
             waiting += [target] if target.startswith("/") else []
-    assert {"/ui/source", "/ui/symbol", "/ui/graph", "/ui/write", "/ui/new"} <= {each[0] for each in followed}
+    assert {"/ui/item", "/ui/source", "/ui/symbol", "/ui/graph", "/ui/write", "/ui/new"} <= {
+        each[0] for each in followed
+    }
 
 
 def test_an_entry_has_its_links_image_table_code_outline_and_backlinks(site):
@@ -80,6 +82,11 @@ def test_the_table_filters_and_sorts_on_any_field(site):
     assert [row.get_text(strip=True) for row in page.select("td.lead")] == ["Refunds", "How payments work"]
     assert site.reader.get(page.address + "&where=lte:rating%3D5").words("td.lead") == "Refunds"
     assert site.reader.get("/ui/timeline").words(".year :is(h2, a)").startswith("2025 Refunds 2026 How")
+
+
+@pytest.mark.parametrize("scope", ["", "entries"])
+def test_a_half_typed_word_is_found(site, scope):
+    assert "How payments work" in site.reader.get(f"/ui/search?q=paym&scope={scope}").words("#results a")
 
 
 def test_a_file_shows_its_dependents_tests_symbols_and_decisions(site):
@@ -158,6 +165,15 @@ def test_create_rename_delete_and_undo(site):
     assert site.reader.get("/ui/entry?kb=team&id=claims").words("article") == "Contested charges."
 
 
+@pytest.mark.parametrize("link", ["[[late-fees]]", "[fees](terms/early-fees.md)"])
+def test_the_note_that_a_link_offers_is_found_by_it_under_any_title(site, link):
+    _, address = site.note("offers", f"See {link}.\n")
+    form = site.reader.get(site.reader.get(address).select_one("article a.unwritten")["href"])
+    title = f"Another title, {len(link)}"
+    assert site.reader.send(form, "#editor", {"title": title}).words("#said") == "Created."
+    assert site.reader.get(site.reader.get(address).select_one("article a")["href"]).words("h1") == title
+
+
 def test_a_file_that_cannot_be_read_is_named(site):
     path, _ = site.note("broken", "---\ntitle: [\n---\n")
     wait_for(lambda: "broken.md is left out" in site.reader.get("/ui/entries").words("#warnings"))
@@ -182,3 +198,49 @@ def test_a_file_that_cannot_be_read_is_named(site):
 def test_a_wrong_address_says_why(site, address):
     page = site.reader.get(address)
     assert 400 <= page.status < 500 and page.words("#failure") and "crashed" not in page.words()
+
+
+def test_home_shows_what_needs_a_person_and_who_works_where(site):
+    home = site.reader.get("/ui")
+    assert home.words("#needs .badge") == "question review claim lapsed blocked code moved"
+    assert "agent-2 in retries on retry-charges" in home.words("#working")
+    released = site.reader.send(home, "#needs form:has([value=release])", {"do": "release"})
+    assert "claim lapsed" not in released.words("#needs")
+    assert "no problems" in site.reader.get(home.select_one("#problems a")["href"]).words()
+
+
+def test_the_board_filters_and_creates(site):
+    first_of_each = site.agent.call("work_list", status="each", limit=1)["items"]
+    assert [each["status"] for each in first_of_each] == ["review", "in_progress", "open", "blocked", "done"]
+    assert site.reader.get("/ui/board?label=payments&assignee=agent-2").words("#lanes h2") == (
+        "Open 0 In progress 1 Review 1 Blocked 0 Done 0"
+    )
+    form = site.reader.get("/ui/new-item")
+    assert site.reader.send(form, "#new", {"title": "Gift cards", "kind": "epic"}).words("h1") == "Gift cards"
+    site.reader.send(form, "#new", {"title": "Sell one", "epic": "gift-cards"})
+    assert "Sell one" in site.reader.get("/ui/board?epic=gift-cards").words("#lane-open")
+    site.reader.send(form, "#new", {"title": "Tidy up", "kind": "task", "labels": "a, b"})
+    assert site.reader.get("/ui/board?kind=task&label=b").words(".card > a") == "Tidy up"
+
+
+def test_a_review_shows_commits_and_diff_and_takes_feedback(site):
+    review = site.reader.get("/ui/item?id=retry-failed-charges")
+    assert "Try a charge three times" in review.words("#changes .rows")
+    assert review.words(".diff[open] .path") == "shop/pay.py" and "range(3)" in review.words(".added")
+    assert "what must change" in site.reader.send(review, "#act", {"do": "request_changes"}).words("#refusal")
+    sent_back = site.reader.send(review, "#act", {"do": "request_changes", "text": "Add the wait."})
+    assert "asked for changes" in sent_back.words("#log") and "Add the wait." in sent_back.words("#log")
+    site.agent.call("work_update", id="retry-failed-charges", action="submit", by="agent-2")
+    assert site.reader.send(review, "#act", {"do": "approve"}).words("aside .badge").startswith("done")
+
+
+def test_decisions_and_memories_say_what_supersedes_what(site):
+    assert "Superseded by Three attempts at most" in site.reader.get("/ui/decisions").words(".over")
+    memories = site.reader.get("/ui/memories")
+    assert memories.words(".rows p .badge") == "not merged code moved"
+    still_true = memories.select_one("[name=confirm]")["value"]
+    confirmed = site.reader.send(memories, ".rows form", {"confirm": still_true})
+    assert confirmed.words(".rows p .badge") == "not merged" and not confirmed.select(".over")
+    form = site.reader.get(confirmed.find("a", string="Correct")["href"])
+    corrected = site.reader.send(form, "form.form", {"text": "The total is in euros."})
+    assert "Superseded by The total is in euros." in corrected.words(".over")

@@ -69,3 +69,55 @@ def make_sample(place):
         git(place.root, "add", ".")
         git(place.root, "commit", "-m", "Charge cards at the checkout")
         yield agent
+
+
+ITEMS = [
+    ("Retry failed charges", "feature", "high", "payments"),
+    ("Round tax per line, not per order", "bug", "critical", "tax"),
+    ("Send a receipt by email", "feature", "medium", "email"),
+    ("Keep the cart for a signed-out visitor", "improvement", "medium", "cart"),
+    ("Refund part of an order", "feature", "high", "payments"),
+    ("Show prices in the visitor's currency", "feature", "low", "cart"),
+    ("Drop the old coupon table", "tech_debt", "low", "database"),
+    ("Validate postcodes at the checkout", "improvement", "medium", "checkout"),
+]
+
+
+def add_work(place, agent):
+    """Work in each lane, with a question, a lapsed claim, a review in a worktree and a memory that is outdated."""
+    body = "A declined card ends the checkout at once.\n\n- [x] Try three times\n- [ ] Wait between tries"
+    for title, kind, priority, label in ITEMS:
+        given = {"title": title, "kind": kind, "priority": priority, "tags": [label]}
+        made = agent.call("sw_create_backlog_item", **given, body=body if "Retry" in title else "")
+        agent.call("sw_transition", item_id=made["id"], to_status="accepted")
+    agent.call("task_create", kb_name="team", title="Renew the gateway certificate")
+    agent.call("remember", text="The cart's total is in cents.", paths="shop/cart.py", kind="convention")
+    git(place.root, "add", ".")
+    git(place.root, "commit", "-m", "Plan the work")
+
+    def update(session, item, action, by, text="", **more):
+        session.call("work_update", id=item, action=action, by=by, text=text, **more)
+
+    for item, name, minutes in (
+        ("validate-postcodes-at-the-checkout", "agent-1", None),
+        ("renew-the-gateway-certificate", "agent-1", None),
+        ("send-a-receipt-by-email", "agent-3", 0.001),
+        ("round-tax-per-line-not-per-order", "agent-1", 90),
+    ):
+        agent.call("work_claim", assignee=name, id=item, lease_minutes=minutes)
+    update(agent, "validate-postcodes-at-the-checkout", "submit", "agent-1")
+    update(agent, "validate-postcodes-at-the-checkout", "approve", "reviewer")
+    update(agent, "renew-the-gateway-certificate", "move", "agent-1", "Needs a login.", status="blocked")
+    update(agent, "round-tax-per-line-not-per-order", "ask", "agent-1", "Round half up, or half to even?")
+    worktree = place.base / "retries"
+    git(place.root, "worktree", "add", "-b", "retry-charges", str(worktree))
+    with agent_in(place, worktree) as other:
+        other.call("work_claim", assignee="agent-2", id="retry-failed-charges")
+        retrying = "    for _ in range(3):\n        if paid := card.pay(amount):\n            return paid\n"
+        source = FILES["shop/pay.py"].replace("    return card.pay(amount)\n", retrying)
+        (worktree / "shop" / "pay.py").write_text(source)
+        git(worktree, "commit", "-am", "Try a charge three times")
+        update(other, "retry-failed-charges", "submit", "agent-2", "The wait is left for later.")
+        other.call("work_claim", assignee="agent-2", id="refund-part-of-an-order")
+        other.call("remember", text="The gateway declines a repeat within a second.", paths="shop/pay.py")
+    (place.root / "shop" / "cart.py").write_text(FILES["shop/cart.py"] + "\n\nCURRENCY = 'EUR'\n")

@@ -1,5 +1,6 @@
 """A running `kernel ui`, and a client that reads pages and fills in forms as a browser without scripts would."""
 
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -9,10 +10,16 @@ from urllib.parse import urljoin
 import httpx2
 import pytest
 from bs4 import BeautifulSoup
-from web_ui_sample import make_sample
+from web_ui_sample import add_work, make_sample
 
 from kernel.testing import Session
-from kernel_support import Place
+from kernel_support import Place, wait_for
+
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 
 class Shown(BeautifulSoup):
@@ -83,8 +90,9 @@ class Site:
 def sample_site(folder):
     place = Place(folder)
     with make_sample(place) as agent, running_ui(place, "--no-open", "--port", 0) as address:
+        add_work(place, agent)
         reader = Reader(address)
-        assert reader.get(address).status == 200
+        wait_for(lambda: "agent-2" in reader.get(address).words("#working"))
         yield Site(place, address, reader, agent)
 
 

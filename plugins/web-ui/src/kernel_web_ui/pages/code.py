@@ -61,12 +61,13 @@ def _dependents(visit: Visit, path: str, dependents: list[dict[str, Any]]) -> gr
         return Node(url("source", path=name, repo=_repo(visit)), name, name == path)
 
     direct = [each["relativePath"] for each in dependents if each["level"] == 1][:_IN_A_COLUMN]
-    further = {each["relativePath"] for each in dependents if each["level"] == 2}
-    edges = [(name, path) for name in direct]
-    for name in direct if further else ():
-        importers = visit.session.call("get_impact", file_path=name, depth=1, limit=200, repo=_repo(visit))
-        edges += [(e["relativePath"], name) for e in importers["dependents"] if e["relativePath"] in further]
-    reached = list(dict.fromkeys(start for start, _ in edges if start in further))[:_IN_A_COLUMN]
+    further = [
+        (each["relativePath"], name) for name in direct for each in dependents if each.get("via") == name
+    ]
+    reached, edges = (
+        [name for name, _ in further[:_IN_A_COLUMN]],
+        [*((name, path) for name in direct), *further],
+    )
     columns = [("", [path]), ("Import it", direct), ("Import those", reached)]
     return graphs.lay_out(
         [(heading, [*map(node, names)]) for heading, names in columns],

@@ -4,9 +4,10 @@ import difflib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import PurePath, PurePosixPath
 from typing import Any
 
-from kernel import Conflict, NotConfigured, ValidationFailed
+from kernel import Conflict, KernelError, NotConfigured, ValidationFailed
 from kernel.kit.files import version_of
 from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import links
@@ -53,10 +54,6 @@ def _changes(visit: Visit) -> dict[str, str]:
     """The controls that differ from what the form first showed, which it carries as `was:NAME`."""
     form = visit.form or {}
     return {name: text for name, text in form.items() if form.get(f"was:{name}") not in (None, _digest(text))}
-
-
-def _tags(text: str) -> list[str]:
-    return [tag.strip() for tag in text.split(",") if tag.strip()]
 
 
 def _added(visit: Visit) -> dict[str, str]:
@@ -130,7 +127,7 @@ def _save(visit: Visit) -> Redirect | dict[str, Any]:
         title=changes.get("title"),
         body=changes.get("body"),
         allow_shrink=True,  # the form held the whole body
-        tags=_tags(changes["tags"]) if "tags" in changes else None,
+        tags=links.comma_list(changes["tags"]) if "tags" in changes else None,
         unset=[name for name in typed if name not in fields] or None,
         **_as_arguments(fields | _added(visit)),
     )
@@ -169,17 +166,32 @@ def _create(visit: Visit) -> Redirect | dict[str, Any]:
     if visit.typed("do") == "choose":
         return {}
     typed = {name: text.strip() for name, text in (visit.form or {}).items() if name.startswith(_FIELD)}
-    fields = {name.removeprefix(_FIELD): text for name, text in typed.items() if text}
+    fields: dict[str, Any] = {name.removeprefix(_FIELD): text for name, text in typed.items() if text}
+    linked_as, path = visit.text("title"), PurePosixPath(visit.text("path"))
+    if linked_as and linked_as != visit.typed("title").strip() and not path.name:
+        fields["aliases"] = [linked_as]  # so that the link which led here finds it
     reply = visit.call(
         "kb_create",
         kb_name=visit.typed("kb"),
         entry_type=visit.typed("type"),
         title=visit.typed("title"),
         body=visit.typed("body"),
-        tags=_tags(visit.typed("tags")),
+        tags=links.comma_list(visit.typed("tags")),
         **_as_arguments(fields | _added(visit)),
     )
+    if path.name and not PurePath(reply["file_path"]).as_posix().endswith(f"/{path}"):
+        reply = _moved_to(visit, reply, path)
     return _saved(visit, visit.typed("kb"), reply, "Created.")
+
+
+def _moved_to(visit: Visit, created: Mapping[str, Any], path: PurePosixPath) -> Any:
+    """A link by path finds an entry only in that place."""
+    place = {"new_id": path.stem, "folder": "/".join(path.parts[:-1])}
+    try:
+        return visit.call("kb_rename", entry_id=created["entry_id"], kb_name=visit.typed("kb"), **place)
+    except KernelError as error:
+        visit.warnings.append(f"It could not be put at {path}. {error}")
+        return created
 
 
 def _preview(visit: Visit) -> dict[str, Any]:

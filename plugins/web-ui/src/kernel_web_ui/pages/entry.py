@@ -26,7 +26,16 @@ _NOT_FIELDS = {
         "version",
         "links",
     ),
-    *("outlinks", "backlinks", "backlink_count", "created_at", "updated_at", "code_moved", "worktree"),
+    *(
+        "outlinks",
+        "backlinks",
+        "backlink_count",
+        "created_at",
+        "updated_at",
+        "code_moved",
+        "unmerged",
+        "worktree",
+    ),
     *("body", "body_truncated", "body_length", "body_offset", "body_chunk_size"),
 }
 _DEFAULTS: tuple[tuple[str, Any], ...] = (("importance", 5), ("lifecycle", "active"), ("sources", []))
@@ -52,7 +61,7 @@ def fields_of(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 def _shared(visit: Visit, entry: Mapping[str, Any]) -> dict[str, Any]:
     kbs = links.knowledge_bases(visit)
-    is_writable = entry["kb_name"] in links.writable(visit, kbs)
+    is_writable = entry["kb_name"] in links.writable(visit, kbs) and "unmerged" not in entry
     path = links.path_in(kbs[entry["kb_name"]], entry)
     return {"entry": entry, "title": entry["title"], "kbs": kbs, "writable": is_writable, "path": path}
 

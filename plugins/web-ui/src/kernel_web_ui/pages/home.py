@@ -2,12 +2,69 @@
 
 from typing import Any
 
-from kernel_web_ui.api import Page, Visit
+from kernel import KernelError, ReadOnly
+from kernel_web_ui.api import Page, Redirect, Visit, url
+from kernel_web_ui.pages import decisions, item
 from kernel_web_ui.render.templates import TEMPLATES
+
+_MOST_ITEMS = 1000
 
 
 def _home(visit: Visit) -> dict[str, Any]:
-    return {"writes": visit.call("history", limit=8)["calls"] if visit.can("history") else []}
+    """One pack that is not ready leaves the rest of the page as it is."""
+    shown: dict[str, Any] = {}
+    for tool, part in (("work_list", _work), ("kb_batch_read", _memories), ("history", _writes)):
+        try:
+            shown |= part(visit) if visit.can(tool) else {}
+        except KernelError as error:
+            visit.warnings.append(str(error))
+    return shown
 
 
-PAGES = [Page("", "Home", TEMPLATES / "home.html", _home)]
+def _work(visit: Visit) -> dict[str, Any]:
+    listed = visit.call("work_list", status="review,in_progress,blocked", limit=200)
+    items, page = listed["items"], listed
+    while page["has_more"] and len(items) < _MOST_ITEMS:  # any claim may be one that has lapsed
+        page = visit.call("work_list", status="review,in_progress,blocked", limit=200, offset=len(items))
+        items = [*items, *page["items"]]
+    if page["has_more"]:
+        visit.warnings.append(
+            f"Only the first {len(items):,} items under way are looked at. The board has all."
+        )
+    in_progress = [each for each in items if each["status"] == "in_progress"]
+    return {
+        "work": listed,
+        "titles": {each["id"]: each["title"] for each in items},
+        "reviews": [each for each in items if each["status"] == "review"],
+        "blocked": [each for each in items if each["status"] == "blocked"],
+        "lapsed": [each for each in in_progress if each.get("lease_expired")],
+        "working": [each for each in in_progress if not each.get("lease_expired")],
+    }
+
+
+def _memories(visit: Visit) -> dict[str, Any]:
+    return {"moved": decisions.with_moved_code(visit)}
+
+
+def _writes(visit: Visit) -> dict[str, Any]:
+    return {"writes": visit.call("history", limit=8)["calls"]}
+
+
+def _act(visit: Visit) -> Redirect:
+    return Redirect(url(""), item.update(visit, visit.typed("id")))
+
+
+def _doctor(visit: Visit) -> dict[str, Any]:
+    """The checks read every file, so Home loads them once it is shown."""
+    if visit.caller.scopes:
+        raise ReadOnly("The checks cover the whole server, and your token is limited to a part of it.")
+    problems = [("settings", each) for each in visit.session.problems()]
+    for answer in visit._context.ask("kernel_doctor"):
+        problems += [(answer.pack, each) for each in ([answer.error] if answer.error else answer.value or ())]
+    return {"problems": problems}
+
+
+PAGES = [
+    Page("", "Home", TEMPLATES / "home.html", _home, _act),
+    Page("doctor", "Checks", TEMPLATES / "doctor.html", _doctor, under=""),
+]

@@ -1,14 +1,15 @@
-"""Ask the knowledge base where the links in a text lead, and serve the attachments that they name."""
+"""What pages ask of the knowledge bases: which there are, where a text's links lead, and their attachments."""
 
 import json
 import mimetypes
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from pathlib import PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 from starlette.responses import Response
 
+from kernel.kit.markdown import without_suffix
 from kernel_web_ui.api import Page, Visit, url
 from kernel_web_ui.render import addresses, markdown
 from kernel_web_ui.render.markdown import Target
@@ -25,6 +26,10 @@ def knowledge_bases(visit: Visit) -> dict[str, dict[str, Any]]:
 
 def writable(visit: Visit, kbs: Mapping[str, Mapping[str, Any]]) -> list[str]:
     return [name for name, kb in kbs.items() if not kb.get("read_only") and visit.can("kb_create")]
+
+
+def comma_list(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
 
 
 def path_in(kb: Mapping[str, Any], entry: Mapping[str, Any]) -> str:
@@ -55,7 +60,10 @@ def target_of(ref: Mapping[str, Any], can_create: Sequence[str]) -> Target:
     is_image, is_download = name.lower().endswith(_IMAGES), name.lower().endswith(_DOWNLOADS)
     if not ref.get("resolved", True):
         is_offered = kb in can_create and not (is_image or is_download)
-        return Target(url("new", kb=kb, title=name) if is_offered else "", is_written=False)
+        is_path = name != without_suffix(name)
+        title = PurePosixPath(name).stem if is_path else name
+        offer = url("new", kb=kb, title=title, path=name if is_path else None)
+        return Target(offer if is_offered else "", is_written=False)
     if ref.get("entry_type") not in ("attachment", "canvas", "excluded"):
         return Target(addresses.of_entry(ref), ref.get("title", name))
     if is_image or is_download:

@@ -1,6 +1,8 @@
 """One box over everything, and a plain page for a hit that has none of its own."""
 
 import json
+import re
+from textwrap import dedent
 from typing import Any
 
 from kernel import ValidationFailed
@@ -17,13 +19,18 @@ _SCOPES = {
     "document": ("Documents", "code_search"),
     "commit": ("Commits", "code_search"),
 }
+_PLAIN = re.compile(r"[\w\s-]{0,900}\w\w")
 _Found = tuple[dict[str, Any], list[dict[str, Any]]]
 
 
 def _search(visit: Visit) -> dict[str, Any]:
     scopes = {name: title for name, (title, tool) in _SCOPES.items() if visit.can(tool)}
     scope, query = visit.text("scope") if visit.text("scope") in scopes else "", visit.text("q")
-    shown = {"scopes": scopes, "scope": scope, "title": f"{query} · Search" if query else "Search"}
+    shown: dict[str, Any] = {
+        "scopes": scopes,
+        "scope": scope,
+        "title": f"{query} · Search" if query else "Search",
+    }
     if scope == "entries":
         types = visit.call("kb_list_entries", kb_name=visit.text("kb") or None, count_by="type", limit=200)
         shown |= {"kbs": links.knowledge_bases(visit), "types": types["counts"]}
@@ -34,6 +41,11 @@ def _search(visit: Visit) -> dict[str, Any]:
         listed, hits = find(visit, {"query": query, "limit": 20, "offset": visit.number("offset")})
     except ValidationFailed as error:  # half-typed queries are usual here
         return shown | {"hint": str(error)}
+    if not (listed["has_more"] or listed["offset"]) and scope in ("", "entries") and _PLAIN.fullmatch(query):
+        # The last word may be half typed.
+        wider, more = find(visit, {"query": f"{query}*", "limit": 20, "offset": 0})
+        hits += [hit for hit in more if all(hit["address"] != each["address"] for each in hits)]
+        listed["total"], shown["has_wider"] = None if wider["has_more"] else len(hits), wider["has_more"]
     return shown | {"listed": listed, "hits": hits}
 
 
@@ -61,7 +73,7 @@ def _entries(visit: Visit, asked: dict[str, Any]) -> _Found:
     )
     return listed, [
         hit | {"address": addresses.of_entry(hit), "kind": hit["entry_type"], "place": hit["kb_name"]}
-        for hit in listed["results"]
+        for hit in [*listed["results"], *listed.get("unmerged", ())]
     ]
 
 
@@ -81,7 +93,7 @@ def _code(visit: Visit, asked: dict[str, Any]) -> _Found:
             }
         place = " · ".join(filter(None, [hit.get("symbol"), hit.get("line") and f"line {hit['line']}"]))
         address = url("source", path=hit["path"], repo=repo)
-        return {"address": address, "title": hit["path"], "place": place, "code": hit.get("text")}
+        return {"address": address, "title": hit["path"], "place": place, "code": dedent(hit.get("text", ""))}
 
     return listed, [*map(shown, listed["results"])]
 

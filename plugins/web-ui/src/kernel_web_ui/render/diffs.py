@@ -28,6 +28,7 @@ def files_in(diff: str) -> list[File]:
     """A hunk's header says how long it is, so a removed `-- ` line is never taken for a file's header."""
     files: list[File] = []
     old = new = old_left = new_left = 0
+    has_git_header = False
     for text in diff.removesuffix("\n").split("\n") if diff else ():
         if (old_left > 0 or new_left > 0) and (kind := _KINDS.get(text[:1])):
             in_old, in_new = kind != "added", kind != "removed"
@@ -35,8 +36,9 @@ def files_in(diff: str) -> list[File]:
             old, new, old_left, new_left = old + in_old, new + in_new, old_left - in_old, new_left - in_new
             continue
         starts_file = text.startswith(("diff --git ", "--- "))
-        if not files or (starts_file and files[-1].lines):
+        if not files or (starts_file and not (has_git_header and text[0] == "-")):
             files.append(File())
+        has_git_header = text[0] == "d" if starts_file else has_git_header
         if starts_file or text.startswith("+++ "):
             name = text.rpartition(" b/")[2] if text[0] == "d" else re.sub(r"^.{4}(?:[ab]/)?", "", text)
             files[-1].name = files[-1].name if name == "/dev/null" else name.strip()

@@ -17,7 +17,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from kernel.kit.markdown import Link, Markdown
+from kernel.kit.markdown import SUFFIXES, Link, Markdown
 from kernel.kit.text import printable
 
 _OPTIONS = (
@@ -28,7 +28,10 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_GFM
 )
 _ELSEWHERE = re.compile(r"//|[a-zA-Z][\w+.-]*:")
-_OUR_CLASSES = re.compile(r"(?:hl-\w+|to-\w+|unwritten|footnote-[\w-]+|markdown-alert-\w+)")
+_OUR_CLASSES = re.compile(r"(?:hl-\w+|to-\w+|unwritten|footnote-[\w-]+|callout)")
+_CALLOUT = re.compile(
+    r'<blockquote(?: class="markdown-alert-(\w+)">\n<p>|>\n<p>\[!([\w-]+)\][+-]?(.*?)(?:\n|(?=</p>)))'
+)
 _LONGEST_HIGHLIGHTED = 20_000
 _NO_TARGET = "unwritten:"
 
@@ -80,6 +83,8 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
     made = re.sub(r'(<t[hd]) style="text-align: (\w+)"', r'\1 class="to-\2"', made)
     made = re.sub(r"<img\s[^<>]*>", _image, made)
     made = made.replace(f'<a href="{_NO_TARGET}"', '<a class="unwritten"')
+    made = made.replace(f'<a href="{_NO_TARGET}', '<a class="unwritten" href="')
+    made = _CALLOUT.sub(_callout, made)
     return Rendered(Markup(_cleaner().clean(made)), outline)
 
 
@@ -107,7 +112,10 @@ def _rewritten(text: str, link: Link, target: Target | None) -> tuple[int, int, 
     name, _, section = link.target.partition("#")
     fragment = f"#{anchor_of(section.rpartition('#')[2])}" if section else ""
     if link.kind != "wikilink":
-        return *link.span, target.address + fragment if target and target.is_written else _NO_TARGET
+        if target and target.is_written:
+            return *link.span, target.address + fragment
+        is_note = target and unquote(name).lower().endswith(SUFFIXES)
+        return *link.span, _NO_TARGET + (target.address if target and is_note else "")
     start, end = text.rindex("[[", 0, link.span.start) - link.embedded, text.index("]]", link.span.end)
     label = text[link.span.end : end].partition("|")[2].strip()
     target = target or Target(is_written=not name)
@@ -134,6 +142,11 @@ def _image(found: re.Match[str]) -> str:
         return found[0] if alt else found[0].replace("<img", '<img alt=""', 1)
     label = f"Image: {alt[1]}" if alt and alt[1] else "Image"
     return f'<a href="{source[1] if source else _NO_TARGET}">{label}</a>'
+
+
+def _callout(found: re.Match[str]) -> str:
+    kind, title = found[1] or found[2], (found[3] or "").strip()
+    return f'<blockquote class="callout"><p><strong>{title or kind.capitalize()}</strong></p><p>'
 
 
 def _code_block(found: re.Match[str]) -> str:

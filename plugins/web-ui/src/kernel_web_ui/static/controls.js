@@ -37,17 +37,33 @@ const preview = afterPause(async (form) => {
   if (fresh) patchChildren(document.getElementById("preview"), fresh);
 });
 
+/** A name that is half typed would match nothing. */
+function isWhole({ list, value }) {
+  return !list || !value || [...list.options].some((option) => option.value === value);
+}
+
 document.addEventListener("input", ({ target }) => {
   const form = target.form;
   if (!form) return;
   if (form === search) (isSearchPage ? applyFilters : suggest)(form);
-  else if ("instant" in form.dataset) applyFilters(form);
+  else if ("instant" in form.dataset) isWhole(target) && applyFilters(form);
   else if (form.method === "post" && !("move" in form.dataset)) form.dataset.edited = "";
   if (form.dataset.preview && target.name === "body") preview(form);
   if (target.closest("[data-choose]")) form.requestSubmit(form.querySelector("[value=choose]"));
 });
 
-document.addEventListener("submit", ({ target }) => delete target.dataset.edited);
+/** Why the server would refuse a form before any page could hand its text back. */
+function obstacle(form) {
+  const isTooLarge = new URLSearchParams(new FormData(form)).toString().length > 4 * 1024 * 1024;
+  return isTooLarge ? "It is over 4 MiB, so edit its file." : document.getElementById("offline").textContent;
+}
+
+document.addEventListener("submit", (event) => {
+  const reason = "edited" in event.target.dataset && obstacle(event.target);
+  if (!reason) return void delete event.target.dataset.edited;
+  event.preventDefault();
+  say([`Not sent, and your text is still here. ${reason}`], true);
+});
 
 window.addEventListener("beforeunload", (event) => {
   if (document.querySelector("form[data-guard][data-edited]")) event.preventDefault();

@@ -9,7 +9,7 @@ let latestRequest = 0;
 
 function isInUse(node) {
   const typing = document.activeElement.matches("textarea, input, select") && document.activeElement.form;
-  return node.matches("form[data-edited], #refusal, #clash") || (node === typing && node.method === "post");
+  return node.matches("form[data-edited], [data-kept]") || (node === typing && node.method === "post");
 }
 
 function holdsWork(node) {
@@ -22,12 +22,13 @@ function patch(old, fresh) {
     return;
   }
   if (old.matches("form") && isInUse(old)) return;
+  if (old.dataset.load) return;
   if (old.isEqualNode(fresh) || (old === document.activeElement && old.matches("input, select"))) return;
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
   }
   patchChildren(old, fresh);
 }
@@ -64,7 +65,9 @@ async function show(address, options) {
   if (!fresh || request !== latestRequest || document.querySelector(".dragged")) return false;
   // If the entry has just been deleted, its error page would take the place of the editor.
   if (fresh.querySelector("#failure") && holdsWork(main)) return false;
+  const focused = document.activeElement.closest(".card")?.id;
   patch(main, fresh);
+  if (focused && document.activeElement === document.body) document.getElementById(focused)?.querySelector("a").focus();
   document.title = page.title;
   return true;
 }
@@ -85,7 +88,7 @@ async function watch() {
     if (document.hidden || document.getElementById("unsaved")) continue;
     try {
       const response = await fetch("/ui/stamp");
-      offline.textContent = response.status === 401 ? "Signed out. Reload to go on." : "";
+      offline.textContent = response.status === 401 ? "You are signed out. Sign in again in another tab." : "";
       const changed = response.ok && (await response.json()).stamp !== main.dataset.stamp;
       if (response.ok && (changed || Date.now() > due || "retry" in main.dataset)) {
         await show(location.href, { headers: { "X-Refresh": "1" } });
@@ -104,3 +107,6 @@ for (const form of "posted" in main.dataset ? main.querySelectorAll("form[method
 say([...document.querySelectorAll("#said p")].map((line) => line.textContent));
 document.getElementById("said").addEventListener("click", () => say([]));
 watch();
+for (const slot of document.querySelectorAll("[data-load]")) {
+  fetchPage(slot.dataset.load).then(({ page }) => slot.replaceChildren(...(page.getElementById(slot.id) ?? slot).childNodes));
+}

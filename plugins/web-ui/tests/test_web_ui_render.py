@@ -1,0 +1,38 @@
+"""Markdown and diffs as HTML, at their edges."""
+
+import pytest
+
+from kernel_web_ui.render import diffs, markdown
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("`[[code]]`", "<code>[[code]]</code>"),
+        ("> [!tip]- Folded\n> Text", '<blockquote class="callout"><p><strong>Folded</strong></p><p>Text</p>'),
+        ("> [!NOTE]\n> Text", "<strong>Note</strong></p><p>Text</p>"),
+        ("# A\n\n# A", '<h2 id="h-a">A</h2>\n<h2 id="h-a-1">A</h2>'),
+        ("[up](#Two-words) [[#Two words]]", 'href="#h-two-words" rel="noopener noreferrer">Two words</a>'),
+        ("a[^1]\n\n[^1]: b", 'id="h-1"'),
+        ("%%\nhidden [[x]]\n%%\nshown", "<p>shown</p>"),
+        ("```nothing-known\n<b>\n```", "<code>&lt;b&gt;\n</code>"),
+        ("![a](https://example.invalid/a.png)", 'rel="noopener noreferrer">Image: a</a>'),
+        ("[a](data:text/html,x)", '<a rel="noopener noreferrer">a</a>'),
+    ],
+)
+def test_markdown(text, expected):
+    assert expected in markdown.render(text).html
+
+
+def test_a_removed_line_that_looks_like_a_header_stays_in_its_file():
+    text = "--- a/one.sql\n+++ b/one.sql\n@@ -4,2 +4 @@\n--- note\n keep\n--- /dev/null\n+++ b/two\n@@ -0,0 +1 @@\n+x\n"
+    one, two = diffs.files_in(text)
+    assert (one.name, two.name, two.count("added")) == ("one.sql", "two", 1)
+    assert one.lines[1:] == [("removed", "--- note", 4, ""), ("same", " keep", 5, 4)]
+
+
+def test_gits_two_headers_are_one_file():
+    text = "diff --git a/a.png b/a.png\nBinary files differ\ndiff --git a/b b/b\nnew file, not yet added\n"
+    files = diffs.files_in(f"{text}--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+x\n")
+    assert [(each.name, each.count("added")) for each in files] == [("a.png", 0), ("b", 1)]
+    assert len(diffs.files_in("--- a/a\n+++ b/a\nBinary content differs\n--- a/b\n+++ b/b\n")) == 2
