@@ -224,9 +224,8 @@ def test_a_vault_needs_no_kb_yaml_and_may_hold_a_knowledge_base(project):
         assert '"file":"kb/Plan.md"' in project.text("Board.canvas")
     (project.kb / "kb.yaml").unlink()
     with project.host() as host:
-        assert [(kb["name"], kb["vault"]) for kb in host.call("kb_list")["knowledge_bases"]] == [
-            ("project", True)
-        ]
+        served = {kb["name"]: kb.get("vault") for kb in host.call("kb_list")["knowledge_bases"]}
+        assert served == {"default": None, "project": True}
 
 
 def test_basic_memorys_relations_are_kept(project):
@@ -315,3 +314,25 @@ def test_a_running_server_follows_new_attachments_and_settings(vault):
         (vault.kb / "map.png").unlink()
         time.sleep(2.5)
         assert (len(broken(server)), listed(server)) == (1, ["plan"])
+
+
+def test_vault_that_is_only_found_takes_nothing_from_default_or_the_registry(vault):
+    (vault.kb / "kb.yaml").unlink()
+    vault.note("plan")
+    with vault.host() as host:
+        assert "vault is kb" in create(host, "Aside", kb_name="default")["warnings"][0]
+        assert listed(host, kb_name="kb") == ["plan"] and listed(host, kb_name="default") == ["aside"]
+        host.call("kb_registry_add", name="mine", path=str(vault.kb))
+        assert listed(host, kb_name="mine") == ["plan"]
+        host.call("kb_registry_remove", name="mine")
+        host.call("kb_registry_add", name="kb", path=str(vault.root / "other"))
+        assert "other" in create(host, "There", kb_name="kb")["file_path"]
+        assert listed(host) == ["aside", "plan", "there"]
+
+
+@pytest.mark.slow
+def test_new_knowledge_base_says_that_it_displaces_a_found_vault(vault):
+    (vault.kb / "kb.yaml").unlink()
+    vault.note("plan")
+    done = vault.cli("kb", "init", "team")
+    assert f"{vault.kb} are no longer served" in done.stdout + done.stderr

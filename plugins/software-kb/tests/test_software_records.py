@@ -238,6 +238,14 @@ def test_a_knowledge_base_outside_the_token_shows_in_no_tool(team):
         assert "secret" not in json.dumps(host.call("kb_orient", kb_name="main"))
 
 
+def test_a_vault_that_is_only_found_leaves_the_backlog_where_it_was(team):
+    (team.kb / "kb.yaml").unlink()
+    team.write(".obsidian/app.json", "{}")
+    with team.host() as host:
+        host.call("sw_create_backlog_item", title="Job", kind="bug")
+        assert host.call("kb_get", entry_id="job")["entry"]["kb_name"] == "default"
+
+
 def test_a_rename_keeps_blockers_epics_and_logs_attached(team):
     team.item("base", kind="epic")
     team.item("job", blocked_by="[base]", epic="base")

@@ -51,7 +51,8 @@ def team_kbs(reader: Reader, kb_name: str | None) -> list[KnowledgeBase]:
     kbs = [kb for kb in reader.chosen(kb_name) if kb_name or kb.source != "project"]
     if len(kbs) > 1:
         in_use = {entry.kb_name for entry in of_type(reader, None, ITEM, "adr")}
-        kbs = [kb for kb in kbs if kb.kb_type == "software" or kb.name in in_use] or kbs
+        named = [kb for kb in kbs if kb.source != "vault"]
+        kbs = [kb for kb in kbs if kb.kb_type == "software" or kb.name in in_use] or named or kbs
     return kbs
 
 

@@ -24,7 +24,7 @@ def steps(library: Library) -> Iterator[InitStep]:
     for kb in served:
         place = f"{kb.path.relative_to(root).as_posix()}/" if kb.path.is_relative_to(root) else kb.path
         yield InitStep("found", f"{_described(reader, kb)}, in {place}")
-    own = [kb for kb in served if kb.source == "config" and kb.path.is_relative_to(root)]
+    own = [kb for kb in served if kb.source in ("config", "vault") and kb.path.is_relative_to(root)]
     if (
         own or settings.kbs or settings.config_dir
     ):  # beside those that are named, a new one would not be served

@@ -27,8 +27,9 @@ class KnowledgeBase:
     read_only: bool = False
     shortname: str = ""
     source: str = "config"
-    """config; user, if kb_registry_add added it; default, if its folder is made by the first write; or project,
-    if it is another tool's folder. `kb_type` is then adr, backlog.md or beads."""
+    """config; user, if kb_registry_add added it; default, if its folder is made by the first write; vault, if it
+    was found without a kb.yaml; or project, if it is another tool's folder.
+    `kb_type` is then adr, backlog.md or beads."""
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What kb.yaml holds."""
     problem: str = ""

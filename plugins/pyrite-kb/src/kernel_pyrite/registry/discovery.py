@@ -32,12 +32,10 @@ def discover(context: Context, served: Mapping[str, KnowledgeBase]) -> Found:
         found += _listed(settings.config_dir / "config.yaml", "config", confined, notes)
     if not found:
         found = [*_implied(context.root, notes), *_in_project(context.root)]
-    if not found:
-        default = describe(context.data_dir / "default", {"name": "default"}, "default")
-        vaults = _vaults_in(context.root)
-        # What was saved in the default one before a vault was found stays in view.
-        found = [*vaults, default] if not vaults or any(default.path.rglob("*.md")) else vaults
-    found += _listed(registry_file(context), "user", None, notes)
+    vaults = [] if found else _vaults_in(context.root)
+    found = found or [describe(context.data_dir / "default", {"name": "default"}, "default")]
+    # A vault that nobody named comes last, so that it takes no name or folder from one that somebody did.
+    found += [*_listed(registry_file(context), "user", None, notes), *vaults]
     kbs: dict[str, KnowledgeBase] = {}
     for kb in found:
         if all(kb.path != other.path for other in kbs.values()):
@@ -101,7 +99,7 @@ def _in_project(root: Path) -> list[KnowledgeBase]:
 
 def _vaults_in(root: Path) -> list[KnowledgeBase]:
     inner = [each for each in _children(root) if not each.is_symlink() and is_kept_by_editor(each)]
-    return [describe(folder, {}) for folder in ([root] if is_kept_by_editor(root) else inner)]
+    return [describe(folder, {}, "vault") for folder in ([root] if is_kept_by_editor(root) else inner)]
 
 
 def _implied(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:

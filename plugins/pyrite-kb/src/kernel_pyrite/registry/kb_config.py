@@ -98,7 +98,8 @@ def register(reader: ScopedReader, name: str, path: str, about: Mapping[str, Any
     def change(items: list[Any]) -> list[Any]:
         reader.index.refresh()
         for kb in reader.index.kbs.values():
-            if checked_name(name) in (kb.name, kb.shortname) or kb.path == folder:
+            clashes = checked_name(name) in (kb.name, kb.shortname) or kb.path == folder
+            if clashes and kb.source != "vault":  # one that was only found gives way
                 raise Conflict(
                     f"{kb.path} is served already, as {kb.name}.", suggestion="Use another name or folder."
                 )

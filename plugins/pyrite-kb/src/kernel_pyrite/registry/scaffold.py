@@ -60,7 +60,8 @@ def start(reader: ScopedReader, folder: Path, name: str | None, template: str) -
         current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
     reader.index.refresh()
     for kb in reader.kbs.values():
-        if kb.source == "default" and kb.name not in reader.index.kbs and any(kb.path.rglob("*.md")):
+        is_served = any(kb.path == each.path for each in reader.index.kbs.values())
+        if kb.source in ("default", "vault") and not is_served and any(kb.path.rglob("*.md")):
             current_call().warn(
                 f"The entries in {kb.path} are no longer served here. Move them, or add it with --kb."
             )

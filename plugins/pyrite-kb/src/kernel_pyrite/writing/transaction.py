@@ -55,10 +55,7 @@ def editing(
             if not reader.index.agrees(kb):
                 reader.index.sync(kb.name)
             if kb.source == "default" and reader.catalog.is_empty(kb.name):
-                current_call().warn(
-                    f"This project has no knowledge base, so entries go to {kb.path}, outside git. "
-                    "`kernel kb init` makes one in the project."
-                )
+                current_call().warn(_outside_git(reader, kb))
         edits = [Edit(reader, kb, files, claims) for kb, files in zip(kbs, parts, strict=True)]
         yield edits
         _save(reader, edits)
@@ -90,3 +87,12 @@ def _save(reader: ScopedReader, edits: Sequence[Edit]) -> None:
                 # The files are the truth, so the write is kept. A refusal would make the caller repeat it.
                 call.warn(f"The change is saved, but not yet indexed. {error}")
     warn_if_ignored(new)
+
+
+def _outside_git(reader: ScopedReader, default: KnowledgeBase) -> str:
+    if vault := next((kb for kb in reader.kbs.values() if kb.source == "vault"), None):
+        return f"Entries of default go to {default.path}, outside git. The project's vault is {vault.name}."
+    return (
+        f"This project has no knowledge base, so entries go to {default.path}, outside git. "
+        "`kernel kb init` makes one in the project."
+    )
