@@ -53,6 +53,11 @@ def test_jira_description_and_comments_arrive_as_markdown(site):
         ),
         (node("paragraph", node("inlineCard", url="https://a.example/b")), "<https://a.example/b>"),
         (node("mediaSingle", node("media", id="7", alt="shot.png")), "[attachment: shot.png]"),
+        (node("paragraph", "10", marked("2", "subsup", type="sup")), "10<sup>2</sup>"),
+        (
+            node("table", node("tableRow", node("tableCell", "a", rowspan=2, colspan=1))),
+            '<table><tr><td rowspan="2">a</td></tr></table>',
+        ),
         (node("ofNextYear", node("paragraph", "Kept")), "Kept"),
         (
             node(
@@ -81,6 +86,24 @@ def test_each_kind_of_node(block, markdown):
         ),
         ("Use <b>this</b>", "html", "Use **this**"),
         ("<p>As it is</p>", "text", None),
+        ("<p>10<sup>2</sup> <strike>kg</strike></p>", "auto", "10<sup>2</sup> ~~kg~~"),
+        (
+            "<ul><li><input type=checkbox checked> a</li><li><input type=checkbox>b</li></ul>",
+            "html",
+            "- [x] a\n- [ ] b",
+        ),
+        ('<p><iframe src="https://a.example/v"></iframe></p>', "auto", "<https://a.example/v>"),
+        ('<p><a href="https://a.example/b"></a></p>', "auto", "<https://a.example/b>"),
+        ('<p><code><a href="/b">a</a></code></p>', "auto", "`a (/b)`"),
+        ('<p>Tested <ac:emoticon ac:name="cross" /></p>', "auto", "Tested :cross:"),
+        (
+            '<table><tr><td><span><img src="a.png"></span></td></tr></table>',
+            "auto",
+            "| ![](a.png) |\n| --- |",
+        ),
+        ("<table><tr><td>a</td></tr><tr><td>b</td><td>c</td></tr></table>", "auto", None),
+        ("<table><tr><td><pre>a |\n  b</pre></td></tr></table>", "auto", None),
+        ("<table><tr><td><table><tr><td>a|b</td></tr></table></td></tr></table>", "auto", None),
         ("<p align=center>Logo</p>\n\n# Markdown\n\n<div>End</div>", "auto", None),
         ("<div>\n\n- markdown\n- inside\n\n</div>", "auto", None),
         ("a &amp;lt; b&#39;s ?x&copy=1", "entities", "a &lt; b's ?x&copy=1"),
@@ -99,6 +122,15 @@ def test_html_becomes_markdown_and_markdown_stays(text, form, markdown):
 def test_html_that_is_nested_too_deeply_costs_only_its_item(site):
     report = site.mirror(ticket(1), ticket(2, body="<div>" * 600 + "a" + "</div>" * 600))
     assert site.ids() == {"T-1"} and "item.format" in report["skipped"][0]["reason"]
+
+
+def test_html_that_was_mirrored_as_it_came_is_not_converted_unsaid(site):
+    items = [ticket(1, body="<p>Use <b>this</b></p>"), ticket(2, body="Plain")]
+    site.mirror(*items, item={"format": "text"})
+    assert warned(site.mirror(*items), "rich text in T-1.md is now markdown")
+    assert site.documents()["T-1.md"].body == "Use **this**"
+    assert "warnings" not in site.mirror(ticket(1, body="<p>Later</p>", updatedAt="2026-06-01T00:00:00Z"))
+    assert site.documents()["T-1.md"].body == "Later"
 
 
 def test_object_that_is_no_rich_text_is_named(site):

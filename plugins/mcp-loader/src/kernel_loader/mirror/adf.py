@@ -38,7 +38,10 @@ def to_html(node: Any) -> str:
         return _marked(escape(str(node.get("text", ""))).replace("\n", "<br>"), node.get("marks"))
     inner = to_html(node.get("content"))
     if kind in _TAGS:
-        tag, span = _TAGS[kind], f' colspan="{attrs["colspan"]}"' if "colspan" in attrs else ""
+        tag = _TAGS[kind]
+        span = "".join(
+            f' {key}="{attrs[key]}"' for key in ("colspan", "rowspan") if attrs.get(key, "1") != "1"
+        )
         return f"<{tag}>" if tag in ("br", "hr") else f"<{tag}{span}>{inner}</{tag}>"
     if kind in _INLINE:
         return _label(kind, attrs) or inner
@@ -88,4 +91,7 @@ def _marked(html: str, marks: Any) -> str:
     )
     for name, tag in _MARKS.items():
         html = f"<{tag}>{html}</{tag}>" if name in found else html
+    if "subsup" in found:
+        tag = "sub" if _attrs(found["subsup"]).get("type") == "sub" else "sup"
+        html = f"<{tag}>{html}</{tag}>"
     return f'<a href="{_attrs(found["link"]).get("href", "")}">{html}</a>' if "link" in found else html

@@ -73,6 +73,8 @@ class Folder:
         """The files whose edits by hand this sync has replaced."""
         self.foreign: list[str] = []
         """The files that have an item's name and id, but that no sync wrote."""
+        self.converted: list[str] = []
+        """The files whose HTML this sync has replaced with markdown."""
 
     def adopt(self) -> None:
         """Take over the documents that Braid wrote. A note written by hand may have an id, but no updatedAt."""
@@ -102,6 +104,9 @@ class Folder:
             if old is not None and name not in writes and self.owned.get(name) != _version(old):
                 unproven.add(name)
                 self.edited += [name] if self.owned.get(name) else []
+            if old is not None and name not in writes and item.converts(old):
+                unproven.add(name)
+                self.converted.append(name)
             outcomes.append((name, "added" if old is None else "updated"))
             writes[name] = item.content
             self._present.add(name)

@@ -11,6 +11,8 @@ from kernel import ValidationFailed
 
 # What Confluence says only in an attribute: the page, file, address or person that a link means.
 _TARGETS = ("ri:content-title", "ri:filename", "ri:value", "ri:username", "ri:account-id", "ri:userkey")
+_EMBEDS = ("iframe", "embed", "object", "audio", "video", "source")
+_CELLS = ["td", "th"]
 
 
 class _Converter(MarkdownConverter):
@@ -22,27 +24,69 @@ class _Converter(MarkdownConverter):
         code = text.strip("\n")
         return f"\n\n{fence}{language}\n{code}\n{fence}\n\n"
 
+    def convert_img(self, el: Tag, text: str, parent_tags: Any) -> str:
+        """Also in a heading or a cell, where the library would leave it out."""
+        return str(super().convert_img(el, text, set()))  # type: ignore[misc]
+
+    def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return f"\n\n{text.strip() if _fits_markdown(el) else el}\n\n"
+
+
+def _fits_markdown(table: Tag) -> bool:
+    """Any other table stays HTML: its cells would slip into wrong columns, or its code lose its lines."""
+
+    def span(cell: Tag, name: str) -> int:
+        return int(value) if re.fullmatch("[0-9]{1,4}", value := str(cell.get(name))) else 1
+
+    rows = [row.find_all(_CELLS) for row in table.find_all("tr")]
+    widths = [sum(span(cell, "colspan") for cell in row) for row in rows]
+    is_merged = any(span(cell, "rowspan") > 1 for row in rows for cell in row)
+    return not (is_merged or table.find(["table", "pre"]) or any(width > widths[0] for width in widths))
+
+
+def _spell_out(tag: Tag) -> None:
+    """Turn what a tag says only in its name or attributes into something that markdown keeps."""
+    if tag.name == "ac:plain-text-body":
+        tag.name = "pre"
+    elif tag.name == "ac:emoticon":
+        tag.insert_before(f":{tag.get('ac:name', 'emoticon')}:")
+    elif tag.name.startswith("ac:") and "link" not in tag.name:
+        tag.name = "div"
+    elif target := next(filter(None, map(tag.get, _TARGETS)), tag.name == "time" and tag.get("datetime")):
+        tag.string = tag.get_text() or f"{target} "
+    elif tag.name == "strike":
+        tag.name = "del"
+    elif tag.name == "input" and tag.get("type") == "checkbox":
+        gap = "" if str(tag.next_sibling).startswith(" ") else " "
+        tag.insert_before(("[x]" if tag.has_attr("checked") else "[ ]") + gap)
+    elif tag.name in _EMBEDS and (address := tag.get("src") or tag.get("data")):
+        tag.name = "span"
+        tag.insert_before(f" <{address}> ")
+    elif tag.name == "a" and (address := tag.get("href")) and not str(address).startswith("#"):
+        if tag.find_parent(["code", "pre"]) and address != tag.get_text():
+            tag.append(f" ({address})")
+        elif not (tag.get_text(strip=True) or tag.find("img")):
+            tag.append(str(address))
+
 
 def to_markdown(html: str) -> str:
     soup = _parse(html)
     for data in [each for each in soup.descendants if isinstance(each, CData)]:
         data.replace_with(str(data))
     for tag in soup.find_all(True):
-        if tag.name == "ac:plain-text-body":
-            tag.name = "pre"
-        elif tag.name.startswith("ac:") and "link" not in tag.name:
-            tag.name = "div"
-        elif target := next(filter(None, map(tag.get, _TARGETS)), tag.name == "time" and tag.get("datetime")):
-            tag.string = tag.get_text() or f"{target} "
-    for text in soup.find_all(string=re.compile(r"\|")):
-        if type(text) is NavigableString and text.find_parent(["td", "th"]):
-            text.replace_with(text.replace("|", r"\|"))
+        _spell_out(tag)
+    for table in soup.find_all("table"):
+        if _fits_markdown(table) and not table.find_parent("table"):
+            for text in table.find_all(string=re.compile(r"\|")):
+                if type(text) is NavigableString:
+                    text.replace_with(text.replace("|", r"\|"))
     # An escaped underscore would hide a file's name from search and from the brief.
     converter = _Converter(
         heading_style="atx",
         bullets="-",
         escape_underscores=False,
-        keep_inline_images_in=["td", "th", "p", "a"],
+        sub_symbol="<sub>",
+        sup_symbol="<sup>",
         table_infer_header=True,
     )
     return converter.convert_soup(soup).strip()

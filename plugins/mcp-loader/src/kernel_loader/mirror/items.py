@@ -10,7 +10,7 @@ from kernel.kit.files import MAX_FILE_BYTES, Decoded
 from kernel.kit.frontmatter import MAX_YAML_CHARACTERS, Document
 from kernel.kit.text import printable
 from kernel_loader.mirror import scalars, sections
-from kernel_loader.mirror.rich_text import to_markdown, to_plain
+from kernel_loader.mirror.rich_text import markup_in, to_markdown, to_plain
 from kernel_loader.sources import json_path
 from kernel_loader.sources.config import ItemPaths, Section
 
@@ -32,6 +32,12 @@ class Item:
     """What the server did not give of it."""
     falls_short: bool = False
     """Whether a gap is one that another try may fill."""
+    is_converted: bool = False
+    """Whether text became markdown though the source names no format."""
+
+    def converts(self, data: bytes) -> bool:
+        """Whether a file still has its rich text as the server spelled it, as release 0.1 and Braid wrote it."""
+        return self.is_converted and markup_in(data) > markup_in(self.content)
 
     def matches(self, data: bytes) -> bool:
         """Whether a file says what this item does, though git changed its line ends or Braid spelled it."""
@@ -91,6 +97,7 @@ def render(
     """`details` are the replies of further calls. Raises `ValidationFailed` if `raw` cannot be a document."""
     item_id, whole = id_of(raw, paths), raw | (details or {})
     values = {name: json_path.read(whole, path) for name, path in mapped_paths(paths).items()}
+    texts = json_path.flattened([values["body"], *(values[f"sections.{name}"] for name in paths.sections)])
     values |= {
         "title": _title(values["title"], paths.format),
         "body": to_markdown(values["body"], paths.format),
@@ -109,8 +116,12 @@ def render(
         for entry in json_path.flattened(values[f"sections.{name}"]):
             has_body = not isinstance(entry, dict) or json_path.has(entry, section.body)
             found.add(f"sections.{name}.{'body' if has_body else 'other'}")
-    content = _document(fields, "\n\n".join(filter(None, parts)))
-    return Item(item_id, stamp, content, frozenset(found), _dropped(whole, paths, values), gaps, bool(short))
+    body = "\n\n".join(filter(None, parts))
+    is_converted = paths.format == "auto" and any(
+        isinstance(text, str) and text.strip(sections.SPACE) not in body for text in texts
+    )
+    content, dropped = _document(fields, body), _dropped(whole, paths, values)
+    return Item(item_id, stamp, content, frozenset(found), dropped, gaps, bool(short), is_converted)
 
 
 def _title(value: Any, form: str) -> Any:

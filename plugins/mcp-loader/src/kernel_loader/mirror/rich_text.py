@@ -11,6 +11,7 @@ from kernel_loader.mirror import adf, notion
 _BLOCK = r"(?:p|div|h[1-6]|ul|ol|table|pre|blockquote|section|article|html|body|ac:[\w-]+)"
 _STARTS_AS_HTML = re.compile(rf"<(?:!doctype|{_BLOCK})[\s>]", re.IGNORECASE)
 _ENDS_AS_HTML = re.compile(rf"(?:</{_BLOCK}>|<[^<>]+/>)\Z", re.IGNORECASE)
+_MARKUP = re.compile(rf'</{_BLOCK}>|"type":\s*"doc"'.encode(), re.IGNORECASE)
 # Those that Go's HTML escaping writes. Any other & is the author's own, as in an address.
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&#13;": "\r"}
 
@@ -41,6 +42,11 @@ def to_plain(value: Any, form: str) -> Any:
     if form == "entities" and isinstance(value, str):
         return re.sub("|".join(_ENTITIES), lambda found: _ENTITIES[found[0]], value).replace("\r\n", "\n")
     return notion.plain(value) if form == "notion" else value
+
+
+def markup_in(content: bytes) -> int:
+    """A measure of the rich text that a file holds as the server spelled it."""
+    return len(_MARKUP.findall(content))
 
 
 def _is_all_html(text: str) -> bool:

@@ -19,6 +19,10 @@ from kernel_loader.sync.state import OWN_FOLDER, SyncState
 from kernel_loader.sync.writer import Writer
 
 MAX_WAIT_SECONDS = 30
+_CONVERTED = (
+    "The rich text in {} is now markdown. `kernel undo` brings it back. "
+    "To keep it as the server spells it, set item.format: text."
+)
 
 
 def sync(source: Source, *, full: bool = False, prune: bool = False) -> dict[str, Any]:
@@ -113,6 +117,7 @@ class _Run:
         for names, message in (
             (self._folder.edited, "Edits by hand were replaced in {}. `kernel undo` brings them back."),
             (self._folder.foreign, "No sync wrote {}, so the item with that id got a file of its own."),
+            (self._folder.converted, _CONVERTED),
         ):
             if names:
                 more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
