@@ -69,6 +69,47 @@ def test_walk_that_falls_short_of_the_servers_word_is_not_complete_and_prunes_no
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("paging", "first", "last", "cause"),
+    [
+        ("offset", {}, {"error": "The backend timed out"}, "left something out (error)"),
+        ("offset", {"incomplete_results": True}, {}, "left something out (incomplete_results)"),
+        ("offset", {"found": 3}, {"found": 0}, "Only 2 came of the 3"),
+        ("cursor", {"meta": {"truncated": True}}, {}, "left something out (meta.truncated)"),
+        ("cursor", {"total_pages": 2}, {}, "has a value at 'total_pages'"),
+    ],
+)
+def test_list_that_breaks_off_prunes_nothing(site, tracker, paging, first, last, cause):
+    site.mirror(*tickets(3))
+    tracker.answer = lambda given: {"items": []} | last if "at" in given else {"items": tickets(2)} | first
+    by_counter(site, paging, response={"total": "found"})
+    report = site.sync(prune=True)
+    assert report["metadata"]["truncated"] and warned(report, cause) and len(site.ids()) == 3
+
+
+@pytest.mark.slow
+def test_flag_that_means_something_else_is_no_doubt(site, tracker):
+    tracker.items = tickets(3)
+    tracker.answer = lambda given: (page := tracker.page(given)) | {"isTruncated": bool(page["nextCursor"])}
+    site.configure(limit=2)
+    assert not site.sync()["metadata"]["truncated"]
+    tracker.answer = lambda given: tracker.page(given) | {"errors": ["No avatar"]}
+    site.configure(response={"truncated": None})
+    assert not site.sync()["metadata"]["truncated"]
+
+
+@pytest.mark.slow
+def test_total_that_counts_only_the_page_does_not_end_the_walk(site, tracker):
+    def answer(given):
+        page = tickets(5)[given.get("at", 0) :][:2]
+        return {"items": page, "total": len(page)}
+
+    tracker.answer = answer
+    by_counter(site, "offset", limit=2, response={"total": "total"})
+    assert site.sync()["added"] == 5
+
+
+@pytest.mark.slow
 def test_total_that_is_named_but_absent_draws_a_warning(site):
     assert warned(site.mirror(ticket(1), response={"total": "totl"}), "nothing at 'totl'")
 

@@ -22,6 +22,10 @@ _CURSOR_LIKE = re.compile(r"next.*|.*cursor|hasmore|hasnext.*|.*pagetoken|contin
 _TOTAL = re.compile(r"total(?:count|size|results|items|records|hits|elements|entries)?")
 _MORE = re.compile(r"more|hasmore(?:pages|results|items)?|hasnext(?:page)?")
 _LAST = re.compile(r"islast(?:page)?")
+_PAGE_COUNT = re.compile(r"totalpages|pagecount|numpages|lastpage")
+_FAULT = re.compile(r"errors?|timedout|(?:is)?(?:incomplete|partial)(?:results)?")
+_CUT = re.compile(r"(?:is)?truncated")
+"""Beside a cursor, or on a page of a counter, this may only mean that more follows."""
 _ABOUT_PAGES = ("pageinfo", "paging", "pagination", "page", "meta", "metadata")
 
 
@@ -31,8 +35,8 @@ class Page:
     cursor: Any = None
     total: int | None = None
     more: bool | None = None
-    truncated: bool = False
-    """Whether the server says that it left something out."""
+    truncated: str | None = None
+    """Where the server says that it left something out."""
     hint: str | None = None
     """Where there is no cursor, a key of the reply that looks as if there were more."""
     declared_last: bool = False
@@ -70,8 +74,10 @@ def read_page(payload: Any, call: ToolCall, clean: Clean) -> Page:
             suggestion="Set response.cursor to the path of the value that fetches the next page.",
         )
     total, more = _total(payload, call), _more(payload, call)
-    truncated = is_truncated(payload, call)
-    if cursor is False or cursor in (None, "", {}, []):
+    has_no_cursor = cursor is False or cursor in (None, "", {}, [])
+    is_end = has_no_cursor if call.paging == "cursor" else not items or more is False
+    truncated = _left_out(payload, call, is_end)
+    if has_no_cursor:
         hint = _sign_of_more(payload, 2) if more is not False else None
         declared_last = more is False or json_path.has(payload, paths.cursor)
         return Page(items, None, total, more, truncated, hint and clean(hint)[:100], declared_last)
@@ -79,7 +85,18 @@ def read_page(payload: Any, call: ToolCall, clean: Clean) -> Page:
 
 
 def is_truncated(payload: Any, call: ToolCall) -> bool:
-    return bool(call.response.truncated and json_path.read(payload, call.response.truncated))
+    path = call.response.truncated
+    return bool(path and path != AUTO and json_path.read(payload, path))
+
+
+def _left_out(payload: Any, call: ToolCall, is_end: bool) -> str | None:
+    if call.response.truncated != AUTO:
+        return call.response.truncated if is_truncated(payload, call) else None
+    for path, name, value in paging_values(payload, call.response.items):
+        is_sign = _FAULT.fullmatch(name) or (is_end and _CUT.fullmatch(name))
+        if is_sign and value and value != "false" and path != call.response.items:
+            return path
+    return None
 
 
 def wrong_shape(payload: Any, call: ToolCall, clean: Clean) -> SourceFailed:
@@ -173,6 +190,8 @@ def _of_blocks(texts: list[str], call: Detail) -> Any:
 def _sign_of_more(value: Any, depth: int) -> str | None:
     for key, member in value.items() if isinstance(value, dict) else ():
         if member and not isinstance(member, dict | list) and _CURSOR_LIKE.fullmatch(squashed(key)):
+            return str(key)
+        if _PAGE_COUNT.fullmatch(squashed(key)) and (_count(member) or 0) > 1:
             return str(key)
         if depth and (inner := _sign_of_more(member, depth - 1)):
             return f"{key}.{inner}"

@@ -95,12 +95,12 @@ class DetailArguments(Arguments):
 
 
 class Response(Group):
-    nullable = ("total", "hasMore")
+    nullable = ("total", "hasMore", "truncated")
     items: Dotted = "items"
     cursor: Dotted = "nextCursor"
     total: Dotted | None = AUTO
     has_more: Dotted | None = AUTO
-    truncated: Dotted | None = None
+    truncated: Dotted | None = AUTO
     error: Dotted | None = None
 
 

@@ -37,7 +37,8 @@ class Pager:
         """Whether the one reason for doubt is the size of the only page."""
         self._totals: set[int] = set()
         self._last: list[Listed] = []
-        self._repeats = self._truncated = False
+        self._repeats = False
+        self._truncated: str | None = None
         self._used = {json.dumps(self.cursor, sort_keys=True)}
 
     @property
@@ -65,10 +66,12 @@ class Pager:
         if not has_come_round:
             new = sum(item.id not in self.ids for item in items)
             self._repeats |= new < len(items)
-            self._truncated |= page.truncated
+            self._truncated = self._truncated or page.truncated
             self.count += new
             self.ids.update(item.id for item in items)
-            self._totals |= set() if page.total is None else {page.total}
+            # Past the furthest item that it will give, a server may say that there are none at all.
+            if page.total is not None and (items or page.total or not self.count):
+                self._totals.add(page.total)
             following, self._last = self._following(page, items), items
         if following is None:
             if not (self.doubt or page.at_mark):
@@ -99,7 +102,11 @@ class Pager:
         call = self._call
         has_all = page.total is not None and self.count >= page.total and not page.more
         is_short = call.full_pages and len(items) < call.limit and not page.more
-        if not items or page.more is False or is_short or (has_all and call.response.total != AUTO):
+        # Some servers' total counts only the page.
+        is_full = len(items) >= call.limit or len(items) in _USUAL_CAPS
+        may_count_page = page.total == len(items) and (is_full or self.count > len(items))
+        ends_by_total = has_all and call.response.total != AUTO and not may_count_page
+        if not items or page.more is False or is_short or ends_by_total:
             return None
         # Unless firstPage says, page 1 is asked for after the first: it is the second if pages count from 0.
         may_be_first = call.paging == "page" and call.first_page is None and self.cursor == 1
@@ -147,7 +154,9 @@ class Pager:
         call = self._call
         advice = "Set paging, arguments.cursor and response.cursor to what the tool takes and gives."
         if self._truncated:
-            return f"{call.tool} says that it left something out ({call.response.truncated})."
+            said = f"{call.tool} says that it left something out ({self._clean(self._truncated)[:100]})."
+            is_guessed = call.response.truncated == AUTO
+            return said + " If that means something else, set response.truncated to null." * is_guessed
         if page.more:
             return f"{call.tool} says that there is more, but gave no way to it. {advice}"
         # A total that was not asked for may be that of all items, and not of those that changed.
