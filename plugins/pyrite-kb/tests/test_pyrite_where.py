@@ -202,3 +202,14 @@ def test_the_script_or_kb_yaml_chooses_the_stemmer(project):
     project.write("kb.yaml", "name: main\nlanguage: elvish\n")
     with project.host() as host:
         assert "no stemmer" in host.call("kb_search", query="Kinder", mode="keyword")["warnings"][0]
+
+
+def test_field_of_objects_says_why_it_finds_and_counts_nothing(project):
+    project.note("a", review="{state: done}", cast="[Kim, Lee, '[[Kim|K]]']")
+    project.note("b")
+    with project.host() as host:
+        for asked in ({"where": {"review": "done"}}, {"count_by": "review"}, {"sort_by": "review"}):
+            assert "such as review.state" in host.call("kb_list_entries", **asked)["warnings"][0]
+        assert "warnings" not in host.call("kb_list_entries", where={"id": "b", "review": {"exists": True}})
+        counted = host.call("kb_list_entries", count_by="cast")
+        assert ([each["count"] for each in counted["counts"]], counted["without_value"]) == ([1, 1], 1)

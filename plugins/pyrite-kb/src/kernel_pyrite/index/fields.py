@@ -103,19 +103,19 @@ class FieldIndex:
 
     def counts(self, keys: Keys, name: str) -> tuple[list[tuple[Any, int]], int]:
         """Each value with the number of entries that have it, the commonest first, and how many have any."""
-        name, counts, having = values.field_key(name), [], set[int]()
+        name = values.field_key(name)
         self._warn_if_unknown(name)
-        select = self._select(
-            "value, min(shown), json_group_array(key)", "name = :name AND shown IS NOT NULL", keys
-        )
-        for value, shown, listed in self._rows(f"{select} GROUP BY value", keys, name=name):
-            if holders := json.loads(listed) if keys.is_all else keys.among(json.loads(listed)):
-                having.update(holders)
-                is_whole = isinstance(value, float) and value.is_integer()
-                counts.append(
-                    (shown if isinstance(value, str) else int(value) if is_whole else value, len(holders))
-                )
-        return sorted(counts, key=lambda each: -each[1]), len(having)
+        tally = "count(*), sum(is_first)" if keys.is_all else "json_group_array(key)"
+        select = self._select(f"value, min(shown), {tally}", "name = :name AND shown IS NOT NULL", keys)
+        rows = self._rows(f"{select} GROUP BY value", keys, name=name)
+        if keys.is_all:
+            having = sum(row[3] for row in rows)
+        else:
+            held = [(value, shown, keys.among(json.loads(listed))) for value, shown, listed in rows]
+            rows = [(value, shown, len(holders)) for value, shown, holders in held if holders]
+            having = len(set().union(*(holders for _, _, holders in held)))
+        counts = [(_as_counted(row[0], row[1]), row[2]) for row in rows]
+        return sorted(counts, key=lambda each: -each[1]), having
 
     @cached_property
     def _total(self) -> int:
@@ -150,7 +150,7 @@ class FieldIndex:
             )
             _warn_of_none(f"No entry is in a folder {asked[:100]!r}.", asked, [each for (each,) in folders])
         elif condition.is_asked and not found:
-            self._warn_if_unknown(name)
+            self._warn_if_unknown(name, takes_objects=condition.ranges == (where.ANY,))
         if condition.is_comparison and not condition.negated:
             compared = {"dates" if isinstance(low, str) else "numbers" for low, _ in condition.ranges}
             others = [span for kind, span in _KINDS.items() if kind not in compared]
@@ -161,9 +161,16 @@ class FieldIndex:
                 kinds = " or ".join(sorted(compared))
                 current_call().warn(f"{len(odd)} left out for a {name} that cannot be compared with {kinds}.")
 
-    def _warn_if_unknown(self, name: str) -> None:
-        has_it = " OR ".join(f"EXISTS ({self._select('1', test)})" for test in ("name = :name", _INSIDE))
-        if self._is_asked and not self._rows(f"SELECT {has_it}", ALL, name=name)[0][0]:
+    def _warn_if_unknown(self, name: str, *, takes_objects: bool = False) -> None:
+        def first(test: str) -> list[Any]:
+            return self._rows(self._select("name", test) + " LIMIT 1", ALL, name=name)
+
+        if not self._is_asked or first("name = :name"):
+            return
+        if inner := first(_INSIDE):
+            if not takes_objects:
+                current_call().warn(f"{name[:100]!r} holds objects. Name a key, such as {inner[0][0][:200]}.")
+        else:
             # One step from each name to the next, which is far quicker than DISTINCT.
             step = (
                 "SELECT (SELECT min(name) FROM field WHERE name > known) FROM names WHERE known IS NOT NULL"
@@ -188,6 +195,12 @@ class FieldIndex:
         return self._catalog.rows(
             sql, kb=self._kb, keys=among(within.listed if _are_few(within) else ()), **arguments
         )
+
+
+def _as_counted(value: values.Value, shown: str) -> Any:
+    if isinstance(value, str):
+        return shown
+    return int(value) if float(value).is_integer() else value
 
 
 def _are_few(keys: Keys) -> bool:

@@ -89,6 +89,8 @@ class FieldValue(Table, table=True):
     kb: str = Field(primary_key=True)
     key: int = Field(primary_key=True)
     shown: str | None
+    is_first: bool
+    """True for one shown value of each field of an entry, so that a sum counts the entries that have the field."""
 
     __table_args__ = (Index("field_of_entry", "key"), {"sqlite_with_rowid": False})
 

@@ -118,9 +118,12 @@ def _file_rows(kb: str, conventions: Conventions, reading: FileContent, rows: _R
     headings = [(each.heading.start, name[:300]) for name, each in sections.named(markdown_of(entry.body))]
     rows["text"].append({"key": own["key"], "headings": json.dumps(headings), "body": entry.body})
     key = entry.key
+    fields = values.rows_of(entry, is_vault=conventions.is_vault)
+    first = {row.name: row for row in fields if row.shown is not None}
     rows["field"] += [
-        {"name": name, "value": value, "kb": kb, "key": key, "shown": shown}
-        for name, value, shown in values.rows_of(entry, is_vault=conventions.is_vault)
+        {"name": row.name, "value": row.value, "kb": kb, "key": key, "shown": row.shown}
+        | {"is_first": first.get(row.name) is row}
+        for row in fields
     ]
     rows["pending"].append({"key": own["key"]})
     tags = {name_key(tag): tag for tag in entry.tags}
