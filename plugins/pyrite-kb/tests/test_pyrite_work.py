@@ -5,7 +5,9 @@ import time
 import pytest
 from pyrite_support import ids, pack_of, refused, snapshot
 
+from kernel.testing import open_host
 from kernel_pyrite.api import EntryType, Workflow
+from kernel_pyrite.integration import work_command
 
 CRITERIA = "## Acceptance criteria\n\n- [ ] It retries\n- [ ] It gives up\n\n```\n- [ ] not one\n```"
 FIRING = Workflow(
@@ -130,7 +132,7 @@ def pair(project, tmp_path):
     project.note("next", type="task", status="open", dependencies="[job]")
     project.commit()
     project.git("worktree", "add", "-q", there := tmp_path / "ana", "-b", "retries")
-    with project.host(root=there) as ana, project.host() as bo:
+    with open_host("pyrite-kb", "builtin", root=there, home=project.home) as ana, project.host() as bo:
         yield ana, bo, there
 
 
@@ -234,6 +236,47 @@ def test_an_item_that_only_a_worktree_has_can_be_reviewed_and_a_deleted_one_stay
     act(bo, "approve", "found", by="bo")
     assert read(ana, "found")["status"] == "done"
     assert bo.call("undo") and read(ana, "found")["status"] == "review"
+
+
+@pytest.mark.slow
+def test_feedback_and_answers_reach_an_author_who_has_gone_on_to_another_branch(project, pair):
+    ana, bo, there = pair
+    ana.call("work_claim", assignee="ana", id="job")
+    act(ana, "ask", text="How many?")
+    act(ana, "submit")
+    commit(project, there)
+    project.git("switch", "-qc", "other", "main", cwd=there)
+    act(bo, "answer", text="Five.", by="pat")
+    act(bo, "request_changes", text="Stop sooner.", by="bo")
+    (feedback,) = ana.call("project_brief")["feedback"]
+    assert "Stop sooner." in feedback["text"] and "Five." in feedback["text"] and "retries" in feedback["why"]
+
+
+@pytest.mark.slow
+def test_a_checkpoint_on_an_inherited_claim_keeps_the_others_out_of_the_file(project, pair):
+    ana, bo, there = pair
+    bo.call("work_claim", assignee="ana", id="job")
+    commit(project, project.root)
+    project.git("merge", "main", cwd=there)
+    ana.call("task_checkpoint", kb_name="main", task_id="job", message="Half.", assignee="ana")
+    act(bo, "release", by="pat", text="Not now.")
+    commit(project, there)
+    commit(project, project.root)
+    project.git("merge", "--no-edit", "retries")
+    assert read(bo)["status"] == "open"
+
+
+def test_the_command_shows_questions_first_and_one_item_whole(project, host):
+    project.note("job", CRITERIA, type="task", priority=7)
+    host.call("work_claim", assignee="kim")
+    act(host, "ask", text="Which?", by="kim")
+    listing = [*work_command._listing(host.call("work_list"))]
+    assert listing[1:] == [
+        "  job  kim asks: Which?",
+        "\nIn progress (1)",
+        "  job  job  (claimed; priority 7; kim)",
+    ]
+    assert "open > claimed" in "".join(work_command._item(read(host)))
 
 
 def test_records_follow_a_rename_and_do_not_pass_to_a_new_item_of_the_same_id(project, host):

@@ -54,6 +54,7 @@ def lay_out(team, files):
         team.write(f"../{path}", text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_folder_is_read_and_continued_in_its_own_style(team, layout):
     files, path, opening, marked = LAYOUTS[layout]

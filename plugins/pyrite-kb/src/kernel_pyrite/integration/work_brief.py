@@ -1,8 +1,12 @@
 """The work in a brief: what reviewers and people have said to this checkout, and what an item's line tells."""
 
+import os
 from collections.abc import Iterator
 
+from kernel import Unreadable
+from kernel.kit.files import read_bytes
 from kernel.kit.findings import Finding
+from kernel.kit.git import Checkout
 from kernel.kit.text import excerpt
 from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.workflow import Workflow, lease_has_run_out
@@ -23,7 +27,7 @@ def feedback(reader: ScopedReader) -> Iterator[Finding]:
         ):
             continue
         standing = reader.worktrees.standing(own)
-        if not (item := standing.entry).elsewhere and (lines := [*_said(standing, workflow)]):
+        if _is_ours(reader, item := standing.entry) and (lines := [*_said(standing, workflow)]):
             yield Finding(
                 id=item.id,
                 title=item.title,
@@ -31,10 +35,22 @@ def feedback(reader: ScopedReader) -> Iterator[Finding]:
                 tool="work_list",
                 arguments={"id": f"{item.kb_name}:{item.id}"},
                 text="\n".join(lines),
-                why=f"{item.holder or 'someone'} works on it here",
+                why=f"{item.holder or 'someone'} works on it {item.elsewhere or 'here'}",
                 section="feedback",
                 weight=1,
             )
+
+
+def _is_ours(reader: ScopedReader, item: Entry) -> bool:
+    """Whether the work is in this checkout, or on a branch that it has left."""
+    if not item.branch or item.worktree or not (checkout := Checkout.find(reader.root)):
+        return not item.elsewhere
+    try:
+        return os.fsencode(f"checkout: moving from {item.branch} to ") in read_bytes(
+            checkout.git_dir / "logs" / "HEAD"
+        )
+    except (FileNotFoundError, Unreadable):
+        return True
 
 
 def _said(standing: Standing, workflow: Workflow) -> Iterator[str]:

@@ -113,11 +113,7 @@ def update(library: Library, item: Entry, asked: Update) -> dict[str, Any]:
             added = _note(edit, now, workflow, asked)
         else:
             _move(edit, now, workflow, asked)
-        is_filed = edit.catch_up(item.id)
-    if not is_filed and asked.action in ("approve", "move") and edit.kb.conventions.format:
-        current_call().warn(
-            "Its file is changed on another branch. After the merge, `kernel work --sync` gives it this status."
-        )
+        edit.catch_up(item.id)
     return added
 
 

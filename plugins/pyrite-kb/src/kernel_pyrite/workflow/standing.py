@@ -86,9 +86,11 @@ def _time(move: Any) -> float:
     return instant_of(text_of(mapping_of(move).get("date"))) or 0
 
 
-def _clock(copy: Copy) -> tuple[float, float]:
-    """A renewed lease is newer than the same claim without it."""
-    return last_move(copy.entry.fields), instant_of(copy.entry.text("lease_expires_at")) or 0
+def _clock(copy: Copy) -> tuple[float, ...]:
+    """A renewed lease or a checkpoint is newer than the same claim without it."""
+    fields = copy.entry.fields
+    times = (fields.get("lease_expires_at"), mapping_of(fields.get("agent_context")).get("last_checkpoint"))
+    return last_move(fields), *(instant_of(text_of(each)) or 0 for each in times)
 
 
 def _updated(entry: Entry) -> float:
@@ -108,7 +110,8 @@ def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
 
 def _is_ahead(copy: Copy, own: Entry) -> bool:
     """Whether only the other side has changed `updated_date`, a line that every write of ours changes too."""
-    return copy.base is not None and _updated(own) == _updated(copy.base) != _updated(copy.entry)
+    before = copy.base and copy.base.text("updated_date")
+    return own.text("updated_date") == before != copy.entry.text("updated_date")
 
 
 def _is_in_force(record: Record, newest: Copy, is_logless: bool) -> bool:

@@ -36,8 +36,12 @@ class Recording(Staging):
             return self.load(entry_id).entry
         except NotFound:
             for entry in self.worktrees.unmerged(self.kb.name):
-                if entry.id == entry_id and self.reader.vocabulary.workflow(entry):
-                    return entry
+                if entry.id != entry_id or not self.reader.vocabulary.workflow(entry):
+                    continue
+                if self.kb.source == "default":  # a record there would be outside git
+                    message = f"{entry.id} is {entry.elsewhere}, and this checkout has no knowledge base."
+                    raise Conflict(message, suggestion="Run `kernel init` here, or merge it first.") from None
+                return entry
             raise
 
     def standing(self, entry_id: str) -> Standing:
@@ -57,6 +61,11 @@ class Recording(Staging):
                 f"A pack would also set {', '.join(amended)}, which cannot be saved from here."
             )
         file = self._write_backlog(own, after) if standing.owns_file else standing.newest
+        if self._is_backlog and stated(file) != stated(after):
+            current_call().warn(
+                f"The file of {own.id} is changed on another branch, so Backlog.md does not show this yet. "
+                "After the merge, run `kernel work --sync`."
+            )
         move = dict(fields[LOG][-1])
         says_all = file.status == after.status and not (move.get("comment") or fields.get("lease_minutes"))
         if standing.moves or not (
