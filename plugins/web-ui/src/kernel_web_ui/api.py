@@ -37,7 +37,7 @@ class Visit:
     form: Mapping[str, str] | None
     """What was posted, with `\\n` for line ends. None unless this is a POST."""
     session: Session = field(repr=False)
-    _context: Context = field(repr=False)
+    context: Context = field(repr=False)
     warnings: list[str] = field(default_factory=list)
     """Shown above the page. `call` adds what a reply skipped, cut or warned of."""
 

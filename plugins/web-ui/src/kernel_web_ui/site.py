@@ -78,7 +78,7 @@ def _pages(context: Context, visit: Visit) -> dict[str, Page]:
     for each in context.ask("web_ui_pages"):
         if each.error:
             visit.warnings.append(f"The pages of {each.pack} are left out. {each.error}")
-        for page in each.value or ():
+        for page in each.value if isinstance(each.value, list | tuple) else filter(None, [each.value]):
             if not isinstance(page, Page) or page.name in (*pages, "stamp", "static"):
                 name = getattr(page, "name", page)
                 visit.warnings.append(

@@ -59,7 +59,7 @@ def _doctor(visit: Visit) -> dict[str, Any]:
     if visit.caller.scopes:
         raise ReadOnly("The checks cover the whole server, and your token is limited to a part of it.")
     problems = [("settings", each) for each in visit.session.problems()]
-    for answer in visit._context.ask("kernel_doctor"):
+    for answer in visit.context.ask("kernel_doctor"):
         problems += [(answer.pack, each) for each in ([answer.error] if answer.error else answer.value or ())]
     return {"problems": problems}
 

@@ -48,7 +48,7 @@ def _show(visit: Visit) -> dict[str, Any] | Redirect:
         "epics": visit.call("kb_batch_read", entries=epic, fields=["title"])["entries"]
         if "epic" in item
         else [],
-        "kb_folder": os.path.relpath(kbs[item["kb_name"]]["path"], visit._context.root).replace(os.sep, "/"),
+        "kb_folder": os.path.relpath(kbs[item["kb_name"]]["path"], visit.context.root).replace(os.sep, "/"),
         "may_act": visit.can("work_update") and not item.get("read_only"),
         "may_edit": item["kb_name"] in links.writable(visit, kbs) and "file_path" in item,
     }
