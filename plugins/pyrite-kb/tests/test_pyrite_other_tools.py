@@ -172,6 +172,18 @@ def test_a_backlog_task_is_reviewed_from_another_checkout_and_merges_cleanly(pro
         assert bo.call("work_list", id="pay-1")["item"]["status"] == "in_progress"
 
 
+@pytest.mark.slow
+def test_a_copy_of_a_released_claim_does_not_hold_the_task(project, backlog, tmp_path):
+    project.commit()
+    project.git("worktree", "add", "-q", tmp_path / "before")
+    with project.host() as ana, project.host(root=tmp_path / "before") as bo:
+        ana.call("work_claim", assignee="ana")
+        project.commit()
+        project.git("worktree", "add", "-q", tmp_path / "during")
+        act(ana, "release")
+        assert bo.call("work_claim", assignee="bo")["claimed"]
+
+
 def issue(name, status="open", links=(), **more):
     needs = [{"issue_id": name, "depends_on_id": target, "type": kind} for kind, target in links]
     return json.dumps(

@@ -65,8 +65,9 @@ def standing_of(
 ) -> Standing:
     start = Copy(own, Place(own.worktree, own.branch) if own.unmerged else HERE)
     is_logless = own.entry_type == backlog.TYPE
-    newest = _newest_by_date(start, copies) if is_logless else max([start, *copies], key=_clock)
     moved = [each for each in records if each.get("kind") == "move"]
+    filed = [each for each in moved if each.get("file_said")]  # these moves changed a Backlog.md file
+    newest = _newest_without_log(start, copies, filed) if is_logless else max([start, *copies], key=_clock)
     moves = _moves(start, newest, moved)
     state, place = {k: v for k, v in newest.entry.fields.items() if k in CLAIM_FIELDS}, newest.place
     if is_recorded := bool(moved) and _is_in_force(moved[-1], newest, is_logless):
@@ -78,7 +79,9 @@ def standing_of(
         state |= {LOG: [each.logged for each in moves]} if moves else {}
         fields = {key: value for key, value in own.fields.items() if key not in CLAIM_FIELDS} | state
         own = replace(own, fields=fields, worktree=place.worktree, branch=place.branch)
-    is_edited_there = is_logless and any(_is_ahead(each, start.entry) for each in copies)
+    is_edited_there = is_logless and (
+        any(each.place for each in filed[-1:]) or any(_is_ahead(each, start.entry) for each in copies)
+    )
     return Standing(own, newest.entry, moves, records, not (newest.place or is_edited_there))
 
 
@@ -97,6 +100,20 @@ def _updated(entry: Entry) -> float:
     return instant_of(entry.text("updated_at")) or 0
 
 
+def _newest_without_log(own: Copy, copies: Sequence[Copy], filed: Sequence[Record]) -> Copy:
+    """`updated_date` has only minutes, so the copy that we changed last counts, unless another tool has moved one."""
+    if not filed:
+        return _newest_by_date(own, copies)
+    ours = next((copy for copy in copies if copy.place == filed[-1].place), own)
+    seen = {each.get(name) for each in filed for name in ("file_said", "file_says")}
+    later = [
+        copy
+        for copy in copies
+        if _updated(copy.entry) + (0 if stated(copy.entry) in seen else 60) > filed[-1].time
+    ]
+    return _newest_by_date(ours, later)
+
+
 def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
     """Backlog.md keeps no log. A copy counts if its status or holder has changed, and ours has not or did so before."""
     moved = [
@@ -109,9 +126,12 @@ def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
 
 
 def _is_ahead(copy: Copy, own: Entry) -> bool:
-    """Whether only the other side has changed `updated_date`, a line that every write of ours changes too."""
-    before = copy.base and copy.base.text("updated_date")
-    return own.text("updated_date") == before != copy.entry.text("updated_date")
+    """Whether only the other side has changed `updated_date` or the notes, which our writes change too."""
+
+    def written(entry: Entry) -> tuple[str, str]:
+        return entry.text("updated_date"), entry.body.partition("## Implementation Notes")[2]
+
+    return copy.base is not None and written(own) == written(copy.base) != written(copy.entry)
 
 
 def _is_in_force(record: Record, newest: Copy, is_logless: bool) -> bool:

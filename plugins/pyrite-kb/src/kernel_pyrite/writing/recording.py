@@ -72,6 +72,7 @@ class Recording(Staging):
             standing.owns_file and says_all and "review" not in (move.get("from"), move["to"])
         ):
             state = {name: fields.get(name) for name in (*HOLDING, "own_status")}
+            state["file_said"] = stated(own) if standing.owns_file and stated(own) != stated(file) else None
             text = move.pop("comment", "")
             self._record(records.new(own.id, "move", move | state | {"file_says": stated(file)}, text))
         self.changes[own.path] = self.changes.get(own.path, (own,))[0], after
@@ -89,7 +90,7 @@ class Recording(Staging):
         elif stated(now) != stated(own):
             # A record holds only while the file is as it found it, so the file's new state needs one of its own.
             last = [each for each in standing.records if each.get("kind") == "move"][-1]
-            again = {"date": format_time(last.time + 0.002), "from": now.status}
+            again = {"date": format_time(last.time + 0.002), "from": now.status, "file_said": stated(own)}
             again["file_says"] = stated(self._write_backlog(own, now))
             self._record(records.new(own.id, "move", {**last.fields, **again}, ""))
         return True
