@@ -171,6 +171,7 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
     bo.call("kb_commit", kb="main", message="Review")
     assert not project.git("status", "--porcelain")
     project.git("merge", "--no-edit", "retries")
+    assert ids(bo.call("work_list"), "items") == ["next"]
     merged = read(bo)
     assert (merged["status"], "unmerged" in merged, "needs_merge_of" in read(bo, "next")) == (
         "done",

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from kernel import Context, current_call
+from kernel.kit.git import Checkout
+from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index.jobs import Jobs
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.reader import ScopedReader
@@ -24,6 +26,8 @@ class Library:
         self.jobs = Jobs(context)
         self._index = IndexSynchronizer(context, partial(discover, context))
         self._claims = ClaimsMade()
+        self._checkout = Checkout.find(context.root)
+        self._indexed_head = self._head()
         self.semantic = SemanticSearch(context, self._index)
 
     @contextmanager
@@ -37,11 +41,19 @@ class Library:
     def read(self) -> ScopedReader:
         """The knowledge bases that the caller may see."""
         self._index.catch_up()
+        # Other worktrees' changes count as merged at once, so our own files must not lag behind a merge.
+        if (head := self._head()) != self._indexed_head:
+            self._index.refresh()
+            self._indexed_head = head
         call = current_call()
         kbs = {name: kb for name, kb in self._index.kbs.items() if call.caller.allows("kb", name)}
         for note in () if "kb" in call.caller.scopes else self._index.notes:
             call.warn(note)
         return ScopedReader(self._index, self.vocabulary, kbs, self.context)
+
+    def _head(self) -> list[int]:
+        """Differs after each commit, merge or switch of branch."""
+        return [*map(folder_stamp, self._checkout.head_files())] if self._checkout else []
 
     def scoped_folders(self) -> dict[Path, bool]:
         caller = current_call().caller
