@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime
+from functools import partial
 from itertools import pairwise
 
 import anyio
@@ -194,7 +195,10 @@ def test_ctrl_c_does_not_wait_for_the_calls_under_way(site, serving):
         [sys.executable, "-m", "kernel", "loader", "sync", site.file],
         {"KERNEL_HOME": str(site.home)},
     )
-    with subprocess.Popen(words, cwd=site.root, env=os.environ | env, stderr=subprocess.DEVNULL) as process:
+    # A test run in the background has the signal ignored, and would hand that on.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"env": os.environ | env, "stderr": subprocess.DEVNULL, "preexec_fn": listen}
+    with subprocess.Popen(words, cwd=site.root, **options) as process:
         try:
             eventually(lambda: len(asked()) == 4)
             process.send_signal(signal.SIGINT)

@@ -76,6 +76,7 @@ def test_search_by_keyboard_alone(page):
     page.keyboard.press("Enter")
     page.wait_for_url("**/ui/entry?kb=team&id=refunds")
     page.goto("/ui/search?scope=code")
+    page.locator("#search input:focus").wait_for()
     page.keyboard.type("check_out")
     page.locator("#results").get_by_role("link", name="shop/cart.py").wait_for()
     assert page.url.endswith("?q=check_out&scope=code")

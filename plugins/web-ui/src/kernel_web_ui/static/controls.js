@@ -26,7 +26,7 @@ const applyFilters = afterPause(async (form) => {
 
 const suggest = afterPause(async (form) => {
   const results = form.elements.q.value.trim() && (await fetchPage(addressOf(form))).page.getElementById("results");
-  suggestions.replaceChildren(...(results ? results.childNodes : []));
+  if (results) patchChildren(suggestions, results); // a late answer must not take the focus from a link
   suggestions.hidden = !results || !form.contains(document.activeElement);
 });
 
