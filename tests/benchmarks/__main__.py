@@ -29,8 +29,15 @@ def main():
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"Of {', '.join(SUITES)}. Default: all.")
     add("--entries", type=int, nargs="+", default=[ENTRIES, 10 * ENTRIES], help="The collections' sizes.")
+    add("--pyrite", type=Path, metavar="PROGRAM", help="Measure this Pyrite too, on a copy.")
     add("--basic-memory", type=Path, metavar="PROGRAM", help="Measure this basic-memory too, on a copy.")
-    add("--rival-timeout", type=int, default=1200, metavar="SECONDS", help="How long it may take to index.")
+    add(
+        "--rival-timeout",
+        type=int,
+        default=1200,
+        metavar="SECONDS",
+        help="How long either may take to index.",
+    )
     data = Path(__file__).resolve().parents[3] / "shared" / "data"
     add("--data", type=Path, default=data, metavar="DIR", help="The folder that holds cranfield/ and kbs/.")
     add(
@@ -41,6 +48,7 @@ def main():
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
     options.data = options.data.absolute()
+    options.pyrite = options.pyrite and options.pyrite.absolute()
     options.basic_memory = options.basic_memory and options.basic_memory.absolute()
     options.clones = options.clones and options.clones.absolute()
     options.codegraph = options.codegraph and options.codegraph.absolute()

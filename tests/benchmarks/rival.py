@@ -1,60 +1,81 @@
-"""basic-memory on the same collection. It rewrites the files that it indexes, so it gets a copy."""
+"""Other programs on the same collection and the same calls. Each is a module here, with `measure`."""
 
+import importlib
 import json
 import random
-import shutil
 import time
 from statistics import median
 
-from driving import environment, seconds, started
+import psutil
+from collection import generate
+from driving import Refused
 
-_CALLS = 30
-_SETTINGS = {
-    "BASIC_MEMORY_NO_PROMOS": "1",  # which also turns its analytics off
-    "BASIC_MEMORY_AUTO_UPDATE": "false",
-    "BASIC_MEMORY_LOGFIRE_ENABLED": "false",
-    "BASIC_MEMORY_FORCE_LOCAL": "true",
-    "FASTMCP_CHECK_FOR_UPDATES": "off",
-    "HF_HUB_OFFLINE": "1",
-}
-
-
-def measure(program, collection, timeout):
-    """The figures that it has a counterpart for. Calls are timed only once its index is whole."""
-    place = collection.root.with_name("rival")
-    copy = shutil.copytree(collection.root, place / "notes")
-    env = environment(place / "home", BASIC_MEMORY_HOME=str(copy), **_SETTINGS)
-    server, files = [str(program), "mcp"], len(list(copy.rglob("*.md")))
-    with started(server, copy, env) as client:
-        while (indexed := _indexed(client)) < files and client.age() < timeout:
-            time.sleep(5)
-        figures = {"index": client.age(), "peak": client.megabytes(peak=True)}
-    if indexed < files:
-        return {"index": f"{indexed:,} entries in {figures['index']:.0f} s"}
-    with started(server, copy, env) as client:
-        figures["start"] = client.age()
-        client.text("search_notes", query=collection.word, search_type="text")
-        figures["restart"] = client.age()
-        time.sleep(30)  # it checks its index after each start
-        figures |= _calls(client, collection, [path.relative_to(copy) for path in sorted(copy.rglob("*.md"))])
-        return figures | {"memory": client.megabytes()}
+RIVALS = {"Pyrite": "pyrite", "basic-memory": "basic_memory"}
+"""Each one's name, and its option. Its module is `rival_` and the option."""
+BODY = "A decision, its reasons, and what was tried before it. " * 20
+CHANGE = "Changed by the benchmark"
+FOUND = 0.3
+"""The share of searches that must find something. A rival may want every word, and a third of them have one."""
+_FEWEST_CALLS, _SECONDS_A_KIND = 15, 6
 
 
-def _indexed(client):
-    reply = client.text("search_notes", entity_types=["entity"], page_size=1, output_format="json")
-    return json.loads(reply)["total"] if reply.startswith("{") else 0  # prose, until its first pass ends
+def measured(scratch, count, options):
+    """The name and figures of each rival that was asked for. Each gets the collection as it was generated."""
+    for name, option in RIVALS.items():
+        if program := getattr(options, option):
+            place = scratch / f"{option}-{count}"
+            collection = generate(place / "project", count)
+            module = importlib.import_module(f"rival_{option}")
+            figures = module.measure(program, collection, place / "home", options.rival_timeout)
+            if "update" in figures:
+                _check_files(collection)
+            yield name, figures
 
 
-def _calls(client, collection, paths):
-    def timed(tool, calls, **common):
-        return median(seconds(client.text, tool, **arguments, **common) for arguments in calls)
+def _check_files(collection):
+    """A write counts only if it reached a file."""
+    texts = [path.read_text("utf-8") for path in collection.root.rglob("*.md")]
+    created, updated = len(texts) - len(collection.entries), sum(CHANGE in text for text in texts)
+    if created < _FEWEST_CALLS or updated < len(set(chosen(collection)[1][:_FEWEST_CALLS])):
+        raise AssertionError(f"Only {created} files were created, and {updated} updated.")
 
-    notes = [{"identifier": path.as_posix()} for path in random.Random(0).sample(paths, _CALLS)]
-    queries = [{"query": query} for query in collection.queries[:_CALLS]]
-    titles = [{"title": f"Another note {number}"} for number in range(_CALLS)]
-    return {
-        "search": timed("search_notes", queries, search_type="text", page_size=20),
-        "get": timed("read_note", notes),
-        "create": timed("write_note", titles, content="A decision and its reasons. " * 40, directory="new"),
-        "update": timed("edit_note", notes, operation="append", content="Changed."),
-    }
+
+def answer(client, tool, /, **arguments):
+    return _data(tool, client.text(tool, **arguments))
+
+
+def _data(tool, text):
+    """Both rivals send their refusals as if they were results, so those are raised here."""
+    if not text.startswith("{") or (reply := json.loads(text)).get("error"):
+        raise Refused(f"{tool}: {text[:500]}")
+    return reply
+
+
+def timed(client, tool, calls, proof, share=1.0):
+    """The median time of as many of the calls as fit into a few seconds. `proof` must hold for `share` of them."""
+    times, empty = [], []
+    for arguments in calls:
+        began = time.perf_counter()
+        text = client.text(tool, **arguments)
+        times.append(time.perf_counter() - began)
+        if not proof(_data(tool, text)):
+            empty.append(text[:500])
+        if len(times) >= _FEWEST_CALLS and sum(times) > _SECONDS_A_KIND:
+            break
+    if len(empty) > (1 - share) * len(times):
+        raise Refused(f"{len(empty)} of {len(times)} calls of {tool} gave no result, such as {empty[0]}")
+    return median(times)
+
+
+def chosen(collection):
+    """The entries that kernel reads, and those that it updates."""
+    chance = random.Random(0)
+    return chance.choices(collection.entries, k=300), chance.choices(collection.entries, k=100)
+
+
+def wait_until_idle(client, timeout):
+    """So that no call is timed beside work in the background."""
+    server, deadline = psutil.Process(client.process.pid), time.monotonic() + timeout
+    while server.cpu_percent(2) > 10:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{client.process.args} was still at work after {timeout} s.")

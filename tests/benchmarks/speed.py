@@ -34,18 +34,23 @@ def run(scratch, options):
     for count in options.entries:
         collection = generate(scratch / f"speed-{count}" / "project", count)
         ours, floor = measure(collection, environment(scratch / f"speed-{count}" / "home"))
-        theirs = (
-            rival.measure(options.basic_memory, collection, options.rival_timeout)
-            if options.basic_memory
-            else {}
-        )
         rows = [
             [label, _shown(ours[name], unit), _shown(floor[base], unit), _ratio(ours[name], floor[base])]
-            + [_shown(theirs.get(name), unit)] * bool(theirs)
             for name, (label, unit, base) in ROWS.items()
         ]
-        header = ["", "kernel", "Floor", "Ratio"] + ["basic-memory"] * bool(theirs)
-        print_table(f"{count:,} entries, medians", header, rows)
+        print_table(f"{count:,} entries, medians", ["", "kernel", "Floor", "Ratio"], rows)
+        for other, theirs in rival.measured(scratch, count, options):
+            rows = [
+                [
+                    label,
+                    _shown(ours[name], unit),
+                    _shown(theirs[name], unit),
+                    _ratio(theirs[name], ours[name]),
+                ]
+                for name, (label, unit, _) in ROWS.items()
+                if name in theirs
+            ]
+            print_table(f"Beside {other}", [f"{count:,} entries", "kernel", other, "Multiple of ours"], rows)
 
 
 def measure(collection, env):
@@ -125,4 +130,4 @@ def _shown(value, unit):
 
 
 def _ratio(value, base):
-    return f"{value / base:.2f}" if value and base else ""
+    return f"{value / base:.2f}" if isinstance(value, float) and base else ""
