@@ -4,7 +4,18 @@
 from kernel.cli.console import Console, pass_console
 from kernel.cli.options import HostCommand
 from kernel.context import Answer, Context
-from kernel.declare import ClientEvent, InitStep, Prompt, Resource, Route, Tool, prompt, resource, tool
+from kernel.declare import (
+    ClientEvent,
+    InitStep,
+    Prompt,
+    Resource,
+    Route,
+    TeamStore,
+    Tool,
+    prompt,
+    resource,
+    tool,
+)
 from kernel.errors import (
     Busy,
     Conflict,
@@ -55,6 +66,7 @@ __all__ = [
     "Route",
     "Session",
     "StorageError",
+    "TeamStore",
     "Tier",
     "Tool",
     "Unreadable",

@@ -2,10 +2,10 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 from urllib.parse import unquote
 
 from kernel.pipeline.arguments import Signature
@@ -170,3 +170,22 @@ def resource(
 ) -> Callable[[Function], Resource]:
     """Declare a resource. Each `{name}` in the URI is a parameter. It returns data, text or bytes."""
     return lambda function: Resource(function, name or function.__name__, uri, mime_type)
+
+
+class TeamStore(Protocol):
+    """What all the replicas of a team server must agree on. Any thread may call it, and a method may block.
+
+    While the storage cannot be reached, raise a `KernelError`. The server then uses what its own machine knows.
+    """
+
+    def count_call(self, caller: str, calls_a_minute: int) -> float:
+        """Count one call and return 0, or count nothing and return the seconds until the caller may call again."""
+
+    def revoke(self, token_id: str) -> None:
+        """Keep the id for good. It may be there already."""
+
+    def revoked(self) -> Iterable[str]:
+        """Every id that was revoked."""
+
+    def close(self) -> None:
+        """Let go of the storage."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from kernel.context import Context
-    from kernel.declare import ClientEvent, InitStep, Prompt, Resource, Route, Tool
+    from kernel.declare import ClientEvent, InitStep, Prompt, Resource, Route, TeamStore, Tool
     from kernel.errors import KernelError
     from kernel.pipeline.calls import Call
 
@@ -75,6 +75,10 @@ class Hooks(Protocol):
     @hookspec
     def kernel_routes(self) -> Iterable[Route]:
         """The HTTP routes to serve beside MCP, behind the same authentication."""
+
+    @hookspec
+    def kernel_team_store(self, context: Context) -> TeamStore | None:
+        """Where the replicas of a team server keep rate limits and revoked tokens, or None if there are none."""
 
     @hookspec
     def kernel_doctor(self, state: Any) -> Iterable[KernelError]:

@@ -126,6 +126,15 @@ class Lifecycle:
             _log.warning("%s adds no instructions. %s", pack.name, as_refusal(error, "kernel_instructions"))
             return ""
 
+    def ask_before_opening(self, hook: str) -> dict[str, Any]:
+        """The packs' answers to a hook that takes a context, by pack. None is left out, and an error is raised."""
+        answers = {
+            pack.name: self._packs.ask(pack, hook, context=self._context(pack, _Opening()))
+            for pack in self._served.values()
+            if self._packs.implementation(pack, hook)
+        }
+        return {name: answer for name, answer in answers.items() if answer is not None}
+
     def call_hook(self, hook: str, arguments: Mapping[str, Any]) -> Any:
         """Call a hook as one pluggy chain over the served packs."""
         if hook not in self._chains:

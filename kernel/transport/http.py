@@ -29,8 +29,10 @@ from kernel.settings.model import Config
 from kernel.transport.browser import Gate
 from kernel.transport.routes import MAX_REQUEST_BYTES, PackRoutes
 from kernel.transport.server import McpAdapter, Request, Work
+from kernel.transport.shared_numbers import SharedNumbers
+from kernel.transport.stores import MachineStore, team_store
 from kernel.transport.team import CallLog, RateLimit, log
-from kernel.transport.tokens import KeysUnavailable, TokenVerifier, is_loopback
+from kernel.transport.tokens import CannotCheck, TokenVerifier, is_loopback
 
 DRAIN_SECONDS = 30
 _METADATA = "/.well-known/oauth-protected-resource"
@@ -63,12 +65,9 @@ def _answering_for_the_issuer(app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await app(scope, receive, send)
-        except KeysUnavailable as error:
-            log(outcome="UNAVAILABLE", reason=f"{error}"[:200])
-            body = {
-                "error": "temporarily_unavailable",
-                "error_description": "The issuer's keys cannot be fetched.",
-            }
+        except CannotCheck as error:
+            log(outcome="UNAVAILABLE", reason=f"{error.__cause__ or error}"[:200])
+            body = {"error": "temporarily_unavailable", "error_description": str(error)}
             await JSONResponse(body, 503, {"Retry-After": "1"})(scope, receive, send)
 
     return guarded
@@ -115,7 +114,8 @@ class _Server(uvicorn.Server):
 
 
 def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
-    config, verifier = host.config, TokenVerifier(host.config)
+    config, machine = host.config, MachineStore(host.sources.project, SharedNumbers())
+    verifier = TokenVerifier(config, machine.is_revoked)
     name, port = _parse(address)
     reached_as = [name, *([urlsplit(config.public_url).hostname] if config.public_url else [])]
     if not verifier.configured and not all(map(is_loopback, reached_as)):
@@ -128,7 +128,6 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     url = config.public_url or f"http://{shown}:{listener.getsockname()[1]}/mcp"
     adapter = _TeamAdapter(host, verifier.configured)
     host.lifecycle.intercept(CallLog())
-    host.lifecycle.intercept(RateLimit(config.rate_limit))
     security = _security(config, shown, url)
     gate = Gate(url, verifier if verifier.configured else None) if config.ui else None
     routes = _routes(PackRoutes(host, security, verifier.configured, gate))
@@ -144,14 +143,16 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
     # Clients that do not put the resource's path after this one ask for it bare.
     for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:
         app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
-    announce(url)
-    if gate:
-        _log.info("The pages are at %s", gate.address(_first_page(host)))
-    host.lifecycle.warm()
     settings = uvicorn.Config(
         app, log_level="warning", access_log=False, timeout_graceful_shutdown=5, ws="none"
     )
-    _Server(settings, adapter).run([listener])
+    with team_store(host, machine) as store:
+        host.lifecycle.intercept(RateLimit(store, config.rate_limit))
+        announce(url)
+        if gate:
+            _log.info("The pages are at %s", gate.address(_first_page(host)))
+        host.lifecycle.warm()
+        _Server(settings, adapter).run([listener])
 
 
 def serve_pages(host: Host, port: int, announce: Callable[[str, str], None]) -> None:

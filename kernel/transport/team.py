@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -11,9 +10,11 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from kernel.declare import TeamStore
 from kernel.errors import KernelError
 from kernel.hookspecs import hookimpl
 from kernel.pipeline.calls import Call
+from kernel.transport.tokens import TokenHolder
 
 _log = logging.getLogger("kernel.calls")
 _COUNTED = ContextVar("counted", default=False)
@@ -53,26 +54,18 @@ class CallLog:
             return answers
         finally:
             ms = round((time.monotonic() - began) * 1000, 1)
-            log(who=call.caller.name, tool=call.name[:64], outcome=outcome, ms=ms)
+            token = {"token_id": call.caller.token_id} if isinstance(call.caller, TokenHolder) else {}
+            log(who=call.caller.name, tool=call.name[:64], outcome=outcome, ms=ms, **token)
 
 
 class RateLimit:
-    def __init__(self, calls_a_minute: int) -> None:
-        self._limit, self._lock = calls_a_minute, threading.Lock()
-        self._allowances: dict[str, tuple[float, float]] = {}
+    def __init__(self, store: TeamStore, calls_a_minute: int) -> None:
+        self._store, self._limit = store, calls_a_minute
 
     @hookimpl(tryfirst=True)
     def kernel_call(self, call: Call) -> None:
-        if _COUNTED.get():
-            return
         who, limit = call.caller.name, self._limit
-        with self._lock:
-            now = time.monotonic()
-            left, at = self._allowances.get(who, (limit, now))
-            left = min(limit, left + (now - at) * limit / 60)
-            self._allowances[who] = (left - 1 if left >= 1 else left, now)
-        if left < 1:
-            wait = math.ceil((1 - left) * 60 / limit)
+        if not _COUNTED.get() and (wait := math.ceil(self._store.count_call(who, limit))):
             raise RateLimited(
                 f"{who} is past {limit:,} calls a minute.", suggestion=f"Wait {wait} s.", retry_after=wait
             )

@@ -1,8 +1,12 @@
 """Bearer tokens: JWTs signed with a shared secret, or by an issuer that publishes its keys."""
 
+import hashlib
 import ipaddress
+import secrets
 import threading
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +19,9 @@ from kernel.settings.model import Config
 MIN_SECRET_BYTES = 32
 CLOCK_SKEW_SECONDS = 60
 _REFETCH_SECONDS = 1
+_REMEMBER_SECONDS = 10
+_MOST_REMEMBERED = 10_000
+_NO_KEYS = "The issuer's keys cannot be fetched."
 _PUBLIC_KEY_ALGORITHMS = [
     "RS256",
     "RS384",
@@ -39,6 +46,25 @@ def is_loopback(name: str | None) -> bool:
         return False
 
 
+@dataclass(frozen=True)
+class TokenHolder(Caller):
+    token_id: str = ""
+    expires: float = 0
+
+
+def token_id(token: str) -> str:
+    """Names a token without giving it away. The signature is left out, because one has several spellings."""
+    return hashlib.sha256(token.rpartition(".")[0].encode()).hexdigest()[:16]
+
+
+def subject_of(config: Config, token: str) -> str:
+    """The name in a token, even an expired one. Raises `jwt.PyJWTError` if it is not whole, or not of our secret."""
+    secret = _secret(config)
+    if secret and jwt.get_unverified_header(token).get("alg") == "HS256":
+        jwt.PyJWS().decode(token, secret, ["HS256"])
+    return str(jwt.decode(token, options={"verify_signature": False}).get("sub"))
+
+
 def issue(config: Config, caller: Caller, seconds: int) -> str:
     secret = _secret(config)
     if secret is None:
@@ -46,6 +72,7 @@ def issue(config: Config, caller: Caller, seconds: int) -> str:
     now = int(time.time())
     claims: dict[str, Any] = {"sub": caller.name, "tier": caller.tier, "iat": now, "exp": now + seconds}
     claims["aud"] = config.jwt_audience or "kernel"
+    claims["jti"] = secrets.token_hex(8)  # or two that are made in one second could only be revoked together
     if config.jwt_issuer:
         claims["iss"] = config.jwt_issuer
     if caller.scopes:
@@ -53,8 +80,8 @@ def issue(config: Config, caller: Caller, seconds: int) -> str:
     return jwt.encode(claims, secret, "HS256")
 
 
-class KeysUnavailable(Exception):
-    """The issuer's keys cannot be had just now, which says nothing about the token."""
+class CannotCheck(Exception):
+    """What a check needs cannot be had just now, which says nothing about the token. The message is for the caller."""
 
 
 class _IssuerKeys:
@@ -69,7 +96,7 @@ class _IssuerKeys:
         try:
             key = self._find(key_id, refresh=False) or self._find(key_id, refresh=self._may_refetch(key_id))
         except (jwt.PyJWTError, ValueError, OSError) as error:  # ValueError: the keys are not JSON
-            raise KeysUnavailable(str(error)) from None
+            raise CannotCheck(_NO_KEYS) from error
         if key is None:
             raise jwt.InvalidTokenError("The issuer has no key of that id")
         return key
@@ -84,14 +111,16 @@ class _IssuerKeys:
                 self._refetched = time.monotonic(), key_id
                 return True
         if asked_for != key_id:
-            raise KeysUnavailable("The keys were fetched a moment ago")
+            raise CannotCheck(_NO_KEYS)
         return False
 
 
 class TokenVerifier:
-    """Checks signature, algorithm, expiry, audience and, where one is set, the issuer."""
+    """Checks signature, algorithm, expiry, audience, the issuer where one is set, and that it is not revoked."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, is_revoked: Callable[[str], bool]) -> None:
+        self._is_revoked = is_revoked
+        self._checked: dict[str, tuple[float, TokenHolder]] = {}
         self._secret = _secret(config)
         self._keys = _published_keys(config)
         self._audience, self._issuer = config.jwt_audience or "kernel", config.jwt_issuer
@@ -101,14 +130,34 @@ class TokenVerifier:
         return bool(self._secret or self._keys)
 
     def needs_network(self, token: str) -> bool:
+        return not self._remembered(token) and self._is_from_issuer(token)
+
+    def check(self, token: str) -> TokenHolder:
+        """The caller that a token names. Raises `jwt.PyJWTError` or `CannotCheck`."""
+        if not (holder := self._remembered(token)):
+            holder = self._decode(token)
+            if len(self._checked) >= _MOST_REMEMBERED:
+                self._checked.clear()
+            self._checked[token] = min(time.time() + _REMEMBER_SECONDS, holder.expires), holder
+        try:
+            if self._is_revoked(holder.token_id):
+                raise jwt.InvalidTokenError(f"The token {holder.token_id} was revoked")
+        except OSError as error:
+            raise CannotCheck("The list of revoked tokens cannot be read.") from error
+        return holder
+
+    def _remembered(self, token: str) -> TokenHolder | None:
+        until, holder = self._checked.get(token, (0, None))
+        return holder if time.time() < until else None
+
+    def _is_from_issuer(self, token: str) -> bool:
         return (
             self._keys is not None and jwt.get_unverified_header(token).get("alg") in _PUBLIC_KEY_ALGORITHMS
         )
 
-    def check(self, token: str) -> Caller:
-        """The caller that a token names. Raises `jwt.PyJWTError` or `KeysUnavailable`."""
+    def _decode(self, token: str) -> TokenHolder:
         key: Any
-        if self._keys and self.needs_network(token):
+        if self._keys and self._is_from_issuer(token):
             key, algorithms = self._keys.key_for(token), _PUBLIC_KEY_ALGORITHMS
         elif self._secret:
             key, algorithms = self._secret, ["HS256"]
@@ -128,7 +177,7 @@ class TokenVerifier:
             raise jwt.ImmatureSignatureError("The token is not yet valid (nbf)")
         if not claims["sub"].strip():
             raise jwt.InvalidTokenError("The sub claim names nobody")
-        return Caller(claims["sub"], _tier(claims), _scopes(claims))
+        return TokenHolder(claims["sub"], _tier(claims), _scopes(claims), token_id(token), int(claims["exp"]))
 
 
 def _secret(config: Config) -> str | None:
