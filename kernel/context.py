@@ -49,6 +49,8 @@ class Context:
     _spawn: Callable[[Callable[[], object], str], threading.Thread] = field(repr=False)
     is_hurried: bool = False
     """True in `kernel hook`, which ends within a second: load only what a brief needs, and start no long work."""
+    database: str | None = field(default=None, repr=False)
+    """The URL that `--database` gave. It may hold a password, so keep it out of logs and replies."""
 
     def require(self, pack: str) -> Any:
         """The state of a pack that `kernel_requires` names."""

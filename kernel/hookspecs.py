@@ -81,6 +81,14 @@ class Hooks(Protocol):
         """Where the replicas of a team server keep rate limits and revoked tokens, or None if there are none."""
 
     @hookspec
+    def kernel_shared_folders(self, state: Any) -> Mapping[str, Path]:
+        """The folders that replicas keep the same, each by a name that it has on every machine."""
+
+    @hookspec
+    def kernel_storage(self, state: Any) -> Any:
+        """The `kit.storage.Storage` for `context.database`. It is asked only when that is set."""
+
+    @hookspec
     def kernel_doctor(self, state: Any) -> Iterable[KernelError]:
         """The problems that `kernel doctor` should report, each with its fix as the suggestion."""
 

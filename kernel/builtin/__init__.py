@@ -42,8 +42,13 @@ def kernel_routes() -> list[Route]:
 def _health(_: None, request: Any) -> Any:
     from starlette.responses import JSONResponse
 
-    stopping = request.app.state.is_stopping()
-    return JSONResponse({"status": "stopping" if stopping else "ok"}, 503 if stopping else 200)
+    if request.app.state.is_stopping():
+        return JSONResponse({"status": "stopping"}, 503)
+    # Reads go on without the database. With a 503, a load balancer would take every replica out.
+    storage = request.app.state.storage
+    if storage and storage.problem():
+        return JSONResponse({"status": "degraded", "database": "down"})
+    return JSONResponse({"status": "ok", "database": "ok"} if storage else {"status": "ok"})
 
 
 @hookimpl

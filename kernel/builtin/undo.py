@@ -5,7 +5,7 @@ from typing import Any
 from kernel import NotFound, ReadOnly, current_call
 from kernel.builtin.history import find_record
 from kernel.kit import journal
-from kernel.kit.journal import THIS_SERVER, Record
+from kernel.kit.journal import Record, made_by_this_server
 from kernel.kit.paging import without_unset
 
 _FILES_LISTED = 50
@@ -34,13 +34,13 @@ def _choose(record_id: str | None, own_only: bool) -> Record:
         own = [each for each in records if each.who == caller.name or not own_only]
         own = [each for each in own if each.state != "taken_back" and not each.worktree]
         # Agents on one machine share a user name. What this server wrote is what this agent wrote.
-        if not (own := [each for each in own if each.server == THIS_SERVER] or own):
+        if not (own := [each for each in own if made_by_this_server(each)] or own):
             raise NotFound(
                 "There is no write to undo in this worktree.",
                 suggestion="Call history to see this project's writes.",
             )
         record = own[0]
-        if own_only and record.server != THIS_SERVER:
+        if own_only and not made_by_this_server(record):
             current_call().warn(
                 "This server has written nothing, so that was the latest write of an earlier one or of "
                 "another agent. If it was not yours, call undo again to put it back."

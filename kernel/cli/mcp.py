@@ -41,6 +41,7 @@ def command(context: click.Context, address: str | None) -> None:
 
             http.serve(host, address, lambda url: click.echo(f"{summary(host)} at {url}", err=True))
         else:
+            host.check_storage()
             if on_terminal:
                 click.echo(
                     f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True

@@ -14,6 +14,7 @@ markdown     headings, links, code and comments, with their positions
 mentions     the files that a text names
 paging       one paging shape for every list
 sqlite       a SQLite file that several servers share
+storage      for a pack that keeps folders the same on several replicas
 text         folding, words, identifiers and stems; ranking for small collections
 watch        what changed on disk
 writes       the one write path: lock, read afresh, journal, replace

@@ -5,8 +5,8 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,9 @@ from kernel.kit._journal import Journal
 from kernel.kit.files import rename_file, storage_errors
 from kernel.pipeline.calls import current_call
 
+Share = Callable[[], AbstractContextManager[None]]
+"""Entered once the drafts are on disk and before any file changes. For a shared folder, that is the commit."""
+
 
 class _Step(NamedTuple):
     change: Change
@@ -24,7 +27,9 @@ class _Step(NamedTuple):
     backup: Path
 
 
-def commit(changes: Sequence[Change], modes: Mapping[Path, int], **facts: str) -> None:
+def commit(
+    changes: Sequence[Change], modes: Mapping[Path, int], share: Share = nullcontext, **facts: str
+) -> None:
     """The caller holds the lock of each change's folder. `facts` go into the call's record."""
     call = current_call()
     if call.tier == "read":
@@ -44,13 +49,37 @@ def commit(changes: Sequence[Change], modes: Mapping[Path, int], **facts: str) -
         for step in steps:
             _check_place(step, on_failure)
         if len(steps) == 1:
-            _replace_one(steps[0], modes, facts, on_failure)
+            _replace_one(steps[0], modes, facts, on_failure, share)
         else:
-            _replace_several(folders, steps, modes, facts)
+            _replace_several(folders, steps, modes, facts, share)
         on_failure.pop_all()
 
 
-def take_back_killed_write(folder: Path) -> None:
+def copy_in(changes: Sequence[Change]) -> None:
+    """Make changes that are committed elsewhere, one by one. After a failure or a kill they are made again."""
+    with ExitStack() as always:
+        for folder in {change.folder for change in changes}:
+            always.callback(_advance_stamp, folder, folder_stamp(folder))
+        always.callback(_sync_parents, [change.path for change in changes])
+        for change in changes:
+            step = _Step(change, *plans.spare_names(change.folder, change.path, 0))
+            with storage_errors(change.path), ExitStack() as on_failure:
+                _make_folders(change.path.parent, on_failure)
+                on_failure.callback(step.draft.unlink, missing_ok=True)
+                _write_draft(step, {})
+                _refuse_if_changed(change)
+                _put_in_place(step)
+                on_failure.pop_all()
+
+
+def remove_drafts(folder: Path, directory: Path) -> None:
+    draft, _ = plans.spare_names(folder, directory / "any", 0)
+    with storage_errors(directory):
+        for left in list(directory.glob(draft.name.replace("-0.", "-*."))):
+            left.unlink()
+
+
+def take_back_killed_write(folder: Path, *, is_copy: bool = False) -> None:
     """The caller holds the locks of all the folders that its plan names."""
     call, plan = current_call(), plans.read_plan(folder)
     if plan is None:
@@ -63,6 +92,7 @@ def take_back_killed_write(folder: Path) -> None:
         _advance_stamp(each, stamp)
     if not keep:
         Journal(call.project).set_state(plan.call, "taken_back")
+    if not (keep or is_copy):  # the storage may have that write, and then it comes back
         kept = f" {len(edited)} of its files had been edited since, and stay as they are." * bool(edited)
         call.warn(f"Call {plan.call} ({plan.tool}) was killed while it wrote, and is now taken back.{kept}")
 
@@ -83,7 +113,7 @@ def mode_of(path: Path) -> int | None:
 
 
 def _replace_one(
-    step: _Step, modes: Mapping[Path, int], facts: dict[str, str], on_failure: ExitStack
+    step: _Step, modes: Mapping[Path, int], facts: dict[str, str], on_failure: ExitStack, share: Share
 ) -> None:
     call, path = current_call(), step.change.path
     journal = Journal(call.project)
@@ -91,16 +121,25 @@ def _replace_one(
     _write_draft(step, modes)
     on_failure.callback(journal.retract, call, journal.add(call, [step.change], **facts))
     _refuse_if_changed(step.change)
-    with storage_errors(path):
+    with share():
+        _put_in_place(step)
+        plans.sync_folder(path.parent)
+
+
+def _put_in_place(step: _Step) -> None:
+    with storage_errors(step.change.path):
         if step.change.after is None:
-            path.unlink()
+            step.change.path.unlink()
         else:
-            rename_file(step.draft, path)
-    plans.sync_folder(path.parent)
+            rename_file(step.draft, step.change.path)
 
 
 def _replace_several(
-    folders: Mapping[Path, list[Change]], steps: list[_Step], modes: Mapping[Path, int], facts: dict[str, str]
+    folders: Mapping[Path, list[Change]],
+    steps: list[_Step],
+    modes: Mapping[Path, int],
+    facts: dict[str, str],
+    share: Share,
 ) -> None:
     call = current_call()
     journal, plan = Journal(call.project), plans.new_plan(call.id, call.name, list(folders))
@@ -111,11 +150,12 @@ def _replace_several(
         # Every draft is on disk before the first file changes, so a full disk costs nothing.
         for step in steps:
             _write_draft(step, modes)
-        for step in steps:
-            _swap(step)
-        _sync_parents(step.change.path for step in steps)
-        journal.set_state(call.id, "done")
-        plans.make_final(next(iter(folders)))
+        with share():
+            for step in steps:
+                _swap(step)
+            _sync_parents(step.change.path for step in steps)
+            journal.set_state(call.id, "done")
+            plans.make_final(next(iter(folders)))
     except BaseException as error:
         edited = plans.close_plan(plan, keep=False)
         journal.retract(call, added)
@@ -167,8 +207,7 @@ def _check_place(step: _Step, on_failure: ExitStack) -> None:
                     "A file or folder written to is marked read-only, which does not bind root."
                 )
         if step.draft.stem.endswith("-0") and os.path.lexists(step.draft):  # a killed writer left drafts
-            for left in list(path.parent.glob(step.draft.name.replace("-0.", "-*."))):
-                left.unlink()
+            remove_drafts(step.change.folder, path.parent)
 
 
 def _write_draft(step: _Step, modes: Mapping[Path, int]) -> None:

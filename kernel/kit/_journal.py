@@ -74,9 +74,11 @@ class Record:
     """The name under which the caller acted."""
     worktree: Path | None = None
     """The project's root in another worktree, if the call was made there."""
+    is_remote: bool = False
+    """Whether only the shared storage has its changes, as it has those of other replicas."""
 
 
-_COLUMNS = [name for name in Record.__annotations__ if name != "worktree"]
+_COLUMNS = [name for name in Record.__annotations__ if name not in ("worktree", "is_remote")]
 
 
 class Journal:
@@ -182,6 +184,25 @@ class Journal:
             raise StorageError(
                 error.message, suggestion="Move it away; only history and undo need it."
             ) from None
+
+
+def record_of(call: Call, undoes: str | None) -> Record:
+    """The running call's record, for a history that is kept elsewhere."""
+    return Record(
+        call.id,
+        time.time(),
+        call.caller.name,
+        {scope: sorted(values) for scope, values in call.caller.scopes.items()},
+        THIS_SERVER,
+        call.name,
+        call.tier,
+        None,
+        None,
+        undoes,
+        "done",
+        printable(call._channel.client[:200]) or None,
+        call._names[0] if call._names else None,
+    )
 
 
 def _name(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from kernel.errors import Busy, Conflict, KernelError, StorageError
@@ -17,6 +18,7 @@ __all__ = [
     "Record",
     "diff_of",
     "files_of",
+    "made_by_this_server",
     "problems",
     "records",
     "shown",
@@ -28,9 +30,9 @@ _DIFF_CHARACTERS = 4000
 
 
 def records() -> list[Record]:
-    """The write calls that the caller may see, in all of the repository's worktrees, the newest first."""
+    """The write calls that the caller may see, in all worktrees and on all replicas, the newest first."""
     call, own = current_call(), Journal(current_call().project)
-    lists = [own.records()]
+    lists = [_with_shared(own.records()) if call._storage else own.records()]
     for other in own.of_other_worktrees():
         try:
             lists.append(other.records())
@@ -38,6 +40,31 @@ def records() -> list[Record]:
             call.warn(f"Another worktree's writes are left out. {error}")
     merged = heapq.merge(*lists, key=lambda record: record.at, reverse=True)
     return [record for record in merged if _visible(record, call.caller)]
+
+
+def _with_shared(own: list[Record]) -> list[Record]:
+    """In the storage's order, which no machine's clock can upset. Its word counts for a call that was killed here."""
+    call, done = current_call(), {each.id: each for each in own if each.state == "done"}
+    try:
+        shared: list[Record] = call._storage.get().records()
+    except KernelError as error:
+        call.warn(f"Other replicas' writes are left out. {error.message}")
+        return own
+    ids = {each.id for each in shared}
+    return list(
+        heapq.merge(
+            [done.get(each.id) or replace(each, is_remote=True) for each in shared],
+            [each for each in own if each.id not in ids],
+            key=lambda record: record.at,
+            reverse=True,
+        )
+    )
+
+
+def made_by_this_server(record: Record) -> bool:
+    """Behind a load balancer, all the replicas are one server."""
+    link = current_call()._storage
+    return record.server == THIS_SERVER or bool(link and link.is_balanced)
 
 
 def files_of(record: Record) -> list[Path]:
@@ -78,7 +105,7 @@ def undo(record: Record) -> list[Path]:
 
 def problems() -> Iterator[KernelError]:
     """The calls that were killed halfway and not yet taken back, and those whose record is damaged."""
-    for record in (each for each in records() if not each.worktree):
+    for record in (each for each in records() if not (each.worktree or each.is_remote)):
         try:
             folders = {change.folder for change in _changes(record)}
         except StorageError as error:
@@ -107,6 +134,8 @@ def _visible(record: Record, caller: Caller) -> bool:
 def _changes(record: Record) -> list[Change]:
     if record.state == "lost":
         raise lost(record.id)
+    if record.is_remote:
+        return list(current_call()._storage.get().changes(record.id))
     return Journal(current_call().project, record.worktree).changes(record.id)
 
 

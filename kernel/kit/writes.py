@@ -3,15 +3,17 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from kernel.errors import Conflict, ReadOnly, StorageError, ValidationFailed
 from kernel.kit._changes import Change, unified
 from kernel.kit._commit import commit, folder_stamp, mode_of, take_back_killed_write
-from kernel.kit._journal import Journal
+from kernel.kit._journal import Journal, record_of
 from kernel.kit._locks import exclusive
 from kernel.kit._plans import PLAN_FILE, content_of, folders_of, read_plan
+from kernel.kit._storage import SharedWrite
 from kernel.kit.files import MAX_FILE_BYTES, inside, storage_errors
 from kernel.pipeline.calls import current_call
 
@@ -53,6 +55,7 @@ class Transaction:
         self._found: dict[Path, bytes | None] = {}
         self._staged: dict[Path, bytes | None] = {}
         self._modes: dict[Path, int] = {}
+        self._shared: SharedWrite | None = None
 
     def read(self, path: str | Path) -> bytes | None:
         """The file as it is now, with what is staged. None if there is none."""
@@ -125,7 +128,9 @@ def commit_together(parts: Sequence[Transaction], *, undoes: str | None = None) 
     changes = [change for part in parts for change in part._changes()]
     if changes:
         modes = {path: mode for part in parts for path, mode in part._modes.items()}
-        commit(changes, modes, **({"undoes": undoes} if undoes else {}))
+        shared = next((part._shared for part in parts if part._shared), None)
+        share = partial(shared.commit, record_of(current_call(), undoes), changes) if shared else nullcontext
+        commit(changes, modes, share, **({"undoes": undoes} if undoes else {}))
     for part in parts:
         part._found |= part._staged
         part.discard()
@@ -146,22 +151,33 @@ def transactions(folders: Sequence[Path]) -> Iterator[list[Transaction]]:
         with storage_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
     parts = [*map(Transaction, folders)]
-    with _lock_and_recover({part.folder for part in parts}):
+    real = {part.folder for part in parts}
+    # The storage's lock comes first, so that a writer who waits for another replica holds up no reader here.
+    with _lock_shared(real) as shared, lock_and_recover(real):
+        for part in parts:
+            part._shared = shared
         yield parts
         commit_together(parts)
 
 
-def _lock_and_recover(folders: set[Path]) -> ExitStack:
+def _lock_shared(folders: set[Path]) -> AbstractContextManager[SharedWrite | None]:
+    call = current_call()
+    return call._storage.get().lock(folders) if call._storage and call.tier != "read" else nullcontext()
+
+
+def lock_and_recover(
+    folders: set[Path], seconds: float = LOCK_SECONDS, *, is_copy: bool = False
+) -> ExitStack:
     with ExitStack() as locks:
         for folder in sorted(folders):  # one order for every process, so that no two wait for each other
-            locks.enter_context(folder_lock(folder))
+            locks.enter_context(folder_lock(folder, seconds))
         interrupted = [folder for folder in folders if os.path.lexists(folder / PLAN_FILE)]
         planned = {each for plan in filter(None, map(read_plan, interrupted)) for each in folders_of(plan)}
         if not (others := set(filter(Path.is_dir, planned - folders))):
-            for folder in interrupted if interrupted and current_call().tier != "read" else ():
-                take_back_killed_write(folder)
+            for folder in interrupted if interrupted and (is_copy or current_call().tier != "read") else ():
+                take_back_killed_write(folder, is_copy=is_copy)
             return locks.pop_all()
-    return _lock_and_recover(folders | others)
+    return lock_and_recover(folders | others, seconds, is_copy=is_copy)
 
 
 def record_remote(summary: str, revert: str) -> None:

@@ -239,6 +239,7 @@ class Lifecycle:
             _lifecycle=self,
             _spawn=partial(self._spawn, pack, opening),
             is_hurried=self._is_hurried,
+            database=self._config.database.get_secret_value() if self._config.database else None,
         )
 
     def _enter(self, pack: Pack, opening: _Opening) -> Any:

@@ -88,6 +88,7 @@ class Call:
     id: str = field(default_factory=lambda: secrets.token_hex(5))
     _scoped_folders: Callable[[], Mapping[Path, bool]] = field(default=dict, repr=False)
     _names: list[str] = field(default_factory=list, repr=False)
+    _storage: Any = field(default=None, repr=False)
 
     @property
     def subject(self) -> str | None:

@@ -19,6 +19,7 @@ from kernel.pipeline.calls import Call, Caller, Channel, Tier, local_user, lower
 from kernel.pipeline.interception import Interception
 from kernel.pipeline.replies import Embedded, Reply, refusal
 from kernel.pipeline.reply_limit import ReplyLimit, within_limit
+from kernel.pipeline.storage import StorageLink, storage_pack
 from kernel.settings.model import load_config
 from kernel.settings.sources import OWN_TABLES, Sources, same_name
 
@@ -55,11 +56,13 @@ class Host:
         self.problems: list[KernelError] = []
         self.sources = sources = sources.with_files()
         self.config = load_config(sources, self.problems)
+        also_served = [*also_served, storage_pack(packs)] if self.config.database else also_served
         chosen = [*self.config.packs, *also_served] if self.config.packs else []
         self.registry = Registry(packs.select(chosen), self.config)
         self.user = Caller(local_user(), self.config.tier)
         self.lifecycle = Lifecycle(packs, self.registry.packs, sources, self.config, self.user)
         self._interception = Interception(self.lifecycle)
+        self.storage = StorageLink(self.lifecycle) if self.config.database else None
         self.problems += self.registry.problems
         self.problems += [
             NotConfigured(
@@ -82,6 +85,13 @@ class Host:
                 self.problems.append(
                     NotConfigured(f"{pack.name}: {cause.message}", suggestion=cause.suggestion)
                 )
+
+    def check_storage(self, *, is_balanced: bool = False) -> None:
+        """Raise unless the database, if there is one, can be used. A server asks before it serves."""
+        if self.storage:
+            self.storage.is_balanced = is_balanced
+            with running(Call("Opening the storage", "read", self.user, self.sources.project)):
+                self.storage.get().check()
 
     def caller(self, claimed: Caller | None) -> Caller:
         return replace(claimed, tier=lower_tier(claimed.tier, self.user.tier)) if claimed else self.user
@@ -226,8 +236,17 @@ class Host:
         try:
             name, tier, work, page_size, arguments = _checked(asked, plan, caller)
             call = Call(
-                name, tier, caller, project, arguments, channel, _scoped_folders=cache(self._scoped_folders)
+                name,
+                tier,
+                caller,
+                project,
+                arguments,
+                channel,
+                _scoped_folders=cache(self._scoped_folders),
+                _storage=self.storage,
             )
+            if self.storage:
+                work = partial(self.storage.after_catching_up, work)
             with running(call):
                 return within_limit(self._interception.run, work, call, self.budget(), limit, page_size)
         except BaseException as error:  # noqa: BLE001 (a Rust extension's panic is no Exception)

@@ -139,6 +139,8 @@ def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
         custom_starlette_routes=routes,
     )
     app.state.is_stopping = lambda: adapter.stopping
+    app.state.storage = host.storage
+    host.check_storage(is_balanced=True)
     app.add_middleware(_answering_for_the_issuer)
     # Clients that do not put the resource's path after this one ask for it bare.
     for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:

@@ -96,6 +96,11 @@ def kernel_scoped_folders(state: Library) -> dict[Path, bool]:
 
 
 @hookimpl
+def kernel_shared_folders(state: Library) -> dict[str, Path]:
+    return state.shared_folders()
+
+
+@hookimpl
 def kernel_open(context: Context) -> AbstractContextManager[api.Library]:
     from kernel_pyrite.library import Library
 

@@ -10,6 +10,7 @@ from kernel.kit.git import Checkout
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index.jobs import Jobs
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
+from kernel_pyrite.model.formats import beads
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.registry.discovery import discover
 from kernel_pyrite.registry.extensions import gather_vocabulary
@@ -58,6 +59,12 @@ class Library:
     def scoped_folders(self) -> dict[Path, bool]:
         caller = current_call().caller
         return {kb.path: caller.allows("kb", name) for name, kb in self._index.kbs.items()}
+
+    def shared_folders(self) -> dict[str, Path]:
+        """beads' folder holds a live database of its own, and no tool here writes it."""
+        return {
+            name: kb.path for name, kb in self._index.kbs.items() if kb.conventions.format != beads.FORMAT
+        }
 
     @contextmanager
     def edit(self, kb_name: str) -> Iterator[Edit]:

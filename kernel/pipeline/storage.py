@@ -1,0 +1,55 @@
+"""The host's link to the pack that shares its folders with other replicas. It exists only with `--database`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kernel.errors import KernelError, NotConfigured
+from kernel.packs.discovery import Packs
+from kernel.packs.lifecycle import Lifecycle
+from kernel.pipeline.calls import Call
+
+HOOK = "kernel_storage"
+
+
+def storage_pack(packs: Packs) -> str:
+    """Without one, the server would take writes that no other replica sees. So it does not start."""
+    names = [pack.name for pack in packs.loaded() if packs.implementation(pack, HOOK)]
+    if len(names) > 1:
+        raise NotConfigured(f"{' and '.join(names)} each offer storage.", suggestion="Uninstall all but one.")
+    if not names:
+        broken = "".join(
+            f" The pack {p.name} is broken: {p.failure}." for p in packs.all.values() if p.failure
+        )
+        raise NotConfigured(
+            f"A database is set, and no working pack stores folders in one.{broken}",
+            suggestion="Install such a pack, or leave out --database and KERNEL_DATABASE_URL.",
+        )
+    return names[0]
+
+
+class StorageLink:
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self._lifecycle = lifecycle
+        self._storage: Any = None
+        self.is_balanced = False
+        """Whether one client's calls may go to any replica, as they do over HTTP."""
+
+    def get(self) -> Any:
+        """The pack's `kit.storage.Storage`. The running call waits for the pack to open."""
+        if self._storage is None:
+            (answer,) = self._lifecycle.ask(HOOK, {}, None)
+            if answer.error:
+                raise answer.error
+            if answer.value is None:
+                raise NotConfigured(f"The pack {answer.pack} offers no storage for this database.")
+            self._storage = answer.value
+        return self._storage
+
+    def after_catching_up(self, work: Callable[..., Any], call: Call, **arguments: Any) -> Any:
+        self.get().catch_up()
+        return work(call, **arguments)
+
+    def problem(self) -> KernelError | None:
+        """Why writes are refused just now, if they are."""
+        problem: KernelError | None = self._storage.problem() if self._storage else None
+        return problem
