@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from kernel.declare import Prompt, Resource, Tool
 from kernel.errors import KernelError, NotConfigured, ReadOnly, UnknownTool, near
 from kernel.packs.discovery import Pack
-from kernel.pipeline.calls import Caller, lower_tier
+from kernel.pipeline.calls import Caller, Tier, lower_tier
 from kernel.settings.model import Config
 
 _Item = TypeVar("_Item")
@@ -86,6 +86,9 @@ class Registry:
             and caller.reaches(registered.item.tier)
             and self._passes(registered.item)
         ]
+
+    def tier_of(self, tool: str) -> Tier | None:
+        return self._tools[tool].item.tier if tool in self._tools else None
 
     def tool(self, name: str, caller: Caller) -> Registered[Tool]:
         registered = self._tools.get(name)

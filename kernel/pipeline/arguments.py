@@ -235,6 +235,8 @@ def _check_plain(value: Any, field: str, depth: int) -> None:
         raise ValidationFailed(
             f"{field} is nested more than {MAX_DEPTH} levels deep. Flatten it.", field=field
         )
+    if isinstance(value, str) and value.isascii():
+        return
     if isinstance(value, Mapping):
         for key, item in value.items():
             _check_plain(key, field, depth)
@@ -242,7 +244,7 @@ def _check_plain(value: Any, field: str, depth: int) -> None:
     elif isinstance(value, list):
         for item in value:
             _check_plain(item, field, depth + 1)
-    elif isinstance(value, str) and not value.isascii():
+    elif isinstance(value, str):
         try:
             value.encode()
         except UnicodeEncodeError:

@@ -13,6 +13,8 @@ from pydantic_core import to_jsonable_python
 from kernel.errors import ValidationFailed
 
 BODY_MARKS = ("body_truncated", "body_length", "body_offset", "body_chunk_size")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+_PLAIN = frozenset({str, int, bool, type(None)})
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Budget:
         if isinstance(value, float):
             return value if math.isfinite(value) else str(value)
         if isinstance(value, list | tuple):
-            return [self.data(item, is_result=is_result) for item in value]
+            return [item if type(item) in _PLAIN else self.data(item, is_result=is_result) for item in value]
         if isinstance(value, Body):
             return self.cut(value)
         if (members := _members(value)) is None:
@@ -78,7 +80,7 @@ class Budget:
         for key, item in members:
             if is_result and key == "body" and isinstance(item, str):
                 item = Body(item)
-            if type(item) in (str, int):  # most of any reply, and so worth sparing the call
+            if type(item) in _PLAIN:  # most of any reply, and so worth sparing the call
                 reply[str(key)] = item
             elif isinstance(item, Body):
                 reply |= self.cut(item, key)
@@ -117,7 +119,7 @@ def cut_notice(kept: int, length: int) -> str:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return _ENCODER.encode(value)
 
 
 def refuse_truncated(value: Any) -> None:

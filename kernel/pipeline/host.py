@@ -15,7 +15,7 @@ from kernel.packs.lifecycle import Lifecycle
 from kernel.packs.registry import Registered, Registry
 from kernel.pipeline import compact
 from kernel.pipeline.budget import Budget, to_json
-from kernel.pipeline.calls import Call, Caller, Channel, Tier, local_user, lower_tier, running
+from kernel.pipeline.calls import Call, Caller, Channel, Tier, local_user, running
 from kernel.pipeline.interception import Interception
 from kernel.pipeline.replies import Embedded, Reply, refusal
 from kernel.pipeline.reply_limit import ReplyLimit, within_limit
@@ -94,7 +94,9 @@ class Host:
                 self.storage.get().check()
 
     def caller(self, claimed: Caller | None) -> Caller:
-        return replace(claimed, tier=lower_tier(claimed.tier, self.user.tier)) if claimed else self.user
+        if claimed is None:
+            return self.user
+        return claimed if self.user.reaches(claimed.tier) else replace(claimed, tier=self.user.tier)
 
     def instructions(self) -> str:
         lines = [_INTRODUCTION, compact.INSTRUCTIONS if self.config.compact else ""]
@@ -135,6 +137,9 @@ class Host:
             return [*map(str, values(self.sources.resolve(pack.name, pack.settings)[0]))]
         except Exception:  # noqa: BLE001 (the tool stays listed, and a call names the wrong setting)
             return []
+
+    def is_write(self, tool: str) -> bool:
+        return tool == compact.call_write_tool.name or self.registry.tier_of(tool) not in (None, "read")
 
     def call(self, name: str, arguments: Mapping[str, Any], channel: Channel) -> Reply:
         def plan(caller: Caller) -> _Plan:
@@ -242,7 +247,7 @@ class Host:
                 project,
                 arguments,
                 channel,
-                _scoped_folders=cache(self._scoped_folders),
+                _scoped_folders=cache(self._scoped_folders) if caller.scopes else dict,
                 _storage=self.storage,
             )
             if self.storage:

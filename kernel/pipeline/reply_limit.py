@@ -84,7 +84,7 @@ def _cut(result: Any, budget: Budget, call: Call, limit: ReplyLimit, reply: Repl
 
 def _finish(result: Any, budget: Budget, call: Call, cap: int | None = None) -> tuple[Reply, int]:
     """The reply, and how many of its characters are bodies."""
-    spent = replace(budget)
+    spent = Budget(budget.default, budget.maximum, budget.left)
     return finish(result, spent, call._warnings, cap), budget.left - spent.left
 
 

@@ -86,12 +86,12 @@ class _TeamAdapter(McpAdapter):
         caller: Caller = request.request.user.access_token.caller  # type: ignore[union-attr]
         return caller
 
-    async def perform(self, work: Work, request: Request | None = None) -> Reply:
+    async def perform(self, work: Work, request: Request | None = None, tool: str = "") -> Reply:
         if self.stopping:
             stopping = Busy("The server is stopping.", suggestion="Call again once it is back.")
             log(who=self.host.caller(self.identify(request)).name, outcome=stopping.code)
             return refusal(stopping, self.host.budget())
-        return await super().perform(work, request)
+        return await super().perform(work, request, tool)
 
 
 class _Server(uvicorn.Server):

@@ -19,17 +19,22 @@ from kernel.pipeline.host import Host
 from kernel.pipeline.replies import Embedded, Media, Part, Reply
 
 OPEN_TIMEOUT_SECONDS = 45
-_WORKERS = 64
+_THREADS = 64
 Request = ServerRequestContext[Any, Any]
 Work = Callable[[Channel], Reply]
+Report = Callable[[float, float | None, str | None], None]
 
 
 class McpAdapter:
-    """Answers the SDK's requests. A transport that knows its callers overrides `identify` and `perform`."""
+    """Answers the SDK's requests. A transport that knows its callers overrides `identify` and `bridge`."""
 
     def __init__(self, host: Host) -> None:
         self.host = host
-        self._workers = concurrent.futures.ThreadPoolExecutor(_WORKERS, "call")
+        self.on_accepted: Callable[[Request], None] = lambda _: None
+        """Told of each request to list or call tools that has passed the SDK's checks."""
+        # Writers wait for locks. With one pool, enough of them would leave no thread for a search.
+        self._readers = concurrent.futures.ThreadPoolExecutor(_THREADS, "read")
+        self._writers = concurrent.futures.ThreadPoolExecutor(_THREADS, "write")
         self._running: set[concurrent.futures.Future[Reply]] = set()
         self.server: Server[Any] = Server(
             "kernel",
@@ -49,23 +54,25 @@ class McpAdapter:
     def identify(self, request: Request | None) -> Caller | None:
         return None
 
-    async def perform(self, work: Work, request: Request | None = None) -> Reply:
-        """Run `work` in a thread, with its progress and its cancellation tied to the request."""
-        bridge = _CallBridge(request)
-        channel = Channel(
-            self.identify(request),
-            bridge.report,
-            bridge.cancelled,
-            bridge.run_async,
-            OPEN_TIMEOUT_SECONDS,
-            _client_name(request),
-        )
-        future = self._workers.submit(work, channel)
+    def bridge(self, request: Request | None, report: Report | None) -> "CallBridge":
+        return CallBridge(asyncio.get_running_loop(), self.identify(request), client_name(request), report)
+
+    def start(self, work: Work, bridge: "CallBridge", tool: str = "") -> concurrent.futures.Future[Reply]:
+        """Run `work` in a thread. Any thread may call this."""
+        threads = self._writers if self.host.is_write(tool) else self._readers
+        future = threads.submit(work, bridge.channel())
         self._running.add(future)
         future.add_done_callback(self._running.discard)
+        return future
+
+    async def perform(self, work: Work, request: Request | None = None, tool: str = "") -> Reply:
+        """Run `work` in a thread, with its progress and its cancellation tied to the request."""
+        progress = _Progress(request) if request and "progress_token" in (request.meta or {}) else None
+        bridge = self.bridge(request, progress.send if progress else None)
         try:
-            reply = await asyncio.wrap_future(future)
-            await bridge.flush()
+            reply = await asyncio.wrap_future(self.start(work, bridge, tool))
+            if progress:
+                await progress.flush()
         except asyncio.CancelledError:
             bridge.cancel()
             raise
@@ -77,14 +84,16 @@ class McpAdapter:
             await asyncio.wait([asyncio.wrap_future(each) for each in running], timeout=seconds)
 
     async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
+        self.on_accepted(request)
         definitions = self.host.list_tools(self.identify(request))
         return types.ListToolsResult(tools=[types.Tool.model_validate(each) for each in definitions])
 
     async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
+        self.on_accepted(request)
         name, arguments = params.name, params.arguments or {}
-        reply = await self.perform(lambda channel: self.host.call(name, arguments, channel), request)
+        reply = await self.perform(lambda channel: self.host.call(name, arguments, channel), request, name)
         return types.CallToolResult(
-            content=[_block(part) for part in reply.parts], is_error=bool(reply.error)
+            content=[content_block(part) for part in reply.parts], is_error=bool(reply.error)
         )
 
     async def _list_prompts(self, _: Request, __: object) -> types.ListPromptsResult:
@@ -112,7 +121,7 @@ class McpAdapter:
         reply = _accepted(await self.perform(lambda c: self.host.get_prompt(name, arguments, c), request))
         parts = (reply.text,) if all(isinstance(part, str) for part in reply.parts) else reply.parts
         return types.GetPromptResult(
-            messages=[types.PromptMessage(role="user", content=_block(p)) for p in parts]
+            messages=[types.PromptMessage(role="user", content=content_block(p)) for p in parts]
         )
 
     def _resources(self, templates: bool) -> list[dict[str, str]]:
@@ -159,31 +168,45 @@ class McpAdapter:
         )
 
 
-class _CallBridge:
-    """Joins one call's thread to the event loop."""
-
-    def __init__(self, request: Request | None) -> None:
-        self.cancelled = threading.Event()
-        self._loop = asyncio.get_running_loop()
-        self._request = request if request and request.meta and "progress_token" in request.meta else None
+class _Progress:
+    def __init__(self, request: Request) -> None:
+        self._session, self._loop = request.session, asyncio.get_running_loop()
         self._sending: concurrent.futures.Future[None] | None = None
-        self._awaited: concurrent.futures.Future[Any] | None = None
-        self._sent = -1.0
-        self._sent_at = 0.0
 
-    def report(self, done: float, total: float | None, message: str | None) -> None:
-        now = self._loop.time()
-        if self._request is None or (now - self._sent_at < 0.02 and done != total):
-            return
-        if done <= self._sent:  # the protocol demands that progress rises, even across the phases of a call
-            done, total = self._sent + 0.001, None
-        self._sent, self._sent_at = done, now
-        sending = self._request.session.report_progress(done, total, message)
+    def send(self, done: float, total: float | None, message: str | None) -> None:
+        sending = self._session.report_progress(done, total, message)
         self._sending = asyncio.run_coroutine_threadsafe(sending, self._loop)
 
     async def flush(self) -> None:
         if self._sending:
             await asyncio.wait([asyncio.wrap_future(self._sending)])
+
+
+class CallBridge:
+    """Joins one call's thread to the event loop and to its client."""
+
+    def __init__(
+        self, loop: asyncio.AbstractEventLoop, caller: Caller | None, client: str, report: Report | None
+    ) -> None:
+        self.caller, self.client, self.cancelled = caller, client, threading.Event()
+        self._loop, self._send = loop, report
+        self._awaited: concurrent.futures.Future[Any] | None = None
+        self._sent = -1.0
+        self._sent_at = 0.0
+
+    def channel(self) -> Channel:
+        return Channel(
+            self.caller, self.report, self.cancelled, self.run_async, OPEN_TIMEOUT_SECONDS, self.client
+        )
+
+    def report(self, done: float, total: float | None, message: str | None) -> None:
+        now = self._loop.time()
+        if self._send is None or (now - self._sent_at < 0.02 and done != total):
+            return
+        if done <= self._sent:  # the protocol demands that progress rises, even across the phases of a call
+            done, total = self._sent + 0.001, None
+        self._sent, self._sent_at = done, now
+        self._send(done, total, message and message.encode(errors="backslashreplace").decode())
 
     def run_async(self, work: Coroutine[Any, Any, Any]) -> Any:
         self._awaited = asyncio.run_coroutine_threadsafe(_contained(work), self._loop)
@@ -200,7 +223,7 @@ class _CallBridge:
             self._awaited.cancel()
 
 
-def _client_name(request: Request | None) -> str:
+def client_name(request: Request | None) -> str:
     params = request.session.client_params if request else None
     return params.client_info.name if params else ""
 
@@ -224,7 +247,7 @@ def _accepted(reply: Reply, uri: str | None = None) -> Reply:
     return reply
 
 
-def _block(part: Part) -> types.ContentBlock:
+def content_block(part: Part) -> types.ContentBlock:
     if isinstance(part, str):
         return types.TextContent(text=part)
     if isinstance(part, Embedded):

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import threading
+from codecs import BOM_UTF8
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,9 +18,12 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
+from kernel.pipeline.calls import Channel
 from kernel.pipeline.host import Host
+from kernel.pipeline.replies import Reply
 from kernel.transport import lineform
-from kernel.transport.server import McpAdapter
+from kernel.transport.server import CallBridge, McpAdapter
+from kernel.transport.shortcut import Shortcut, ToolCall, cancelled_id, parse
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 DRAIN_SECONDS = 300
@@ -39,6 +43,10 @@ class _Connection:
         self._loop = asyncio.get_running_loop()
         self._lines: asyncio.Queue[bytes | _Oversized | None] = asyncio.Queue()
         self._unanswered: Counter[str] = Counter()
+        self._shortcut = Shortcut(self._adapter.server.server_info_stamp)
+        self._adapter.on_accepted = self._shortcut.learn
+        self._on_shortcut: dict[CallBridge, str] = {}
+        self._writing = threading.Lock()
         self._warming = False
         self._scope = anyio.CancelScope()
 
@@ -56,6 +64,8 @@ class _Connection:
                 group.start_soon(self._send_replies, outbound)
                 server = self._adapter.server
                 await server.run(requests, replies, server.create_initialization_options())
+        for bridge in list(self._on_shortcut):
+            bridge.cancel()
         await self._adapter.drain(_SETTLE_SECONDS)
 
     def _read(self) -> None:
@@ -68,8 +78,51 @@ class _Connection:
                         while not end.endswith(b"\n") and (more := self._source.readline(1 << 20)):
                             end = (end + more)[-100:]
                         item = _Oversized(start + end)
+                    elif self._took_shortcut(line):
+                        continue
                     self._loop.call_soon_threadsafe(self._lines.put_nowait, item)
             self._loop.call_soon_threadsafe(self._lines.put_nowait, None)
+
+    def _took_shortcut(self, line: bytes) -> bool:
+        """A plain call goes from this thread to its own, which answers it. The event loop is not woken."""
+        message = parse(line.removeprefix(BOM_UTF8))
+        if not self._scope.cancel_called and (call := self._shortcut.take(message)):
+            self._start(call)
+            return True
+        if message.get("method") == "initialize":
+            self._shortcut.forget()
+        elif cancelled := cancelled_id(message):
+            for bridge, request_id in self._on_shortcut.copy().items():
+                if request_id == cancelled:
+                    self._cancel(bridge)
+        return False
+
+    def _start(self, call: ToolCall) -> None:
+        def report(done: float, total: float | None, message: str | None) -> None:
+            self._write(call.progress(done, total, message))
+
+        def work(channel: Channel) -> Reply:
+            try:
+                reply = self._host.call(call.name, call.arguments, channel)
+                if not bridge.cancelled.is_set():
+                    self._write(call.response(reply))
+                return reply
+            finally:
+                self._on_shortcut.pop(bridge, None)
+
+        bridge = CallBridge(
+            self._loop, None, call.peer.client, None if call.progress_token is None else report
+        )
+        self._on_shortcut[bridge] = str(call.id)
+        try:
+            self._adapter.start(work, bridge, call.name)
+        except RuntimeError as error:  # the system has no thread left
+            self._cancel(bridge)
+            self._write(call.failure(error))
+
+    def _cancel(self, bridge: CallBridge) -> None:
+        self._on_shortcut.pop(bridge, None)
+        bridge.cancel()
 
     async def _take_lines(self, inbound: _Inbound) -> None:
         async with inbound:
@@ -77,11 +130,11 @@ class _Connection:
                 if isinstance(line, _Oversized):
                     reason = f"The line is longer than {MAX_LINE_BYTES:,} bytes. Send less in one call."
                     self._refuse(_id_in(line.ends), types.INVALID_REQUEST, reason)
-                elif line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                elif line := line.removeprefix(BOM_UTF8).strip():
                     await self._take(line, inbound)
             # Once its input closes, the SDK cancels whatever is still running.
             with anyio.move_on_after(DRAIN_SECONDS):
-                while self._unanswered:
+                while self._unanswered or self._on_shortcut:
                     await anyio.sleep(0.005)
 
     async def _take(self, line: bytes, inbound: _Inbound) -> None:
@@ -146,12 +199,13 @@ class _Connection:
             json.dumps({"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": reason}})
         )
 
-    def _write(self, text: str) -> None:
+    def _write(self, line: str | bytes) -> None:
         try:
-            self._sink.write(text.encode() + b"\n")
-            self._sink.flush()
+            with self._writing:
+                self._sink.write((line.encode() if isinstance(line, str) else line) + b"\n")
+                self._sink.flush()
         except OSError:  # the client has gone
-            self._scope.cancel()
+            self._loop.call_soon_threadsafe(self._scope.cancel)
 
 
 def _id_in(ends: bytes) -> str | int | None:
