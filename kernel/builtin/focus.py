@@ -73,7 +73,7 @@ def _fairly(paths: list[str]) -> list[str]:
 
 def _visible(path: str) -> bool:
     # Tools keep what they generate in dot-folders, and that must not crowd out the work.
-    return not path.startswith(".")
+    return "/." not in f"/{path}"
 
 
 def _committed(root: Path) -> list[str]:
