@@ -119,3 +119,23 @@ def test_worktrees_share_no_number_and_a_knowledge_base_with_adrs_keeps_them(tea
     with team.host() as ana:
         assert ana.call("sw_new_adr", title="Own")["id"] == "adr-0002"
         assert ana.call("sw_new_adr", title="Theirs", kb_name="adrs")["adr_number"] == 12
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_folder_inside_a_knowledge_base_is_read_and_continued_and_stays_a_part_of_it(team, layout):
+    files, new, opening, mark = LAYOUTS[layout]
+    for path, text in files.items():
+        team.write(path, text)
+    team.write("2020-01-02-standup.md", "Status: green\n\n## Decision\n\nLunch is at noon.\n")
+    with team.host() as host:
+        (old,) = host.call("sw_adrs")["adrs"]
+        assert (old["status"], old["date"], old["kb_name"]) == ("accepted", "2020-01-02", "main")
+        made = host.call(
+            "sw_new_adr", title="New way", status="accepted", supersedes=[old["id"]], paths=["shop"]
+        )
+        assert made["filename"] == new and (team.kb / new).read_text("utf-8").startswith(opening)
+        assert any(mark in (team.kb / path).read_text("utf-8") for path in files)
+        now = {each["id"]: each for each in host.call("sw_adrs")["adrs"]}
+        assert (now[old["id"]]["status"], now[old["id"]]["superseded_by"]) == ("superseded", made["id"])
+        host.call("kb_update", kb_name="main", entry_id=made["id"], status="deprecated")
+        assert ids(host.call("sw_adrs", status="deprecated")["adrs"]) == [made["id"]]

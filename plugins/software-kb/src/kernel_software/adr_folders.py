@@ -5,11 +5,13 @@ import posixpath
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from urllib.parse import quote
 
 from kernel import Conflict
+from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document
 from kernel.kit.git import Checkout
 from kernel.kit.markdown import Markdown
@@ -49,15 +51,22 @@ class Draft:
 def folder_for(reader: Reader, kb_name: str | None) -> KnowledgeBase | None:
     """The folder that was named, else the project's first, unless a knowledge base has ADRs of its own."""
     folders = [kb for kb in reader.chosen() if kb.source == "project" and kb.kb_type == "adr"]
-    if not folders:
-        return None
     kbs = team_kbs(reader, kb_name)
+    if not folders:
+        return kbs[0] if len(kbs) == 1 and _has_only_untyped(reader, kbs[0]) else None
     if kb_name and kbs[0].source == "project":
         return kbs[0] if kbs[0].kb_type == "adr" else None
     checkout = Checkout.find(folders[0].path)
     is_apart = kb_name and kbs[0].source != "default" and Checkout.find(kbs[0].path) != checkout
     has_own = any(of_type(reader, kb.name, "adr") or reader.unmerged(kb.name, entry_type="adr") for kb in kbs)
     return None if has_own or is_apart else folders[0]
+
+
+def _has_only_untyped(reader: Reader, kb: KnowledgeBase) -> bool:
+    """Whether a knowledge base that takes writes has ADRs, and all are in another tool's style."""
+    records = [] if kb.read_only or kb.problem else of_type(reader, kb.name, "adr")
+    files = (Document.parse(read_bytes(kb.path / each.path, within=kb.path)) for each in records)
+    return bool(records) and not any({"type", "metadata"} & {*map(str.lower, each.fields)} for each in files)
 
 
 def create(
@@ -80,28 +89,31 @@ def create(
                     suggestion="Supersede that one instead.",
                 )
         samples = [Document.parse(files.read(each.path) or b"") for each in records[::-1][:20]]
-        name, number = _file_name(kb, records, draft.title, checkout)
+        inner = "" if kb.source == "project" else posixpath.dirname(records[-1].path)
+        name, number = _file_name(kb.path / inner, records, draft.title, checkout)
+        stem, name = name.removesuffix(".md"), posixpath.join(inner, name)
         title = " ".join(draft.title.split())
-        files.create(name, _record(draft, title, number, samples, replaced).to_bytes())
+        older = [replace(old, path=posixpath.relpath(old.path, inner or ".")) for old in replaced]
+        files.create(name, _record(draft, title, number, samples, older).to_bytes())
         for old in replaced:
             target = posixpath.relpath(name, posixpath.dirname(old.path) or ".")
             link = f"[{f'{number}. ' if number else ''}{_label(title)}]({quote(target)})"
             files.write(
                 old.path, _superseded(Document.parse(files.read(old.path) or b""), link, number).to_bytes()
             )
-    return library.read().get(name.removesuffix(".md"), kb.name), [old.id for old in replaced]
+    return library.read().get(stem if kb.source == "project" else slug(stem), kb.name), [
+        old.id for old in replaced
+    ]
 
 
-def _file_name(
-    kb: KnowledgeBase, records: Sequence[Entry], title: str, checkout: Checkout | None
-) -> tuple[str, int]:
+def _file_name(own: Path, records: Sequence[Entry], title: str, checkout: Checkout | None) -> tuple[str, int]:
     """With its number, which is past those of every worktree. It is 0 where records are named by their date."""
     last = posixpath.basename(records[-1].path) if records else ""
     is_log4brains = checkout and not last and (checkout.top / ".log4brains.yml").exists()
     if dated := _DATED.match("00000000" if is_log4brains else last):
         return f"{date.today().isoformat().replace('-', dated[1])}-{slug(title)}.md", 0
     tops = [checkout.top, *checkout.other_worktrees()] if checkout else []
-    folders = [top / kb.path.relative_to(checkout.top) for top in tops if checkout] or [kb.path]
+    folders = [top / own.relative_to(checkout.top) for top in tops if checkout] or [own]
     names = (
         name
         for folder in folders
@@ -200,7 +212,8 @@ def _line(document: Document) -> re.Match[str] | None:
 
 
 def _numbered_title(adr: Entry) -> str:
-    return _label(adr.title if (number := adr_number(adr)) is None else f"{number}. {adr.title}")
+    number = None if _TITLE.match(f"# {adr.title}") else adr_number(adr)
+    return _label(adr.title if number is None else f"{number}. {adr.title}")
 
 
 def _label(title: str) -> str:

@@ -44,6 +44,8 @@ def entry_of(
         fields = adr.fields_of(path, fields, document.body)
     elif conventions.format == backlog.FORMAT:
         fields = backlog.fields_of(path, fields, conventions.statuses)
+    else:
+        fields |= adr.fields_in_knowledge_base(path, fields, document.body)
     title, body = text_of(fields.get("title")).strip(), document.body
     if posixpath.basename(path) == COLLECTION_FILE:
         folder = posixpath.basename(posixpath.dirname(path)) or kb_name

@@ -24,10 +24,11 @@ _NOT_ADRS = ("template.md", "*-template.md", "templates/", "index.md")
 
 
 def found_in(root: Path, served: Sequence[KnowledgeBase], notes: list[str]) -> list[KnowledgeBase]:
-    """A folder that lies in a knowledge base stays part of that one."""
+    """ADRs that lie in a knowledge base stay a part of it. Tasks do not, since they are written by other rules."""
     found = list(served)
     for kb in (*_backlog(root, notes), *_beads(root), *_adrs(root, notes)):
-        if not any(kb.path.is_relative_to(other.path) for other in found):
+        above = kb.path.parents if kb.kb_type == adr.FORMAT else ()
+        if not any(other.path in (kb.path, *above) for other in found):
             is_taken = any(kb.name in (other.name, other.shortname) for other in found)
             suffix = f"-{digest(kb.path.relative_to(root).as_posix())[:4]}" if is_taken else ""
             found.append(replace(kb, name=kb.name + suffix))

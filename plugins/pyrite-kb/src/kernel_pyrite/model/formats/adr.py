@@ -24,6 +24,8 @@ _RELATION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _RELATIONS = {"superseded": "superseded_by", "amended": "amended_by"}
+_DECISION = re.compile(r"^#{2,3} Decision(?: Outcome)?\s*$", re.IGNORECASE | re.MULTILINE)
+_FOLDER = re.compile(r"(?:^|/)(?:adrs?|decisions)/", re.IGNORECASE)
 _READ = 100_000
 
 
@@ -59,6 +61,15 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
     ):
         fields["links"] = [*items_of(stated.get("links")), *links]
     return fields
+
+
+def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
+    """What a file among other notes adds, if it has no type and reads as a record. It keeps its id and title."""
+    if stated.get("type") or not (is_record(posixpath.basename(path)) and _DECISION.search(body, 0, _READ)):
+        return {}
+    fields = fields_of(path, stated, body)
+    is_known = _STATUS.fullmatch(fields["status"]) or _FOLDER.search(path)
+    return {name: fields[name] for name in fields if name not in ("id", "title")} if is_known else {}
 
 
 def status_in(text: str) -> str:
