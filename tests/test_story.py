@@ -3,6 +3,7 @@
 import pytest
 
 from kernel import KernelError
+from kernel.testing import open_host
 from kernel_support import Place, git, wait_for
 
 FILES = {
@@ -85,3 +86,19 @@ def test_one_agent_begins_a_change_and_another_resumes_it(agents, tmp_path):
     for item in (item for section in ("branch", "impact", "rules", "work") for item in brief[section]):
         assert bo.call(item["more"]["tool"], **item["more"]["arguments"])
     assert bo.call("task_next", kb_name="team", assignee="bo")["task_id"] == "retry"
+
+
+def test_a_memory_of_a_symbol_is_tied_to_the_file_that_defines_it(place):
+    (pay := place.root / "pay.py").write_text(
+        "class Card:\n    def charge(self): ...\n\n\ndef check(): ...\n"
+    )
+    for name in ("one.py", "two.py"):
+        (place.root / name).write_text("def load_config(): ...\n")
+    with open_host("builtin", "pyrite-kb", "notes", root=place.root, home=place.home) as host:
+        host.call("code_symbol", path="pay.py")
+        assert host.call("remember", text="`Card.charge` is not safe to repeat.")["paths"] == ["pay.py"]
+        assert host.call("remember", text="It is slow.", paths="check")["paths"] == ["pay.py"]
+        assert "paths" not in host.call("remember", text="Run `check`, and never `load_config`.")
+        pay.write_text(pay.read_text().replace("(self)", "(self, key)"))
+        told = [each["text"] for each in host.call("project_brief", paths=["pay.py"])["rules"]]
+    assert sum("pay.py has changed" in each for each in told) == 2

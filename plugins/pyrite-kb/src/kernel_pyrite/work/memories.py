@@ -3,14 +3,17 @@
 import os
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from kernel import Conflict, NotFound, ReadOnly, ValidationFailed, current_call, near
+from kernel import Busy, Conflict, NotFound, ReadOnly, ValidationFailed, current_call, near
 from kernel.kit.files import inside
+from kernel.kit.findings import Focus
 from kernel.kit.markdown import without_suffix
-from kernel.kit.mentions import mentioned_paths
+from kernel.kit.mentions import mentioned_paths, mentioned_symbols
 from kernel.kit.paging import without_unset
 from kernel.kit.text import coverage, excerpt
 from kernel_pyrite.library import Library
@@ -23,6 +26,9 @@ from kernel_pyrite.work.matching import MEMORY, Matcher
 from kernel_pyrite.writing.edit import Edit
 
 _SHOWN, _TITLE = 8, 70
+_WAIT_SECONDS = 5
+_NAME = re.compile(r"\w+(?:\.\w+)?")
+_SEVERAL_WORDS = re.compile(r"[a-z0-9][._A-Z]")
 _SYMBOL = re.compile(r"(.*\w)(?:#|::)([\w.:]+)")
 
 
@@ -33,12 +39,7 @@ def remember(
         raise ValidationFailed("text is blank.", suggestion="Say what was learned.", field="text")
     matcher = Matcher(library.read())
     replaced = list({old.id: old for old in (_replaceable(matcher, name) for name in supersedes)}.values())
-    files, symbols = _places(matcher.reader, paths)
-    if not paths:
-        files, symbols = (
-            [*dict.fromkeys(each for old in replaced for each in old.texts(name))]
-            for name in ("paths", "symbols")
-        )
+    files, symbols = _about(matcher.reader, text, [each.strip() for each in paths], replaced)
     named = [*dict.fromkeys([*files, *mentioned_paths(text)])]
     fields = {
         "kind": normal(kind),
@@ -86,6 +87,44 @@ def _save(edit: Edit, text: str, fields: dict[str, Any]) -> tuple[Entry, bool]:
 def _title(text: str) -> str:
     sentence = " ".join(re.split(r"(?<=[.!?])\s|\n", text.lstrip("#-* \n") or text, maxsplit=1)[0].split())
     return sentence if len(sentence) <= _TITLE else f"{sentence[:_TITLE].rsplit(' ', 1)[0]}…"
+
+
+def _about(
+    reader: ScopedReader, text: str, paths: Sequence[str], replaced: Sequence[Entry]
+) -> tuple[list[str], list[str]]:
+    """The files and symbols that were given, else those of the replaced memories, else those of symbols in the text."""
+    if paths:
+        bare = [each for each in paths if _NAME.fullmatch(each) and not os.path.lexists(reader.root / each)]
+        defined = _definitions(reader, bare)
+        return _places(reader, [defined.get(each, each) for each in paths])
+    files, symbols = (
+        [*dict.fromkeys(each for old in replaced for each in old.texts(name))]
+        for name in ("paths", "symbols")
+    )
+    if files or symbols or versions_of(reader.root, mentioned_paths(text)):
+        return files, symbols
+    # A plain word, such as `test`, is too often a command that happens to be defined somewhere too.
+    names = [each for each in mentioned_symbols(text) if _SEVERAL_WORDS.search(each)]
+    return _places(reader, [*_definitions(reader, names).values()])
+
+
+def _definitions(reader: ScopedReader, names: Sequence[str]) -> dict[str, str]:
+    """`FILE::NAME` for each name that one file defines, as the packs that know the code say in a brief."""
+    focus = Focus(topic=" ".join(names)[:1000])
+    answers = reader.context.ask("kernel_brief", timeout=_WAIT_SECONDS, focus=focus) if names else []
+    places: dict[str, set[str]] = defaultdict(set)
+    for answer in answers:
+        if isinstance(answer.error, Busy):
+            current_call().warn(f"The file of {names[0]} is unknown, so give it in paths. {answer.error}")
+        for finding in (each for each in answer.value or () if each.symbols and each.source):
+            for name in names:
+                if any(f".{symbol}".endswith(f".{name}") for symbol in finding.symbols):
+                    places[name].add(f"{finding.source}::{name}")
+    inner = {
+        name: [each for each in found if Path(each).is_relative_to(reader.root)]
+        for name, found in places.items()
+    }
+    return {name: found[0] for name, found in inner.items() if len(found) == 1}
 
 
 def _places(reader: ScopedReader, paths: Sequence[str]) -> tuple[list[str], list[str]]:
