@@ -90,6 +90,13 @@ def test_backlogs_tasks_are_listed_and_the_default_knowledge_base_stays(project,
             host.call("kb_update", kb_name="backlog", entry_id="PAY-1", title="Other")
 
 
+def test_backlogs_tasks_are_work_in_a_project_that_is_one_knowledge_base(project, backlog):
+    write(project, "kb.yaml", "name: all\n")
+    with project.host() as host:
+        assert host.call("work_claim", assignee="ana")["id"] == "PAY-1"
+        assert host.call("kb_get", entry_id="PAY-1")["entry"]["kb_name"] == "backlog"
+
+
 @pytest.mark.parametrize("saved", [bytes, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")])
 def test_a_claim_and_a_note_change_only_their_own_lines(project, backlog, saved):
     backlog.write_bytes(before := saved(backlog.read_bytes()))
@@ -170,6 +177,27 @@ def test_a_backlog_task_is_reviewed_from_another_checkout_and_merges_cleanly(pro
         assert "\nstatus: Done\n" in backlog.read_text()
         backlog.write_text(backlog.read_text().replace("status: Done", "status: In Progress"))
         assert bo.call("work_list", id="pay-1")["item"]["status"] == "in_progress"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("assignee", "moves"), [("[]", ["review"]), ("[@ana]", ["in_progress", "review"])])
+def test_a_reviewer_on_the_trunk_gets_the_commits_since_the_claim(
+    project, backlog, monkeypatch, assignee, moves
+):
+    task(project, "PAY-1", assignee=assignee)
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2026-01-02T10:00:00Z")
+        project.commit()
+    with project.host() as host:
+        host.call("work_claim", assignee="ana")
+        time.sleep(1.1)  # git counts in whole seconds
+        write(project, "pay.py", "TRIES = 3\n")
+        project.commit("Retry")
+        act(host, "log", by="ana", text="Done.", tick=[1])
+        act(host, "submit", by="ana")
+        item = host.call("work_list", id="pay-1")["item"]
+    assert [each["subject"] for each in item["changes"].get("commits", ())] == ["Retry"]
+    assert [each["to"] for each in item["log"] if "to" in each] == moves
 
 
 @pytest.mark.slow

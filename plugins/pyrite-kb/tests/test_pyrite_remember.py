@@ -1,5 +1,6 @@
 """`remember`, and how a memory comes back."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -117,3 +118,45 @@ def test_a_stored_memory_and_stored_records_open(project):
         "answer",
         "approved",
     ]
+
+
+@pytest.mark.slow
+def test_an_edit_in_another_worktree_is_told_until_it_is_merged(project, pay, tmp_path):
+    project.note("queue", "Charge from a queue in `pay.py`.", type="adr", status="accepted")
+    with agent(project) as bo:
+        name = bo.call("remember", text=CENTS, paths="pay.py")["id"]
+        project.commit()
+        project.git("worktree", "add", "-q", there := tmp_path / "ana")
+        before = rules(bo, paths=["pay.py"])
+        with agent(project, there) as ana:
+            ana.call("kb_update", kb_name="main", entry_id="queue", status="deprecated")
+            ana.call("kb_update", kb_name="main", entry_id=name, body="Amounts are decimals.")
+            assert "Changed" not in str(rules(ana, paths=["pay.py"]))
+        told = rules(bo, paths=["pay.py"])
+        assert told["queue"].startswith(f"[accepted] Changed to deprecated in {there}, not yet merged.")
+        assert told[name] == f'Changed to "Amounts are decimals." in {there}, not yet merged. {CENTS}'
+        edit = bo.call("kb_get", entry_id="queue")["entry"]["unmerged_edit"]
+        assert (edit["status"], edit["branch"], edit["file_path"]) == (
+            "deprecated",
+            "ana",
+            str(there / "kb" / "queue.md"),
+        )
+        project.git("commit", "-qam", "Correct", cwd=there)
+        project.git("merge", "--squash", "ana")
+        project.commit()
+        assert rules(bo, paths=["pay.py"]) == {name: "Amounts are decimals."} != before
+
+
+@pytest.mark.slow
+def test_an_unmerged_entry_has_the_time_of_its_file_or_commit(project, tmp_path, monkeypatch):
+    project.commit()
+    project.git("worktree", "add", "-q", there := tmp_path / "ana")
+    (there / "kb" / "job.md").write_text("---\ntype: task\n---\n")
+    os.utime(there / "kb" / "job.md", (1_700_000_000, 1_700_000_000))
+    with agent(project) as bo:
+        assert bo.call("kb_get", entry_id="job")["entry"]["updated_at"].startswith("2023-11-14T22:13:20")
+        monkeypatch.setenv("GIT_COMMITTER_DATE", "2024-03-01T10:00:00Z")
+        project.git("add", "-A", cwd=there)
+        project.git("commit", "-qm", "Plan", cwd=there)
+        project.git("worktree", "remove", there)
+        assert bo.call("kb_get", entry_id="job")["entry"]["updated_at"].startswith("2024-03-01T10:00:00")

@@ -162,6 +162,7 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
     if commits_early:
         commit(project, project.root)
     assert (read(ana)["status"], read(ana)["log"][-1]["text"]) == ("in_progress", "Stop at five.")
+    assert "warnings" not in ana.call("work_list")
     act(ana, "submit", tick=[2])
     if commits_early:
         commit(project, there)
@@ -171,7 +172,8 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
     bo.call("kb_commit", kb="main", message="Review")
     assert not project.git("status", "--porcelain")
     project.git("merge", "--no-edit", "retries")
-    assert ids(bo.call("work_list"), "items") == ["next"]
+    listed = bo.call("work_list")
+    assert ids(listed, "items") == ["next"] and "work --sync" in listed["warnings"][0]
     merged = read(bo)
     assert (merged["status"], "unmerged" in merged, "needs_merge_of" in read(bo, "next")) == (
         "done",
@@ -183,7 +185,7 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
     assert bo.call("kb_get", entry_id="job")["entry"]["status"] == "done"
     project.git("worktree", "remove", there)
     assert '"job"' in project.cli("work", "--sync").stdout and "\nstatus: done\n" in project.text("job.md")
-    assert read(bo)["log"] == merged["log"]
+    assert read(bo)["log"] == merged["log"] and "warnings" not in bo.call("work_list")
 
 
 @pytest.mark.slow

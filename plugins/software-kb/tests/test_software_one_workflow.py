@@ -111,3 +111,16 @@ def test_claiming_what_was_assigned_to_another_draws_a_warning(team, kind):
     team.entry(kind, "job", status=TYPES[kind], assignee="zed")
     with team.host() as host:
         assert "was assigned to 'zed'" in str(claim(host, kind, "al")["warnings"])
+
+
+def test_the_work_tools_say_how_a_proposed_item_can_be_claimed(team):
+    team.item("idea", "proposed")
+    with team.host() as host:
+        assert "has moved it to accepted" in host.call("work_claim", assignee="ana")["reason"]
+        with refused("CONFLICT") as caught:
+            host.call("work_claim", assignee="ana", id="idea")
+        assert "has moved it to accepted" in caught.value.suggestion
+        unmoved = host.call("work_update", id="idea", action="move", status="open")
+        assert "still proposed" in unmoved["warnings"][0]
+        host.call("work_update", id="idea", action="move", status="accepted")
+        assert host.call("work_claim", assignee="ana")["claimed"]

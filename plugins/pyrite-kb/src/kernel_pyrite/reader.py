@@ -9,7 +9,6 @@ from typing import Any
 
 from kernel import Context, NotFound, StorageError, ValidationFailed, current_call, near
 from kernel.kit.findings import Section
-from kernel.kit.git import Checkout
 from kernel.kit.markdown import without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.watch import signature
@@ -235,13 +234,7 @@ class ScopedReader:
         ]
 
     def whereabouts(self, entry: Entry) -> dict[str, Any]:
-        """Of an entry that this worktree lacks, the mark and the place of its file."""
-        if not entry.unmerged:
-            return {}
-        folder = self.worktrees.folder(entry.kb_name)
-        checkout = Checkout.find(folder) if entry.worktree else None
-        file = Path(entry.worktree, folder.relative_to(checkout.top)) / entry.path if checkout else ""
-        return {"unmerged": f"Not yet merged: it is {entry.elsewhere}.", "file_path": str(file)}
+        return self.worktrees.whereabouts(entry)
 
     def progress(self, item: Entry, *, diff: bool = False) -> dict[str, Any]:
         logs = [

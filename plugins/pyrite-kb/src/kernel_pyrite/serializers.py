@@ -17,6 +17,7 @@ _OPTIONAL = (
     "sources",
     "provenance",
     "code_moved",
+    "unmerged_edit",
     "worktree",
     "passage",
     "section",

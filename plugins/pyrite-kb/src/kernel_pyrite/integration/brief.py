@@ -17,7 +17,7 @@ from kernel_pyrite.qa.stale_entries import VERSIONS, moved_code
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
-from kernel_pyrite.work.items import Items, unseen_by_backlog
+from kernel_pyrite.work.items import Items, unwritten_moves
 from kernel_pyrite.work.matching import MEMORY, Matcher, ranked
 from kernel_pyrite.writing.commits import ignored_entries
 
@@ -60,7 +60,7 @@ def brief(reader: ScopedReader, focus: Focus) -> list[Finding]:
     moved = moved_code(reader, entries[: 2 * _MOST_FOLLOWED])
     findings = [] if focus.symbols else [*work_brief.feedback(reader)]
     for place, entry in enumerate(entries):
-        told = [work_brief.status_of(entry), _successor(matcher, entry)]
+        told = [work_brief.status_of(entry), _succession(matcher, entry)]
         if reader.vocabulary.workflow(entry):
             told += work_brief.news_of(reader, entry) if place < _MOST_FOLLOWED else ()
         elif entry.key in moved and reader.section(entry) != "work":  # changing those files is the work
@@ -97,12 +97,18 @@ def _mark(matcher: Matcher, entry: Entry) -> str:
     """What a hit's snippet would not tell."""
     is_over = entry.entry_type in (MEMORY, "adr") and matcher.reader.vocabulary.is_over(entry)
     status = work_brief.status_of(entry) if entry.unmerged or is_over else ""
-    return f"{status} {_successor(matcher, entry)}".strip()
+    return f"{status} {_succession(matcher, entry)}".strip()
 
 
-def _successor(matcher: Matcher, entry: Entry) -> str:
-    newer = matcher.successor(entry)
-    return f"Superseded by {newer.id}{', which is not yet merged' * newer.unmerged}." if newer else ""
+def _succession(matcher: Matcher, entry: Entry) -> str:
+    """What replaces the entry: another one, or its copy in another worktree."""
+    if newer := matcher.successor(entry):
+        return f"Superseded by {newer.id}{', which is not yet merged' * newer.unmerged}."
+    if entry.elsewhere or not (copy := matcher.reader.worktrees.edited(entry)):
+        return ""
+    status = f" to {copy.status or 'no status'}" * (copy.status != entry.status)
+    text = f' to "{_gist(copy)}"' * (not status and _gist(copy) != _gist(entry))
+    return f"Changed{status}{text} in {copy.worktree}, not yet merged."
 
 
 def problems(reader: ScopedReader) -> Iterator[KernelError]:
@@ -111,7 +117,7 @@ def problems(reader: ScopedReader) -> Iterator[KernelError]:
         fix = f"Fix it. `kernel call kb_qa_validate --kb-name {kb.name}` lists all {len(errors)}."
         yield from (KernelError(f"{kb.name}: {issue.message}", suggestion=fix) for issue in errors[:5])
         yield from ignored_entries(kb)
-    yield from filter(None, [unseen_by_backlog(reader)])
+    yield from filter(None, [unwritten_moves(reader)])
     yield from (KernelError(note, suggestion="Fix that setting.") for note in reader.index.notes)
 
 

@@ -83,6 +83,9 @@ class Reader(Protocol):
     def standing(self, entries: Sequence[Entry]) -> list[Entry]:
         """The entries with the status and holder of their latest move in any worktree or on any branch."""
 
+    def whereabouts(self, entry: Entry) -> dict[str, Any]:
+        """For a reply: `unmerged` if the entry is only in another worktree, `unmerged_edit` if it is changed there."""
+
     def unmerged(
         self, kb_name: str | None = None, *, entry_type: str | Collection[str] | None = None
     ) -> list[Entry]:

@@ -53,7 +53,7 @@ def _as_it_stands(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
         where = {"path": now.worktree, "branch": now.branch, "status": now.status, "assignee": now.holder}
         return {"worktree": without_unset(where)} | reader.whereabouts(entry)
     if now.fields == entry.fields:
-        return {}
+        return reader.whereabouts(entry)
     shown = serializers.row(reader.kbs[entry.kb_name], now)
     behind = {"file_status": entry.written_status} if entry.status != now.status else {}
     return behind | {name: shown.get(name, "") for name in ("status", "assignee", "metadata")}

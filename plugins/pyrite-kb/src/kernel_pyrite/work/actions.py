@@ -50,8 +50,14 @@ def claim(library: Library, item: Entry, assignee: str, lease_minutes: float | N
             and not error.details.get("assignee")
             and error.details.get("current_status")
         ):
-            error.suggestion = "Take other work, or first move it with work_update to a status that is free."
+            error.suggestion = f"Take other work. {_when_free(library, item)}"
         raise
+
+
+def _when_free(library: Library, item: Entry) -> str:
+    workflow = library.vocabulary.workflow(item)
+    assert workflow
+    return f"A {item.entry_type} can be claimed once work_update has moved it to {workflow.free[0]}."
 
 
 def claim_next(library: Library, assignee: str, lease_minutes: float | None) -> Entry | str:
@@ -72,7 +78,9 @@ def claim_next(library: Library, assignee: str, lease_minutes: float | None) -> 
         else:
             return item
     told = ", ".join(f"{count} {reason}" for reason, count in passed.most_common())
-    return f"Nothing is ready: {told}." if passed else "There is no work that is not done."
+    early = (e for e in items.all if items.status(e) == "open" and not items.workflow(e).is_free(e))
+    fix = next((f" {_when_free(library, each)}" for each in early), "")
+    return f"Nothing is ready: {told}.{fix}" if passed else "There is no work that is not done."
 
 
 def _why_not(items: Items, item: Entry, assignee: str) -> str:
@@ -119,7 +127,7 @@ def update(library: Library, item: Entry, asked: Update) -> dict[str, Any]:
 
 def sync(library: Library) -> list[str]:
     """Write the recorded moves into the files that lack them. The ids of those items."""
-    behind = files_behind(library.read())
+    behind = [each.entry for each in files_behind(library.read())]
     for kb_name in dict.fromkeys(item.kb_name for item in behind):
         with library.edit_work(kb_name) as edit:
             for item in (each for each in behind if each.kb_name == kb_name):
@@ -186,6 +194,10 @@ def _move(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> None:
     if is_there:
         if asked.text or edit.wanted_word not in ("", normal(now.text("own_status"))):
             edit.move(now.id, now.status, reason=asked.text, by=asked.by, keep_lease=True)
+        if wanted == "open" and not workflow.is_free(now):
+            current_call().warn(
+                f"It is still {now.status}, and can be claimed once it is {workflow.free[0]}."
+            )
         return
     *through, last = _route(now, workflow, wanted)
     try:

@@ -16,6 +16,7 @@ from kernel_pyrite.model.workflow import COMMON, Related, Workflow, lease_has_ru
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.workflow import tasks
 from kernel_pyrite.workflow.progress import open_questions
+from kernel_pyrite.workflow.standing import Standing
 
 Row = dict[str, Any]
 _ORDER = ("review", "in_progress", "open", "blocked", "done")
@@ -115,7 +116,7 @@ class Items:
     def listing(self, filters: Filters, limit: int, offset: int) -> Row:
         matching, limit = self._matching(filters), capped(limit)
         found = self.in_order(self._with_status(matching, filters.status))
-        if unseen := unseen_by_backlog(self.reader):
+        if unseen := unwritten_moves(self.reader):
             current_call().warn(str(unseen))
         counts = Counter(map(self.status, matching))
         asked = [
@@ -251,26 +252,22 @@ def urgency(item: Entry) -> tuple[float, float, float]:
     )
 
 
-def files_behind(reader: ScopedReader, entry_type: str | None = None) -> list[Entry]:
+def files_behind(reader: ScopedReader) -> list[Standing]:
     """The items whose file can take a move that is so far only in a record."""
-    types = (
-        [entry_type]
-        if entry_type
-        else [name for name, each in reader.vocabulary.types.items() if each.workflow]
-    )
+    types = [name for name, each in reader.vocabulary.types.items() if each.workflow]
     moved = filter(reader.worktrees.may_have_moved, reader.catalog.of_type(None, types))
-    return [
-        each.entry
-        for each in map(reader.worktrees.standing, moved)
-        if each.is_behind and is_writable(reader, each.entry)
-    ]
+    standings = map(reader.worktrees.standing, moved)
+    return [each for each in standings if each.is_behind and is_writable(reader, each.entry)]
 
 
-def unseen_by_backlog(reader: ScopedReader) -> KernelError | None:
-    if not (behind := [each.id for each in files_behind(reader, backlog.TYPE)]):
+def unwritten_moves(reader: ScopedReader) -> KernelError | None:
+    """Until its record is merged, a move is left to the holder's next update."""
+    if not (behind := [each.entry.id for each in files_behind(reader) if not each.moves[-1].place]):
         return None
-    message = f"Backlog.md does not yet show the latest moves of {', '.join(behind[:10])}."
-    return KernelError(message, suggestion="`kernel work --sync` writes them into the files.")
+    message = (
+        f"The files of {', '.join(behind[:10])} lack their latest move, so other programs show an old status."
+    )
+    return KernelError(message, suggestion="`kernel work --sync` writes it into them.")
 
 
 def is_writable(reader: ScopedReader, item: Entry) -> bool:

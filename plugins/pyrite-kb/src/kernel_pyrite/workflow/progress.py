@@ -43,7 +43,8 @@ def progress_of(
     }
     status = workflow.common(item.status) if workflow else ""
     if status == "review" or item.elsewhere or (diff and status != "open"):
-        dates = [item.text("assigned_at"), *(each.get("at", "") for each in log if each.get("to"))]
+        dates = [item.text("assigned_at"), *(each.get("assigned_at") for each in standing.records[:1])]
+        dates += [each.get("at", "") for each in log if each.get("to")]
         since = next(filter(None, map(instant_of, [*dates, item.updated_at])), 0)
         reply["changes"] = changes_in(root, Place(item.worktree, item.branch), since, diff=diff)
     return reply

@@ -20,7 +20,7 @@ CLAIM_FIELDS = ("status", "own_status", "status_reason", *HOLDING, LOG)
 
 
 class Copy(NamedTuple):
-    """An entry as it is elsewhere. Of a Backlog.md task, `base` is as it was where the histories part."""
+    """An entry as it is elsewhere. `base` is as it was where the histories part."""
 
     entry: Entry
     place: Place

@@ -42,7 +42,8 @@ class Changed(NamedTuple):
     place: Place
     path: str
     data: bytes
-    base: bytes = b""
+    base: bytes
+    saved: float
 
 
 def _latest(function: Callable[..., _Result]) -> Callable[..., _Result]:
@@ -160,8 +161,8 @@ def _read(place: Place, prefix: str, bases: dict[str, bytes]) -> Iterator[Change
     top = Path(place.worktree)
     for path, base in bases.items():
         with suppress(FileNotFoundError, Unreadable):
-            if (data := read_bytes(top / prefix / path, within=top)) != base:
-                yield Changed(place, path, data, base)
+            if (data := read_bytes(file := top / prefix / path, within=top)) != base:
+                yield Changed(place, path, data, base, file.stat().st_mtime)
 
 
 @_latest
@@ -171,18 +172,18 @@ def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, heads: int) -
     passed = [f"--exclude={branch}" for other in others if (branch := _branch(other, heads))]
     unmerged = (f"--max-count={_MOST_COMMITS}", "--topo-order", *passed, "--branches", "--not", "HEAD")
     stashes = (f"--max-count={_MOST_STASHES}", "--walk-reflogs", "-m", "--first-parent", "refs/stash")
-    ends: dict[tuple[str, str], tuple[str, str]] = {}
+    ends: dict[tuple[str, str], tuple[str, str, int]] = {}
     for name, revisions in (("%S", unmerged), ("%gd", stashes)):
         if not _has_commits(top, revisions, heads):  # which is asked once for all folders
             continue
-        output = try_git(top, *raw, f"--format=%x01{name}", *revisions, "--", prefix or ".") or ""
-        for branch, path, old, new in _raw_changes(output):
+        output = try_git(top, *raw, f"--format=%x01%ct {name}", *revisions, "--", prefix or ".") or ""
+        for branch, path, change in _raw_changes(output):
             if path.lower().endswith(SUFFIXES):
-                ends[branch, path] = old, ends.get((branch, path), (old, new))[1]
-    blobs = _blobs(top, {name for pair in ends.values() for name in pair if name.strip("0")})
+                ends[branch, path] = change[0], *ends.get((branch, path), change)[1:]
+    blobs = _blobs(top, {name for old, new, _ in ends.values() for name in (old, new) if name.strip("0")})
     return [
-        Changed(Place(branch=branch), path.removeprefix(prefix), blobs[new], blobs.get(old, b""))
-        for (branch, path), (old, new) in ends.items()
+        Changed(Place(branch=branch), path.removeprefix(prefix), blobs[new], blobs.get(old, b""), saved)
+        for (branch, path), (old, new, saved) in ends.items()
         if new in blobs and new != old
     ]
 
@@ -192,15 +193,16 @@ def _has_commits(top: Path, revisions: tuple[str, ...], _heads: int) -> bool:
     return bool(try_git(top, "log", "--format=%h", "--no-patch", *revisions, "--max-count=1", "--"))
 
 
-def _raw_changes(output: str) -> Iterator[tuple[str, str, str, str]]:
-    """Each change's branch and path, and its blob before and after. The newest is first."""
-    branch, words = "", iter(output.split("\0"))
+def _raw_changes(output: str) -> Iterator[tuple[str, str, tuple[str, str, int]]]:
+    """Each change's branch and path, with its blob before and after and its time. The newest is first."""
+    saved, branch, words = "0", "", iter(output.split("\0"))
     for word in (each.lstrip("\n") for each in words):
         if word.startswith("\x01"):
-            branch = word[1:].removeprefix("refs/heads/")
+            saved, _, branch = word[1:].partition(" ")
         elif word.startswith(":"):
             _, mode, old, new, _ = word.split()
-            yield branch, next(words), old, new if mode != "120000" else "0"
+            change = old, new if mode != "120000" else "0", int(saved or 0)
+            yield branch.removeprefix("refs/heads/"), next(words), change
 
 
 def _blobs(top: Path, names: Iterable[str]) -> dict[str, bytes]:

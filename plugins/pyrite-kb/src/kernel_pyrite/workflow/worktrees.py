@@ -12,8 +12,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from kernel import Unreadable, current_call
+from kernel.kit.git import Checkout
+from kernel.kit.paging import without_unset
 from kernel_pyrite.index.scan import is_entry_path, storable
 from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.formats import backlog, beads
@@ -64,6 +67,25 @@ class Worktrees:
                 found.setdefault(entry.id, replace(entry, unmerged=True, **place._asdict()))
         return list(found.values())
 
+    def edited(self, entry: Entry) -> Entry | None:
+        """The latest copy in another worktree whose title, status or text has been changed there."""
+        copies = [
+            replace(copy.entry, **copy.place._asdict())
+            for copy in self._view(entry.kb_name).copies_of(entry)
+            if copy.place.worktree and copy.base and _says(copy.base) != _says(copy.entry) != _says(entry)
+        ]
+        return max(copies, key=lambda each: instant_of(each.updated_at) or 0, default=None)
+
+    def whereabouts(self, entry: Entry) -> dict[str, Any]:
+        """The keys that tell of an entry that is only elsewhere, or that has been edited there."""
+        if entry.unmerged:
+            return {"unmerged": f"Not yet merged: it is {entry.elsewhere}.", "file_path": self._file(entry)}
+        if not (copy := self.edited(entry)):
+            return {}
+        about = {"worktree": copy.worktree, "branch": copy.branch, "file_path": self._file(copy)}
+        status = copy.status if copy.status != entry.status else None
+        return {"unmerged_edit": without_unset(about | {"status": status})}
+
     def unreadable_in(self, entry: Entry) -> str | None:
         """A worktree whose copy has been moved on, but cannot be read to see by whom."""
         return self._view(entry.kb_name).unreadable.get(entry.path)
@@ -81,6 +103,11 @@ class Worktrees:
         kb = self._kbs[kb_name]
         is_first = kb.source == "default" and not current_call().caller.scopes
         return (is_first and usual_folder(self._root)) or kb.path
+
+    def _file(self, copy: Entry) -> str:
+        folder = self.folder(copy.kb_name)
+        checkout = Checkout.find(folder) if copy.worktree else None
+        return str(Path(copy.worktree, folder.relative_to(checkout.top), copy.path)) if checkout else ""
 
     def _view(self, kb_name: str) -> "_View":
         if kb_name not in self._views:
@@ -153,10 +180,8 @@ class _View:
 
     def _add_copies(self, change: Changed) -> None:
         kb, is_backlog = self._kb, self._kb.conventions.format == backlog.FORMAT
-        entries = _entries(kb.name, change.path, change.data, kb.conventions)
-        bases = (
-            _entries(kb.name, change.path, change.base, kb.conventions) if is_backlog and change.base else ()
-        )
+        entries = _entries(kb.name, change.path, change.data, change.saved, kb.conventions)
+        bases = _entries(kb.name, change.path, change.base, 0, kb.conventions) if change.base else ()
         if not entries and change.place.worktree and (is_backlog or LOG.encode() in change.data):
             self.unreadable[change.path] = change.place.worktree
         for entry in entries:
@@ -171,6 +196,10 @@ def _named(place: Place) -> str:
     return place.worktree or f"the branch {place.branch}"
 
 
+def _says(entry: Entry) -> tuple[str, str, list[str]]:
+    return entry.title, entry.status, entry.body.split()
+
+
 def _is_renamed(copy: Entry, entry: Entry) -> bool:
     return (
         copy.id != entry.id
@@ -180,10 +209,12 @@ def _is_renamed(copy: Entry, entry: Entry) -> bool:
 
 
 @lru_cache(maxsize=4000)
-def _entries(kb_name: str, path: str, data: bytes, conventions: Conventions) -> tuple[Entry, ...]:
+def _entries(
+    kb_name: str, path: str, data: bytes, saved: float, conventions: Conventions
+) -> tuple[Entry, ...]:
     """What a file holds: one entry, or one for each side of a merge conflict. None if it cannot be read."""
     found = []
     for side in dict.fromkeys(_CONFLICT.sub(each, data) for each in (rb"\1", rb"\2")):
         with suppress(Unreadable):
-            found.append(parse(kb_name, path, side, 0, conventions).entry)
+            found.append(parse(kb_name, path, side, saved, conventions).entry)
     return tuple(found)

@@ -68,6 +68,7 @@ class Recording(Staging):
             )
         move = dict(fields[LOG][-1])
         says_all = file.status == after.status and not (move.get("comment") or fields.get("lease_minutes"))
+        says_all &= not (own.holder and after.holder and own.status == "open")  # no line shows who began
         if standing.moves or not (
             standing.owns_file and says_all and "review" not in (move.get("from"), move["to"])
         ):
@@ -121,6 +122,10 @@ class Recording(Staging):
                 self.files.write(renamed.path, renamed.to_bytes())
 
     def _record(self, record: Record) -> Record:
+        saved = self.reader.find(record.get("item"), self.kb.name) if self._is_backlog else None
+        if saved and saved.status == "in_progress" and not self.worktrees.standing(saved).records:
+            # The task was started with no record, and our writes are about to change the only sign of when.
+            record = replace(record, fields={**record.fields, "assigned_at": saved.updated_at})
         self.files.create(record.path, record.to_bytes())
         self.worktrees.stage(self.kb.name, record)
         return record

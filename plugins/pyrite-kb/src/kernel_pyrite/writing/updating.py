@@ -14,7 +14,8 @@ from kernel_pyrite.writing.edit import Edit
 
 _DERIVED = (
     *("kb_name", "file_path", "indexed_at", "outlinks", "backlinks", "backlink_count", "version", "snippet"),
-    *("code_moved", "worktree", "file_status", "unmerged", "entry_types", "updated_at", "_schema_version"),
+    *("code_moved", "worktree", "file_status", "unmerged", "unmerged_edit"),
+    *("entry_types", "updated_at", "_schema_version"),
 )
 _NOT_UPDATED = (*_DERIVED, "id", "links", "sources", "provenance", "created_at")
 

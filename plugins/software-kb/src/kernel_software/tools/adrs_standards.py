@@ -31,7 +31,8 @@ def sw_adrs(
         links = related(reader, adr, "supersedes", "superseded_by")
         older, newer = ([t.id for t in links if t.relation == r] for r in ("supersedes", "superseded_by"))
         succession = without_unset({"supersedes": older, "superseded_by": ", ".join(newer)})
-        return row(adr, "adr_number", "status", "date", "kb_name") | succession
+        edit = {} if adr.unmerged else reader.whereabouts(adr)
+        return row(adr, "adr_number", "status", "date", "kb_name") | succession | edit
 
     found = matching(
         [*of_type(reader, kb_name, "adr"), *reader.unmerged(kb_name, entry_type="adr")], status=status
