@@ -3,6 +3,7 @@
 from urllib.parse import parse_qs, urldefrag, urlsplit
 
 import pytest
+from web_ui_sample import agent_in
 
 from kernel_support import wait_for
 
@@ -223,6 +224,27 @@ def test_the_board_filters_and_creates(site):
     assert site.reader.get("/ui/board?kind=task&label=b").words(".card > a") == "Tidy up"
 
 
+def test_a_person_can_make_an_item_one_that_agents_claim(site):
+    form = site.reader.get("/ui/new-item")
+    site.reader.send(form, "#new", {"title": "At once"})
+    assert site.agent.call("work_list", id="at-once")["item"]["ready"]
+    page = site.reader.send(form, "#new", {"title": "Later", "start": "proposed"})
+    site.reader.send(form, "#new", {"title": "Dragged", "start": "proposed"})
+    assert "proposed" in site.reader.get("/ui/board").words("[id='card-team:later']")
+    assert "Wont do" in page.words("#act option")
+    assert (
+        site.reader.send(page, "#accept", {"status": "accepted"}).words("#said")
+        == "Moved “Later” to accepted."
+    )
+    refused = site.reader.post("/ui/board", {"id": "team:dragged", "status": "in_progress"})
+    assert refused.words("#instead button") == "Planned Accepted Deferred Wont do"
+    site.reader.send(refused, "#instead", {"status": "deferred"})
+    assert site.agent.call("work_list", id="dragged")["item"]["own_status"] == "deferred"
+    assert "Dragged" not in site.reader.get("/ui").words("#needs")
+    site.agent.call("work_update", id="later", action="log", text="Soon.")
+    assert site.reader.get("/ui/history").select_one(".rows a").get_text() == "later: log"
+
+
 def test_a_review_shows_commits_and_diff_and_takes_feedback(site):
     review = site.reader.get("/ui/item?id=retry-failed-charges")
     assert "Try a charge three times" in review.words("#changes .rows")
@@ -241,6 +263,16 @@ def test_decisions_and_memories_say_what_supersedes_what(site):
     still_true = memories.select_one("[name=confirm]")["value"]
     confirmed = site.reader.send(memories, ".rows form", {"confirm": still_true})
     assert confirmed.words(".rows p .badge") == "not merged" and not confirmed.select(".over")
-    form = site.reader.get(confirmed.find("a", string="Correct")["href"])
-    corrected = site.reader.send(form, "form.form", {"text": "The total is in euros."})
-    assert "Superseded by The total is in euros." in corrected.words(".over")
+    unmerged, own = confirmed.find_all("a", string="Correct")
+    for link, text in ((own, "The total is in euros."), (unmerged, "It takes a repeat now.")):
+        corrected = site.reader.send(site.reader.get(link["href"]), "form.form", {"text": text})
+        assert f"Superseded by {text}" in corrected.words(".over")
+
+
+def test_a_decision_that_another_worktree_has_changed_says_so(site):
+    with agent_in(site.place, site.place.base / "retries") as other:
+        other.call("kb_update", kb_name="team", entry_id="adr-0002", status="deprecated")
+    for page in ("decisions", "entry?id=adr-0002", "edit?id=adr-0002"):
+        shown = site.reader.get(f"/ui/{page}")
+        assert "Changed to deprecated in retries on retry-charges, not yet merged." in shown.words()
+        assert not shown.select("[name*=unmerged]")

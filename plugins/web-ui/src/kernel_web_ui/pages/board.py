@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kernel import NotConfigured
+from kernel import KernelError, NotConfigured
 from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import item, links
 from kernel_web_ui.render.templates import TEMPLATES
@@ -59,7 +59,16 @@ def _create(visit: Visit) -> Redirect:
         made = visit.call(
             "sw_create_backlog_item", **given, tags=labels, epic=above, priority=priority, kind=kind
         )
+        if visit.typed("start") == "accepted":
+            _accept(visit, f"{kb}:{made['id']}")
     return Redirect(url("item", kb=kb, id=made.get("id") or made["entry_id"]), "Created.")
+
+
+def _accept(visit: Visit, name: str) -> None:
+    try:
+        visit.call("work_update", id=name, action="move", status="accepted", by=visit.caller.name)
+    except KernelError as error:  # the item is there, so the form must not be sent again
+        visit.warnings.append(f"It is only proposed. {error}")
 
 
 PAGES = [

@@ -59,8 +59,8 @@ def _listing(visit: Visit, types: list[str], *more_fields: str, **order: str) ->
         unmerged += reply.get("unmerged", ())
         if more := reply.get("more_unmerged"):
             visit.warnings.append(f"{more} more in other worktrees are not listed.")
-    fields = ["title", "status", "date", "updated_at", "metadata", "links", "code_moved", *more_fields]
-    rows = _read(visit, [*unmerged, *listed["entries"]], fields)
+    fields = ["title", "status", "date", "updated_at", "metadata", "links", "code_moved", "unmerged_edit"]
+    rows = _read(visit, [*unmerged, *listed["entries"]], [*fields, *more_fields])
     elsewhere = {(each["kb_name"], each["id"]) for each in unmerged}
     return {
         "listed": listed,

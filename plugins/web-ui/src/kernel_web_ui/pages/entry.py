@@ -14,28 +14,9 @@ from kernel_web_ui.render.templates import TEMPLATES, plain
 _SHOWN_AT_FIRST = 60_000
 _IN_A_COLUMN = 25
 _NOT_FIELDS = {
-    *(
-        "id",
-        "kb_name",
-        "entry_type",
-        "entry_types",
-        "title",
-        "tags",
-        "metadata",
-        "file_path",
-        "version",
-        "links",
-    ),
-    *(
-        "outlinks",
-        "backlinks",
-        "backlink_count",
-        "created_at",
-        "updated_at",
-        "code_moved",
-        "unmerged",
-        "worktree",
-    ),
+    *("id", "kb_name", "entry_type", "entry_types", "title", "tags", "metadata", "file_path", "version"),
+    *("links", "outlinks", "backlinks", "backlink_count", "created_at", "updated_at"),
+    *("code_moved", "unmerged", "unmerged_edit", "worktree", "file_status"),
     *("body", "body_truncated", "body_length", "body_offset", "body_chunk_size"),
 }
 _DEFAULTS: tuple[tuple[str, Any], ...] = (("importance", 5), ("lifecycle", "active"), ("sources", []))

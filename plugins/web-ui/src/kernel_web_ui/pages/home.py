@@ -36,7 +36,10 @@ def _work(visit: Visit) -> dict[str, Any]:
         "work": listed,
         "titles": {each["id"]: each["title"] for each in items},
         "reviews": [each for each in items if each["status"] == "review"],
-        "blocked": [each for each in items if each["status"] == "blocked"],
+        # What is deferred has been decided on, and needs no one.
+        "blocked": [
+            e for e in items if e["status"] == "blocked" and e.get("own_status", "").lower() != "deferred"
+        ],
         "lapsed": [each for each in in_progress if each.get("lease_expired")],
         "working": [each for each in in_progress if not each.get("lease_expired")],
     }

@@ -44,7 +44,7 @@ def _show(visit: Visit) -> dict[str, Any] | Redirect:
         "title": item["title"],
         "item": item,
         "body": links.render(visit, body, item, kbs).html,
-        "lanes": LANES,
+        "moves": _moves(item),
         "epics": visit.call("kb_batch_read", entries=epic, fields=["title"])["entries"]
         if "epic" in item
         else [],
@@ -53,6 +53,12 @@ def _show(visit: Visit) -> dict[str, Any] | Redirect:
         "may_edit": item["kb_name"] in links.writable(visit, kbs) and "file_path" in item,
     }
     return shown | (_diff(visit) if item.get("changes", {}).get("files") else {})
+
+
+def _moves(item: dict[str, Any]) -> dict[str, str]:
+    """The other lanes, and then the workflow's own statuses, of which a lane may hold several."""
+    lanes = {name: label for name, label in LANES.items() if name != item["status"]}
+    return lanes | {name: name.replace("_", " ").capitalize() for name in item.get("moves", ())}
 
 
 def _read_on(visit: Visit, offset: int) -> str:
@@ -94,7 +100,10 @@ def update(visit: Visit, name: str) -> str:
             error.suggestion = error.suggestion and error.suggestion.replace("as text", "in the box below")
             error.details["needs_text"] = True
         raise
-    return _SAID.get(action) or f"Moved “{reply['title']}” to {LANES[reply['status']]}."
+    place = (
+        LANES[reply["status"]] if visit.typed("status") in LANES else reply.get("own_status", reply["status"])
+    )
+    return _SAID.get(action) or f"Moved “{reply['title']}” to {place}."
 
 
 def _act(visit: Visit) -> Redirect:

@@ -48,6 +48,7 @@ def _environment() -> jinja2.Environment:
         "words": lambda value: str(value).replace("_", " "),
         "number": lambda value: f"{value:,}",
         "basename": lambda path: PurePath(path).name,
+        "subject": _subject,
         "field": _field,
         "tone": _tone,
         "plain": plain,
@@ -74,6 +75,12 @@ def _ago(written: str | None) -> Markup:
     if abs(seconds) > 14 * 86400 or len(written or "") <= 10:
         text = then.date().isoformat()
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(written, text)
+
+
+def _subject(path: str) -> str:
+    """A file's name. That of a log, a question or a move says little, so its item stands for it."""
+    record = re.search(r"\.work/([^/]+)/[0-9T]+-([a-z]+)-\w+\.md$", PurePath(path).as_posix())
+    return f"{record[1]}: {record[2]}" if record else PurePath(path).name
 
 
 def _field(row: Mapping[str, Any], name: str) -> Any:
