@@ -6,11 +6,12 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx2
+import psutil
 
 from kernel import hookimpl
 from kernel.testing import open_host, run_cli, serve
@@ -145,5 +146,8 @@ class Place:
         try:
             yield Team(process, wait_for(announced)[1], log)
         finally:
-            process.kill()
+            workers = psutil.Process(process.pid).children() if process.poll() is None else []
+            for each in (process, *workers):
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
             process.wait()

@@ -1,10 +1,12 @@
 """A call that skips the SDK gets the answer that the SDK gives."""
 
 import json
+import re
 
+import httpx2
 import pytest
 
-from kernel_support import Place, install
+from kernel_support import SECRET, Place, install, post
 
 STATELESS = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -58,7 +60,7 @@ def place(tmp_path_factory):
     return place
 
 
-def check_both_ways(ask, envelope):
+def check_both_ways(ask, envelope, malformed=MALFORMED):
     """`ask(params)` gives the notifications and the response. An unknown key sends a call to the SDK."""
 
     def answer(params, **more):
@@ -76,7 +78,7 @@ def check_both_ways(ask, envelope):
         "total": 2,
         "message": "half",
     }
-    assert all(answer(params)[2] for params in MALFORMED)
+    assert all(answer(params)[2] for params in malformed)
     assert [answer({"name": "broken"})[2] for _ in range(2)] == [-32603] * 2
 
 
@@ -91,6 +93,46 @@ def test_on_stdio(place, envelope):
             return [*server.notifications, response]
 
         check_both_ways(ask, envelope)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("envelope", "workers"), [({}, 2), (STATELESS, 1)], ids=["handshake", "stateless"])
+def test_over_http(place, envelope, workers):
+    version = "2026-07-28" if envelope else "2025-11-25"
+    sent = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": version}
+    with (
+        place.http("--workers", workers) as team,
+        httpx2.Client(headers=sent, trust_env=False, timeout=120) as one_connection,
+    ):
+
+        def ask(params):
+            message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+            headers = {"Mcp-Method": "tools/call", "Mcp-Name": str(params["name"])} if envelope else {}
+            text = one_connection.post(team.url, json=message, headers=headers).text
+            return [*map(json.loads, re.findall(r"^(?:data: )?(\{.*)$", text, re.MULTILINE))]
+
+        # In the handshake era only the header gives the version, so the last of these is no fault.
+        check_both_ways(ask, envelope, MALFORMED if envelope else MALFORMED[:-1])
+
+
+@pytest.mark.slow
+def test_over_http_every_check_holds_after_a_call_was_accepted(place):
+    env = {"KERNEL_JWT_SECRET": SECRET}
+    token = place.cli("token", "--sub", "ada", "--tier", "read", env=env).stdout.strip()
+    wrong = {
+        421: {"Host": "other.invalid"},
+        403: {"Origin": "https://other.invalid"},
+        406: {"Accept": "text/html"},
+        400: {"Mcp-Name": "echo"},
+    }
+    with place.http(env=env) as team:
+        for tool in ("echo", "way"):
+            post(team.url, tool, token=token)
+        assert "shortcut" in post(team.url, "way", token=token).text
+        for status, headers in [*wrong.items()] * 2:
+            assert post(team.url, "way", token=token, headers=headers).status_code == status
+        assert [post(team.url, "way", token=each).status_code for each in (None, token[:-4])] == [401, 401]
+        assert post(team.url, "way", {"text": "x" * 4 * 1024 * 1024}, token=token).status_code == 413
 
 
 @pytest.mark.slow

@@ -28,9 +28,18 @@ class _Command(HostCommand):
 @click.option(
     "--http", "address", metavar="HOST:PORT", help="Serve Streamable HTTP at /mcp instead of stdio."
 )
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 64),
+    default=1,
+    metavar="N",
+    help="With --http, serve from this many processes. Give one for each core.",
+)
 @click.pass_context
-def command(context: click.Context, address: str | None) -> None:
+def command(context: click.Context, address: str | None, workers: int) -> None:
     """Serve the installed packs to an MCP client."""
+    if workers > 1 and address is None:
+        raise click.UsageError("--workers needs --http. On stdio there is one client and one process.")
     on_terminal = sys.stdin.isatty() or sys.stderr.isatty()
     source, sink = claim_wire()
     host = build_host(context, verify=True)
@@ -39,7 +48,7 @@ def command(context: click.Context, address: str | None) -> None:
         if address is not None:
             from kernel.transport import http
 
-            http.serve(host, address, lambda url: click.echo(f"{summary(host)} at {url}", err=True))
+            http.serve(host, address, lambda url: click.echo(f"{summary(host)} at {url}", err=True), workers)
         else:
             host.check_storage()
             if on_terminal:

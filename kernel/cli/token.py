@@ -14,8 +14,8 @@ from kernel.cli.streams import printable
 from kernel.errors import ValidationFailed
 from kernel.pipeline.calls import TIERS, Caller, Tier
 from kernel.pipeline.host import Host
-from kernel.transport.shared_numbers import SharedNumbers
-from kernel.transport.stores import COPY_SECONDS, TOKEN_ID, MachineStore, shared_store
+from kernel.transport.team.shared_numbers import SharedNumbers
+from kernel.transport.team.stores import COPY_SECONDS, TOKEN_ID, MachineStore, shared_store
 from kernel.transport.tokens import issue, subject_of, token_id
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}

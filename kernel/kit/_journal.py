@@ -25,11 +25,10 @@ from kernel.kit.git import Checkout
 from kernel.kit.paging import without_unset
 from kernel.kit.sqlite import Database
 from kernel.kit.text import printable
-from kernel.pipeline.calls import Call, Project, Tier
+from kernel.pipeline.calls import THIS_SERVER, Call, Project, Tier
 
 MAX_CALLS = 1000
 MAX_BYTES = 256 * 1024 * 1024
-THIS_SERVER = f"{os.getpid()}-{int(time.time())}"
 State = Literal["done", "unfinished", "taken_back", "lost"]
 _KEPT_WHOLE_BYTES = 64 * 1024
 # Each step leads to the next format.

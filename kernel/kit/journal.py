@@ -7,10 +7,10 @@ from pathlib import Path
 
 from kernel.errors import Busy, Conflict, KernelError, StorageError
 from kernel.kit._changes import Change, unified
-from kernel.kit._journal import MAX_CALLS, THIS_SERVER, Journal, Record, lost
+from kernel.kit._journal import MAX_CALLS, Journal, Record, lost
 from kernel.kit._plans import read_plan
 from kernel.kit.writes import Transaction, commit_together, folder_lock, transactions
-from kernel.pipeline.calls import Caller, current_call
+from kernel.pipeline.calls import THIS_SERVER, Caller, current_call
 
 __all__ = [
     "MAX_CALLS",

@@ -1,8 +1,10 @@
 """What running code can know about the call it serves: who asked, for which project, and how to report."""
 
 import getpass
+import os
 import secrets
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +16,8 @@ from kernel.errors import Cancelled
 
 Tier = Literal["read", "write", "admin"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
+THIS_SERVER = f"{os.getpid()}-{int(time.time())}"
+"""Names this server in the history. It is set before any worker is forked, so that all have the same."""
 
 
 def lower_tier(first: Tier, second: Tier) -> Tier:

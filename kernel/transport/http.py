@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import os
 import re
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import FrameType
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,22 +17,27 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse, RedirectResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from kernel.errors import Busy, NotConfigured
-from kernel.pipeline.calls import TIERS, Caller, lower_tier
+from kernel.declare import Route as PackRoute
+from kernel.errors import NotConfigured
+from kernel.pipeline.calls import TIERS, lower_tier
 from kernel.pipeline.host import Host
-from kernel.pipeline.replies import Reply, refusal
 from kernel.settings.model import Config
 from kernel.transport.browser import Gate
 from kernel.transport.routes import MAX_REQUEST_BYTES, PackRoutes
-from kernel.transport.server import McpAdapter, Request, Work
-from kernel.transport.shared_numbers import SharedNumbers
-from kernel.transport.stores import MachineStore, team_store
-from kernel.transport.team import CallLog, RateLimit, log
+from kernel.transport.team.calls import CallLog, RateLimit, log
+from kernel.transport.team.endpoint import Endpoint, TeamAdapter
+from kernel.transport.team.metrics import Metrics
+from kernel.transport.team.sessions import Cancellations
+from kernel.transport.team.shared_numbers import SharedNumbers
+from kernel.transport.team.stores import MachineStore, team_store
+from kernel.transport.team.turns import Turns
+from kernel.transport.team.workers import Workers, check_possible
 from kernel.transport.tokens import CannotCheck, TokenVerifier, is_loopback
 
 DRAIN_SECONDS = 30
@@ -44,8 +50,8 @@ class _CallerToken(AccessToken):
 
 
 class _SdkVerifier:
-    def __init__(self, verifier: TokenVerifier) -> None:
-        self._verifier = verifier
+    def __init__(self, verifier: TokenVerifier, metrics: Metrics) -> None:
+        self._verifier, self._metrics = verifier, metrics
 
     async def verify_token(self, token: str) -> AccessToken | None:
         try:
@@ -55,6 +61,7 @@ class _SdkVerifier:
             )
         except (jwt.PyJWTError, ValueError) as error:
             log(outcome="UNAUTHORIZED", reason=f"{error}"[:200])
+            self._metrics.count_refused_token()
             return None
         return _CallerToken(token=token, client_id=caller.name, subject=caller.name, scopes=[], caller=caller)
 
@@ -73,39 +80,39 @@ def _answering_for_the_issuer(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-class _TeamAdapter(McpAdapter):
-    def __init__(self, host: Host, checked: bool) -> None:
-        super().__init__(host)
-        self.stopping = False
-        self._checked = checked
+class _SharedListener(socket.socket):
+    """Takes one connection for each round of the event loop, which would let one worker take all that wait."""
 
-    def identify(self, request: Request | None) -> Caller | None:
-        if not self._checked:
-            return None
-        # Each request's own token counts, not the one that opened the session.
-        caller: Caller = request.request.user.access_token.caller  # type: ignore[union-attr]
-        return caller
+    _has_taken = False
 
-    async def perform(self, work: Work, request: Request | None = None, tool: str = "") -> Reply:
-        if self.stopping:
-            stopping = Busy("The server is stopping.", suggestion="Call again once it is back.")
-            log(who=self.host.caller(self.identify(request)).name, outcome=stopping.code)
-            return refusal(stopping, self.host.budget())
-        return await super().perform(work, request, tool)
+    def accept(self) -> tuple[socket.socket, Any]:
+        if self._has_taken:
+            self._has_taken = False
+            raise BlockingIOError
+        accepted = super().accept()
+        self._has_taken = True
+        return accepted
 
 
 class _Server(uvicorn.Server):
     """On the first signal, running calls finish and are answered before any connection closes."""
 
-    def __init__(self, config: uvicorn.Config, adapter: _TeamAdapter) -> None:
-        super().__init__(config)
-        self._adapter = adapter
+    def __init__(self, app: Starlette, adapter: TeamAdapter, parent: int | None) -> None:
+        super().__init__(
+            uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5, ws="none")
+        )
+        self._adapter, self._parent = adapter, parent
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self.should_exit = self.force_exit = self._adapter.stopping
+        # A worker gets one Ctrl-C twice, from the terminal and from its parent.
+        self.should_exit = self.force_exit = self._adapter.stopping and not self._parent
         self._adapter.stopping = True
 
     async def on_tick(self, counter: int) -> bool:
+        if self._adapter.cancellations:
+            self._adapter.cancellations.carry_out()
+        if self._parent and os.getppid() != self._parent:
+            self._adapter.stopping = True
         if self._adapter.stopping and not self.should_exit:
             await self._adapter.drain(DRAIN_SECONDS)
             await asyncio.sleep(0.2)  # for the last replies to leave
@@ -113,48 +120,85 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter)
 
 
-def serve(host: Host, address: str, announce: Callable[[str], None]) -> None:
-    config, machine = host.config, MachineStore(host.sources.project, SharedNumbers())
-    verifier = TokenVerifier(config, machine.is_revoked)
-    name, port = _parse(address)
-    reached_as = [name, *([urlsplit(config.public_url).hostname] if config.public_url else [])]
-    if not verifier.configured and not all(map(is_loopback, reached_as)):
-        raise NotConfigured(
-            f"Other machines could reach {config.public_url or address}, and no token would be asked of them.",
-            suggestion="Set KERNEL_JWT_SECRET or KERNEL_JWKS_URL, or serve on 127.0.0.1.",
+class _Team:
+    """What the workers have in common. It is made before they are forked."""
+
+    def __init__(self, host: Host, address: str, workers: int) -> None:
+        config, self._host, self._numbers = host.config, host, SharedNumbers(workers)
+        self._parent = os.getpid() if workers > 1 else None
+        self._machine = MachineStore(host.sources.project, self._numbers)
+        self._verifier = verifier = TokenVerifier(config, self._machine.is_revoked)
+        name, port = _parse(address)
+        reached_as = [name, *([urlsplit(config.public_url).hostname] if config.public_url else [])]
+        if not verifier.configured and not all(map(is_loopback, reached_as)):
+            raise NotConfigured(
+                f"Other machines could reach {config.public_url or address}, and no token would be asked of them.",
+                suggestion="Set KERNEL_JWT_SECRET or KERNEL_JWKS_URL, or serve on 127.0.0.1.",
+            )
+        listener = _listen(name, port)
+        self._listener = _SharedListener(fileno=listener.detach()) if workers > 1 else listener
+        shown = socket.gethostname() if name in ("0.0.0.0", "::") else f"[{name}]" if ":" in name else name
+        self.url = config.public_url or f"http://{shown}:{self._listener.getsockname()[1]}/mcp"
+        self._security = _security(config, shown, self.url)
+        gate = Gate(self.url, verifier if verifier.configured else None) if config.ui else None
+        self.pages = gate and gate.address(_first_page(host))
+        self.metrics = Metrics(host, self._numbers, workers)
+        routes = PackRoutes(host, self._security, verifier.configured, gate)
+        self._routes = _routes(routes, self.metrics.route)
+
+    def work(self, number: int, on_ready: Callable[[], None]) -> None:
+        host, self.metrics.worker = self._host, number
+        is_one_of_many = bool(self._parent or host.storage)
+        cancellations = Cancellations(self._numbers) if is_one_of_many else None
+        adapter = TeamAdapter(host, self._verifier.configured, cancellations)
+        server = _Server(self._app(adapter), adapter, self._parent)
+        host.check_storage(is_balanced=True)
+        with team_store(host, self._machine) as store:
+            # A call meets the log first, then the metrics, the packs' own wrappers, the rate limit and its turn.
+            for link in (self.metrics, CallLog(), RateLimit(store, host.config.rate_limit), Turns()):
+                host.lifecycle.intercept(link)
+            on_ready()
+            host.lifecycle.warm()
+            server.run([self._listener])
+
+    def _app(self, adapter: TeamAdapter) -> Starlette:
+        app = adapter.server.streamable_http_app(
+            stateless_http=adapter.cancellations is not None,
+            max_request_body_size=MAX_REQUEST_BYTES,
+            transport_security=self._security,
+            auth=_metadata(self._host.config, self.url) if adapter.needs_token else None,
+            token_verifier=_SdkVerifier(self._verifier, self.metrics) if adapter.needs_token else None,
+            custom_starlette_routes=self._routes,
         )
-    listener = _listen(name, port)
-    shown = socket.gethostname() if name in ("0.0.0.0", "::") else f"[{name}]" if ":" in name else name
-    url = config.public_url or f"http://{shown}:{listener.getsockname()[1]}/mcp"
-    adapter = _TeamAdapter(host, verifier.configured)
-    host.lifecycle.intercept(CallLog())
-    security = _security(config, shown, url)
-    gate = Gate(url, verifier if verifier.configured else None) if config.ui else None
-    routes = _routes(PackRoutes(host, security, verifier.configured, gate))
-    app = adapter.server.streamable_http_app(
-        max_request_body_size=MAX_REQUEST_BYTES,
-        transport_security=security,
-        auth=_metadata(config, url) if verifier.configured else None,
-        token_verifier=_SdkVerifier(verifier) if verifier.configured else None,
-        custom_starlette_routes=routes,
-    )
-    app.state.is_stopping = lambda: adapter.stopping
-    app.state.storage = host.storage
-    host.check_storage(is_balanced=True)
-    app.add_middleware(_answering_for_the_issuer)
-    # Clients that do not put the resource's path after this one ask for it bare.
-    for route in [each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)]:
-        app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
-    settings = uvicorn.Config(
-        app, log_level="warning", access_log=False, timeout_graceful_shutdown=5, ws="none"
-    )
-    with team_store(host, machine) as store:
-        host.lifecycle.intercept(RateLimit(store, config.rate_limit))
-        announce(url)
-        if gate:
-            _log.info("The pages are at %s", gate.address(_first_page(host)))
-        host.lifecycle.warm()
-        _Server(settings, adapter).run([listener])
+        app.state.is_stopping = lambda: adapter.stopping
+        app.state.storage = self._host.storage
+        app.add_middleware(_answering_for_the_issuer)
+        app.user_middleware.append(Middleware(Endpoint, adapter))  # innermost, after the token's check
+        # Clients that do not put the resource's path after this one ask for it bare.
+        for route in [
+            each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)
+        ]:
+            app.routes.append(Route(_METADATA, route.endpoint, methods=route.methods))
+        return app
+
+
+def serve(host: Host, address: str, announce: Callable[[str], None], workers: int = 1) -> None:
+    check_possible(workers)
+    team = _Team(host, address, workers)
+
+    def on_ready() -> None:
+        announce(team.url)
+        if team.pages:
+            _log.info("The pages are at %s", team.pages)
+
+    def work(number: int, is_ready: Callable[[], None]) -> None:
+        with closing(host.lifecycle):
+            team.work(number, is_ready)
+
+    if workers == 1:
+        team.work(0, on_ready)
+    else:
+        Workers(workers, work, team.metrics.count_death).run(on_ready)
 
 
 def serve_pages(host: Host, port: int, announce: Callable[[str, str], None]) -> None:
@@ -166,7 +210,9 @@ def serve_pages(host: Host, port: int, announce: Callable[[str, str], None]) -> 
     async def to_first_page(request: HttpRequest) -> RedirectResponse:
         return RedirectResponse(f"{first}?{request.url.query}".rstrip("?"))
 
-    routes = _routes(PackRoutes(host, _security(host.config, "127.0.0.1", url), False, gate), True)
+    routes = _routes(
+        PackRoutes(host, _security(host.config, "127.0.0.1", url), False, gate), browser_only=True
+    )
     app = Starlette(routes=[*routes, Route("/", to_first_page)])
     host.lifecycle.warm()
     announce(gate.address(first), gate.address(first, single_use=True))
@@ -177,9 +223,9 @@ def serve_pages(host: Host, port: int, announce: Callable[[str, str], None]) -> 
         uvicorn.Server(settings).run([listener])
 
 
-def _routes(routes: PackRoutes, browser_only: bool = False) -> list[Route]:
+def _routes(routes: PackRoutes, *own: PackRoute, browser_only: bool = False) -> list[Route]:
     known = len(routes.host.problems)
-    served = routes.served(browser_only=browser_only)
+    served = routes.served(*own, browser_only=browser_only)
     for problem in routes.host.problems[known:]:
         _log.warning("%s", problem)
     return served

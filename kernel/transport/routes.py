@@ -11,15 +11,15 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from kernel.declare import Route
-from kernel.errors import KernelError
-from kernel.packs.registry import resolve_names
+from kernel.errors import KernelError, NotConfigured
+from kernel.packs.registry import Registered, resolve_names
 from kernel.pipeline.budget import to_json
 from kernel.pipeline.calls import Call, Caller, Channel
 from kernel.pipeline.host import Host
 from kernel.pipeline.session import Session
 from kernel.transport.browser import HEADERS, Gate, notice
 from kernel.transport.server import OPEN_TIMEOUT_SECONDS
-from kernel.transport.team import counted_once
+from kernel.transport.team.calls import counted_once
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 _STATUSES = {
@@ -41,8 +41,11 @@ class PackRoutes:
     needs_token: bool
     gate: Gate | None
 
-    def served(self, *, browser_only: bool = False) -> list[routing.Route]:
-        """A route that two packs declare is served by neither, and is among the host's problems."""
+    def served(self, *own: Route, browser_only: bool = False) -> list[routing.Route]:
+        """A route that two packs declare is served by neither, and is among the host's problems.
+
+        The server's `own` routes have no pack, and so no state.
+        """
 
         def is_wanted(route: Route) -> bool:
             return bool(self.gate) if route.browser else not browser_only
@@ -54,6 +57,11 @@ class PackRoutes:
             self.host.config.owners,
         )
         self.host.problems += withheld.values()
+        for route in own:
+            if lost := served.get(name := f"{route.method} {route.path}"):
+                reason = f"The route {name} is the server's own, so that of {lost.pack} is not served."
+                self.host.problems.append(NotConfigured(reason, suggestion="Give it another path."))
+            served[name] = Registered("", route)
         # Those with parameters come last, so that none can take the path of a fixed one.
         return [
             routing.Route(e.item.path, partial(self._answer, e.pack, e.item), methods=[e.item.method])
@@ -93,7 +101,7 @@ class PackRoutes:
 
         def work(_: Call) -> Response:
             with counted_once():
-                return _response(route.function(self.host.state(pack), request))
+                return _response(route.function(self.host.state(pack) if pack else None, request))
 
         reply = self.host.run(f"{route.method} {route.path}", route.tier, work, channel)
         return _refusal(reply.error, route) if reply.error else _response(reply.data)

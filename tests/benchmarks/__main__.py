@@ -44,7 +44,14 @@ def main():
         "--clones", type=Path, metavar="DIR", help="A folder of git clones, each under its repository's name."
     )
     add("--codegraph", type=Path, metavar="PROGRAM", help="Measure this codegraph too, on a copy.")
+    add(
+        "--release",
+        type=Path,
+        metavar="PROGRAM",
+        help="In the suite team, measure this installed kernel too.",
+    )
     options = parser.parse_args()
+    options.release = options.release and options.release.absolute()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
     options.data = options.data.absolute()

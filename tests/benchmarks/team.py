@@ -2,15 +2,20 @@
 
 import http.client
 import json
+import os
 import random
 import re
 import secrets
+import shutil
 import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 
 import jwt
+import psutil
 from collection import generate
 from driving import KERNEL, Refused, environment, print_table
 
@@ -65,41 +70,81 @@ def lost(done, folder):
     return sum(name not in kept for tool, _, name in done if tool in ("kb_create", "kb_update"))
 
 
-def run(scratch, options):
-    root, secret, log = scratch / "team", secrets.token_hex(32), scratch / "team.log"
-    collection = generate(root, options.entries[0])
-    (root / "team").mkdir()
-    (root / "team" / "kb.yaml").write_text("name: team\n")
-    (root / "team" / "shared.md").write_text("---\ntitle: Shared\n---\n")
-    env = environment(scratch / "team-home", KERNEL_JWT_SECRET=secret)
+@contextmanager
+def serving(command, root, env):
+    """The process and its port."""
+    log = Path(env["HOME"]) / "server.log"
     with log.open("wb") as stderr:
-        server = subprocess.Popen([*KERNEL, "mcp", "--http", "127.0.0.1:0"], cwd=root, env=env, stderr=stderr)
+        server = subprocess.Popen([*command, "--http", "127.0.0.1:0"], cwd=root, env=env, stderr=stderr)
     try:
         while not (address := re.search(r":(\d+)/mcp\n", log.read_text())):
             assert server.poll() is None, log.read_text()
             time.sleep(0.1)
-        members = [Member(int(address[1]), secret, f"agent{number}") for number in range(CLIENTS)]
-        members[0].call("kb_search", query="warm", mode="keyword")
-        began = time.perf_counter()
+        yield psutil.Process(server.pid), int(address[1])
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def wait_until_indexed(port, secret):
+    """With several connections at once, so that each worker has opened the index."""
+
+    def search(number):
+        while True:
+            try:
+                return Member(port, secret, f"early{number}").call("kb_search", query="warm", mode="keyword")
+            except Refused as refusal:
+                if '"retryable":true' not in str(refusal):
+                    raise
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(search, range(32)))
+    time.sleep(2)
+
+
+def processor_seconds(server):
+    return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children(recursive=True)))
+
+
+def measure(command, collection, scratch):
+    """On a copy of the files: every call, calls a second, the server's processor time a call, and writes lost."""
+    root, secret = shutil.copytree(collection.root, scratch / "project"), secrets.token_hex(32)
+    (root / "team").mkdir()
+    (root / "team" / "kb.yaml").write_text("name: team\n")
+    (root / "team" / "shared.md").write_text("---\ntitle: Shared\n---\n")
+    with serving(command, root, environment(scratch / "home", KERNEL_JWT_SECRET=secret)) as (server, port):
+        wait_until_indexed(port, secret)
+        members = [Member(port, secret, f"agent{number}") for number in range(CLIENTS)]
+        began, spent = time.perf_counter(), processor_seconds(server)
         with ThreadPoolExecutor(CLIENTS) as pool:
             done = [
                 call for calls in pool.map(lambda each: work(each, collection), members) for call in calls
             ]
-        rate = len(done) / (time.perf_counter() - began)
-    finally:
-        server.terminate()
-        server.wait()
-    times = {tool: [taken * 1000 for each, taken, _ in done if each == tool] for tool in MIX}
+        rate, cost = (
+            len(done) / (time.perf_counter() - began),
+            (processor_seconds(server) - spent) / len(done),
+        )
+    return done, rate, cost, lost(done, root / "team")
+
+
+def percentiles(done, tools):
+    times = [taken * 1000 for tool, taken, _ in done if tool in tools]
+    return f"{statistics.median(times):,.0f} / {statistics.quantiles(times, n=20)[-1]:,.0f} ms"
+
+
+def run(scratch, options):
+    collection = generate(scratch / "team", options.entries[0])
+    servers = {"The release": [options.release, "mcp"]} if options.release else {}
+    servers["One process"] = [*KERNEL, "mcp"]
+    servers[f"--workers {os.cpu_count()}"] = [*KERNEL, "mcp", "--workers", str(os.cpu_count())]
+    columns = []
+    for number, command in enumerate(servers.values()):
+        done, rate, cost, missing = measure(command, collection, scratch / f"team-{number}")
+        times = [percentiles(done, tools) for tools in (MIX, *([tool] for tool in MIX))]
+        columns.append([f"{rate:,.0f}", f"{cost * 1000:.1f} ms", missing, *times])
+    labels = ["Calls a second", "Processor time a call", "Writes lost", "All calls", *MIX]
     print_table(
-        f"{CLIENTS} clients over HTTP: {rate:,.0f} calls a second, {lost(done, root / 'team')} writes lost",
-        ["Call", "Count", "Median", "95th percentile"],
-        [
-            [
-                tool,
-                len(each),
-                f"{statistics.median(each):,.0f} ms",
-                f"{statistics.quantiles(each, n=20)[-1]:,.0f} ms",
-            ]
-            for tool, each in times.items()
-        ],
+        f"{CLIENTS} clients over HTTP. Times are the median / the 95th percentile",
+        ["", *servers],
+        zip(labels, *columns, strict=True),
     )

@@ -13,7 +13,7 @@ from kernel.errors import KernelError, NotConfigured, as_refusal
 from kernel.kit.files import storage_errors
 from kernel.pipeline.calls import Project
 from kernel.pipeline.host import Host
-from kernel.transport.shared_numbers import SharedNumbers
+from kernel.transport.team.shared_numbers import SharedNumbers
 
 COPY_SECONDS = 0.5
 TOKEN_ID = re.compile(r"[0-9a-f]{16}")

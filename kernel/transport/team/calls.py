@@ -40,32 +40,36 @@ def counted_once() -> Iterator[None]:
         _COUNTED.reset(token)
 
 
+def outcome_of(call: Call, error: BaseException | None) -> str:
+    if error is None:
+        return "CANCELLED" if call.cancelled else "ok"
+    return error.code if isinstance(error, KernelError) else "INTERNAL"
+
+
 class CallLog:
     @hookimpl(wrapper=True, tryfirst=True)
     def kernel_call(self, call: Call) -> Generator[None, Any, Any]:
-        began, outcome = time.monotonic(), "INTERNAL"
+        began, error = time.monotonic(), None
         try:
-            answers = yield
-        except KernelError as error:
-            outcome = error.code
+            return (yield)
+        except BaseException as raised:
+            error = raised
             raise
-        else:
-            outcome = "CANCELLED" if call.cancelled else "ok"
-            return answers
         finally:
             ms = round((time.monotonic() - began) * 1000, 1)
             token = {"token_id": call.caller.token_id} if isinstance(call.caller, TokenHolder) else {}
-            log(who=call.caller.name, tool=call.name[:64], outcome=outcome, ms=ms, **token)
+            log(who=call.caller.name, tool=call.name[:64], outcome=outcome_of(call, error), ms=ms, **token)
 
 
 class RateLimit:
     def __init__(self, store: TeamStore, calls_a_minute: int) -> None:
         self._store, self._limit = store, calls_a_minute
 
-    @hookimpl(tryfirst=True)
-    def kernel_call(self, call: Call) -> None:
+    @hookimpl(wrapper=True, trylast=True)
+    def kernel_call(self, call: Call) -> Generator[None, Any, Any]:
         who, limit = call.caller.name, self._limit
         if not _COUNTED.get() and (wait := math.ceil(self._store.count_call(who, limit))):
             raise RateLimited(
                 f"{who} is past {limit:,} calls a minute.", suggestion=f"Wait {wait} s.", retry_after=wait
             )
+        return (yield)

@@ -1,0 +1,1 @@
+"""What a team server has beyond one client's server: workers, limits, a log and metrics."""

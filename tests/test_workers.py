@@ -1,0 +1,251 @@
+"""A team server of several processes behaves as one."""
+
+import asyncio
+import re
+import signal
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx2
+import jwt
+import psutil
+import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from kernel.kit.writes import folder_lock
+from kernel_support import SECRET, Place, install, post, reply_of, wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs fork")]
+GUARDED = {"KERNEL_JWT_SECRET": SECRET}
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory):
+    return Place(tmp_path_factory.mktemp("office"), dict(GUARDED)).with_pack("sample")
+
+
+@pytest.fixture(scope="module")
+def team(office):
+    with office.http("--workers", 2) as server:
+        yield server
+
+
+def token(sub="ada", tier="write"):
+    return jwt.encode({"sub": sub, "tier": tier, "aud": "kernel", "exp": time.time() + 900}, SECRET)
+
+
+def workers(team):
+    return psutil.Process(team.process.pid).children()
+
+
+@contextmanager
+def only(team, number):
+    """While the other worker is paused, this one takes every new connection."""
+    other = workers(team)[1 - number]
+    other.suspend()
+    try:
+        wait_for(lambda: other.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        other.resume()
+
+
+def send(team, session=None, sub="ada", **message):
+    """One message of the handshake era, on a connection of its own."""
+    headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {token(sub)}"}
+    headers |= {"Mcp-Session-Id": session, "MCP-Protocol-Version": "2025-11-25"} if session else {}
+    return httpx2.post(
+        team.url, json={"jsonrpc": "2.0", **message}, headers=headers, trust_env=False, timeout=120
+    )
+
+
+def open_session(team, client="test"):
+    about = {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": client, "version": "0"},
+    }
+    return send(team, id=0, method="initialize", params=about).headers["mcp-session-id"]
+
+
+def metrics(team, tier="admin"):
+    headers = {"Authorization": f"Bearer {token('prometheus', tier)}"} if tier else {}
+    return httpx2.get(team.url.replace("/mcp", "/metrics"), headers=headers, trust_env=False, timeout=120)
+
+
+def samples(team):
+    return {
+        name: float(value) for name, value in re.findall(r"^kernel_(.+) (\S+)$", metrics(team).text, re.M)
+    }
+
+
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_sdks_client_moves_between_workers_in_both_eras(team, mode, version):
+    steps = []
+
+    async def note(done, total, message):
+        steps.append(done)
+
+    async def use():
+        headers = {"Authorization": f"Bearer {token(mode)}", "Connection": "close"}
+        async with (
+            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=120) as http,
+            Client(streamable_http_client(team.url, http_client=http), mode=mode) as client,
+        ):
+            assert client.protocol_version == version
+            for number in (0, 1, 0, 1):
+                with only(team, number):
+                    steps.clear()
+                    await client.call_tool("slow", {"seconds": 0.1}, progress_callback=note)
+                    assert steps and mode in (await client.call_tool("whoami")).content[0].text
+                    assert (await client.read_resource("sample://pages/a")).contents
+
+    asyncio.run(use())
+
+
+def test_every_worker_knows_the_clients_name_and_so_its_limit(team):
+    with only(team, 0):
+        limited, other = open_session(team, "codex-mcp-client"), open_session(team, "é/ .\n")
+    params = {"name": "bodies", "arguments": {"lengths": [8000] * 4}}
+    with only(team, 1):
+        replies = [
+            send(team, each, id=1, method="tools/call", params=params) for each in (limited, other) * 2
+        ]
+    assert ["body_truncated" in each.text for each in replies] == [True, False] * 2
+
+
+def test_a_cancellation_reaches_the_worker_that_runs_the_call_and_only_from_its_caller(team, tmp_path):
+    session = open_session(team)
+
+    def outcome(request_id, cancelled_by):
+        begun, mark = tmp_path / f"begun-{request_id}", tmp_path / f"mark-{request_id}"
+        seconds = 100 if cancelled_by == "ada" else 2
+        params = {"name": "slow", "arguments": {"seconds": seconds, "begun": str(begun), "mark": str(mark)}}
+        with ThreadPoolExecutor(1) as pool:
+            with only(team, 0):
+                pool.submit(send, team, session, id=request_id, method="tools/call", params=params)
+                wait_for(begun.exists)
+            with only(team, 1):
+                cancel = {"method": "notifications/cancelled", "params": {"requestId": request_id}}
+                assert send(team, session, cancelled_by, **cancel).status_code == 202
+        return mark.read_text()
+
+    assert [outcome(1, "ada"), outcome(2, "bo"), outcome(3, "ada")] == ["cancelled", "finished", "cancelled"]
+
+
+def test_a_call_on_the_shortcut_stops_when_its_client_goes(team, tmp_path):
+    begun, mark = tmp_path / "begun", tmp_path / "mark"
+    params = {"name": "slow", "arguments": {"seconds": 0}, "_meta": {"progressToken": 1}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {token()}"}
+    with only(team, 0), httpx2.Client(headers=headers, trust_env=False, timeout=120) as http:
+        http.post(team.url, json=message)
+        params["arguments"] = {"seconds": 100, "begun": str(begun), "mark": str(mark)}
+        with http.stream("POST", team.url, json=message):
+            wait_for(begun.exists)
+    assert wait_for(lambda: mark.exists() and mark.read_text()) == "cancelled"
+
+
+def test_undo_takes_back_a_write_that_another_worker_made(office, team):
+    with only(team, 0):
+        post(team.url, "put", {"pages": [{"name": "a.md", "body": "A"}]}, token("cy"))
+    with only(team, 1):
+        post(team.url, "put", {"pages": [{"name": "b.md", "body": "B"}]}, token("cy"))
+    with only(team, 0):
+        undone = reply_of(post(team.url, "undo", token=token("cy")))
+    assert (undone["restored"], undone.get("warnings")) == (["pages/b.md"], None)
+
+
+def test_metrics_are_summed_over_the_workers_and_are_for_admin_tokens(team):
+    assert [metrics(team, tier).status_code for tier in (None, "write", "admin")] == [401, 403, 200]
+    before = samples(team)
+    for number in (0, 1):
+        with only(team, number):
+            for tool, arguments in (("echo", {}), ("echo", {"count": -1}), (f'made "up" {number}', {})):
+                post(team.url, tool, arguments, token())
+            post(team.url, "echo", token="junk")
+    after = samples(team)
+    counted = [
+        'calls_total{tool="echo",outcome="ok"}',
+        'calls_total{tool="echo",outcome="VALIDATION_FAILED"}',
+        'calls_total{tool="unknown",outcome="UNKNOWN_TOOL"}',
+        "refused_tokens_total",
+        'call_seconds_count{tool="echo"}',
+        'call_seconds_bucket{tool="echo",le="+Inf"}',
+    ]
+    assert [after[name] - before.get(name, 0) for name in counted] == [2, 2, 2, 2, 4, 4]
+    assert (after["workers"], after["calls_running"]) == (2, 1)
+    assert "made" not in metrics(team).text
+
+
+def test_a_read_does_not_wait_behind_more_writers_than_there_are_threads(office, team):
+    (folder := office.root / "pages").mkdir(exist_ok=True)
+
+    def write(number):
+        return reply_of(post(team.url, "set_fields", {"name": "all.md", f"k{number}": 1}, token()))
+
+    with only(team, 0), ThreadPoolExecutor(70) as pool:
+        with folder_lock(folder):
+            writes = [pool.submit(write, number) for number in range(70)]
+            wait_for(lambda: samples(team)["calls_running"] > 64)
+            assert reply_of(post(team.url, "echo", {"text": "read"}, token()))["text"] == "read"
+            assert not any(each.done() for each in writes)
+        assert all("set" in each.result() for each in writes)
+    assert (folder / "all.md").read_text().count(": 1") == 70
+
+
+def test_the_rate_is_counted_over_all_workers_and_the_pages_have_one_key(place):
+    place.env["KERNEL_PACKS"] = "sample,web-ui"
+    with place.http("--workers", 2, "--ui", env={"KERNEL_RATE_LIMIT": "2"}) as team:
+        page = wait_for(lambda: re.search(r"pages are at (\S+)\n", team.log.read_text()))[1]
+        with httpx2.Client(headers={"Connection": "close"}, trust_env=False, timeout=120) as browser:
+            with only(team, 0):
+                signed_in = browser.get(page)
+                post(team.url, "echo")
+            with only(team, 1):
+                assert browser.get(signed_in.next_request.url).status_code == 200
+                assert reply_of(post(team.url, "echo"))["error_code"] == "RATE_LIMITED"
+
+
+def test_a_worker_that_dies_is_replaced_and_a_signal_lets_running_calls_answer(place):
+    with place.http("--workers", 2, env=GUARDED) as team, ThreadPoolExecutor(1) as pool:
+        (dead := workers(team)[0]).kill()
+        wait_for(lambda: dead not in (now := workers(team)) and len(now) == 2)
+        for number in (0, 1):
+            with only(team, number):
+                assert samples(team)["worker_deaths_total"] == 1
+        assert f"(pid {dead.pid})" in team.log.read_text()
+        begun, everyone = place.root / "begun", [team.process, *workers(team)]
+        running = pool.submit(post, team.url, "slow", {"seconds": 2, "begun": str(begun)}, token())
+        wait_for(begun.exists)
+        for each in everyone:  # as a terminal's Ctrl-C does
+            each.send_signal(signal.SIGINT)
+        assert (reply_of(running.result()), team.process.wait(60)) == ("done", 0)
+        assert not any(each.is_running() for each in everyone[1:])
+
+
+def test_workers_end_when_their_parent_is_killed(place):
+    with place.http("--workers", 2) as team:
+        left = workers(team)
+        team.process.kill()
+
+        def has_ended(worker):
+            try:
+                return worker.status() == psutil.STATUS_ZOMBIE
+            except psutil.NoSuchProcess:
+                return True
+
+        assert wait_for(lambda: all(map(has_ended, left)))
+
+
+def test_what_keeps_a_worker_from_starting_is_said_once_and_stops_the_server(place):
+    source = (
+        "from kernel import *\n@hookimpl\ndef kernel_team_store():\n raise NotConfigured('No store here.')\n"
+    )
+    install(place.site, "store", source)
+    done = place.cli("mcp", "--http", "127.0.0.1:0", "--workers", 3, "--packs", "store")
+    assert (done.returncode, done.stderr.count("No store here."), " at http" in done.stderr) == (1, 1, False)
+    assert "needs --http" in place.cli("mcp", "--workers", 2).stderr
