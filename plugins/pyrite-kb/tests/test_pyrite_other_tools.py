@@ -145,6 +145,19 @@ def test_a_projects_own_statuses_are_written_and_its_own_tool_has_the_last_word(
         assert host.call("work_list", id="pay-1")["item"]["status"] == "done"
 
 
+@pytest.mark.parametrize("path", ["backlog/config.yml", "backlog.config.yml"])
+def test_no_status_is_written_while_backlogs_settings_cannot_be_read(project, backlog, path):
+    (project.root / "backlog/config.yml").unlink()
+    write(project, path, "statuses: [To Do, Building, Done\n")
+    before = backlog.read_bytes()
+    with project.host() as host:
+        listed = host.call("work_list")
+        assert ids(listed, "items") == ["PAY-1"] and "config.yml" in listed["warnings"][0]
+        with refused("VALIDATION_FAILED", "cannot be read"):
+            host.call("work_claim", assignee="ana", id="PAY-1")
+    assert backlog.read_bytes() == before
+
+
 @pytest.mark.slow
 def test_a_backlog_task_is_reviewed_from_another_checkout_and_merges_cleanly(project, backlog, tmp_path):
     project.commit()

@@ -102,6 +102,7 @@ def test_worktrees_see_each_others_memories_and_merge_them(project, pay, tmp_pat
         project.git("merge", "--no-edit", "ana")
     with agent(project) as bo:
         assert rules(bo, paths=["pay.py"]) == {second: "Amounts are decimals now."}
+        assert bo.call("kb_get", entry_id=first)["entry"]["status"] == "superseded"
         bo.call("kb_delete", kb_name="project", entry_id=first)
         assert "unmerged" not in bo.call("kb_search", query="provider", mode="keyword")
 

@@ -60,18 +60,18 @@ def _settings(root: Path, file: Path, notes: list[str]) -> dict[str, Any]:
 
 
 def _backlog(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
-    at_root = _settings(root, root / "backlog.config.yml", notes)
+    earlier, at_root = len(notes), _settings(root, root / "backlog.config.yml", notes)
     for name in filter(None, (text_of(at_root.get("backlog_directory")).strip(), "backlog", ".backlog")):
         if not (folder := _folder(root, name)):
             continue
         own = next(
             (each for each in (folder / "config.yml", folder / "config.yaml") if os.path.lexists(each)), None
         )
-        if own or at_root:
+        if own or at_root or len(notes) > earlier:
             config = at_root or _settings(root, own or folder, notes)
-            reading = Conventions(
-                format=backlog.FORMAT, statuses=backlog.statuses_of(config), globs=("/archive/",)
-            )
+            # While its settings cannot be read, no status is written: ours may be none of the project's.
+            statuses = backlog.statuses_of(config) if len(notes) == earlier else ()
+            reading = Conventions(format=backlog.FORMAT, statuses=statuses, globs=("/archive/",))
             yield _served("backlog", folder, "Backlog.md's tasks. Change them with work_update.", reading)
             return
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
@@ -32,9 +33,15 @@ def with_cautions(
 ) -> list[dict[str, Any]]:
     """Add what a reader must know before relying on these entries."""
     from kernel_pyrite.qa.stale_entries import moved_code
+    from kernel_pyrite.work.matching import MEMORY, Matcher
 
-    moved = moved_code(reader, entries)
+    moved, matcher = moved_code(reader, entries), cache(lambda: Matcher(reader))
     for entry, row in zip(entries, rows, strict=True):
+        # A memory that was replaced from another worktree has no status in its own file.
+        if entry.entry_type == MEMORY and not entry.status and (newer := matcher().successor(entry)):
+            row |= (
+                {} if newer.unmerged and not entry.unmerged else {"status": "superseded", "file_status": ""}
+            )
         if entry.key in moved:
             row["code_moved"] = without_unset(vars(moved[entry.key]))
         if len(duplicates := reader.catalog.duplicates(entry)) > 1:

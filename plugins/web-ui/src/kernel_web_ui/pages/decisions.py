@@ -25,7 +25,8 @@ def with_moved_code(visit: Visit) -> list[Row]:
     if listed["has_more"]:
         visit.warnings.append(f"Only the latest {_MOST_CHECKED} memories were checked against the code.")
     current = [each for each in listed["entries"] if each.get("status") != "superseded"]
-    return [each for each in _read(visit, current, ["title", "code_moved"]) if "code_moved" in each]
+    read = _read(visit, current, ["title", "status", "code_moved"])
+    return [each for each in read if "code_moved" in each and each.get("status") != "superseded"]
 
 
 def _named(entry: Row, relation: str) -> Iterator[str]:

@@ -66,7 +66,9 @@ def own_status(statuses: Sequence[tuple[str, str]], common: str) -> str:
     for wanted in (common, "in_progress", "open"):
         if word := next((word for word, each in statuses if each == wanted), ""):
             return word
-    raise ValidationFailed("Backlog.md's settings list too few statuses.", suggestion="Add To Do to them.")
+    raise ValidationFailed(
+        "Backlog.md's settings cannot be read, or list too few statuses.", suggestion="Fix its config file."
+    )
 
 
 def fields_of(path: str, stated: Mapping[str, Any], statuses: Sequence[tuple[str, str]]) -> dict[str, Any]:
