@@ -69,6 +69,18 @@ def test_the_list_is_filtered_and_the_best_ready_item_is_claimed(project, host):
     assert caught.value.details["claimed"] is False
 
 
+def test_a_page_of_each_chosen_status_begins_with_the_lapsed_claims(project, host):
+    project.note("busy", type="task", status="in_progress", assignee="kim", priority=9)
+    project.note("lapsed", type="task", status="in_progress", assignee="lee", lease_expires_at="2020-01-02")
+    project.note("free", type="task")
+    project.note("stuck", type="task", status="blocked")
+    host.call("kb_get", entry_id="stuck")
+    assert ids(host.call("work_list", status="each, in_progress, blocked", limit=1), "items") == [
+        "lapsed",
+        "stuck",
+    ]
+
+
 def test_a_question_holds_an_item_back_until_it_is_answered(project, host):
     project.note("job", type="task")
     first, second = (act(host, "ask", text=text, by="kim")["question"] for text in ("Which?", "When?"))

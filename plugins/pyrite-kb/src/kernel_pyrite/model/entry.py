@@ -97,7 +97,8 @@ class Entry:
 
     def texts(self, name: str) -> list[str]:
         """A field as a list of texts. `a` is one item, and `a, b` is two."""
-        return texts_of(self.fields.get(self.field_name(name)))
+        value = self.fields.get(self.field_name(name))
+        return [] if value is None else texts_of(value)
 
     def number(self, name: str) -> int | float | None:
         """A field as a number, quoted or not. None if it is none."""

@@ -16,13 +16,13 @@ from kernel_pyrite.model.workflow import COMMON, Related, Workflow, lease_has_ru
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.workflow import tasks
 from kernel_pyrite.workflow.progress import open_questions
-from kernel_pyrite.workflow.standing import Standing
+from kernel_pyrite.workflow.standing import LOG, Standing
 
 Row = dict[str, Any]
 _ORDER = ("review", "in_progress", "open", "blocked", "done")
 _MOST_RELATED = 50
 _EACH = "each"
-"""As a status: all items, with a page of each common status, as a board needs."""
+"""Among the statuses: a page of each common one, as a board needs."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Items:
     """For one call."""
 
     def __init__(self, reader: ScopedReader) -> None:
-        self.reader = reader
+        self.reader, self._statuses = reader, dict[tuple[str, str], str]()
         self.all = [item for kb in reader.chosen() for item in reader.work.items(kb.name)]
         self.all += reader.standing([each for each in reader.unmerged() if reader.vocabulary.workflow(each)])
 
@@ -59,7 +59,9 @@ class Items:
         return workflow
 
     def status(self, item: Entry) -> str:
-        return self.workflow(item).common(item.status)
+        if (key := (item.entry_type, item.status)) not in self._statuses:
+            self._statuses[key] = self.workflow(item).common(item.status)
+        return self._statuses[key]
 
     def find(self, name: str) -> Entry:
         """The item with this id, in any letter case. `KB:ID` tells two of one id apart."""
@@ -109,13 +111,15 @@ class Items:
             status = self.status(item)
             if status == "done":
                 return len(_ORDER), -(instant_of(item.updated_at) or 0)
-            return _ORDER.index(status), status == "open" and not self.is_ready(item), *urgency(item)
+            is_first = self.is_ready(item) if status == "open" else lease_has_run_out(item)
+            return _ORDER.index(status), not is_first, *urgency(item)
 
         return sorted(items, key=key)
 
     def listing(self, filters: Filters, limit: int, offset: int) -> Row:
         matching, limit = self._matching(filters), capped(limit)
-        found = self.in_order(self._with_status(matching, filters.status))
+        statuses = {normal(each) for each in (filters.status or "").split(",")} - {""}
+        found = self.in_order(self._with_status(matching, statuses))
         if unseen := unwritten_moves(self.reader):
             current_call().warn(str(unseen))
         counts = Counter(map(self.status, matching))
@@ -127,7 +131,7 @@ class Items:
         ]
         about = {"questions": asked[:_MOST_RELATED], "more_questions": len(asked[_MOST_RELATED:]) or None}
         shown = found[offset : offset + limit]
-        if filters.status == _EACH:
+        if _EACH in statuses:
             shown = [
                 item for _, lane in groupby(found, self.status) for item in [*lane][offset : offset + limit]
             ]
@@ -222,10 +226,10 @@ class Items:
                 found = [item for item in found if _word(asked) in map(_word, values(item))]
         return found
 
-    def _with_status(self, items: Sequence[Entry], asked: str | None) -> list[Entry]:
-        if asked == _EACH:
-            return list(items)
-        wanted = {normal(each) for each in (asked or "").split(",")} - {""} or set(COMMON) - {"done"}
+    def _with_status(self, items: Sequence[Entry], asked: set[str]) -> list[Entry]:
+        wanted = asked - {_EACH} or set(COMMON) - (set() if asked else {"done"})
+        if wanted <= set(COMMON):
+            return [item for item in items if self.status(item) in wanted]
         words = [word for kb in self.reader.kbs.values() for word, _ in kb.conventions.statuses]
         words += [word for item in self.all for word in (item.status, *self.workflow(item).moves)]
         known = list(dict.fromkeys([*COMMON, "ready", "all", *map(normal, filter(None, words))]))
@@ -254,8 +258,9 @@ def urgency(item: Entry) -> tuple[float, float, float]:
 
 def files_behind(reader: ScopedReader) -> list[Standing]:
     """The items whose file can take a move that is so far only in a record."""
-    types = [name for name, each in reader.vocabulary.types.items() if each.workflow]
-    moved = filter(reader.worktrees.may_have_moved, reader.catalog.of_type(None, types))
+    # The graph's items have their latest status. Only a logged move can be one that the file lacks.
+    logged = [each for name in reader.kbs for each in reader.work.items(name) if LOG in each.fields]
+    moved = reader.catalog.entries([each.key for each in logged if reader.worktrees.may_have_moved(each)])
     standings = map(reader.worktrees.standing, moved)
     return [each for each in standings if each.is_behind and is_writable(reader, each.entry)]
 

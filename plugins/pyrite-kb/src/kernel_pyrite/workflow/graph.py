@@ -59,8 +59,8 @@ class WorkGraph:
             return False
         if not (workflow := self._vocabulary.workflow(entry)):
             return entry.status in (*FINISHED, *_IN_FORCE)
-        return workflow.is_settled(entry) or (
-            workflow.nested and entry.id in self._family(entry.kb_name).resolved
+        return workflow.is_settled(entry) or bool(
+            workflow.nested and self.children(entry) and entry.id in self._family(entry.kb_name).resolved
         )
 
     def is_ready(self, entry: Entry) -> bool:
@@ -114,6 +114,8 @@ class WorkGraph:
 
     def _is_unblocked(self, entry: Entry) -> bool:
         """Whether nothing blocks it or a parent whose blockers it shares, and none of those is cancelled."""
+        if not self._sharing_parents(entry):
+            return entry.status != "cancelled" and not self.open_blockers(entry)
         known, waiting = self._may_start, [(entry, False)]
         while waiting:
             each, has_parents_done = waiting.pop()
@@ -127,9 +129,8 @@ class WorkGraph:
 
     def _named_by(self, entry: Entry, fields: Sequence[str], relations: Sequence[str]) -> list[_Key]:
         linked = [key for relation in relations for key in self._links.get((_key(entry), relation), ())]
-        return list(
-            dict.fromkeys([*linked, *((entry.kb_name, each) for name in fields for each in entry.ids(name))])
-        )
+        stated = [(entry.kb_name, each) for name in fields for each in entry.ids(name)]
+        return list(dict.fromkeys([*linked, *stated]))
 
     def _find(self, key: _Key) -> Entry | None:
         kb_name, entry_id = key

@@ -7,7 +7,7 @@ from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import decisions, item
 from kernel_web_ui.render.templates import TEMPLATES
 
-_MOST_ITEMS = 1000
+_OF_EACH = 100
 
 
 def _home(visit: Visit) -> dict[str, Any]:
@@ -22,16 +22,11 @@ def _home(visit: Visit) -> dict[str, Any]:
 
 
 def _work(visit: Visit) -> dict[str, Any]:
-    listed = visit.call("work_list", status="review,in_progress,blocked", limit=200)
-    items, page = listed["items"], listed
-    while page["has_more"] and len(items) < _MOST_ITEMS:  # any claim may be one that has lapsed
-        page = visit.call("work_list", status="review,in_progress,blocked", limit=200, offset=len(items))
-        items = [*items, *page["items"]]
-    if page["has_more"]:
-        visit.warnings.append(
-            f"Only the first {len(items):,} items under way are looked at. The board has all."
-        )
+    listed = visit.call("work_list", status="each,review,in_progress,blocked", limit=_OF_EACH)
+    items = listed["items"]
     in_progress = [each for each in items if each["status"] == "in_progress"]
+    if len(in_progress) < listed["counts"]["in_progress"] and in_progress[-1].get("lease_expired"):
+        visit.warnings.append("So many claims have lapsed that only the board has all work in progress.")
     return {
         "work": listed,
         "titles": {each["id"]: each["title"] for each in items},
