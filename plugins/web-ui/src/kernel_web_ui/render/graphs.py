@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 WIDTH, HEIGHT = 250, 26
 _ACROSS, _DOWN, _TOP = 350, 32, 30
-_LONGEST_LABEL = 35
+_LONGEST_LABEL, _LONGEST_BOLD_LABEL = 35, 30
 
 
 class Node(NamedTuple):
@@ -39,7 +39,7 @@ def lay_out(columns: Sequence[tuple[str, Sequence[Node]]], edges: Iterable[tuple
     columns = [each for each in columns if each[1]]
     rows = max(len(nodes) for _, nodes in columns)
     boxes = [
-        Box(node, _label(node.title), n * _ACROSS + 1, _TOP + (2 * row + rows - len(nodes)) * _DOWN // 2)
+        Box(node, _label(node), n * _ACROSS + 1, _TOP + (2 * row + rows - len(nodes)) * _DOWN // 2)
         for n, (_, nodes) in enumerate(columns)
         for row, node in enumerate(nodes)
     ]
@@ -53,11 +53,12 @@ def lay_out(columns: Sequence[tuple[str, Sequence[Node]]], edges: Iterable[tuple
     return Picture((len(columns) - 1) * _ACROSS + WIDTH + 2, _TOP + rows * _DOWN, headings, boxes, curves)
 
 
-def _label(title: str) -> str:
-    if len(title) <= _LONGEST_LABEL:
+def _label(node: Node) -> str:
+    title, longest = node.title, _LONGEST_BOLD_LABEL if node.is_centre else _LONGEST_LABEL
+    if len(title) <= longest:
         return title
     is_path = "/" in title and " " not in title
-    return f"…{title[1 - _LONGEST_LABEL :]}" if is_path else f"{title[: _LONGEST_LABEL - 1]}…"
+    return f"…{title[1 - longest :]}" if is_path else f"{title[: longest - 1]}…"
 
 
 def _curve(start: Box, end: Box) -> str:
