@@ -149,14 +149,36 @@ def test_a_call_on_the_shortcut_stops_when_its_client_goes(team, tmp_path):
     assert wait_for(lambda: mark.exists() and mark.read_text()) == "cancelled"
 
 
-def test_undo_takes_back_a_write_that_another_worker_made(office, team):
-    with only(team, 0):
-        post(team.url, "put", {"pages": [{"name": "a.md", "body": "A"}]}, token("cy"))
-    with only(team, 1):
-        post(team.url, "put", {"pages": [{"name": "b.md", "body": "B"}]}, token("cy"))
-    with only(team, 0):
-        undone = reply_of(post(team.url, "undo", token=token("cy")))
-    assert (undone["restored"], undone.get("warnings")) == (["pages/b.md"], None)
+def test_one_worker_knows_the_writes_claims_and_jobs_of_another(place):
+    (place.root / "kb").mkdir()
+    (place.root / "kb" / "kb.yaml").write_text("name: kb\n")
+    with place.http("--workers", 2, "--packs", "pyrite-kb", "--tier", "admin", env=GUARDED) as team:
+
+        def call(worker, tool, **arguments):
+            """On a connection that only this worker could take. Both run, as either may hold the index's lock."""
+            headers = {"Accept": "application/json, text/event-stream"}
+            headers["Authorization"] = f"Bearer {token('ci', 'admin')}"
+            params = {"name": tool, "arguments": arguments}
+            with httpx2.Client(headers=headers, trust_env=False, timeout=120) as http:
+                with only(team, worker):
+                    http.get(team.url.replace("/mcp", "/health"))
+                message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+                return reply_of(http.post(team.url, json=message))
+
+        for worker, title in enumerate(["Apple", "Banana"]):
+            call(worker, "kb_create", kb_name="kb", entry_type="note", title=title, body="Fruit.")
+        assert len(call(0, "kb_search", query="fruit", mode="keyword")["results"]) == 2
+        undone = call(0, "undo")
+        assert (undone["restored"][0].endswith("banana.md"), undone.get("warnings")) == (True, None)
+
+        task = {"kb_name": "kb", "task_id": call(0, "task_create", kb_name="kb", title="Peel")["entry_id"]}
+        assert call(0, "task_claim", **task, assignee="agent-7")["claimed"]
+        assert call(1, "task_claim", **task, assignee="agent-8")["error_code"] == "CONFLICT"
+        moved = call(1, "task_update", **task, status="in_progress")
+        assert "error" not in moved and "does not show that it is theirs" not in str(moved)
+
+        job = call(0, "kb_index_sync", kb_name="kb", background=True)["job_id"]
+        wait_for(lambda: call(1, "kb_index_job_status", job_id=job)["status"] == "completed")
 
 
 def test_metrics_are_summed_over_the_workers_and_are_for_admin_tokens(team):

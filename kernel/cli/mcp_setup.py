@@ -7,6 +7,7 @@ import click
 from kernel.cli.clients.entries import Job, Report, is_from_init, set_up
 from kernel.cli.clients.known import NAMES, chosen, clients
 from kernel.cli.clients.launch import plan_launch
+from kernel.cli.clients.remote import TOKEN_VARIABLE, Remote
 from kernel.cli.console import Console, json_option, wants_json
 from kernel.cli.options import HostCommand, build_host, report_problems
 from kernel.errors import NotFound, ValidationFailed
@@ -24,6 +25,12 @@ from kernel.errors import NotFound, ValidationFailed
 @click.option(
     "--forward", multiple=True, metavar="VARIABLE", help="Forward another secret variable, by name."
 )
+@click.option(
+    "--url", metavar="URL", help=f"Point at this team server instead. The token comes from {TOKEN_VARIABLE}."
+)
+@click.option(
+    "--no-token", is_flag=True, help="With --url: the server has an issuer's login, or asks for none."
+)
 @click.option("--dry-run", is_flag=True, help="Report what would change, and write nothing.")
 @click.option("--remove", is_flag=True, help="Take out the entry, and the entry and hooks of `kernel init`.")
 @click.option("--force", is_flag=True, help="Replace an entry named kernel that starts another program.")
@@ -34,6 +41,8 @@ def command(
     names: tuple[str, ...],
     project: bool,
     forward: tuple[str, ...],
+    url: str | None,
+    no_token: bool,
     dry_run: bool,
     remove: bool,
     force: bool,
@@ -43,10 +52,11 @@ def command(
     report_problems(host)
     if not all(name.isidentifier() for name in forward):
         raise ValidationFailed("--forward takes a variable's name, never its value.", field="forward")
+    remote = _remote(context, url, no_token, forward)
     launch = None if remove else plan_launch(host, project)
     if launch:
         launch.secrets = list(dict.fromkeys([*launch.secrets, *forward]))
-    job = Job(host, launch, project, dry_run, force)
+    job = Job(host, launch, project, dry_run, force, remote=remote)
     wanted = chosen(names, job.root, project)
     reports = [report for client in wanted for report in set_up(client, job)]
     for client in (wanted if names else clients().values()) if remove else ():
@@ -66,11 +76,29 @@ def command(
     context.exit(0 if ok else 1)
 
 
+def _remote(
+    context: click.Context, url: str | None, no_token: bool, forward: tuple[str, ...]
+) -> Remote | None:
+    if url is None:
+        if no_token:
+            raise click.UsageError("--no-token needs --url.")
+        return None
+    if context.meta.get("kernel.flags"):
+        raise click.UsageError(
+            "With --url, the server and the token decide the tier and the packs' settings. Leave those options out."
+        )
+    if len(forward) + no_token > 1:
+        raise click.UsageError(
+            "With --url, give one --forward, which names the token's variable, or --no-token."
+        )
+    return Remote.at(url, None if no_token else next(iter(forward), TOKEN_VARIABLE))
+
+
 def _print(reports: list[Report], dry_run: bool) -> None:
     for report in reports:
         name = " ".join(filter(None, [report["client"], report.get("part")]))
         click.echo(f"{name}: {report['status']}  {report.get('location', '')}")
-        lines = [f"{key}: {report[key]}" for key in ("was", "runs", "error") if key in report]
+        lines = [f"{key}: {report[key]}" for key in ("was", "runs", "url", "error") if key in report]
         for line in (*lines, *report.get("notes", ())):
             click.echo(f"  {line}")
     if dry_run:

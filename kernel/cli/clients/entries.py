@@ -11,6 +11,7 @@ from kernel.cli.clients.config_file import ConfigFile
 from kernel.cli.clients.hooks_file import HooksFile
 from kernel.cli.clients.known import Client, Entry
 from kernel.cli.clients.launch import USER_FOLDERS, Launch, from_root
+from kernel.cli.clients.remote import Remote, address_of, is_team_entry, team_entry, without_address
 from kernel.errors import Conflict, KernelError, ValidationFailed
 from kernel.kit.files import inside
 from kernel.kit.git import Checkout
@@ -22,6 +23,7 @@ from kernel.settings.model import Config
 Report = dict[str, Any]
 _FILTERS = ("--tools", "--exclude-tools")
 _ABOUT_THE_LIST = ("--compact", "--essential")
+_LOCAL_HOOKS = "The project's hooks still read the files here, not the server's. --remove takes them out."
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Job:
     """Hooks that are there already follow the entry in any case."""
     keep_options: bool = False
     """Whether an option that the entry has stays without being given again."""
+    remote: Remote | None = None
+    """The team server that the entry names instead of a program."""
 
     @property
     def root(self) -> Path:
@@ -54,22 +58,44 @@ def set_up(client: Client, job: Job) -> list[Report]:
             )
         file, notes = ConfigFile(inside(job.root, path) if job.project else path, client.key), list[str]()
         old = client.usual_form(file.entry)
-        if old is not None and not is_ours(old) and not job.force:
-            raise Conflict(
-                "Its entry named kernel starts another program.",
-                suggestion="Rename it, or use `kernel mcp-setup --force`.",
-            )
-        kept = old if old and is_ours(old) else {}
-        new = _entry(client, job, job.launch, kept, notes) if job.launch else None
+        kept = _our_entry(old, job)
+        new = _new_entry(client, job, kept, notes)
         if new != old and not job.dry_run:
             file.save(client.stored_form(new))
     except KernelError as error:
         return [_failed(report, error), *([] if job.launch else _set_hooks(client, job, None))]
     # Only the command line is shown: a user's own env in the entry may hold secrets.
-    was = _command_line(kept) if new != old else None
+    was = (_command_line(kept) or address_of(kept)) if new != old else None
     status = _status(new != old, old is not None, new is not None)
     report |= {"status": status, "runs": _command_line(new), "was": was, "notes": notes}
-    return [without_unset(report), *_set_hooks(client, job, new)]
+    if address := address_of(new):
+        report |= {"url": address}
+        notes += [_LOCAL_HOOKS] if job.project and is_from_init(client, job.root) else []
+    return [without_unset(report), *([] if address else _set_hooks(client, job, new))]
+
+
+def _our_entry(old: Entry | None, job: Job) -> Entry:
+    if old is None or is_ours(old) or is_team_entry(old, job.remote):
+        return old or {}
+    if job.force:
+        return {}
+    raise Conflict(
+        f"Its entry named kernel {'points at another server' if address_of(old) else 'starts another program'}.",
+        suggestion="Rename it, or use `kernel mcp-setup --force`.",
+    )
+
+
+def _new_entry(client: Client, job: Job, old: Entry, notes: list[str]) -> Entry | None:
+    if not job.launch:
+        return None
+    if job.remote:
+        return team_entry(client, job.remote, old, notes)
+    if not address_of(old):
+        return _entry(client, job, job.launch, old, notes)
+    if job.keep_options:
+        notes.append("The entry stays pointed at the team server.")
+        return old
+    return without_address(old) | _entry(client, job, job.launch, {}, notes)
 
 
 def is_from_init(client: Client, root: Path) -> bool:
@@ -196,7 +222,9 @@ def _tier(host: Host, before: dict[str, list[str]], old: Entry) -> Tier:
 
 
 def _command_line(entry: Entry | None) -> str | None:
-    return shlex.join(map(str, [entry["command"], *entry["args"]])) if entry else None
+    return (
+        shlex.join(map(str, [entry["command"], *entry["args"]])) if entry and not address_of(entry) else None
+    )
 
 
 def _set_hooks(client: Client, job: Job, entry: Entry | None) -> list[Report]:

@@ -61,7 +61,7 @@ class Client:
         return entry | {"command": next(iter(stored["command"]), ""), "args": stored["command"][1:]}
 
     def stored_form(self, entry: Entry | None) -> Entry | None:
-        if self.type != "local" or not entry:
+        if self.type != "local" or not entry or "command" not in entry:
             return entry
         stored = {"environment" if key == "env" else key: v for key, v in entry.items() if key != "args"}
         return stored | {"command": [entry["command"], *entry["args"]]}

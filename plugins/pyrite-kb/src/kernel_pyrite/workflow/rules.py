@@ -36,9 +36,11 @@ class ClaimsMade:
 
     def is_holder(self, entry: Entry) -> bool:
         subject, holder = current_call().subject, name_key(entry.holder)
-        return name_key(subject or "") == holder or self._names.get((subject, entry.kb_name, entry.id)) == {
-            holder
-        }
+        # The log has each token's moves, whichever worker or replica made them.
+        log = map(mapping_of, items_of(entry.fields.get(LOG))) if subject else ()
+        logged = {name_key(text_of(move.get("by"))) for move in log if move.get("subject") == subject} - {""}
+        names = logged or self._names.get((subject, entry.kb_name, entry.id))
+        return name_key(subject or "") == holder or names == {holder}
 
 
 def check_move(workflow: Workflow, now: Entry, status: str, reason: str) -> None:
