@@ -42,6 +42,6 @@ def _scores(query: str, findings: list[Finding]) -> list[float]:
     for rank, finding in enumerate(findings):
         title = f"{finding.title} {split_identifiers(finding.title)}"
         shown = f"{title} {finding.text} {split_identifiers(finding.text)}"
-        evidence = 0.25 + coverage(query, shown) ** 2 + 0.5 * coverage(query, title)
+        evidence = 0.25 + max(coverage(query, shown), finding.likeness) ** 2 + 0.5 * coverage(query, title)
         scores.append(min([evidence / (10 + rank), *scores[-1:]]))
     return scores

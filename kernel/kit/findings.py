@@ -35,6 +35,8 @@ class Finding:
     """The real path of the file behind it, so that a file which two packs serve is shown once."""
     symbols: tuple[str, ...] = ()
     """What the file at `source` defines, such as `Card.charge`. The brief then asks what is known of these too."""
+    likeness: float = 0
+    """In a search, from 0 to 1: how well it matches by meaning. It counts as that share of the words shown."""
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+from pyrite_meaning import model
 from pyrite_support import host, project
 
-__all__ = ["host", "project"]
+__all__ = ["host", "model", "project"]

@@ -2,15 +2,22 @@
 
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernel_pyrite.model.parsing import parse
-from kernel_pyrite.search.semantic.passages import LONGEST, passages
+from kernel_pyrite.search.semantic.download import on_disk
+from kernel_pyrite.search.semantic.passages import LONGEST
+from kernel_pyrite.search.semantic.passages import passages as cut
 
 
-def entry_of(body):
-    return parse("kb", "a.md", f"---\ntitle: Title\n---\n{body}".encode(), 0).entry
+def entry_of(body, head="title: Title"):
+    return parse("kb", "a.md", f"---\n{head}\n---\n{body}".encode(), 0).entry
+
+
+def passages(entry):
+    return cut(entry, lambda text: len(text.split()))
 
 
 PIECES = st.sampled_from(
@@ -40,3 +47,20 @@ def test_an_insertion_in_a_long_text_without_headings_changes_few_passages():
     before = {each.digest for each in passages(entry_of(" ".join(sentences)))}
     sentences.insert(10, "A new thought. " * 20)
     assert len(before) > 150 and len({e.digest for e in passages(entry_of(" ".join(sentences)))} - before) < 8
+
+
+@pytest.mark.parametrize(
+    "piece",
+    ["x[i]=f(a,b)+1;", "| 3.14 | 2,718 |\n", "数据库", "Жизнь течёт. ", "{}", f"\n\n## {'§' * 300}\n\n"],
+)
+@pytest.mark.parametrize(
+    "head", ["title: Title", f"title: {'题' * 300}\nsummary: {'要' * 500}"], ids=["short", "long"]
+)
+def test_no_passage_has_more_tokens_than_the_model_takes_and_no_text_is_left_out(model, piece, head):
+    from kernel_pyrite.search.semantic.model import Model
+
+    count = Model(on_disk(str(model), chosen=True)).count_tokens
+    entry = entry_of(piece * (4000 // len(piece)), head)
+    found = list(cut(entry, count))
+    assert "".join(entry.body[each.start : each.end] for each in found) == entry.body
+    assert 128 < max(count(each.text) for each in found) <= 256

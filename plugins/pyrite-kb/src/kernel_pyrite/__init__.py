@@ -118,14 +118,16 @@ def kernel_doctor(state: Library) -> Iterable[KernelError]:
 def kernel_search(state: Library, query: str, limit: int) -> Iterable[Finding]:
     from kernel_pyrite.integration import brief
 
-    return brief.search(state.read(), query, limit)
+    reader = state.read()
+    return brief.search(reader, query, limit, state.meaning.now(reader.kbs))
 
 
 @hookimpl
 def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
     from kernel_pyrite.integration import brief
 
-    return brief.brief(state.read(), focus)
+    reader = state.read()
+    return brief.brief(reader, focus, state.meaning.now(reader.kbs if focus.topic else ()))
 
 
 @hookimpl

@@ -14,6 +14,7 @@ from kernel_pyrite.model.formats import beads
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.registry.discovery import discover
 from kernel_pyrite.registry.extensions import gather_vocabulary
+from kernel_pyrite.search.semantic.at_hand import MeaningAtHand
 from kernel_pyrite.search.semantic.service import SemanticSearch
 from kernel_pyrite.workflow.rules import ClaimsMade
 from kernel_pyrite.writing.edit import Edit
@@ -30,11 +31,13 @@ class Library:
         self._checkout = Checkout.find(context.root)
         self._indexed_head = self._head()
         self.semantic = SemanticSearch(context, self._index)
+        self.meaning = MeaningAtHand(context, self._index, self.semantic)
 
     @contextmanager
     def opened(self) -> Iterator["Library"]:
         try:
             self._index.start()
+            self.meaning.prepare()
             yield self
         finally:
             self._index.close()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from kernel import KernelError
 from kernel.kit.findings import Finding, Focus
@@ -17,6 +18,7 @@ from kernel_pyrite.qa.stale_entries import VERSIONS, moved_code
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
+from kernel_pyrite.search.semantic.at_hand import Meaning
 from kernel_pyrite.work.items import Items, unwritten_moves
 from kernel_pyrite.work.matching import MEMORY, Matcher, ranked
 from kernel_pyrite.writing.commits import ignored_entries
@@ -24,14 +26,19 @@ from kernel_pyrite.writing.commits import ignored_entries
 _MOST_FOLLOWED = 40
 _IN_GENERAL = 5
 _READ_FOR_GIST = 20_000
+_NEAR, _SAME = 0.35, 0.7
+"""Scores by meaning: from which an entry is about a topic, and from which it is as good as one with every word."""
+_MOST_BY_MEANING = 4
 
 
-def search(reader: ScopedReader, query: str, limit: int) -> list[Finding]:
-    hits = service.search(
-        reader.catalog, query[: service.MAX_QUERY], Filters(list(reader.kbs)), limit, fuzzy=False
-    ).hits
+def search(reader: ScopedReader, query: str, limit: int, meaning: Meaning) -> list[Finding]:
+    asked, filters, ranker = query[: service.MAX_QUERY], Filters(list(reader.kbs)), meaning.ranker
+    results = service.search(reader.catalog, asked, filters, limit, fuzzy=False, ranker=ranker)
+    if not results.hits or results.complete == 0:
+        meaning.warn()
     matcher = Matcher(reader)
-    found = [(hit.entry, re.sub("</?mark>", "", hit.snippet)) for hit in hits]
+    found = [(hit.entry, re.sub("</?mark>", "", hit.snippet)) for hit in results.hits]
+    scores = ranker.scores(asked, (entry for entry, _ in found)) if ranker else {}
     for entry in reversed(ranked(query, matcher.unmerged.values())[:limit]):
         # Each goes before the first hit that shows no more of the query.
         share = coverage(query, f"{entry.title} {entry.body[:_READ_FOR_GIST]}")
@@ -42,13 +49,21 @@ def search(reader: ScopedReader, query: str, limit: int) -> list[Finding]:
         )
         found.insert(next(worse, len(found)), (entry, excerpt(entry.body[:_READ_FOR_GIST], query)))
     return [
-        _finding(reader, entry, f"{_mark(matcher, entry)} {text}".strip()) for entry, text in found[:limit]
+        replace(
+            _finding(reader, entry, f"{_mark(matcher, entry)} {text}".strip()),
+            likeness=min(max(scores.get(entry.key, 0) / _SAME, 0), 1),
+        )
+        for entry, text in found[:limit]
     ]
 
 
-def brief(reader: ScopedReader, focus: Focus) -> list[Finding]:
+def brief(reader: ScopedReader, focus: Focus, meaning: Meaning) -> list[Finding]:
     matcher = Matcher(reader)
-    matches = matcher.by_topic(focus.topic) | matcher.by_symbol(focus.symbols) | matcher.by_path(focus.paths)
+    matches = (
+        _by_topic(matcher, focus.topic, meaning)
+        | matcher.by_symbol(focus.symbols)
+        | matcher.by_path(focus.paths)
+    )
     entries = sorted(matcher.entries(matches), key=lambda entry: -matches[entry.key].weight)
     near = _by_link(
         reader, [each for each in entries[:_MOST_FOLLOWED] if matches[each.key].weight > 0.5], matches
@@ -69,6 +84,19 @@ def brief(reader: ScopedReader, focus: Focus) -> list[Finding]:
             _finding(reader, entry, " ".join(filter(None, (*told, _gist(entry)))), matches[entry.key])
         )
     return findings
+
+
+def _by_topic(matcher: Matcher, topic: str, meaning: Meaning) -> dict[int, Match]:
+    """The entries that hold the topic's words, and a few more that are about it in other words."""
+    if not (matches := matcher.by_topic(topic)):
+        meaning.warn()
+    if not meaning.ranker or not re.search(r"\w", topic):
+        return matches
+    scores = meaning.ranker.nearest(topic, matcher.reader.kbs, _MOST_FOLLOWED)
+    current = {each.key for each in matcher.entries([key for key in scores if scores[key] >= _NEAR])}
+    best = [key for key in scores if key in current][:_MOST_BY_MEANING]
+    # Under 0.5, so that what they link to is not brought in as well.
+    return {key: Match(0.15 + 0.35 * scores[key], "is near the topic in meaning") for key in best} | matches
 
 
 def _in_general(matcher: Matcher, focus: Focus, shown: Collection[int]) -> Iterator[tuple[Entry, Match]]:

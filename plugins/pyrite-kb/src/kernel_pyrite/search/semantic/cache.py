@@ -13,7 +13,7 @@ from kernel.kit.files import storage_errors
 from kernel.kit.sqlite import AMONG, Database, among
 
 LAYOUT = 1
-"""Raise it after a change to the tables, or to how entries are cut into passages."""
+"""Raise it after a change to the tables."""
 UNUSED_DAYS = 90
 _TABLES = """
 CREATE TABLE IF NOT EXISTS vector (digest INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
@@ -35,8 +35,8 @@ class Sheet(NamedTuple):
 
 
 class Cache:
-    def __init__(self, cache_dir: Path, model_digest: str, width: int) -> None:
-        self.folder, self._width = cache_dir / "vectors" / f"v{LAYOUT}-{model_digest}", width
+    def __init__(self, cache_dir: Path, model_digest: str) -> None:
+        self.folder = cache_dir / "vectors" / f"v{LAYOUT}-{model_digest}"
         self._database = Database(self.folder / "vectors.db", "the vectors", _create_tables)
 
     def make_folder(self) -> Path:
@@ -55,6 +55,11 @@ class Cache:
             rows = db.execute(sql, (among(contents), after))
             return [Sheet(content, bool(complete), json.loads(text)) for content, complete, text in rows]
 
+    def holds_any(self, contents: Collection[int]) -> bool:
+        with self._opened() as db:
+            sql = f"SELECT 1 FROM sheet WHERE content {AMONG} LIMIT 1"
+            return db.execute(sql, [among(contents)]).fetchone() is not None
+
     def known(self, digests: Iterable[int]) -> set[int]:
         with self._opened() as db:
             return {
@@ -62,10 +67,10 @@ class Cache:
                 for row in db.execute(f"SELECT digest FROM vector WHERE digest {AMONG}", [among(digests)])
             }
 
-    def vectors(self, digests: Collection[int]) -> dict[int, bytes]:
+    def vectors(self, digests: Collection[int], width: int) -> dict[int, bytes]:
         sql = f"SELECT digest, bytes FROM vector WHERE digest {AMONG} AND length(bytes) = ?"
         with self._opened() as db:
-            found = dict(db.execute(sql, (among(digests), self._width)))
+            found = dict(db.execute(sql, (among(digests), width)))
             if len(found) < len(digests):
                 raise ValueError("vectors are missing")
             return found
@@ -97,6 +102,11 @@ class Cache:
         except (Damaged, ValueError):
             self._database.discard()
             raise Damaged(f"The vectors in {self.folder} were damaged.", suggestion="Call again.") from None
+
+
+def embedded_models(cache_dir: Path) -> list[str]:
+    """The digest of each model that has vectors here, for any project."""
+    return [file.parent.name.partition("-")[2] for file in cache_dir.glob(f"vectors/v{LAYOUT}-*/vectors.db")]
 
 
 def _create_tables(db: sqlite3.Connection) -> None:

@@ -12,8 +12,8 @@ from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.search.semantic.cache import Cache, Sheet
 from kernel_pyrite.search.semantic.download import Files
 from kernel_pyrite.search.semantic.model import Model
-from kernel_pyrite.search.semantic.passages import passages
-from kernel_pyrite.search.semantic.vector_index import Snapshot, VectorIndex, content_of, packed
+from kernel_pyrite.search.semantic.passages import content_of, passages
+from kernel_pyrite.search.semantic.vector_index import Snapshot, VectorIndex, packed
 
 _PASSAGES_A_THREAD = 32
 _ENTRIES_A_TURN = 500
@@ -24,7 +24,7 @@ _PAUSE_SECONDS = 0.01
 class Embedder:
     def __init__(self, files: Files, index: IndexSynchronizer, cache_dir: Path) -> None:
         self.model, self._index = Model(files), index
-        self._cache = Cache(cache_dir, self.model.digest, self.model.width)
+        self._cache = Cache(cache_dir, self.model.digest)
         self.vectors = VectorIndex(index, self._cache, self.model.width)
         self.embedded = 0
         """The passages that this process has put through the model."""
@@ -85,7 +85,7 @@ class Embedder:
 
     def _plan(self, entry: Entry, content: int, room: int, texts: dict[int, str]) -> Sheet:
         """Add up to `room` of the entry's new passages to `texts`. The sheet lists those, and the cached ones."""
-        cut = [(each, each.digest) for each in passages(entry)]
+        cut = [(each, each.digest) for each in passages(entry, self.model.count_tokens)]
         known, listed = self._cache.known(digest for _, digest in cut), []
         for passage, digest in cut:
             if digest not in known and digest not in texts:

@@ -51,6 +51,10 @@ class Model:
             output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         return unit(output.mean(axis=0) if output.ndim == 2 else output)
 
+    def count_tokens(self, text: str) -> int:
+        with self._errors("failed on a text"):
+            return len(self._tokenizer.encode(printable(text)).ids)
+
     @contextmanager
     def _errors(self, what: str) -> Iterator[None]:
         try:

@@ -1,6 +1,6 @@
 """Rank by meaning, or by meaning and keywords together. docs/search.md gives the reason for each step."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import ClassVar
@@ -12,8 +12,8 @@ from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.search.keyword import Matches
 from kernel_pyrite.search.lookup import Lookup
 from kernel_pyrite.search.semantic.model import Model, Vector, unit
-from kernel_pyrite.search.semantic.passages import passages
-from kernel_pyrite.search.semantic.vector_index import Snapshot, content_of
+from kernel_pyrite.search.semantic.passages import content_of, passages
+from kernel_pyrite.search.semantic.vector_index import Snapshot
 
 POOL = 100
 """How many of the best entries by each measure are ranked by both."""
@@ -31,6 +31,8 @@ class Ranker:
     snapshot: Snapshot
     mode: str
     coverage: dict[str, int]
+    generation: object
+    """The catalog's, which may be ahead of the snapshot's."""
     pool: ClassVar[int] = POOL
 
     @property
@@ -69,10 +71,29 @@ class Ranker:
         scores = {key: (1 - share) * meaning[key] + share * found.scores.get(key, 0) / most for key in pool}
         return _merged(scores, Matches(found.scores, found.total))
 
+    def nearest(self, text: str, kb_names: Collection[str], most: int) -> dict[int, float]:
+        """The entries that are most about a text, with their scores. No word or sign in it is an operator."""
+        snapshot = self.snapshot
+        allowed = snapshot.among(
+            frozenset(kb_names), lambda: [each.key for each in snapshot.entries if each.kb_name in kb_names]
+        )
+        scores, places = self._nearness(self.model.embed(text))[0], np.flatnonzero(allowed)
+        top = places[np.argsort(-scores[places], kind="stable")[:most]]
+        return dict(zip(snapshot.keys[top].tolist(), scores[top].tolist(), strict=True))
+
+    def scores(self, text: str, entries: Iterable[Entry]) -> dict[int, float]:
+        """What `nearest` would give those of the entries that have vectors."""
+        snapshot, vector, scores = self.snapshot, self.model.embed(text), {}
+        for key in (each.key for each in entries if each.key in snapshot.contents):
+            placed = snapshot.placed[snapshot.contents[key]]
+            cosines = snapshot.cosines(vector, np.append(placed.passages[:, 2], placed.centre))
+            scores[key] = float(cosines[:-1].max() + cosines[-1]) / 2
+        return scores
+
     def vector_of(self, entry: Entry) -> Vector:
         if entry.key in self.snapshot.contents:
             return self.snapshot.centre(entry.key)
-        return self.model.embed(next(passages(entry)).text)
+        return self.model.embed(next(passages(entry, self.model.count_tokens)).text)
 
     def passages(self, entry: Entry, vector: Vector) -> list[tuple[int, int]]:
         """Where the entry's embedded passages start and end, the nearest to `vector` first."""
@@ -89,7 +110,7 @@ class Ranker:
 
     def _near(self, lookup: Lookup, scores: Vector, cosines: Vector, most: int) -> "_Near":
         """The filters apply here, before the cut."""
-        allowed = self.snapshot.among(lookup.restriction, lookup.allowed_keys)
+        allowed = self.snapshot.among((lookup.restriction, repr(self.generation)), lookup.allowed_keys)
         passes = allowed & (cosines >= LEAST_COSINE[self.mode])
         passes[
             [self.snapshot.places[key] for key in lookup.filters.without if key in self.snapshot.places]

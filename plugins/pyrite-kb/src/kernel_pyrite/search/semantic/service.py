@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 FEW_ENTRIES, WAIT_SECONDS = 50, 2.0
 """After a change to so few, a search waits this long at most, so that what was just written is found."""
 RETRY_SECONDS = 60
-_SETTLE_SECONDS = 1.0
-"""A command that searches once has exited by then, and so starts no download that it cannot finish."""
+SETTLE_SECONDS = 1.0
+"""A command that searches once has exited by then, and so starts no download or load that it cannot use."""
 _NEEDED = ("onnxruntime", "tokenizers", "numpy", "huggingface_hub")
 _NOW = "A running server does that in the background, and `kernel kb embed` does it now."
 
@@ -33,9 +33,10 @@ class SemanticSearch:
         self._context, self._index = context, index
         self._name: str = context.settings.embedding_model
         self._chosen = context.origins["embedding_model"] != "default"
-        self._embedder: Embedder | None = None
+        self.embedder: Embedder | None = None
+        """None until the model is loaded."""
         self._thread: threading.Thread | None = None
-        self._lock = threading.RLock()
+        self._lock, self._thread_lock = threading.RLock(), threading.Lock()
         self._failure: tuple[KernelError, float] | None = None
         self._waited_for: object = None
         self._deadline = 0.0
@@ -53,13 +54,24 @@ class SemanticSearch:
             return None
         from kernel_pyrite.search.semantic.ranking import Ranker
 
-        ranker = Ranker(embedder.model, snapshot, mode, snapshot.coverage(kb_names))
+        ranker = Ranker(embedder.model, snapshot, mode, snapshot.coverage(kb_names), snapshot.generation)
         if ranker.coverage["complete"] < ranker.coverage["entries"]:
             counts = "{complete:,} of {entries:,} entries are embedded whole, and {begun:,} at least in part."
             lead = "Search by meaning is incomplete" if ranker.usable else "These are keyword results for now"
             after = self._failure[0] if self._failure else f"The rest has yet to be embedded. {_NOW}"
             current_call().warn(f"{lead}: {counts.format(**ranker.coverage)} {after}")
         return ranker
+
+    def load(self) -> None:
+        """Bring the model and the vectors into memory, if the model is on disk."""
+        if embedder := self._loaded():
+            embedder.vectors.current()
+
+    def catch_up_later(self) -> KernelError | None:
+        """Have what is lacking embedded in the background. Gives the failure that stands in the way, if any."""
+        if not (failure := self._recent_failure()):
+            self._wake()
+        return failure
 
     def problems(self) -> list[KernelError]:
         """What is wrong with a model that the user chose. Going without the default one is no fault."""
@@ -91,34 +103,38 @@ class SemanticSearch:
             snapshot = embedder.fill(cores, report)
         return {"model": self._name, "entries": len(snapshot.entries), "embedded_passages": embedder.embedded}
 
+    def _recent_failure(self) -> KernelError | None:
+        if (failure := self._failure) and time.monotonic() - failure[1] > RETRY_SECONDS:
+            self._failure = failure = None
+        return failure[0] if failure else None
+
     def _ready(self) -> Embedder | None:
         with self._lock:
-            if self._failure and time.monotonic() - self._failure[1] > RETRY_SECONDS:
-                self._failure = None
-            if self._embedder:
-                return self._embedder
+            failure = self._recent_failure()
+            if self.embedder:
+                return self.embedder
             embedder = self._loaded()
             if embedder:
                 self._failure = None
-            elif self._failure:
-                raise self._failure[0].with_traceback(None)
+            elif failure:
+                raise failure.with_traceback(None)
             self._wake()
             return embedder
 
     def _loaded(self) -> Embedder | None:
         """Load the model if it is on disk. Never touches the network."""
         with self._lock:
-            if not self._embedder:
-                if missing := [name for name in _NEEDED if not find_spec(name)]:
+            if not self.embedder:
+                if missing := missing_packages():
                     raise _not_installed(f"{missing[0]} is not installed")
                 try:
                     if files := on_disk(self._name, chosen=self._chosen):
                         from kernel_pyrite.search.semantic.embedder import Embedder
 
-                        self._embedder = Embedder(files, self._index, self._context.cache_dir)
+                        self.embedder = Embedder(files, self._index, self._context.cache_dir)
                 except ImportError as error:
                     raise _not_installed(str(error)) from None
-            return self._embedder
+            return self.embedder
 
     def _required(self) -> Embedder:
         if embedder := self._loaded():
@@ -145,15 +161,15 @@ class SemanticSearch:
         return snapshot
 
     def _wake(self) -> None:
-        with self._lock:
+        with self._thread_lock:
             if not (self._thread and self._thread.is_alive()):
                 self._thread = self._context.spawn(self._work, name="embed")
 
     def _work(self) -> None:
         call = current_call()
         try:
-            if not self._embedder:
-                call.sleep(_SETTLE_SECONDS)
+            if not self.embedder:
+                call.sleep(SETTLE_SECONDS)
                 download(self._name)
             call.sleep(0)
             self._required().fill(max((os.cpu_count() or 1) // 4, 1), lambda _: call.sleep(0))
@@ -161,6 +177,10 @@ class SemanticSearch:
             pass  # the next search starts afresh
         except KernelError as error:
             self._failure = error, time.monotonic()
+
+
+def missing_packages() -> list[str]:
+    return [name for name in _NEEDED if not find_spec(name)]
 
 
 def _not_installed(cause: str) -> NotConfigured:

@@ -14,16 +14,11 @@ from kernel_pyrite.index.generation import Generation
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.search.semantic.cache import Cache, Sheet
 from kernel_pyrite.search.semantic.model import Vector, unit
-from kernel_pyrite.search.semantic.passages import digest_of
+from kernel_pyrite.search.semantic.passages import content_of
 
 Places = NDArray[np.int64]
 _SHEETS_AT_ONCE = 500
 _MASKS_KEPT = 32
-
-
-def content_of(version: str, title: str) -> int:
-    """Names all that an entry's passages are made from. A title may come from the file's name."""
-    return digest_of(f"{version}\0{title}")
 
 
 def packed(vector: Vector) -> bytes:
@@ -132,6 +127,11 @@ class VectorIndex:
         self._row_of: dict[int, int] = {}
         self._snapshot = Snapshot(None, [], {}, self._rows, self._scales)
 
+    @property
+    def latest(self) -> Snapshot:
+        """What `current` last gave, without a wait. It may be behind the catalog."""
+        return self._snapshot
+
     def current(self) -> Snapshot:
         """Takes in what has changed in the catalog, and what any process has embedded."""
         with self._lock:
@@ -157,7 +157,7 @@ class VectorIndex:
         if not sheets:
             return {}
         digests = {digest for sheet in sheets for *_, digest in sheet.passages if digest not in self._row_of}
-        vectors = self._cache.vectors(digests)
+        vectors = self._cache.vectors(digests, self._rows.shape[1])
         self._row_of.update(zip(vectors, self._append(list(vectors.values())), strict=True))
         tables = [
             np.array([(start, end, self._row_of[digest]) for start, end, digest in sheet.passages])
