@@ -16,7 +16,8 @@ PACKS = ["builtin", *sorted(path.name for path in (CHECKOUT / "plugins").iterdir
 @pytest.mark.parametrize("name", PACKS)
 def test_each_pack_meets_the_rules_that_third_parties_get(name):
     check_pack(name)
-    assert Packs().all[name].tools or Packs().all[name].routes
+    pack = (packs := Packs()).all[name]
+    assert pack.tools or pack.routes or packs.implementation(pack, "kernel_storage")
 
 
 def test_the_reference_and_the_snapshots_are_those_of_the_code():

@@ -48,6 +48,8 @@ def _with_shared(own: list[Record]) -> list[Record]:
     try:
         shared: list[Record] = call._storage.get().records()
     except KernelError as error:
+        if call.tier != "read":  # undo would choose from half a history
+            raise
         call.warn(f"Other replicas' writes are left out. {error.message}")
         return own
     ids = {each.id for each in shared}

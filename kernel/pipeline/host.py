@@ -92,6 +92,8 @@ class Host:
             self.storage.is_balanced = is_balanced
             with running(Call("Opening the storage", "read", self.user, self.sources.project)):
                 self.storage.get().check()
+                if is_balanced:  # a load balancer must not send calls to a replica that is still empty
+                    self.storage.get().catch_up()
 
     def caller(self, claimed: Caller | None) -> Caller:
         if claimed is None:

@@ -16,6 +16,7 @@ SUITES = [
     "quality",
     "brief",
     "team",
+    "replicas",
     "pages",
     "replay",
     "indexing",

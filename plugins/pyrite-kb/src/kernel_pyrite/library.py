@@ -64,9 +64,11 @@ class Library:
         return {kb.path: caller.allows("kb", name) for name, kb in self._index.kbs.items()}
 
     def shared_folders(self) -> dict[str, Path]:
-        """beads' folder holds a live database of its own, and no tool here writes it."""
+        """Not beads' folder, which holds a live database. Backlog.md's is a part of any folder that it lies in."""
+        kbs = [kb for kb in self._index.kbs.values() if kb.conventions.format != beads.FORMAT]
+        paths = {kb.path for kb in kbs}
         return {
-            name: kb.path for name, kb in self._index.kbs.items() if kb.conventions.format != beads.FORMAT
+            kb.name: kb.path for kb in kbs if not kb.conventions.format or paths.isdisjoint(kb.path.parents)
         }
 
     @contextmanager

@@ -1,0 +1,1 @@
+"""What is in PostgreSQL. All of its SQL is here."""
