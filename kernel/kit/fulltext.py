@@ -1,7 +1,7 @@
 """A full-text index on tantivy, which comes with the kernel's extra `fulltext`.
 
 Documents are found by a number, their key. Text is analyzed as `kernel.kit.text` says, but split and stemmed by
-tantivy, on its own threads.
+tantivy: on its own threads, or through an `Analyzer`.
 """
 
 import os
@@ -10,7 +10,7 @@ import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,8 @@ from kernel.kit.caches import Damaged
 from kernel.kit.text import UNSPACED, fold, identifiers, split_identifiers
 
 __all__ = [
+    "Analyzed",
+    "Analyzer",
     "Document",
     "Fields",
     "FullText",
@@ -37,9 +39,11 @@ __all__ = [
 
 Document = tuple[int, Mapping[str, Sequence[str | int]]]
 """A key, and the values of each field. Give text as `prepare` returns it."""
-_Kind = Literal["stems", "words", "terms", "exact", "number"]
+_Kind = Literal["stems", "analyzed", "words", "terms", "exact", "number"]
 _BYTES_A_THREAD, _MOST_THREADS, _DOCUMENTS_A_THREAD = 24_000_000, 4, 1000
-_LONGEST_TERM = 200
+_FEWEST_BYTES = 15_000_000  # that tantivy takes for a writer
+_LONGEST_TERM, _MOST_STEMS = 200, 200_000
+_AS_WORDS = bytes(n if n > 127 else ord(chr(n).lower() if chr(n).isalnum() else " ") for n in range(256))
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")  # with +, the scan would not skip ahead
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 # tantivy drops signs, so they are spelled out. Each pattern begins with a literal, which lets the scan skip ahead.
@@ -72,11 +76,35 @@ def stem(token: str) -> str:
     return next(iter(_analyzer("stems").analyze(token)), token)
 
 
+class Analyzed(NamedTuple):
+    """A text for an `analyzed` field, about how many words that has, and each of them once for a field of `words`."""
+
+    stems: str
+    length: int
+    words: str
+
+
+class Analyzer(dict[bytes, bytes]):
+    """Splits each text once for two fields. It remembers each word's stem, so keep one for a run of texts."""
+
+    def analyze(self, prepared: str) -> Analyzed:
+        """`prepared` is as `prepare` returns it."""
+        if len(self) > _MOST_STEMS:
+            self.clear()
+        pieces = prepared.encode(errors="replace").translate(_AS_WORDS).split()
+        stems = b" ".join(map(self.__getitem__, pieces))
+        return Analyzed(stems.decode(), len(pieces), b" ".join(set(pieces)).decode())
+
+    def __missing__(self, piece: bytes) -> bytes:
+        stems = " ".join(_analyzer("stems").analyze(piece.decode())).encode()
+        return self.setdefault(piece, piece if stems == piece else stems)
+
+
 class Fields:
     """The fields of an index, and queries on them.
 
-    `stems` is for text and phrases, `words` for prefixes and misspellings, `terms` for text that is already split
-    at spaces, `exact` for whole values and `number` for ranges.
+    `stems` is for text and phrases, and `analyzed` for the same from an `Analyzer`. `words` is for prefixes and
+    misspellings, `terms` for text that is already split at spaces, `exact` for whole values and `number` for ranges.
     """
 
     def __init__(self, **kinds: _Kind) -> None:
@@ -86,8 +114,8 @@ class Fields:
             builder.add_integer_field(name, indexed=True, fast=True)
         for name, kind in kinds.items():
             if kind != "number":
-                tokenizer = {"terms": "whitespace", "exact": "raw"}.get(kind, kind)
-                option = {"stems": "position", "terms": "freq"}.get(kind, "basic")
+                tokenizer = {"terms": "whitespace", "analyzed": "whitespace", "exact": "raw"}.get(kind, kind)
+                option = {"stems": "position", "analyzed": "position", "terms": "freq"}.get(kind, "basic")
                 builder.add_text_field(name, tokenizer_name=tokenizer, index_option=option)
         self.schema = builder.build()
 
@@ -102,9 +130,9 @@ class Fields:
             return self.term(field, stem(words[0]), weight) if words else Query.empty_query()
         return Query.boost_query(Query.phrase_query(self.schema, field, [*map(stem, words)]), weight)
 
-    def among(self, keys: Iterable[int]) -> Query:
-        """The documents with these keys. It adds nothing to a score."""
-        return Query.const_score_query(Query.term_set_query(self.schema, "key", list(keys)), 0)
+    def among(self, keys: Iterable[int], field: str = "key") -> Query:
+        """The documents with these keys, or these numbers in another field. It adds nothing to a score."""
+        return Query.const_score_query(Query.term_set_query(self.schema, field, list(keys)), 0)
 
     def _document(self, key: int, values: Mapping[str, Sequence[str | int]]) -> tantivy.Document:
         document = tantivy.Document()
@@ -148,11 +176,15 @@ def best(searcher: Searcher, query: Query, limit: int | None = None) -> Hits:
 
 
 class FullText:
-    """An index in `folder`, which several servers may share, or with None in memory. Raises `Damaged`."""
+    """An index in `folder`, which several servers may share, or with None in memory. Raises `Damaged`.
 
-    def __init__(self, fields: Fields, folder: Path | None = None) -> None:
+    One in memory that changes often `keeps_writer`, since making a writer takes longer than a small change.
+    """
+
+    def __init__(self, fields: Fields, folder: Path | None = None, *, keeps_writer: bool = False) -> None:
         self._fields, self._folder = fields, folder
         self._index = None if folder else _configured(tantivy.Index(fields.schema))
+        self._writer = self._index.writer(_FEWEST_BYTES, 1) if self._index and keeps_writer else None
         self._sizes: dict[str, int] = {}
         self._segments = b""
         self._lock = threading.Lock()
@@ -169,11 +201,11 @@ class FullText:
             yield self._current().searcher()
 
     def replace(self, keys: Iterable[int], documents: Iterable[Document], count: int) -> None:
-        """Remove `keys` and add about `count` documents. Hold the folder's lock; no writer stays open."""
+        """Remove `keys` and add about `count` documents. Hold the folder's lock; no writer stays open there."""
         with self._errors():
             index = self._current()
             threads = min(count // _DOCUMENTS_A_THREAD + 1, os.cpu_count() or 1, _MOST_THREADS)
-            writer = index.writer(_BYTES_A_THREAD * threads, threads)
+            writer = self._writer or index.writer(_BYTES_A_THREAD * threads, threads)
             try:
                 for key in keys if index.searcher().num_docs else ():
                     writer.delete_documents_by_term("key", key)
@@ -181,7 +213,8 @@ class FullText:
                     writer.add_document(self._fields._document(*document))
                 writer.commit()
             finally:
-                writer.wait_merging_threads()
+                if not self._writer:
+                    writer.wait_merging_threads()
             if not self._folder:
                 index.reload()
 
@@ -233,6 +266,7 @@ def _configured(index: tantivy.Index) -> tantivy.Index:
     return index
 
 
+@cache
 def _analyzer(name: str) -> TextAnalyzer:
     builder = tantivy.TextAnalyzerBuilder(Tokenizer.simple())
     builder = builder.filter(Filter.remove_long(_LONGEST_TERM)).filter(Filter.lowercase())

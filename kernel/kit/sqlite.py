@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from json import dumps
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,13 @@ class Database:
             raise
         except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote a damaged byte
             raise self._explain(error) from None
+
+    def copy_to(self, path: Path) -> None:
+        """Write a new file with the content of one moment. Writers need not wait for it."""
+        with storage_errors(path):
+            path.touch(0o600, exist_ok=False)
+        with self.transaction() as connection, closing(sqlite3.connect(path)) as copy:
+            connection.backup(copy)
 
     def close(self) -> None:
         """Close the idle connections. They are kept until then, because closing the last one syncs the file."""

@@ -9,12 +9,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tantivy import Searcher
-
 from kernel import Conflict
 from kernel.kit.sqlite import among
 from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.generation import ENTRY_COLUMNS, Generation, entry_from
+from kernel_pyrite.index.recent import Part
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.model.entry import Entry, Ref, digest, normal
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
@@ -65,15 +64,14 @@ class Catalog:
 
         return self._index.use(work)
 
-    def searching(self, work: Callable[[Searcher], _Result]) -> _Result:
+    def searching(self, work: Callable[[Sequence[Part]], _Result]) -> _Result:
         """The full text holds every knowledge base, so `work` must filter on those in `kbs`."""
 
-        def flushed(generation: Generation) -> _Result:
-            generation.flush()
-            with generation.fulltext.searching() as searcher:
-                return work(searcher)
+        def search(generation: Generation) -> _Result:
+            with generation.searching() as parts:
+                return work(parts)
 
-        return self._index.use(flushed)
+        return self._index.use(search)
 
     def by_any_name(self, name: str) -> KnowledgeBase | None:
         return self.kbs.get(name) or next(

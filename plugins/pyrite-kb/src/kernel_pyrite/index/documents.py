@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from kernel.kit.fulltext import Document, Fields, prepare, tokens
+from kernel.kit.fulltext import Analyzed, Analyzer, Document, Fields, prepare, tokens
 from kernel.kit.text import identifiers, split_identifiers, stem_words
 from kernel_pyrite.model.entry import Entry, leaves, name_key, normal, text_of, types_of
 from kernel_pyrite.model.times import day_of
@@ -10,7 +10,18 @@ from kernel_pyrite.model.vault.conventions import Conventions
 from kernel_pyrite.model.vault.inline import with_parents
 
 # Prefixes and misspellings need whole words: `producti*` is no prefix of the stem `product`.
-FIELDS = Fields(day="number", facet="exact", title="stems", text="stems", words="words")
+FIELDS = Fields(
+    day="number",
+    facet="exact",
+    title="analyzed",
+    text="analyzed",
+    words="words",
+    title_length="number",
+    text_length="number",
+    change="number",
+)
+LENGTHS = {"title": "title_length", "text": "text_length"}
+"""Where each field's number of words is. These and `change` are for `recent`."""
 _NOT_PROSE = frozenset(
     {
         "id",
@@ -40,10 +51,12 @@ def day_number(day: str) -> int:
     return int(day.replace("-", ""))
 
 
-def documents(entries: Iterable[Entry], conventions: Mapping[str, Conventions]) -> Iterator[Document]:
+def documents(
+    entries: Iterable[Entry], conventions: Mapping[str, Conventions], analyzer: Analyzer
+) -> Iterator[Document]:
     for entry in entries:
         if entry.text("lifecycle").lower() != "archived":
-            yield _document(entry, conventions.get(entry.kb_name) or Conventions())
+            yield _document(entry, conventions.get(entry.kb_name) or Conventions(), analyzer)
 
 
 def field_texts(entry: Entry) -> list[tuple[str, str]]:
@@ -58,7 +71,7 @@ def field_texts(entry: Entry) -> list[tuple[str, str]]:
     ]
 
 
-def _document(entry: Entry, conventions: Conventions) -> Document:
+def _document(entry: Entry, conventions: Conventions, analyzer: Analyzer) -> Document:
     names, day = [entry.title, *entry.texts("aliases")], day_of(entry.text("date"))
     facets = [
         ("kb", entry.kb_name),
@@ -69,20 +82,23 @@ def _document(entry: Entry, conventions: Conventions) -> Document:
     facets += [("tag", tag) for tag in (with_parents(entry.tags) if conventions.is_vault else entry.tags)]
     facets += [("name", name) for name in (entry.id, *names)]
     about = [entry.id, entry.entry_type, " ".join(entry.tags), *(text for _, text in field_texts(entry))]
-    forms = [_forms(text, conventions.language) for text in (*names, *about, entry.body) if text]
+    forms = [_forms(text, conventions.language, analyzer) for text in (*names, *about, entry.body) if text]
+    stems = [each.stems for each in forms]
     return entry.key, {
         "day": [day_number(day)] if day else [],
         "facet": [facet(name, value) for name, value in facets if value],
-        "title": [stems for _, stems in forms[: len(names)]],
-        "text": [stems for _, stems in forms],
-        "words": [words for words, _ in forms],
+        "title": stems[: len(names)],
+        "text": stems,
+        "words": [" ".join(each.words for each in forms)],
+        "title_length": [sum(each.length for each in forms[: len(names)])],
+        "text_length": [sum(each.length for each in forms)],
     }
 
 
-def _forms(text: str, language: str) -> tuple[str, str]:
-    """The text for a field of words and for one of stems. tantivy stems English alone, so we stem the rest first."""
-    words = prepare(text)
+def _forms(text: str, language: str, analyzer: Analyzer) -> Analyzed:
+    """The analyzer stems English alone, so the rest is stemmed first."""
+    plain = analyzer.analyze(prepare(text))
     if (stemmed := stem_words(text, language)) == text:
-        return words, words
+        return plain
     parts = stem_words(split_identifiers(" ".join(identifiers(text))), language)
-    return words, prepare(f"{stemmed} {parts}", parts=False)
+    return analyzer.analyze(prepare(f"{stemmed} {parts}", parts=False))._replace(words=plain.words)

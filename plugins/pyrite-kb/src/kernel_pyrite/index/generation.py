@@ -7,39 +7,34 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from kernel import Busy
 from kernel.kit.caches import Damaged
 from kernel.kit.files import storage_errors, version_of
-from kernel.kit.fulltext import Document, FullText
+from kernel.kit.fulltext import Analyzer, Document, FullText
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel.kit.writes import folder_lock, folder_stamp
-from kernel_pyrite.index import scan, writer
+from kernel_pyrite.index import scan
 from kernel_pyrite.index.attachments import Attachments
+from kernel_pyrite.index.building import writer
+from kernel_pyrite.index.building.rows import rows_of
 from kernel_pyrite.index.documents import FIELDS, documents
-from kernel_pyrite.model.entry import Entry, key_of
+from kernel_pyrite.index.recent import Part, Recent
+from kernel_pyrite.index.scan import Folder
+from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.model.formats import beads
-from kernel_pyrite.model.vault.conventions import Conventions
+from kernel_pyrite.model.parsing import Parsed
 
-LAYOUT = 9
+LAYOUT = 10
 ENTRY_COLUMNS = (
     "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
 )
 Progress = Callable[[float, float | None, str], None]
-_BATCH_FILES, _BATCH_BYTES = 200, 4_000_000
-
-
-class Folder(NamedTuple):
-    path: Path
-    conventions: Conventions
-
-    @property
-    def identity(self) -> str:
-        """When this changes, the knowledge base is indexed anew."""
-        return scan.storable(f"{self.path} {self.conventions.reading}")
+_REPORT_FILES = 200
+_MOST_RECENT, _RECENT_SHARE = 500, 0.1
+"""How many changes may wait for the full text on disk. Those of a small index would shift its scores too far."""
 
 
 def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
@@ -57,16 +52,17 @@ def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
 class Generation:
     """A damaged index is never repaired: it is discarded, and the next one has a folder of another name."""
 
-    def __init__(self, home: Path, progress: Progress) -> None:
+    def __init__(self, home: Path, progress: Progress, like: Mapping[str, Folder] | None = None) -> None:
+        """A new one starts as a copy, if another project has an index of folders `like` these."""
         self._home, self._progress = home, progress
         self.folders: dict[str, Folder] = {}
         self.attachments: dict[str, Attachments] = {}
         self.listed: dict[str, list[str]] = {}
         """The folders that the last scan of each knowledge base entered."""
         with storage_errors(home):
-            self.folder = self._existing() or self._create()
+            self.folder = self._existing() or self._create(like)
         self.database = Database(self.folder / "catalog.db", "the index")
-        self.fulltext = FullText(FIELDS, self.folder / "text")
+        self._fulltext, self._recent = FullText(FIELDS, self.folder / "text"), Recent()
 
     def serve(self, folders: Mapping[str, Folder]) -> None:
         """Hold these knowledge bases and no others. A new one is empty until it is synced."""
@@ -95,8 +91,8 @@ class Generation:
         with self._locked(self.folder / "text"), self._locked(self.folder):
             listings = {kb: self._scan(kb) for kb in self.folders}
             if (count := sum(map(len, listings.values()))) and not self.database.rows(used):
-                with closing(self._first_entries(listings, count)) as entries:
-                    self.fulltext.replace([], self._documents(entries), count)
+                with closing(self._first_documents(listings, count)) as first:
+                    self._fulltext.replace([], first, count)
                 self.database.rows("DELETE FROM pending")
         return True
 
@@ -109,27 +105,52 @@ class Generation:
             with self._locked(self.folder):
                 known = self._signatures(kb)  # another server may have done the work meanwhile
                 paths = {path for path, _ in listed.items() ^ known.items()}
-                changes = self._index(kb, sorted(paths), listed)
+                with writer.changing(self.database) as change:
+                    changes = self._index(change, kb, sorted(paths), listed, {})
         if stamp != recorded:
-            self.restamp(kb, recorded, stamp)
+            with self._locked(self.folder), writer.changing(self.database) as change:
+                change.restamp(kb, recorded, stamp)
         return changes
 
-    def sync_files(self, kb: str, paths: Sequence[str]) -> Counter[str]:
-        """The same for some files, of any kind."""
+    def sync_files(
+        self, kb: str, paths: Sequence[str], parsed: Mapping[str, Parsed] = {}, stamp: int | None = None
+    ) -> Counter[str]:
+        """The same for some files, of any kind.
+
+        A writer, who holds the folder's lock, gives by path what it has `parsed`, and the `stamp` from before it wrote.
+        """
         folder, conventions = self.folders[kb]
         if conventions.format == beads.FORMAT:  # one file holds them all
             return self.sync(kb)
         others = {path for path in paths if not scan.is_entry_path(path, conventions)}
         there = {path for path in others if os.path.lexists(folder / path)}
-        with self._locked(self.folder):
+        with self._locked(self.folder), writer.changing(self.database) as change:
             if others:
                 known = self.attachments.get(kb, Attachments()).paths
                 self._keep_attachments(kb, known - others | set(filter(scan.is_listed, there)))
-            return self._index(kb, [path for path in paths if path not in there], {})
+            if stamp is not None:
+                change.restamp(kb, stamp, folder_stamp(folder))
+            return self._index(change, kb, [path for path in paths if path not in there], {}, parsed)
 
-    def restamp(self, kb: str, old: int | None, new: int) -> None:
-        with self._locked(self.folder):
-            self.database.rows("UPDATE folder SET stamp = ? WHERE kb = ? AND stamp = ?", new, kb, old)
+    @contextmanager
+    def searching(self) -> Iterator[list[Part]]:
+        """The full text, with every change that the catalog has."""
+        if self.backlog() > 1:
+            self.flush()
+        with ExitStack() as stack:
+            with self._recent.lock:
+                # In this order, a change that another server flushes meanwhile is in both parts, and not in neither.
+                pending = self._pending()
+                on_disk = stack.enter_context(self._fulltext.searching())
+                parts = self._recent.parts(on_disk, pending, lambda keys: self._documents(self.entries(keys)))
+            yield parts
+
+    def backlog(self) -> float:
+        """The changes that the full text on disk lacks, as a share of the most that may wait."""
+        if not (count := self.database.rows("SELECT count(*) FROM pending")[0][0]):
+            return 0
+        with self._fulltext.searching() as on_disk:
+            return float(count / min(_RECENT_SHARE * on_disk.num_docs or 0.5, _MOST_RECENT))
 
     def flush(self) -> None:
         """Bring the full text up to date with the catalog. A kill in between only repeats the work."""
@@ -137,12 +158,14 @@ class Generation:
             return
         with self._locked(self.folder / "text"):
             # Where all that was written before we began has been taken in meanwhile, later writes can wait.
-            pending = self.database.rows("SELECT number, key FROM pending ORDER BY number")
+            pending = self._pending()
             if pending and pending[0][0] <= needed:
                 keys = list(dict.fromkeys(key for _, key in pending))
-                self.fulltext.replace(keys, self._documents(self.entries(keys)), len(keys))
+                self._fulltext.replace(keys, self._documents(self.entries(keys)), len(keys))
                 with self._locked(self.folder):
                     self.database.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
+        with self._recent.lock:
+            self._recent.clear()
 
     def discard(self) -> None:
         with suppress(OSError):  # in one step, so that no server opens what is half removed
@@ -169,7 +192,10 @@ class Generation:
             self.attachments[kb] = Attachments(paths)
 
     def _documents(self, entries: Iterable[Entry]) -> Iterator[Document]:
-        return documents(entries, {kb: folder.conventions for kb, folder in self.folders.items()})
+        return documents(entries, {kb: folder.conventions for kb, folder in self.folders.items()}, Analyzer())
+
+    def _pending(self) -> list[tuple[int, int]]:
+        return self.database.rows("SELECT number, key FROM pending ORDER BY number")
 
     def _stored_folders(self) -> dict[str, str]:
         return dict(self.database.rows("SELECT kb, path FROM folder"))
@@ -177,47 +203,54 @@ class Generation:
     def _signatures(self, kb: str) -> dict[str, int]:
         return dict(self.database.rows("SELECT path, signature FROM file WHERE kb = ?", kb))
 
-    def _first_entries(self, listings: Mapping[str, Mapping[str, int]], count: int) -> Generator[Entry]:
-        done = 0
-        for kb, listed in listings.items():
-            files = ((path, scan.read(self.folders[kb].path, path, listed[path])) for path in sorted(listed))
-            with writer.changing(self.database, kb, self.folders[kb].conventions, large=True) as change:
-                for batch in _batched(files):
-                    yield from change.add([reading for reading in batch.values() if reading])
-                    self._progress(done := done + len(batch), count, f"Reading {kb}")
+    def _first_documents(self, listings: Mapping[str, Mapping[str, int]], count: int) -> Generator[Document]:
+        from kernel_pyrite.index.building.workers import read_all
 
-    def _index(self, kb: str, paths: Sequence[str], listed: Mapping[str, int]) -> Counter[str]:
+        done, results = 0, read_all(self.folders, listings)
+        with closing(results), writer.changing(self.database, large=True) as change:
+            for result in results:
+                change.add(result.files)
+                yield from result.documents
+                self._progress(done := done + len(result.files), count, f"Reading {result.rest.kb}")
+
+    def _index(
+        self,
+        change: writer.Change,
+        kb: str,
+        paths: Sequence[str],
+        listed: Mapping[str, int],
+        parsed: Mapping[str, Parsed],
+    ) -> Counter[str]:
         """Files are read under the catalog's lock, so an older content never replaces a newer."""
-        sql = f"SELECT path, version, saved, problem FROM file WHERE key {AMONG}"
-        known = {
-            row[0]: row[1:] for row in self.database.rows(sql, among(key_of(kb, path) for path in paths))
-        }
-        changes: Counter[str] = Counter()
-        settled: list[scan.FileContent] = []
-
-        def changed() -> Iterator[tuple[str, scan.FileContent | None]]:
-            for done, path in enumerate(paths):
-                if done % _BATCH_FILES == _BATCH_FILES - 1:
-                    self._progress(done, len(paths), f"Reading {kb}")
-                reading, was = self._read(kb, path, listed), known.get(path)
-                same = bool(reading and was and was[0] == version_of(reading.data))
-                problem = reading and reading.problem and str(reading.problem)
-                if reading and was and same and was[1] == reading.saved and problem in (None, was[2]):
-                    settled.append(reading)
-                elif reading or was:
-                    changes["removed" if not reading else "updated" if was else "added"] += not same
-                    yield path, reading
-
-        batches = _batched(changed())
-        if first := next(batches, None):
-            with writer.changing(self.database, kb, self.folders[kb].conventions) as change:
-                for batch in chain([first], batches):
-                    change.remove([path for path in batch if path in known])
-                    change.add([reading for reading in batch.values() if reading])
-        if settled:
-            with self.database.transaction() as connection:
-                signatures = [(each.signature, key_of(kb, each.path)) for each in settled]
-                connection.executemany("UPDATE file SET signature = ? WHERE key = ?", signatures)
+        known, changes = change.known(kb, paths), Counter[str]()
+        signatures, times = {}, {}
+        for done, path in enumerate(paths, 1):
+            if done % _REPORT_FILES == 0:
+                self._progress(done, len(paths), f"Reading {kb}")
+            reading, was = self._read(kb, path, listed), known.get(path)
+            if not reading:
+                if was:
+                    change.remove(kb, path)
+                    changes["removed"] += 1
+                continue
+            version = version_of(reading.data)
+            if (
+                was
+                and was.version == version
+                and (not reading.problem or str(reading.problem) == was.problem)
+            ):
+                signatures[was.key] = reading.signature
+                times |= {was.key: reading.saved} if was.saved != reading.saved else {}
+                continue
+            document = (
+                parsed[path].document if path in parsed and parsed[path].entry.version == version else None
+            )
+            rows, _ = rows_of(kb, self.folders[kb].conventions, reading, document)
+            change.replace(rows) if was else change.add([rows])
+            changes["updated" if was else "added"] += not was or was.version != version
+        change.settle(signatures)
+        if times:
+            change.retime(kb, times)
         return +changes
 
     def _read(self, kb: str, path: str, listed: Mapping[str, int]) -> scan.FileContent | None:
@@ -254,8 +287,8 @@ class Generation:
     def _existing(self) -> Path | None:
         return min(self._home.glob("g-*"), default=None)
 
-    def _create(self) -> Path:
-        from kernel_pyrite.index.tables import create
+    def _create(self, like: Mapping[str, Folder] | None) -> Path:
+        from kernel_pyrite.index.building.copying import copy_similar
 
         self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._locked(self._home):
@@ -263,11 +296,9 @@ class Generation:
                 return existing
             self._prune()
             draft = self._home / ".new"
-            (draft / "text").mkdir(parents=True)
-            with closing(Database(draft / "catalog.db", "the index", create)) as database:
-                database.rows("SELECT 1")
-            FullText(FIELDS, draft / "text").create()
-            return draft.rename(self._home / f"g-{secrets.token_hex(4)}")
+            if not (like and copy_similar(self._home.parent.glob(f"*/g-{LAYOUT}-*"), draft, like)):
+                _make_empty(draft)
+            return draft.rename(self._home / f"g-{LAYOUT}-{secrets.token_hex(4)}")
 
     def _prune(self) -> None:
         """Remove what killed servers left here."""
@@ -275,16 +306,10 @@ class Generation:
             shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _batched(
-    files: Iterator[tuple[str, scan.FileContent | None]],
-) -> Iterator[dict[str, scan.FileContent | None]]:
-    batch: dict[str, scan.FileContent | None] = {}
-    size = 0
-    for path, reading in files:
-        batch[path] = reading
-        size += len(reading.data) if reading else 0
-        if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = {}, 0
-    if batch:
-        yield batch
+def _make_empty(folder: Path) -> None:
+    from kernel_pyrite.index.tables import create
+
+    (folder / "text").mkdir(parents=True)
+    with closing(Database(folder / "catalog.db", "the index", create)) as database:
+        database.rows("SELECT 1")
+    FullText(FIELDS, folder / "text").create()

@@ -39,6 +39,20 @@ def storable(path: str) -> str:
     return path if path.isascii() else path.encode(errors="backslashreplace").decode()
 
 
+class Folder(NamedTuple):
+    path: Path
+    conventions: Conventions
+
+    @property
+    def identity(self) -> str:
+        """When this changes, the knowledge base is indexed anew."""
+        return storable(f"{self.path} {self.conventions.reading}")
+
+    def reads_like(self, identity: str) -> bool:
+        """Whether the folder with that identity would get the same rows from the same files."""
+        return identity.endswith(storable(f" {self.conventions.reading}"))
+
+
 class Listing(NamedTuple):
     signatures: dict[str, int]
     """Of each file, and of whatever may hide files."""

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -15,8 +15,10 @@ from kernel.kit.caches import Damaged, cache_folder, remove_unused
 from kernel.kit.watch import Watcher
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index import scan
-from kernel_pyrite.index.generation import LAYOUT, Folder, Generation
+from kernel_pyrite.index.generation import LAYOUT, Generation
+from kernel_pyrite.index.scan import Folder
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.parsing import Parsed
 
 DISCOVERY_SECONDS = 1.5
 """A call looks for knowledge bases again, and at their kb.yaml, if the last look is older than this."""
@@ -44,9 +46,11 @@ class IndexSynchronizer:
         remove_unused(self._context.cache_dir / "indexes")
         self._rediscover()
         self._watcher.begin(self._folders())
-        self.use(Generation.flush)
+        if self.use(Generation.backlog) > 1:
+            self.use(Generation.flush)
         self.outside_changes.clear()
         self._context.spawn(self._keep_up, name="index")
+        self._context.spawn(self._keep_flushing, name="full text")
 
     def close(self) -> None:
         if self._generation:
@@ -105,13 +109,14 @@ class IndexSynchronizer:
             _return_memory()
         return bool(changes)
 
-    def record(self, kb: KnowledgeBase, paths: Collection[str], stamp_before: int) -> None:
+    def record(
+        self, kb: KnowledgeBase, paths: Sequence[str], parsed: Mapping[str, Parsed], stamp_before: int
+    ) -> None:
         """Take in a write of our own. The caller still holds the folder's lock."""
 
         def work(generation: Generation) -> None:
             if kb.name in generation.folders:
-                generation.sync_files(kb.name, list(paths))
-                generation.restamp(kb.name, stamp_before, folder_stamp(kb.path))
+                generation.sync_files(kb.name, paths, parsed, stamp_before)
 
         self.use(work)
 
@@ -157,16 +162,16 @@ class IndexSynchronizer:
             if self._generation is broken or not self._generation:
                 if broken:
                     broken.discard()
-                self._generation = self._build()
+                self._generation = self._build(may_copy=not broken)
             return self._generation
 
-    def _build(self) -> Generation:
+    def _build(self, *, may_copy: bool) -> Generation:
         """An index that agrees with the files. No call sees it before it does."""
         context, folders = self._context, _folders_of(self.kbs)
         # Servers that agree in these find the same knowledge bases, and so can share an index.
         identity = context.settings.kbs, context.settings.config_dir, os.path.expanduser("~")  # noqa: PTH111
         home = cache_folder(context.cache_dir / "indexes", context.root, LAYOUT, identity)
-        generation = Generation(home, _progress)
+        generation = Generation(home, _progress, folders if may_copy else None)
         try:
             return self._fill(generation, folders)
         except Damaged:
@@ -187,9 +192,23 @@ class IndexSynchronizer:
             if time.monotonic() - self._called < IDLE_SECONDS:
                 with suppress(KernelError):  # the next call tries again, and hears of the cause
                     self._watcher.catch_up()
-                    self.use(Generation.flush)
-                current_call().sleep(1)  # which gathers a run of writes into one commit of the full text
+                current_call().sleep(1)
                 _return_memory()
+
+    def _keep_flushing(self) -> None:
+        """Commit the full text before a search would have to, and once changes have waited for a minute."""
+        clear_at = time.monotonic()
+        while True:
+            current_call().sleep(0.5)
+            if time.monotonic() - self._called < 2 * IDLE_SECONDS:
+                with suppress(KernelError):
+                    backlog = self.use(Generation.backlog)
+                    if backlog < 0.5 and time.monotonic() - clear_at < IDLE_SECONDS and backlog:
+                        continue
+                    if backlog:
+                        self.use(Generation.flush)
+                        _return_memory()
+            clear_at = time.monotonic()
 
 
 def _folders_of(kbs: Mapping[str, KnowledgeBase]) -> dict[str, Folder]:

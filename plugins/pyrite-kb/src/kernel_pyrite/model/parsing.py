@@ -55,6 +55,7 @@ def entry_of(
     named_by_title = title and document.format == "yaml"
     fields |= {} if conventions.format else _beyond_frontmatter(path, document.body, fields, conventions)
     title = title or text_of(fields.get("title")).strip()[:MAX_TITLE]
+    created_at, updated_at = times_of(fields, saved)
     return Entry(
         id=text_of(fields.get("id")).strip() or (slug(title) if named_by_title else id_from_name(stem)),
         kb_name=kb_name,
@@ -64,12 +65,18 @@ def entry_of(
         or (stem.replace("___", "/") if conventions.is_vault else stem),
         path=path,
         version=version_of(data),
-        created_at=text_of(fields.get("created_at")) or format_time(saved),
-        updated_at=text_of(fields.get("updated_at")) or format_time(saved),
+        created_at=created_at,
+        updated_at=updated_at,
         fields=fields,
         _body=body,
         body_tags=inline.tags_in(body) if conventions.is_vault else (),
     )
+
+
+def times_of(fields: Mapping[str, Any], saved: float) -> tuple[str, str]:
+    """When an entry was created and updated. A time that it does not state is that of its file."""
+    own = format_time(saved)
+    return text_of(fields.get("created_at")) or own, text_of(fields.get("updated_at")) or own
 
 
 def _beyond_frontmatter(

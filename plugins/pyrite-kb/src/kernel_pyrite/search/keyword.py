@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tantivy import FieldType, Occur, Query, Searcher
+from tantivy import FieldType, Occur, Query
 
 from kernel.kit.fulltext import all_of, any_of, stem
 from kernel_pyrite.index.documents import FIELDS, day_number, facet
 from kernel_pyrite.index.fields import ALL, Keys
+from kernel_pyrite.index.recent import Part
 from kernel_pyrite.search.query import Group, Node, Term, stemmed
 
 TITLE_WEIGHT = 0.4
@@ -75,7 +76,7 @@ def may_be_misspelt(term: Term) -> bool:
 
 @dataclass(frozen=True)
 class Builder:
-    searcher: Searcher
+    part: Part
     allowed: Query
     fuzzy: bool
     languages: Mapping[str, Sequence[str]]
@@ -107,11 +108,13 @@ class Builder:
                 stem(word) for part in parts if isinstance(part, Term) for word in part.stemmed(language)
             ]
             pairs = list(dict.fromkeys(pair for pair in pairwise(typed) if pair[0] != pair[1]))[:_MOST_PAIRS]
-            return any_of(
-                *(Query.phrase_query(FIELDS.schema, "text", [*pair], _CLOSE_WORDS) for pair in pairs)
-            )
+            return any_of(*map(self._close, pairs))
 
         return Query.boost_query(self._in_each_language(close), _CLOSE_WEIGHT)
+
+    def _close(self, pair: Sequence[str]) -> Query:
+        query = Query.phrase_query(FIELDS.schema, "text", [*pair], _CLOSE_WORDS)
+        return Query.boost_query(query, self.part.weight("text", pair))
 
     def _in_each_language(self, build: Callable[[str], Query]) -> Query:
         if len(self.languages) < 2:
@@ -139,12 +142,16 @@ class Builder:
         return Query.disjunction_max_query(forms) if forms[1:] else forms[0]
 
     def _phrase(self, words: Sequence[str]) -> Query:
-        return any_of(FIELDS.phrase("text", words), FIELDS.phrase("title", words, TITLE_WEIGHT))
+        stems = [*map(stem, words)]
+        return any_of(
+            FIELDS.phrase("text", words, self.part.weight("text", stems)),
+            FIELDS.phrase("title", words, self.part.weight("title", stems) * TITLE_WEIGHT),
+        )
 
     def _prefix(self, term: Term, language: str) -> Query:
         """Any word with the prefix matches, and the commonest of them decide the rank."""
         before, typed = stemmed(term.words[:-1], language), term.words[-1]
-        common = self.searcher.terms_with_prefix("words", typed, self.allowed, _PREFIX_WORDS)
+        common = self.part.searcher.terms_with_prefix("words", typed, self.allowed, _PREFIX_WORDS)
         by_stem = {stem(last): last for word, _ in common for last in stemmed([word], language)}
         ranked = Query.disjunction_max_query([self._phrase([*before, last]) for last in by_stem.values()])
         if before:

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from tantivy import Occur, Query, Searcher
+from tantivy import Occur, Query
 
 from kernel.kit.fulltext import Hits, all_of, any_of, best, stem, tokens
 from kernel.kit.text import STOP_WORDS
 from kernel_pyrite.index.documents import FIELDS
 from kernel_pyrite.index.fields import ALL
+from kernel_pyrite.index.recent import Part
 from kernel_pyrite.search.keyword import Builder, Filters, Matches, facet_query, filter_query
 from kernel_pyrite.search.query import Group, Node, is_plain, required
 
@@ -25,7 +26,7 @@ _TELLING_WORDS = 30
 class Lookup:
     """With no `node`, everything that passes the filters matches."""
 
-    searcher: Searcher
+    parts: Sequence[Part]
     node: Node | None
     filters: Filters
     languages: Mapping[str, Sequence[str]]
@@ -36,15 +37,19 @@ class Lookup:
         if among is not None and not among:
             return Matches()
         within = [self._allowed, *([] if among is None else [FIELDS.among(among)])]
-        clauses = [(Occur.Must, query) for query in (self._wanted, *within)]
         several, complete = self.node.parts if is_plain(self.node) and self.node.parts[1:] else (), None
+        every = Group("AND", several)
+
+        def ranked(builder: Builder) -> Query:
+            clauses = [(Occur.Must, query) for query in (_built(builder, self.node), *within)]
+            if several:
+                clauses.append((Occur.Should, Query.const_score_query(builder.build(every), _TIER)))
+                clauses.append((Occur.Should, builder.together(several)))
+            return Query.boolean_query([*clauses, *((Occur.Should, query) for query in self._naming)])
+
+        scores, total = self._best(ranked, limit)
         if several:
-            every = self._builder.build(Group("AND", several))
-            clauses.append((Occur.Should, Query.const_score_query(every, _TIER)))
-            clauses.append((Occur.Should, self._builder.together(several)))
-            complete = self._best(all_of(every, *within), 1).total
-        clauses += [(Occur.Should, query) for query in self._naming]
-        scores, total = self._best(Query.boolean_query(clauses), limit)
+            complete = self._best(lambda builder: all_of(builder.build(every), *within), 1).total
         # A word that is only spelt nearly so is too weak a sign to outrank an entry's meaning.
         tiers = (
             {} if self.fuzzy else {key: int(score // _TIER) + (not several) for key, score in scores.items()}
@@ -54,9 +59,8 @@ class Lookup:
 
     def titled(self) -> list[int]:
         """The entries whose title, alias or id is the query, in that order."""
-        required_only = Query.const_score_query(self._required, 0)
-        query = all_of(any_of(*self._naming), self._allowed, required_only)
-        return list(self._best(query).scores)
+        named = [any_of(*self._naming), self._allowed]
+        return list(self._best(lambda builder: all_of(*named, self._required(builder))).scores)
 
     @property
     def restriction(self) -> Hashable:
@@ -66,8 +70,8 @@ class Lookup:
 
     def allowed_keys(self) -> list[int]:
         """Every entry that the filters, quotes and operators let through. `filters.without` is not applied."""
-        query = all_of(filter_query(replace(self.filters, without=())), self._required)
-        return list(self._best(query).scores)
+        allowed = filter_query(replace(self.filters, without=()))
+        return list(self._best(lambda builder: all_of(allowed, self._required(builder))).scores)
 
     def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
         """BM25 for the words that are most meaningful of `texts`. The first text counts most."""
@@ -80,20 +84,32 @@ class Lookup:
             share = 1 / (rank * sum(counts[term] for term in meaningful) or 1)
             for term in meaningful:
                 weights[term] = weights.get(term, 0) + counts[term] * share
-        terms = [FIELDS.term("text", term, weight) for term, weight in weights.items()]
-        return best(self.searcher, all_of(any_of(*terms), FIELDS.among(among)), len(among)).scores
 
-    def _best(self, query: Query, limit: int | None = None) -> Hits:
+        def alike(builder: Builder) -> Query:
+            weight = builder.part.weight
+            terms = [FIELDS.term("text", term, own * weight("text", [term])) for term, own in weights.items()]
+            return all_of(any_of(*terms), FIELDS.among(among))
+
+        return self._in_all_parts(alike, len(among)).scores
+
+    def _best(self, build: Callable[[Builder], Query], limit: int | None = None) -> Hits:
         if not self.filters.is_sifted:
-            return best(self.searcher, query, limit)
-        scores = best(self.searcher, query).scores
+            return self._in_all_parts(build, limit)
+        scores = self._in_all_parts(build, None).scores
         kept = self.filters.only.among(scores)
         return Hits({key: scores[key] for key in islice(filter(kept.__contains__, scores), limit)}, len(kept))
 
+    def _in_all_parts(self, build: Callable[[Builder], Query], limit: int | None) -> Hits:
+        found = [best(part.searcher, part.current(build(self._builder(part))), limit) for part in self.parts]
+        if len(found) == 1:
+            return found[0]
+        merged = sorted((hit for each in found for hit in each.scores.items()), key=lambda hit: -hit[1])
+        return Hits(dict(merged[:limit]), sum(each.total for each in found))
+
     def _rarity(self, term: str) -> float:
         """0 for a word of one entry alone, which leads to no other."""
-        holders = self.searcher.doc_freq("text", term)
-        return math.log(1 + self.searcher.num_docs / holders) if holders > 1 else 0
+        holders = sum(part.searcher.doc_freq("text", term) for part in self.parts)
+        return math.log(1 + self.parts[0].searcher.num_docs / holders) if holders > 1 else 0
 
     @cached_property
     def _naming(self) -> list[Query]:
@@ -104,15 +120,12 @@ class Lookup:
     def _allowed(self) -> Query:
         return filter_query(self.filters)
 
-    @cached_property
-    def _builder(self) -> Builder:
-        return Builder(self.searcher, self._allowed, self.fuzzy, self.languages)
+    def _builder(self, part: Part) -> Builder:
+        return Builder(part, self._allowed, self.fuzzy, self.languages)
 
-    @cached_property
-    def _wanted(self) -> Query:
-        return self._builder.build(self.node) if self.node else Query.all_query()
+    def _required(self, builder: Builder) -> Query:
+        return Query.const_score_query(_built(builder, required(self.node)), 0)
 
-    @property
-    def _required(self) -> Query:
-        node = required(self.node)
-        return self._builder.build(node) if node else Query.all_query()
+
+def _built(builder: Builder, node: Node | None) -> Query:
+    return builder.build(node) if node else Query.all_query()

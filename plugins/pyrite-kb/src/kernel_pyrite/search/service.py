@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from tantivy import Searcher
-
 from kernel import ValidationFailed, current_call
 from kernel.kit.fulltext import tokens
 from kernel.kit.text import STOP_WORDS, stem_words
 from kernel_pyrite.index.catalog import Catalog
 from kernel_pyrite.index.documents import field_texts
 from kernel_pyrite.index.link_graph import backlinks, outlinks
+from kernel_pyrite.index.recent import Part
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.errors import QueryTooLong
 from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt
@@ -85,8 +84,8 @@ def search(
             stem_words(f"{each.title} {each.body[:_OPENING]}", _language(catalog, each)) for each in leaders
         ]
 
-    def rank(searcher: Searcher) -> Matches:
-        lookup = Lookup(searcher, node, filters, _languages(catalog, filters), query)
+    def rank(parts: Sequence[Part]) -> Matches:
+        lookup = Lookup(parts, node, filters, _languages(catalog, filters), query)
         if by_meaning and by_meaning[0].mode == "semantic":
             return by_meaning[0].by_meaning(lookup, by_meaning[1], offset + limit)
         depth = max(offset + limit, by_meaning[0].pool if by_meaning else 0)
@@ -123,9 +122,9 @@ def neighbors(
     terms = [Term((word,)) for word in meaningful if word not in STOP_WORDS and word != "s"][:40]
     by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.usable else None
 
-    def rank(searcher: Searcher) -> Matches:
+    def rank(parts: Sequence[Part]) -> Matches:
         wanted = Group("ANY", tuple(terms))
-        lookup = Lookup(searcher, wanted, replace(filters, without=without), _languages(catalog, filters))
+        lookup = Lookup(parts, wanted, replace(filters, without=without), _languages(catalog, filters))
         return by_meaning[0].neighbors(lookup, by_meaning[1], limit) if by_meaning else lookup.best(limit)
 
     def passages(other: Entry) -> list[tuple[int, int]]:

@@ -230,6 +230,11 @@ class Staging:
         taken, self._warnings = self._warnings, []
         return taken
 
+    def parsed(self) -> dict[str, Parsed]:
+        """By path, the files that the index need not parse again. What was odd in a file may be gone after an edit."""
+        loaded = () if self.kb.conventions.format else self._loaded.values()
+        return {each.entry.path: each for each in loaded if not each.document.warnings}
+
     def dry_run(self) -> dict[str, Any]:
         """End a dry run: give the diff, and save nothing."""
         diff = self.files.diff()

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -48,13 +48,9 @@ class Conventions:
 
     def excludes(self, path: str) -> bool:
         """Whether the file, or with a final `/` the folder, is set aside."""
-        return any(test(path) for test in self._tests)
-
-    @cached_property
-    def _tests(self) -> list[Callable[[str], bool]]:
-        tests = [_glob_test(self.globs)] if self.globs else []
-        filters = [test for each in self.filters if (test := _filter_test(each))]
-        return [*tests, lambda path: any(test(self.prefix + path) for test in filters)] if filters else tests
+        if self.globs and _glob_test(self.globs)(path):
+            return True
+        return any(test and test(self.prefix + path) for test in map(_filter_test, self.filters))
 
 
 def conventions_of(folder: Path, config: Mapping[str, Any]) -> Conventions:

@@ -1,0 +1,91 @@
+"""The entries that the full text on disk has yet to take in, in a small index in memory.
+
+A commit on disk syncs some twenty files, and every eighth one merges the index. So a search asks both indexes instead.
+BM25 depends on how rare a word is and on how long the average text is, so the small index borrows both from the large.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tantivy import Query, Searcher
+
+from kernel.kit.fulltext import Document, FullText, all_of, excluding
+from kernel_pyrite.index.documents import FIELDS, LENGTHS
+
+
+@dataclass(frozen=True)
+class Part:
+    """One index to search. Of each entry, only one part has the current text."""
+
+    searcher: Searcher
+    current: Callable[[Query], Query] = lambda query: query
+    """Keeps a query to the current texts."""
+    model: Searcher | None = None
+    """The index by whose counts of words this one's matches are scored, if not by its own."""
+
+    def weight(self, field: str, stems: Sequence[str]) -> float:
+        """What to multiply the score of these adjacent words by."""
+        if not (self.model and stems):
+            return 1
+        return _rarity(self.model, field, stems) / _rarity(self.searcher, field, stems)
+
+
+class Recent:
+    """It starts anew once the disk has taken in what it holds. Until then it only grows."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._index: FullText | None = None
+        self._first = self._last = 0
+        self._averages: dict[str, float] = {}
+
+    def parts(
+        self,
+        on_disk: Searcher,
+        pending: Sequence[tuple[int, int]],
+        read: Callable[[Sequence[int]], Iterable[Document]],
+    ) -> list[Part]:
+        """`pending` has each change's number and key, in order. Hold `lock` from before reading it."""
+        if not pending:
+            self.clear()
+            return [Part(on_disk)]
+        if not self._index or self._first != pending[0][0]:
+            self._index, self._first, self._last = FullText(FIELDS, keeps_writer=True), pending[0][0], 0
+            self._averages = _averages(on_disk)
+        latest = {key: number for number, key in pending}
+        if new := [key for key, number in latest.items() if number > self._last]:
+            self._index.replace([], self._padded(read(new), latest), len(new))
+            self._last = pending[-1][0]
+        outdated, changes = FIELDS.among(latest), FIELDS.among(latest.values(), "change")
+        with self._index.searching() as in_memory:
+            return [
+                Part(on_disk, lambda query: excluding(query, [outdated])),
+                Part(in_memory, lambda query: all_of(query, changes), on_disk),
+            ]
+
+    def clear(self) -> None:
+        self._index = None
+
+    def _padded(self, documents: Iterable[Document], changes: Mapping[int, int]) -> Iterator[Document]:
+        """Each document, then blanks that no search finds and that bring its lengths to the averages."""
+        for key, values in documents:
+            lengths = {field: sum(map(int, values[name])) for field, name in LENGTHS.items()}
+            count = 1 + max(math.ceil(lengths[field] / mean) for field, mean in self._averages.items())
+            yield key, {**values, "change": [changes[key]]}
+            missing = {field: round(count * mean) - lengths[field] for field, mean in self._averages.items()}
+            yield 0, {field: ["_ " * words] for field, words in missing.items()}
+            yield from [(0, {})] * (count - 2)
+
+
+def _averages(searcher: Searcher) -> dict[str, float]:
+    asked = {field: {"avg": {"field": name}} for field, name in LENGTHS.items()}
+    found = searcher.aggregate(Query.all_query(), asked)
+    return {field: max(found[field]["value"] or 0, 1) for field in LENGTHS}
+
+
+def _rarity(searcher: Searcher, field: str, stems: Sequence[str]) -> float:
+    """BM25's inverse document frequency. That of a phrase is the sum of its words'."""
+    holders = [searcher.doc_freq(field, stem) for stem in stems]
+    return sum(math.log(1 + (max(searcher.num_docs - each, 0) + 0.5) / (each + 0.5)) for each in holders)
