@@ -83,8 +83,13 @@ def try_git(folder: Path, *args: str) -> str | None:
 
 
 def find_top(folder: Path) -> Path | None:
-    real = Path(os.path.realpath(folder))
-    return next((each for each in (real, *real.parents) if os.path.lexists(each / ".git")), None)
+    # As texts, because a Path for each parent would take five times as long, and this runs for most calls.
+    place, below = os.path.realpath(folder), ""
+    while place != below:
+        if os.path.lexists(f"{place}/.git"):
+            return Path(place)
+        place, below = os.path.dirname(place), place  # noqa: PTH120
+    return None
 
 
 def _repository_of(folder: Path) -> dict[str, str]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
-import random
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from kernel.errors import Busy
@@ -20,7 +19,7 @@ _queues: dict[Path, threading.Lock] = {}
 
 @contextmanager
 def exclusive(folder: Path, seconds: float) -> Iterator[None]:
-    # Threads wait in line here. Left to poll the system's lock, fifty of them would starve one another.
+    # Threads wait in line here. Each process then has one waiter at the system's lock, and they take turns.
     queue = _queues.setdefault(folder, threading.Lock())
     if not queue.acquire(timeout=seconds):
         raise _busy(folder, seconds)
@@ -55,23 +54,60 @@ def _among_processes(folder: Path, seconds: float) -> Iterator[None]:
         lock.release()
 
 
+def is_locked(folder: Path) -> bool:
+    """Whether someone holds the `folder_lock` of this real path. On Windows and NFS, only this process is asked."""
+    if (queue := _queues.get(folder)) and queue.locked():
+        return True
+    if sys.platform != "win32":
+        import fcntl
+
+        with ExitStack() as stack:
+            try:
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except OSError as error:
+                return isinstance(error, BlockingIOError)
+    return False
+
+
 def _lock_directory(descriptor: int, folder: Path, seconds: float) -> bool:
     import fcntl
 
-    deadline = time.monotonic() + seconds
-    while True:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        _wait_for(descriptor, folder, seconds)
+    except OSError as error:
+        if error.errno in (errno.EBADF, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL):  # NFS and the like
+            return False
+        raise
+    return True
+
+
+def _wait_for(descriptor: int, folder: Path, seconds: float) -> None:
+    """The system wakes a waiter at once, but takes no time limit. So a thread waits, on a copy of the descriptor.
+
+    The lock is freed when both are closed: at once, if the caller has given up.
+    """
+    import fcntl
+
+    copy, outcome = os.dup(descriptor), Future[None]()
+
+    def wait() -> None:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                raise _busy(folder, seconds) from None
-            time.sleep(random.uniform(0.0005, 0.004))
+            fcntl.flock(copy, fcntl.LOCK_EX)
         except OSError as error:
-            if error.errno in (errno.EBADF, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL):  # NFS and the like
-                return False
-            raise
+            outcome.set_exception(error)
         else:
-            return True
+            outcome.set_result(None)
+        finally:
+            os.close(copy)
+
+    threading.Thread(target=wait, name="lock", daemon=True).start()
+    try:
+        outcome.result(seconds)
+    except TimeoutError:
+        raise _busy(folder, seconds) from None
 
 
 def _busy(folder: Path, seconds: float) -> Busy:

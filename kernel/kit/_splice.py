@@ -7,29 +7,28 @@ from collections.abc import Iterator
 from typing import Any
 
 from kernel.kit import _render as render
-from kernel.kit._yaml import Node, parse
+from kernel.kit._yaml import Node
 
 _Edit = tuple[int, int, str]
 
 
 def same(first: Any, second: Any) -> bool:
     """Equality that tells 1 from True and from 1.0, and ignores the order of keys."""
-    return _key(first) == _key(second)
+    return first is second or _key(first) == _key(second)
 
 
 def _key(value: Any) -> str:
     return json.dumps(value, sort_keys=True, default=repr)
 
 
-def splice(text: str, wanted: dict[str, Any], newline: str) -> str:
-    """`text`, a YAML mapping, edited so that it reads as `wanted`. The caller checks the result."""
-    root, _ = parse(text)
+def splice(text: str, root: Node | None, wanted: dict[str, Any], newline: str) -> str:
+    """`text`, a YAML mapping parsed as `root`, edited to read as `wanted`. The caller checks the result."""
     if root is None or root.value is None:
         lead = text if not text or text.endswith(("\n", "\r")) else text + newline
         return lead + "".join(line + newline for line in render.block(wanted)) if wanted else text
     splicer = _Splicer(text, newline)
     edits = list(splicer.mapping(root, wanted))
-    edits += splicer.detached_aliases(root, edits)
+    edits += splicer.detached_aliases(root, edits) if "*" in text else []
     # At one position, an inner collection's addition was found first and must stay first.
     pieces, position = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):

@@ -50,6 +50,8 @@ def plain_value(text: str) -> Any:
     """An unquoted scalar. It is a number only if it would be written back the same, so 007 and 1.10 stay text."""
     if text in _WORDS:
         return _WORDS[text]
+    if text[0] not in "-0123456789":
+        return text
     if _INTEGER.fullmatch(text):
         return int(text)
     if _DECIMAL.fullmatch(text):

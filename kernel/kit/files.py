@@ -42,7 +42,8 @@ def inside(folder: Path, path: str | Path) -> Path:
     A symlink into `.git` counts as leading out, since nothing there came with the project's files.
     """
     if "\0" not in str(path):
-        real, base = Path(os.path.realpath(folder / path)), Path(os.path.realpath(folder))
+        real = Path(os.path.realpath(folder / path))
+        base = folder if real.is_relative_to(folder) else Path(os.path.realpath(folder))
         if real.is_relative_to(base) and (_names_git(Path(path)) or not _names_git(real.relative_to(base))):
             return real
     raise ValidationFailed(

@@ -16,15 +16,16 @@ from kernel.kit import _render as render
 from kernel.kit._encoding import Decoded, decode
 from kernel.kit._other_formats import edit_head, find_head
 from kernel.kit._splice import same, splice
-from kernel.kit._yaml import parse
+from kernel.kit._yaml import Node, parse
 
 __all__ = ["MAX_YAML_CHARACTERS", "Document", "as_list", "as_text", "load_yaml"]
 
 MAX_YAML_CHARACTERS = 1_000_000
 _BREAK = r"(?:\r\n|\r|\n)"
 _OPENING = re.compile(rf"(?:[ \t]*{_BREAK}){{0,20}}---[ \t]*{_BREAK}")
-_CLOSING = re.compile(rf"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:{_BREAK}|\Z)")
-_GLUED = re.compile(rf"(?<=[^\s-])---[ \t]*(?:{_BREAK}|\Z)")
+# Each begins with its mark, so that a scan can skip to one.
+_CLOSING = re.compile(rf"[-.](?<=[\r\n].)(?:(?<=-)--|(?<=\.)\.\.)[ \t]*(?:{_BREAK}|\Z)")
+_GLUED = re.compile(rf"---(?<=[^\s-]---)[ \t]*(?:{_BREAK}|\Z)")
 
 
 class _Unpatchable(KernelError):
@@ -47,6 +48,7 @@ class Document:
     _only_yaml: bool = field(default=False, repr=False)
     format: str = "yaml"
     """That of the frontmatter: yaml, toml or json. An edit keeps it."""
+    _root: Node | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def parse(cls, data: bytes) -> "Document":
@@ -63,7 +65,7 @@ class Document:
     @classmethod
     def new(cls, fields: Mapping[str, Any], body: str = "") -> "Document":
         """A new markdown file, in UTF-8."""
-        return cls.parse(b"---\n---\n").with_fields(fields).with_body(body)
+        return _split(Decoded(""), "---\n---\n").with_fields(fields).with_body(body)
 
     @cached_property
     def body(self) -> str:
@@ -89,7 +91,7 @@ class Document:
             base = replace(self, _opening="---" + self._newline, _closing="---" + self._newline)
         try:
             if self.format == "yaml":
-                head = splice(base._head, wanted, self._newline)
+                head = splice(base._head, base._root, wanted, self._newline)
             else:
                 head = edit_head(self.format, self._head, dict(self.fields), wanted, self._newline)
             edited = base._reread(_head=head)
@@ -186,7 +188,7 @@ def _bounded(text: str, first_line: int) -> str:
     return text
 
 
-def _mapping(source: Decoded, head: str, first_line: int) -> tuple[dict[str, Any], tuple[str, ...]]:
+def _with_head(source: Decoded, head: str, first_line: int) -> Document:
     root, warnings = parse(_bounded(head, first_line), first_line)
     value = root.value if root else None
     if value is not None and not isinstance(value, dict):
@@ -194,11 +196,11 @@ def _mapping(source: Decoded, head: str, first_line: int) -> tuple[dict[str, Any
         raise Unreadable(
             message, suggestion="Write each field as `key: value`, with the space.", line=first_line
         )
-    return value or {}, (*filter(None, [source.warning]), *warnings)
+    return Document(value or {}, (*filter(None, [source.warning]), *warnings), source, _head=head, _root=root)
 
 
 def _whole(source: Decoded, text: str) -> Document:
-    return Document(*_mapping(source, text, 1), replace(source, text=""), _head=text, _only_yaml=True)
+    return replace(_with_head(replace(source, text=""), text, 1), _only_yaml=True)
 
 
 def _split(source: Decoded, text: str) -> Document:
@@ -215,14 +217,15 @@ def _split(source: Decoded, text: str) -> Document:
     failure = None
     for fence in fences:
         try:
-            fields, warnings = _mapping(source, text[start : fence.start()], first_line)
+            found = _with_head(source, text[start : fence.start()], first_line)
         except Unreadable as error:
             failure = failure or error
             continue
+        warnings = found.warnings
         if fence is glued:
             warnings = (*warnings, "The closing --- of the frontmatter is not on a line of its own.")
-        return Document(
-            fields, warnings, source, opening[0], text[start : fence.start()], fence[0], text[fence.end() :]
+        return replace(
+            found, warnings=warnings, _opening=opening[0], _closing=fence[0], _rest=text[fence.end() :]
         )
     raise failure or Unreadable(
         f"The frontmatter that opens at line {first_line - 1} is never closed.",

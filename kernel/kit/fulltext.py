@@ -221,25 +221,23 @@ class FullText:
     def _current(self) -> tantivy.Index:
         with self._lock:
             if self._folder:
-                self._check_sizes(self._folder)
+                self._check_sizes()
                 self._index = self._index or _configured(tantivy.Index.open(str(self._folder)))
                 if (segments := (self._folder / "meta.json").read_bytes()) != self._segments:
                     self._index.reload()
-                    self._segments = segments
+                    self._segments, self._sizes = segments, _sizes_in(self._folder)
             assert self._index
             return self._index
 
-    def _check_sizes(self, folder: Path) -> None:
+    def _check_sizes(self) -> None:
         """tantivy maps its files into memory, where a shortened one would kill the process."""
-        sizes = {}
-        with os.scandir(folder) as listing:
-            for item in listing:
-                if item.name[0] != "." and item.name != "meta.json":
-                    with suppress(FileNotFoundError):
-                        sizes[item.name] = item.stat().st_size
-        if any(size < self._sizes.get(name, 0) for name, size in sizes.items() if name[-4:] != ".del"):
-            raise ValueError("one of its files was cut short")
-        self._sizes = sizes
+        for path, size in self._sizes.items():
+            try:
+                is_cut = os.stat(path).st_size < size  # noqa: PTH116 (this runs for every search)
+            except FileNotFoundError:  # merged away, and what is mapped stays whole
+                continue
+            if is_cut:
+                raise ValueError("one of its files was cut short")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -257,6 +255,16 @@ class FullText:
                     message, suggestion="Free some disk space and call again.", retryable=True
                 ) from None
             raise Damaged(message, suggestion="Check that its disk can be written, and call again.") from None
+
+
+def _sizes_in(folder: Path) -> dict[str, int]:
+    sizes = {}
+    with os.scandir(folder) as listing:
+        for item in listing:
+            if item.name[0] != "." and not item.name.endswith((".json", ".del")):
+                with suppress(FileNotFoundError):
+                    sizes[item.path] = item.stat().st_size
+    return sizes
 
 
 def _configured(index: tantivy.Index) -> tantivy.Index:

@@ -11,7 +11,7 @@ from kernel.errors import Conflict, ReadOnly, StorageError, ValidationFailed
 from kernel.kit._changes import Change, unified
 from kernel.kit._commit import commit, folder_stamp, mode_of, take_back_killed_write
 from kernel.kit._journal import Journal, record_of
-from kernel.kit._locks import exclusive
+from kernel.kit._locks import exclusive, is_locked
 from kernel.kit._plans import PLAN_FILE, content_of, folders_of, read_plan
 from kernel.kit._storage import SharedWrite
 from kernel.kit.files import MAX_FILE_BYTES, inside, storage_errors
@@ -22,6 +22,7 @@ __all__ = [
     "commit_together",
     "folder_lock",
     "folder_stamp",
+    "is_locked",
     "record_remote",
     "transaction",
     "transactions",
@@ -52,6 +53,7 @@ class Transaction:
 
     def __init__(self, folder: Path) -> None:
         self.folder = Path(os.path.realpath(folder))
+        self._places: dict[str | Path, Path] = {}
         self._found: dict[Path, bytes | None] = {}
         self._staged: dict[Path, bytes | None] = {}
         self._modes: dict[Path, int] = {}
@@ -59,7 +61,7 @@ class Transaction:
 
     def read(self, path: str | Path) -> bytes | None:
         """The file as it is now, with what is staged. None if there is none."""
-        real = inside(self.folder, path)
+        real = self._real(path)
         if real not in self._found:
             self._found[real] = content_of(real)
         return self._staged.get(real, self._found[real])
@@ -72,7 +74,7 @@ class Transaction:
                 suggestion="Split it.",
             )
         self.read(path)
-        real = inside(self.folder, path)
+        real = self._real(path)
         self._staged[real] = data
         if mode is not None:
             self._modes[real] = mode
@@ -88,14 +90,14 @@ class Transaction:
         self.read(path)
         if (self.folder / path).is_symlink():
             raise Conflict(f"{path} is a symlink to another file.", suggestion="Remove or rename it by hand.")
-        self._staged[inside(self.folder, path)] = None
+        self._staged[self._real(path)] = None
 
     def move(self, source: str | Path, target: str | Path) -> None:
         """Stage a new name for a file, with its content and mode."""
         data = self.read(source)
         if data is None:
             raise Conflict(f"{source} is no longer there.")
-        self.create(target, data, mode=mode_of(inside(self.folder, source)))
+        self.create(target, data, mode=mode_of(self._real(source)))
         self.delete(source)
 
     def new_files(self) -> list[Path]:
@@ -114,6 +116,11 @@ class Transaction:
     def commit(self) -> list[Path]:
         """Make the staged changes and return the paths that differ. The lock stays held."""
         return commit_together([self])
+
+    def _real(self, path: str | Path) -> Path:
+        if path not in self._places:
+            self._places[path] = inside(self.folder, path)
+        return self._places[path]
 
     def _changes(self) -> list[Change]:
         return [

@@ -149,8 +149,10 @@ class ScopedReader:
 
     def get(self, entry_id: str, kb_name: str | None = None, *, suggest: bool = True) -> Entry:
         """The entry as its file is now, even if that was saved a moment ago."""
+        return self._current(self.find(entry_id, kb_name), entry_id, kb_name, suggest)
+
+    def _current(self, entry: Entry | None, entry_id: str, kb_name: str | None, suggest: bool) -> Entry:
         kbs = [self.kb(kb_name)] if kb_name else list(self.kbs.values())
-        entry = self.find(entry_id, kb_name)
         if entry and self._differs(entry) and self.index.sync(entry.kb_name, [entry.path]):
             entry = self.find(entry_id, kb_name)
         if not entry:
@@ -163,12 +165,13 @@ class ScopedReader:
 
     def look_up(self, name: str, kb_name: str | None = None, *, suggest: bool = True) -> Entry:
         """For reads: the entry with this id, else the only one with this path, file name, title or alias."""
-        if not self.find(name, kb_name) and (named := self._only_named(name, kb_name)):
+        found = self.find(name, kb_name)
+        if not found and (named := self._only_named(name, kb_name)):
             with suppress(NotFound):
                 if (entry := self.get(named.id, named.kb_name, suggest=False)).path == named.path:
                     return entry
         try:
-            return self.get(name, kb_name, suggest=suggest)
+            return self._current(found, name, kb_name, suggest)
         except NotFound:  # the search for it has taken in any new files
             if named := self._only_named(name, kb_name):
                 return self.get(named.id, named.kb_name)

@@ -5,8 +5,10 @@ These are the queries behind a start, a search and a read. They are plain SQL, b
 """
 
 import json
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from kernel import Conflict
@@ -47,6 +49,19 @@ class StatedLink(NamedTuple):
     optional: bool
     stated: str = ""
     sections: str = ""
+
+
+class Opening(NamedTuple):
+    """How a body begins, and as JSON where each of its sections starts and its name."""
+
+    text: str
+    is_whole: bool
+    headings: str
+
+    def section_at(self, place: int) -> str:
+        headings = json.loads(self.headings)
+        above = bisect_right(headings, place, key=itemgetter(0))
+        return str(headings[above - 1][1]) if above else ""
 
 
 class Catalog:
@@ -216,10 +231,24 @@ class Catalog:
         known = self._index.use(lambda generation: generation.attachments.get(kb_name))
         return known if known and kb_name in self.kbs else Attachments()
 
-    def headings(self, keys: Iterable[int]) -> dict[int, list[tuple[int, str]]]:
-        """By key, where each section of the entry starts, and its name."""
-        sql = f"SELECT key, headings FROM text CROSS JOIN entry USING (key) WHERE key {_AMONG} AND +kb {VISIBLE}"
-        return {key: json.loads(headings) for key, headings in self.rows(sql, among=among(keys))}
+    def openings(self, keys: Collection[int], size: int) -> dict[int, Opening]:
+        """By key, the first `size` bytes of each body. SQL's substr would read the whole of it."""
+        tables = "text CROSS JOIN entry USING (key)"
+        sql = f"SELECT key, number, headings FROM {tables} WHERE key {_AMONG} AND +kb {VISIBLE}"
+
+        def work(generation: Generation) -> dict[int, Opening]:
+            found = {}
+            with generation.database.transaction() as connection:
+                connection.execute("BEGIN")
+                rows = connection.execute(sql, {"among": among(keys), "visible": self._visible})
+                for key, number, headings in rows.fetchall():
+                    with connection.blobopen("text", "body", number, readonly=True) as body:
+                        found[key] = Opening(
+                            body.read(size).decode(errors="ignore"), len(body) <= size, headings
+                        )
+            return found
+
+        return self._index.use(work)
 
     def links_of_kind(self, relations: Iterable[str]) -> list[StatedLink]:
         return self._links(

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,15 @@ from kernel.kit.caches import Damaged
 from kernel.kit.files import storage_errors, version_of
 from kernel.kit.fulltext import Analyzer, Document, FullText
 from kernel.kit.sqlite import AMONG, Database, among
-from kernel.kit.writes import folder_lock, folder_stamp
+from kernel.kit.writes import folder_lock, folder_stamp, is_locked
 from kernel_pyrite.index import scan
 from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.building import writer
 from kernel_pyrite.index.building.rows import rows_of
 from kernel_pyrite.index.documents import FIELDS, documents
-from kernel_pyrite.index.recent import Part, Recent
+from kernel_pyrite.index.recent import Part, Recent, most_waiting
 from kernel_pyrite.index.scan import Folder
-from kernel_pyrite.model.entry import Entry
+from kernel_pyrite.model.entry import Entry, digest
 from kernel_pyrite.model.formats import beads
 from kernel_pyrite.model.parsing import Parsed
 
@@ -33,8 +33,6 @@ ENTRY_COLUMNS = (
 )
 Progress = Callable[[float, float | None, str], None]
 _REPORT_FILES = 200
-_MOST_RECENT, _RECENT_SHARE = 500, 0.1
-"""How many changes may wait for the full text on disk. Those of a small index would shift its scores too far."""
 
 
 def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
@@ -78,6 +76,17 @@ class Generation:
         rows = self.database.rows("SELECT kb, path, stamp FROM folder")
         folders = self.folders
         return {kb: stamp for kb, path, stamp in rows if kb in folders and path == folders[kb].identity}
+
+    @contextmanager
+    def writing(self, kb: str) -> Iterator[None]:
+        """Tell every server that the one write which the index lacks is under way, and so need not be waited for."""
+        with storage_errors(mark := self._writing_mark(kb)):
+            mark.mkdir(exist_ok=True)
+        with self._locked(mark):
+            yield
+
+    def is_being_written(self, kb: str) -> bool:
+        return is_locked(self._writing_mark(kb))
 
     def version(self) -> object:
         """Differs after any change to an entry, by any process."""
@@ -135,14 +144,15 @@ class Generation:
     @contextmanager
     def searching(self) -> Iterator[list[Part]]:
         """The full text, with every change that the catalog has."""
-        if self.backlog() > 1:
-            self.flush()
         with ExitStack() as stack:
-            with self._recent.lock:
-                # In this order, a change that another server flushes meanwhile is in both parts, and not in neither.
-                pending = self._pending()
-                on_disk = stack.enter_context(self._fulltext.searching())
-                parts = self._recent.parts(on_disk, pending, lambda keys: self._documents(self.entries(keys)))
+            for is_flushed in (False, True):
+                with self._recent.lock:
+                    # In this order, a change that is flushed meanwhile is in both parts, and not in neither.
+                    pending, on_disk = self._pending(), stack.enter_context(self._fulltext.searching())
+                    if is_flushed or len(pending) <= most_waiting(on_disk):
+                        parts = self._recent.parts(on_disk, pending, self._documents_of)
+                        break
+                self.flush()
             yield parts
 
     def backlog(self) -> float:
@@ -150,7 +160,7 @@ class Generation:
         if not (count := self.database.rows("SELECT count(*) FROM pending")[0][0]):
             return 0
         with self._fulltext.searching() as on_disk:
-            return float(count / min(_RECENT_SHARE * on_disk.num_docs or 0.5, _MOST_RECENT))
+            return float(count / most_waiting(on_disk))
 
     def flush(self) -> None:
         """Bring the full text up to date with the catalog. A kill in between only repeats the work."""
@@ -161,7 +171,7 @@ class Generation:
             pending = self._pending()
             if pending and pending[0][0] <= needed:
                 keys = list(dict.fromkeys(key for _, key in pending))
-                self._fulltext.replace(keys, self._documents(self.entries(keys)), len(keys))
+                self._fulltext.replace(keys, self._documents_of(keys), len(keys))
                 with self._locked(self.folder):
                     self.database.rows("DELETE FROM pending WHERE number <= ?", pending[-1][0])
         with self._recent.lock:
@@ -191,8 +201,12 @@ class Generation:
         ):  # or their names are sorted anew
             self.attachments[kb] = Attachments(paths)
 
-    def _documents(self, entries: Iterable[Entry]) -> Iterator[Document]:
-        return documents(entries, {kb: folder.conventions for kb, folder in self.folders.items()}, Analyzer())
+    def _documents_of(self, keys: Sequence[int]) -> Iterator[Document]:
+        conventions = {kb: folder.conventions for kb, folder in self.folders.items()}
+        return documents(self.entries(keys), conventions, Analyzer())
+
+    def _writing_mark(self, kb: str) -> Path:
+        return self.folder / f"writing-{digest(kb)}"
 
     def _pending(self) -> list[tuple[int, int]]:
         return self.database.rows("SELECT number, key FROM pending ORDER BY number")
@@ -233,21 +247,19 @@ class Generation:
                     change.remove(kb, path)
                     changes["removed"] += 1
                 continue
-            version = version_of(reading.data)
-            if (
-                was
-                and was.version == version
-                and (not reading.problem or str(reading.problem) == was.problem)
-            ):
+            version, staged = version_of(reading.data), parsed.get(path)
+            if was and was.version == version and reading.data:  # a file that cannot be read has none
                 signatures[was.key] = reading.signature
                 times |= {was.key: reading.saved} if was.saved != reading.saved else {}
                 continue
-            document = (
-                parsed[path].document if path in parsed and parsed[path].entry.version == version else None
-            )
+            document = staged.document if staged and staged.entry.version == version else None
             rows, _ = rows_of(kb, self.folders[kb].conventions, reading, document)
-            change.replace(rows) if was else change.add([rows])
-            changes["updated" if was else "added"] += not was or was.version != version
+            if was:
+                change.replace(rows)
+                changes["updated"] += was.version != version
+            else:
+                change.add([rows])
+                changes["added"] += 1
         change.settle(signatures)
         if times:
             change.retime(kb, times)

@@ -11,8 +11,15 @@ from dataclasses import dataclass
 
 from tantivy import Query, Searcher
 
-from kernel.kit.fulltext import Document, FullText, all_of, excluding
+from kernel.kit.fulltext import Document, FullText, excluding
 from kernel_pyrite.index.documents import FIELDS, LENGTHS
+
+_MOST_WAITING, _WAITING_SHARE = 200, 0.1
+
+
+def most_waiting(on_disk: Searcher) -> float:
+    """How many changes may wait for a commit. More would slow each search, or shift a small index's counts."""
+    return min(_WAITING_SHARE * (on_disk.num_docs or 1), _MOST_WAITING)
 
 
 @dataclass(frozen=True)
@@ -56,13 +63,14 @@ class Recent:
             self._averages = _averages(on_disk)
         latest = {key: number for number, key in pending}
         if new := [key for key, number in latest.items() if number > self._last]:
-            self._index.replace([], self._padded(read(new), latest), len(new))
+            self._index.replace([], [*self._padded(read(new), latest)], len(new))
             self._last = pending[-1][0]
-        outdated, changes = FIELDS.among(latest), FIELDS.among(latest.values(), "change")
+        earlier = [number for number, key in pending if number != latest[key]]
+        outdated, replaced = [FIELDS.among(latest)], [FIELDS.among(earlier, "change")] if earlier else []
         with self._index.searching() as in_memory:
             return [
-                Part(on_disk, lambda query: excluding(query, [outdated])),
-                Part(in_memory, lambda query: all_of(query, changes), on_disk),
+                Part(on_disk, lambda query: excluding(query, outdated)),
+                Part(in_memory, lambda query: excluding(query, replaced), on_disk),
             ]
 
     def clear(self) -> None:

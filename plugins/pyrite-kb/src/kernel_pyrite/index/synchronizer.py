@@ -5,8 +5,8 @@ import sys
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,7 +24,8 @@ DISCOVERY_SECONDS = 1.5
 """A call looks for knowledge bases again, and at their kb.yaml, if the last look is older than this."""
 IDLE_SECONDS = 60
 """For this long after a call, changes are taken in by a thread, so that calls need not."""
-_RECORDING_SECONDS = 0.025
+_FLUSH_LOOK_SECONDS = 0.5
+_LOOKS = 3
 _MANY_CHANGES = 200
 _Result = TypeVar("_Result")
 Discover = Callable[[Mapping[str, KnowledgeBase]], tuple[dict[str, KnowledgeBase], list[str]]]
@@ -73,14 +74,24 @@ class IndexSynchronizer:
             self._watcher.rescan()
         self._watcher.catch_up()
         for kb in [kb for kb in self.kbs.values() if stamps.get(kb.name) != folder_stamp(kb.path)]:
-            # A writer that shares this index is about to record its change, which is cheaper than a scan.
-            age = abs(time.time() - folder_stamp(kb.path) / 1e9)
-            deadline = time.monotonic() + _RECORDING_SECONDS - age
-            while not (agreed := self.agrees(kb)) and time.monotonic() < deadline:
-                time.sleep(0.002)
-            if not agreed:
+            if self._lacks_a_write(kb):
                 self.sync(kb.name)
                 self._watcher.follow(self._folders())
+
+    def _lacks_a_write(self, kb: KnowledgeBase) -> bool:
+        """One that is not yet answered does not count. One may end and the next begin between two looks."""
+        return not any(
+            self.use(lambda each: each.is_being_written(kb.name)) or self.agrees(kb) for _ in range(_LOOKS)
+        )
+
+    @contextmanager
+    def writing(self, kb: KnowledgeBase) -> Iterator[None]:
+        """For a writer who holds the folder's lock, and will `record` its change before the block ends."""
+        if not self.agrees(kb):
+            self.sync(kb.name)
+        with ExitStack() as stack:
+            self.use(lambda each: stack.enter_context(each.writing(kb.name)))
+            yield
 
     def agrees(self, kb: KnowledgeBase) -> bool:
         return self.use(Generation.stamps).get(kb.name) == folder_stamp(kb.path)
@@ -197,18 +208,18 @@ class IndexSynchronizer:
 
     def _keep_flushing(self) -> None:
         """Commit the full text before a search would have to, and once changes have waited for a minute."""
-        clear_at = time.monotonic()
+        due = time.monotonic() + IDLE_SECONDS
         while True:
-            current_call().sleep(0.5)
-            if time.monotonic() - self._called < 2 * IDLE_SECONDS:
-                with suppress(KernelError):
-                    backlog = self.use(Generation.backlog)
-                    if backlog < 0.5 and time.monotonic() - clear_at < IDLE_SECONDS and backlog:
-                        continue
-                    if backlog:
-                        self.use(Generation.flush)
-                        _return_memory()
-            clear_at = time.monotonic()
+            current_call().sleep(_FLUSH_LOOK_SECONDS)
+            with suppress(KernelError):  # a search tries again, and hears of the cause
+                is_used = time.monotonic() - self._called < 2 * IDLE_SECONDS
+                backlog = self.use(Generation.backlog) if is_used else 0
+                if backlog > 0.5 or (backlog and time.monotonic() > due):
+                    self.use(Generation.flush)
+                    _return_memory()
+                elif backlog:
+                    continue
+            due = time.monotonic() + IDLE_SECONDS
 
 
 def _folders_of(kbs: Mapping[str, KnowledgeBase]) -> dict[str, Folder]:

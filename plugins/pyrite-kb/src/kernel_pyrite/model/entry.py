@@ -86,7 +86,7 @@ class Entry:
         number = self.number("importance")
         return 5 if number is None else number
 
-    @property
+    @cached_property
     def key(self) -> int:
         return key_of(self.kb_name, self.path)
 

@@ -48,7 +48,9 @@ class Lookup:
             return Query.boolean_query([*clauses, *((Occur.Should, query) for query in self._naming)])
 
         scores, total = self._best(ranked, limit)
-        if several:
+        if several:  # those with every word come first, so a page that goes past them has counted them
+            complete = sum(score >= _TIER for score in scores.values())
+        if complete == limit < total:
             complete = self._best(lambda builder: all_of(builder.build(every), *within), 1).total
         # A word that is only spelt nearly so is too weak a sign to outrank an entry's meaning.
         tiers = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 from kernel import ValidationFailed, current_call
 from kernel.kit.fulltext import tokens
 from kernel.kit.text import STOP_WORDS, stem_words
-from kernel_pyrite.index.catalog import Catalog
+from kernel_pyrite.index.catalog import Catalog, Opening
 from kernel_pyrite.index.documents import field_texts
 from kernel_pyrite.index.link_graph import backlinks, outlinks
 from kernel_pyrite.index.recent import Part
@@ -19,7 +18,7 @@ from kernel_pyrite.model.errors import QueryTooLong
 from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt
 from kernel_pyrite.search.lookup import Lookup
 from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, wanted_terms
-from kernel_pyrite.search.snippets import Highlighter
+from kernel_pyrite.search.snippets import LENGTH, OPENING_BYTES, Highlighter
 
 if TYPE_CHECKING:
     from kernel_pyrite.search.semantic.ranking import Ranker
@@ -162,21 +161,30 @@ def _hits(
     terms: Sequence[Term],
     passages: Callable[[Entry], list[tuple[int, int]]],
 ) -> list[Hit]:
-    entries, headings, hits = catalog.entries(keys, bodies=True), catalog.headings(keys), []
+    entries, hits = catalog.entries(keys), []
     highlighters = {
         each: Highlighter(terms, each) for each in {_language(catalog, entry) for entry in entries}
     }
+    openings = catalog.openings(keys, OPENING_BYTES if terms[1:] else OPENING_BYTES // 2)
     for entry in entries:
-        hit = _hit(entry, found, highlighters[_language(catalog, entry)], passages(entry))
-        own = headings.get(entry.key, [])
-        above = 0 if hit.place is None else bisect_right(own, hit.place, key=lambda heading: heading[0])
-        hits.append(replace(hit, section=own[above - 1][1]) if above else hit)
+        if opening := openings.get(entry.key):
+            hit = _hit(entry, opening, found, highlighters[_language(catalog, entry)], passages(entry))
+            hits.append(hit if hit.place is None else replace(hit, section=opening.section_at(hit.place)))
     return hits
 
 
-def _hit(entry: Entry, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]) -> Hit:
+def _hit(
+    entry: Entry, opening: Opening, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]
+) -> Hit:
     """`passages` are in order of nearness. The nearest is shown, unless the words asked for are elsewhere."""
-    body, score = entry.body, found.scores[entry.key]
+    score = found.scores[entry.key]
+    if not (
+        opening.is_whole or passages
+    ):  # the rest of a long body is read only if its opening lacks the words
+        place, held = highlighter.best_place(opening.text, 0, len(opening.text) - 2 * LENGTH)
+        if held:
+            return Hit(entry, score, highlighter.snippet(opening.text, place), place=place)
+    body = opening.text if opening.is_whole else entry.body
     passage = passages[0] if passages and body else None
     place, held = highlighter.best_place(body, *(passage or ()))
     if passage and found.tiers.get(entry.key) and (anywhere := highlighter.best_place(body))[1] > held:

@@ -13,6 +13,8 @@ LENGTH = 160
 _LEAD = 40
 _MOST_MARKS, _MOST_SOUGHT = 6, 12
 _PIECE = 20_000
+OPENING_BYTES = _PIECE
+"""How much of a body is worth reading at first, in a search for several words."""
 _ASCII = bytes(range(128))
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670"
 _WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|(?:[^\W_{UNSPACED}]++[{_MARKS}]*)+(?:(?<=\b\w)(?:\+\+|#))?")

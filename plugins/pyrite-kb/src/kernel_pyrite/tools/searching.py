@@ -77,7 +77,9 @@ def _unmerged(
     """Other worktrees' new entries are not in the index, so they are matched by their words alone."""
     from kernel_pyrite.work.matching import ranked
 
-    found = ranked(query, reader.unmerged(kb_name, entry_type=entry_type))
+    if not (unmerged := reader.unmerged(kb_name, entry_type=entry_type)):
+        return {}
+    found = ranked(query, unmerged)
     rows = [
         serializers.ref(each)
         | {"snippet": excerpt(each.body[:20_000], query), "worktree": each.worktree, "branch": each.branch}

@@ -114,7 +114,7 @@ class Worktrees:
             kb, folder = self._kbs[kb_name], self.folder(kb_name)
             is_export = kb.conventions.format == beads.FORMAT
             changes = [] if is_export else changed_elsewhere(folder, fresh=self._fresh)
-            inner = [each.path for each in self._kbs.values() if kb.path in each.path.parents]
+            inner = [each.path for each in self._kbs.values() if changes and kb.path in each.path.parents]
             files = ((folder / each.path, each) for each in changes)
             own = [
                 each

@@ -52,8 +52,7 @@ def editing(
             locks.enter_context(folder_lock(registry))
         parts = locks.enter_context(transactions([kb.path for kb in kbs]))
         for kb in kbs:
-            if not reader.index.agrees(kb):
-                reader.index.sync(kb.name)
+            locks.enter_context(reader.index.writing(kb))
             if kb.source == "default" and reader.catalog.is_empty(kb.name):
                 current_call().warn(_outside_git(reader, kb))
         edits = [Edit(reader, kb, files, claims) for kb, files in zip(kbs, parts, strict=True)]

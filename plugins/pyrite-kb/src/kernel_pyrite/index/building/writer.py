@@ -52,7 +52,6 @@ class Known(NamedTuple):
     key: int
     version: str
     saved: float
-    problem: str | None
 
 
 class Change:
@@ -62,7 +61,7 @@ class Change:
         self._kbs: set[str] = set()
 
     def known(self, kb: str, paths: Iterable[str]) -> dict[str, Known]:
-        sql = f"SELECT path, key, version, saved, problem FROM file WHERE key {AMONG}"
+        sql = f"SELECT path, key, version, saved FROM file WHERE key {AMONG}"
         rows = self._db.execute(sql, [among(key_of(kb, path) for path in paths)])
         return {path: Known(*row) for path, *row in rows}
 
@@ -75,15 +74,16 @@ class Change:
 
     def replace(self, file: Rows) -> None:
         """Only the rows and columns that differ are written, since each one changes pages of several indexes."""
-        key = file["file"][0][0]
+        key, differs = file["file"][0][0], False
         for table, (identity, _) in TABLES.items():
             stored, rows = self._db.execute(_select(table), [key]).fetchall(), file.get(table, [])
             if table == "file":
                 self._claims.update(row[1] for row in stored)
-            if stored != rows:
-                old, new = ({row[: len(identity)]: row for row in each} for each in (stored, rows))
+            old, new = ({row[: len(identity)]: row for row in each} for each in (stored, rows))
+            if old != new:
                 self._rewrite(table, old, new)
-        self._note(file["file"])
+                differs = True
+        self._note(file["file"] if differs else [])
 
     def remove(self, kb: str, path: str) -> None:
         key = key_of(kb, path)
