@@ -237,7 +237,7 @@ class Generation:
     ) -> Counter[str]:
         """Files are read under the catalog's lock, so an older content never replaces a newer."""
         known, changes = change.known(kb, paths), Counter[str]()
-        signatures, times = {}, {}
+        signatures, times = dict[int, int](), dict[int, float]()
         for done, path in enumerate(paths, 1):
             if done % _REPORT_FILES == 0:
                 self._progress(done, len(paths), f"Reading {kb}")
