@@ -1,5 +1,6 @@
 """`kernel mcp`: the server."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +56,7 @@ def command(context: click.Context, address: str | None, workers: int) -> None:
                 click.echo(
                     f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True
                 )
-            with _models_built_on_first_use():
+            with _models_built_on_first_use(), _kept_for_good():
                 from kernel.transport import stdio
 
             stdio.serve(host, source, sink)
@@ -74,6 +75,17 @@ def _models_built_on_first_use() -> Iterator[None]:
         yield
     finally:
         del BaseModel.model_config["defer_build"]
+
+
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """What is imported stays until the end, so no collection need walk through it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def summary(host: Host) -> str:

@@ -28,6 +28,7 @@ from kernel.transport.shortcut import Shortcut, ToolCall, cancelled_id, parse
 MAX_LINE_BYTES = 16 * 1024 * 1024
 DRAIN_SECONDS = 300
 _SETTLE_SECONDS = 5
+_WARM_SECONDS = 0.25
 _Inbound = MemoryObjectSendStream[SessionMessage | Exception]
 
 
@@ -182,10 +183,16 @@ class _Connection:
                 if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
                     self._unanswered -= Counter([str(message.id)])
                 if not self._warming:
-                    # The pause lets the client's tools/list go first.
                     self._warming = True
-                    self._loop.call_later(0.25, self._host.lifecycle.warm)
+                    self._loop.call_later(_WARM_SECONDS, self._warm_when_idle)
         self._scope.cancel()
+
+    def _warm_when_idle(self) -> None:
+        """The client's tools/list goes first, and so does a call, which opens the packs that it needs."""
+        if self._unanswered or self._on_shortcut:
+            self._loop.call_later(_WARM_SECONDS, self._warm_when_idle)
+        else:
+            self._host.lifecycle.warm()
 
     async def _watch_parent(self) -> None:
         # A client that dies may leave our stdin open in one of its other children.
