@@ -18,13 +18,14 @@ SUITE = [
 
 
 def main():
+    """Further words on the command line go to the server, such as --workers 2."""
     sys.path.insert(0, str(HERE.parent))
     from kernel_support import Place
 
     failed = False
     with (
         tempfile.TemporaryDirectory() as scratch,
-        Place(Path(scratch)).with_pack("conformance").http() as team,
+        Place(Path(scratch)).with_pack("conformance").http(*sys.argv[1:]) as team,
     ):
         for version in ("2025-11-25", "2026-07-28"):
             options = ["--requirements", version, "--expected-failures", HERE / f"left-out-{version}.yaml"]
