@@ -11,6 +11,8 @@ from pathlib import Path
 
 KERNEL = [sys.executable, "-P", "-m", "kernel"]
 FLOOR = [sys.executable, "-P", str(Path(__file__).with_name("floor.py"))]
+PATIENCE_SECONDS = 1800
+"""How long a server may stay busy, and a command may run."""
 
 
 class Refused(Exception):
@@ -44,12 +46,14 @@ class Client:
 
     def call(self, tool, /, **arguments):
         """The reply as data. A server that is still indexing is asked again."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
                 return json.loads(self.text(tool, **arguments))
             except Refused as refusal:
-                if '"retryable":true' not in str(refusal):
+                if '"retryable":true' not in str(refusal) or time.monotonic() > deadline:
                     raise
+                time.sleep(0.02)  # a refusal that comes at once, as on a full disk, must not fill the log
 
     def age(self):
         return time.perf_counter() - self.began

@@ -1,22 +1,32 @@
 """What the project index costs on mypy, and on ten times as much source."""
 
+import os
 import re
 import resource
 import shutil
+import signal
 import statistics
 import subprocess
 import time
+from contextlib import suppress
 
-from driving import KERNEL, environment, print_table, seconds, started
+from driving import KERNEL, PATIENCE_SECONDS, Refused, environment, print_table, seconds, started
 from replay import CLONES, changes, check_out
 
 EDITED = ["checker.py", "semanal.py", "nodes.py", "typeops.py", "meet.py", "options.py", "subtypes.py"]
 
 
 def cpu_seconds(command, cwd, env):
-    """Of a command and all that it starts."""
+    """Of a command and all that it starts. It has a process group of its own, which ends with it."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=cwd, env=env, start_new_session=True, **quiet) as process:
+        try:
+            if status := process.wait(PATIENCE_SECONDS):
+                raise subprocess.CalledProcessError(status, command)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -42,8 +52,9 @@ def multiply(root, times):
 def measure(root, home, topics):
     env, command = environment(home), [*KERNEL, "mcp", "--tier", "read"]
     with started(command, root, env) as client:
-        while "unanswered" in client.call("project_brief", topic=topics[0]):
-            pass
+        while late := client.call("project_brief", topic=topics[0]).get("unanswered"):
+            if any(each["error_code"] != "BUSY" for each in late) or client.age() > PATIENCE_SECONDS:
+                raise Refused(late)
         cold = client.age()
         time.sleep(3)  # the watcher starts
         warm = [seconds(client.call, "project_brief", topic=topic) for topic in topics]

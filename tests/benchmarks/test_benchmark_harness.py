@@ -3,8 +3,11 @@
 import importlib
 import math
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from statistics import mean, median
+from types import SimpleNamespace
 
 import pytest
 
@@ -56,3 +59,26 @@ def test_a_tag_that_we_lack_is_a_miss_and_a_local_variable_is_no_definition(load
     (tmp_path / "a.ts").write_text("export function pay() {\n  const local = 1\n}\n")
     found = [(tag["name"], suite.is_definition(tag), ours) for _, tag, ours in suite.compared(tmp_path)]
     assert sorted(found) == [("local", False, False), ("pay", True, True)]
+
+
+def test_a_rivals_refusal_or_empty_reply_is_not_timed_as_a_result(load):
+    rival, refused = load("rival"), load("driving").Refused
+
+    def timed(reply):
+        client = SimpleNamespace(text=lambda tool: reply)
+        return rival.timed(client, "find", [{}] * 3, lambda data: data["results"], rival.FOUND)
+
+    assert timed('{"results":[1],"error":null}') > 0
+    for reply in ('{"error":"Rate limit exceeded"}', "# Search failed", '{"results":[]}'):
+        with pytest.raises(refused):
+            timed(reply)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+def test_a_measured_command_has_its_own_process_group_and_a_time_limit(load, monkeypatch, tmp_path):
+    indexing = load("indexing")
+    own_group = [sys.executable, "-c", "import os; assert os.getpgrp() == os.getpid()"]
+    assert indexing.cpu_seconds(own_group, tmp_path, None) > 0
+    monkeypatch.setattr(indexing, "PATIENCE_SECONDS", 0.2)
+    with pytest.raises(subprocess.TimeoutExpired):
+        indexing.cpu_seconds([sys.executable, "-c", "import time; time.sleep(600)"], tmp_path, None)
