@@ -3,6 +3,7 @@
 import random
 import shutil
 import threading
+import time
 
 import pytest
 from notes_support import FEES, LIBRARY, Project, paths, refused
@@ -89,6 +90,36 @@ def test_it_follows_edits_new_files_commits_and_a_switch_of_branch(project, pars
     assert sorted(parsed) == ["def apple(): ...", "def melon(): ...", "import a"]
 
 
+def test_imports_are_followed_again_only_after_an_edit_that_can_move_one(project, monkeypatch):
+    project.write({"app/run.py": "from shelf import stack", "extra/shelf.py": "def pile(): ...", "a.py": ""})
+    made, link = [], refresh.Linked
+    monkeypatch.setattr(refresh, "Linked", lambda *given: made.append(given) or link(*given))
+
+    def dependents(host):
+        return paths(host.call("get_impact", path="extra/shelf.py")["dependents"])
+
+    with project.host() as host:
+        assert dependents(host) == []
+        project.append("a.py", "def apple(): ...\n")
+        assert found(host, "apple") == ["a.py"] and len(made) == 1
+        project.append("extra/shelf.py", "\ndef stack(): ...\n")
+        assert dependents(host) == ["app/run.py"]
+
+
+def test_the_line_shown_holds_the_word_in_any_form(project):
+    forms = {
+        "dying": "die",
+        "skies": "sky",
+        "POSSIBILITY": "possible",
+        "lateFines": "fine",
+        "Crèmes": "creme",
+    }
+    project.write({"a.txt": "\n".join(["nothing", *forms])})
+    with project.host() as host:
+        lines = [host.call("code_search", query=word)["results"][0]["line"] for word in forms.values()]
+    assert lines == [2, 3, 4, 5, 6]
+
+
 def test_a_worktree_parses_only_what_differs(project, parsed, tmp_path):
     project.write(LIBRARY).commit()
     project.call("code_search", query="fine")
@@ -128,11 +159,14 @@ def test_a_damaged_index_is_made_again_under_a_running_server(project, harm):
 
 @pytest.mark.slow
 def test_while_it_is_built_calls_are_busy_with_the_progress_and_it_carries_on(project, monkeypatch):
-    go, real = threading.Event(), refresh.read_facts
-    monkeypatch.setattr(refresh, "read_facts", lambda *given: go.wait(20) and real(*given))
+    began, go, real = threading.Event(), threading.Event(), refresh.read_facts
+    monkeypatch.setattr(refresh, "read_facts", lambda *given: began.set() or (go.wait(120) and real(*given)))
     monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 0.6)
     with project.write(LIBRARY).host() as host:
         monkeypatch.setattr("kernel.Call.open_timeout", 1.0)
+        deadline = time.monotonic() + 60
+        while not began.is_set():  # a busy machine takes over a second to get to the first file
+            assert time.monotonic() < deadline and host.call("search_all", query="fine")["unanswered"]
         for tool, arguments in (("code_symbol", {"name": "lateFine"}), ("get_impact", {"path": FEES})):
             with refused("BUSY", "Indexing files: 0 of 6"):
                 host.call(tool, **arguments)

@@ -1,9 +1,9 @@
 """The documents that govern a repository, and what they say of each file."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from kernel_notes.governance.documents import Content, named_paths, read_document
@@ -52,10 +52,11 @@ class Governance:
     @cached_property
     def source_roots(self) -> set[str]:
         """The usual ones, and any other top folder that holds source."""
-        return {
-            *SOURCE_ROOTS,
-            *(path.partition("/")[0] for path in self._tree.files if self._tree.is_source(path)),
-        }
+        roots = set(SOURCE_ROOTS)
+        for path in self._tree.files:
+            if (top := path.partition("/")[0]) not in roots and self._tree.is_source(path):
+                roots.add(top)
+        return roots
 
     def _pattern_of(self, path: str) -> str:
         return path.rpartition(".")[0] if self._tree.is_source(path) else path
@@ -152,17 +153,16 @@ class Governance:
 
 
 def _find(tree: Tree) -> Iterator[tuple[str, str, bool]]:
+    listing = cache(tree.listing)
     for wanted in DOCUMENT_FOLDERS:
-        for folder in _spellings(tree, wanted):
-            for path in (join(folder, name) for name in tree.listing(folder)):
+        for folder in _spellings(listing, wanted):
+            for path in (join(folder, name) for name in listing(folder)):
                 if (category := category_of(path)) and path.isprintable():
                     yield path, category, wanted in RECORDS
 
 
-def _spellings(tree: Tree, wanted: str) -> list[str]:
+def _spellings(listing: Callable[[str], list[str]], wanted: str) -> list[str]:
     folders = [""]
     for step in filter(None, wanted.split("/")):
-        folders = [
-            join(each, name) for each in folders for name in tree.listing(each) if name.lower() == step
-        ]
+        folders = [join(each, name) for each in folders for name in listing(each) if name.lower() == step]
     return folders

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kernel.kit.watch import signature_of
 from kernel_notes.source.config import Config
 from kernel_notes.source.graph import Graph
-from kernel_notes.source.languages import Languages
+from kernel_notes.source.languages import BUILT_IN, Languages
 from kernel_notes.source.languages.base import Facts, Links, Sources
 from kernel_notes.source.selection import Role
 from kernel_notes.source.tree import Tree
@@ -29,11 +29,16 @@ class Linked:
         for path in roles:
             families[languages[path].resolver][path] = facts[path]
         self.links: dict[str, Links] = {}
+        self._exporters: set[str] = set()
+        """The files on whose exports an edge may rest."""
         for resolver, members in families.items():
-            resolve = resolver(Sources(self.tree, members, config.tsconfig))
+            resolve = resolver(sources := Sources(self.tree, members, config.tsconfig))
             for path in members:
                 links = self.links[path] = resolve(path)
                 links.files = {each for each in links.files if each != path and each in roles}
+            # A pack's resolver may have read them from the facts.
+            is_ours = any(resolver is each.resolver for each in BUILT_IN)
+            self._exporters.update(sources.asked if is_ours else members)
         self.unresolved = [
             (path, each.spec) for path, links in self.links.items() for each in links.unresolved
         ]
@@ -45,17 +50,19 @@ class Linked:
             config is self._config
             and (tree.files is self.tree.files or tree.files == self.tree.files)
             and facts.keys() == self._facts.keys()
-            and all(
-                new is self._facts[p] or _shape(new) == _shape(self._facts[p]) for p, new in facts.items()
-            )
+            and all(new is self._facts[p] or self._links_alike(p, new) for p, new in facts.items())
             and all(signature_of(tree.root / path) == old for path, old in self.tree.inputs.items())
         )
 
+    def _links_alike(self, path: str, new: Facts) -> bool:
+        with_exports = path in self._exporters
+        return _shape(new, with_exports) == _shape(self._facts[path], with_exports)
 
-def _shape(facts: Facts) -> Facts:
+
+def _shape(facts: Facts, with_exports: bool) -> Facts:
     """`facts` without what no resolver looks at."""
     imports = [each._replace(line=0) for each in facts.imports]
-    exports = [each._replace(signature="", doc="") for each in facts.exports]
+    exports = [each._replace(signature="", doc="") for each in facts.exports] if with_exports else []
     return replace(
         facts, imports=imports, exports=exports, summary="", remarks=[], checks=[], env=[], calls=[]
     )

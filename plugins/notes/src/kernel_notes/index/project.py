@@ -69,9 +69,12 @@ class ProjectIndex:
                 assert running.error
                 raise running.error
 
-    def read(self, answer: Callable[[View], _T]) -> _T:
-        """`answer` from the current index, which is made anew if it turns out to be damaged."""
-        view = self.current()
+    def read(self, answer: Callable[[View], _T], *, again: bool = False) -> _T:
+        """`answer` from the current index, which is made anew if it turns out to be damaged.
+
+        With `again`, this call has just read it, and so no file is looked at a second time.
+        """
+        view = (again and self._running is None and self._refresher.view) or self.current()
         try:
             return answer(view)
         except Damaged:

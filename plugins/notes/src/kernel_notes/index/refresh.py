@@ -73,7 +73,8 @@ class Refresher:
         else:
             self._progress(99, 100, "Following imports")
             linked = Linked(tree, config, self._languages, listing.roles, facts)
-        self.view = View(tree, self._languages, cache, listing, files, facts, linked, past)
+        histories = last.histories if last and past is last.past and listing is last.listing else {}
+        self.view = View(tree, self._languages, cache, listing, files, facts, linked, past, histories)
         return self.view
 
     def _with_history(
@@ -169,10 +170,11 @@ class Refresher:
     def _files(
         self, cache: Cache, listing: Listing, known: dict[str, File], config: Config
     ) -> dict[str, File]:
+        top = f"{self._root}/"
         changed = [
             path
             for path in listing.kinds
-            if path not in known or known[path].signature != signature_of(f"{self._root}/{path}")
+            if path not in known or known[path].signature != signature_of(top + path)
         ]
         if not (gone := known.keys() - listing.kinds.keys()) and not changed:
             return known

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from kernel_notes.source.config import Config
 from kernel_notes.source.extract import read_facts
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.history import FileHistory
-from kernel_notes.source.kinds import Kind, kind_of
+from kernel_notes.source.kinds import Kind, holds_tests, kind_of
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.languages.base import Facts, Language, Symbol
+from kernel_notes.source.roles import is_runnable
 from kernel_notes.source.selection import role_of, select
 from kernel_notes.source.tree import Tree, base, read_source
 
@@ -32,6 +33,15 @@ class Listing:
         self.kinds: dict[str, Kind] = {
             path: kind_of(path, role if path in tree.files else lambda _: None) for path in sorted(paths)
         }
+
+    @cached_property
+    def runnable(self) -> frozenset[str]:
+        """The files that a test runner would pick up."""
+        return frozenset(
+            path
+            for path, kind in self.kinds.items()
+            if kind == "test" and (is_runnable if self.roles.get(path) == "test" else holds_tests)(path)
+        )
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
@@ -71,7 +81,8 @@ class View:
     """Of each file that has a role."""
     linked: Linked
     past: Past
-    _histories: dict[str, FileHistory] = field(default_factory=dict)
+    histories: dict[str, FileHistory]
+    """Those that were asked for. They outlast an edit."""
 
     @property
     def root(self) -> Path:
@@ -102,9 +113,9 @@ class View:
         return not call.caller.scopes or call.may_see(self.root / path)
 
     def history(self, path: str) -> FileHistory:
-        if path not in self._histories:
-            self._histories[path] = self.past.of(path, self.tree.files)
-        return self._histories[path]
+        if path not in self.histories:
+            self.histories[path] = self.past.of(path, self.tree.files)
+        return self.histories[path]
 
     def symbols(self, path: str) -> list[Symbol]:
         """A source file's definitions, or a document's sections."""

@@ -27,7 +27,7 @@ _LEADERS = 5
 def brief(repos: Repos, focus: Focus) -> list[Finding]:
     governing = rules(repos, focus)
     try:
-        lists = from_each(repos, lambda served: _brief(served, focus))
+        lists = from_each(repos, lambda served: _brief(served, focus), again=bool(focus.symbols))
     except Busy as error:
         if not governing:
             raise

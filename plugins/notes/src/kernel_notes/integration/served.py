@@ -89,12 +89,14 @@ class Served:
         return found
 
 
-def from_each(repos: Repos, answer: Callable[[Served], Iterable[Finding]]) -> list[list[Finding]]:
+def from_each(
+    repos: Repos, answer: Callable[[Served], Iterable[Finding]], *, again: bool = False
+) -> list[list[Finding]]:
     """Each repository's findings. One that is broken is named, and the others still answer."""
 
     def ask(repo: Repo) -> list[Finding]:
         try:
-            return repo.index.read(lambda view: list(answer(Served(repos, repo, view))))
+            return repo.index.read(lambda view: list(answer(Served(repos, repo, view))), again=again)
         except KernelError as error:
             if len(repos.all) == 1 or isinstance(error, Busy) or error.code == "CANCELLED":
                 raise

@@ -1,5 +1,6 @@
 """Where in a file a topic matched, and why the file was chosen."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -73,11 +74,15 @@ def _best_lines(ranking: Ranking, path: str, lines: list[str]) -> Iterator[int]:
 
 def _best_line(ranking: Ranking, lines: list[str], passage: Passage) -> int:
     words, rarity = ranking.signals.words, ranking.signals.rarity
+    # Stemming rewrites at most a stem's last two letters, so a line that lacks the others need not be analysed.
+    openings = [word[: max(len(word) - 2, 1)] for word in words]
 
     def worth(line: int) -> float:
         text = lines[line - 1][:1000]
+        if text.isascii() and not any(map(text.lower().__contains__, openings)):
+            return 0
         held = words.keys() & map(stem, terms(text) if text.isascii() else tokens(prepare(text)))
-        return sum(words[word] * rarity[word] for word in held)
+        return math.fsum(words[word] * rarity[word] for word in held)  # the same in any order
 
     # The file may have been cut short since it was indexed.
     return max(range(passage.start, min(passage.end, len(lines)) + 1), key=worth, default=1)

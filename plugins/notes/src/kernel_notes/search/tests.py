@@ -9,8 +9,7 @@ from kernel.kit.fulltext import all_of, any_of, best, tokens
 from kernel_notes.index.cache import FILES
 from kernel_notes.index.view import View
 from kernel_notes.search.signals import Scores
-from kernel_notes.source.kinds import holds_tests
-from kernel_notes.source.roles import family_of, is_runnable
+from kernel_notes.source.roles import family_of
 from kernel_notes.source.tree import base
 
 # Fitted with those of the ranking.
@@ -50,17 +49,13 @@ def rank_tests(
 
 def is_run(view: View, path: str) -> bool:
     """Whether a test runner would pick the file up."""
-    if view.listing.kinds.get(path) != "test":
-        return False
-    return is_runnable(path) if view.graph.roles.get(path) == "test" else holds_tests(path)
+    return path in view.listing.runnable
 
 
 def evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[str, str, float, str]]:
     """Each test with a signal, its strength from 0 to 1, and the reason in words."""
-    graph, name = view.graph, base(path)
-    partners = {
-        test: count for test, count in view.history(path).partners.most_common() if is_run(view, test)
-    }
+    graph, name, runnable = view.graph, base(path), view.listing.runnable
+    partners = {test: count for test, count in view.history(path).partners.most_common() if test in runnable}
     most = max(partners.values(), default=0)
     for test, count in partners.items():
         # A test that changes with everything says less than one that changes only with this file.

@@ -118,6 +118,13 @@ class Sources:
     tree: Tree
     facts: Mapping[str, Facts]
     tsconfig: str | None = None
+    asked: set[str] = field(default_factory=set)
+    """The files that `exported` was asked about."""
+
+    def exported(self, path: str) -> set[str]:
+        """The names that a file offers."""
+        self.asked.add(path)
+        return {each.name for each in self.facts[path].exports} if path in self.facts else set()
 
 
 def _imports_only(root: Node, found: Captures) -> Facts:

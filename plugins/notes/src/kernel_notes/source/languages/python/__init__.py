@@ -33,13 +33,17 @@ _QUERY = """
 (assignment left: (attribute object: (_) @_s attribute: (_) @name) (#eq? @_s "self")) @definition.field
 """
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-# What shows that a file is run as a script, or changes where modules are looked for.
-_HINTS = re.compile(r"""(?<=["'])__main__|sys\.path\.(?=insert|append)|extend_path""")
+# What shows that a file is run as a script, or changes where modules are looked for. Apart, each scan can skip ahead.
+_HINTS = tuple(
+    map(re.compile, (r"""__main__(?<=["'].{8})""", r"sys\.path\.(?=insert|append)", "extend_path"))
+)
 _COMPILED = (".pyi", ".pyx", ".so", ".pyd")
 
 
 def extract(root: Node, found: Captures) -> Facts:
-    facts = Facts(summary=_docstring(root), mentions=sorted(set(_HINTS.findall(b.text(root)))))
+    source = b.text(root)
+    hints = sorted(seen[0] for hint in _HINTS if (seen := hint.search(source)))
+    facts = Facts(summary=_docstring(root), mentions=hints)
     for node in found.get("import", ()):
         names = tuple(
             "".join(b.text(each.child_by_field_name("name") or each).replace("\\", "").split())
@@ -55,7 +59,7 @@ def extract(root: Node, found: Captures) -> Facts:
         named = literal or own
         facts.imports.append(Import(named[1], b.line_of(node)) if named else b.computed(node))
     if root.has_error:  # an open bracket hides all that follows it from the parser
-        facts.imports += _by_pattern(b.text(root), root.start_point[0], {each.line for each in facts.imports})
+        facts.imports += _by_pattern(source, root.start_point[0], {each.line for each in facts.imports})
     facts.exports = list(_exports(root))
     return facts
 
@@ -91,7 +95,7 @@ def _docstring(body: Node | None) -> str:
 
 class Resolver:
     def __init__(self, sources: Sources) -> None:
-        self._facts, self._tree = sources.facts, sources.tree
+        self._facts, self._tree, self._exported = sources.facts, sources.tree, sources.exported
         files = self._tree.files
         self._compiled = {join(parent(f), base(f).partition(".")[0]) for f in files if f.endswith(_COMPILED)}
         self._packages = {parent(path) for path in self._tree.named("__init__.py")}
@@ -116,6 +120,7 @@ class Resolver:
                 self._homes[base(path)].append(parent(path))
             self._namesakes[base(path)].append(parent(path))
         self._known: dict[tuple[str, str], list[str]] = {}
+        self._targets: dict[tuple[str, ...], str | None] = {}
 
     def __call__(self, path: str) -> Links:
         links = Links()
@@ -162,13 +167,17 @@ class Resolver:
         is_script = "__main__" in hints or path.endswith(".ipynb")
         if "." in wanted.spec or "sys.path." in hints or (is_script and home == parent(path)):
             return True
-        module = self._facts.get(self._target([place], "") or "", Facts())
-        offered = {each.name for each in module.exports}
+        offered = self._exported(self._target([place], "") or "")
         return bool(wanted.names) and all(
             name in offered or self._target([join(place, name)], "") for name in wanted.names
         )
 
     def _target(self, places: list[str], name: str) -> str | None:
+        if (key := (name, *places)) not in self._targets:
+            self._targets[key] = self._find_target(places, name)
+        return self._targets[key]
+
+    def _find_target(self, places: list[str], name: str) -> str | None:
         """`name` is a submodule if there is one, and otherwise comes from the module itself."""
         for module in [*(join(place, name) for place in places if name), *places]:
             for file in (join(module, "__init__.py"), f"{module}.py"):
