@@ -1,44 +1,48 @@
 """Start-up, indexing, reads, writes and memory, beside the floor."""
 
 import random
+import shutil
 import subprocess
 import time
 from collections import defaultdict
 from statistics import median, quantiles
 
+import psutil
 import rival
 from collection import generate
 from driving import FLOOR, KERNEL, environment, print_table, seconds, started
 
 STARTS = 7
+LINKS, IDLE_SECONDS, LIGHT_ROUNDS = 40, 10, 3
 BODY = "A decision, its reasons, and what was tried before it. " * 20
 ROWS = {
     # A figure's name: its label, its unit, and the floor's figure that it is a multiple of.
     "start": ("Spawn to tools/list, all packs", "s", "start"),
     "restart": ("Restart to first search result", "s", "start"),
     "index": ("First index", "s", "start"),
+    "second": ("First index of a second worktree", "s", "start"),
     "shell": ("`kernel kb search` from a shell", "s", "start"),
     "search": ("kb_search, keyword", "ms", "echo"),
     "search95": ("kb_search, keyword, 95th percentile", "ms", "echo"),
     "get": ("kb_get", "ms", "echo"),
     "create": ("kb_create", "ms", "echo"),
     "update": ("kb_update", "ms", "echo"),
+    "links": ("kb_update, with 40 links in the frontmatter", "ms", "echo"),
     "fresh": ("kb_search right after a write", "ms", "echo"),
     "paused": ("kb_get after a pause of 0.3 s", "ms", "paused"),
-    "memory": ("Memory at rest, without the model", "MB", "memory"),
+    "memory": ("Memory at rest, after searches and reads", "MB", "memory"),
+    "written": ("Memory at rest, after writes too", "MB", "memory"),
     "peak": ("Most memory during the first index", "MB", "memory"),
+    "light": ("Share of a core, at a call every 3 s", "%", "light"),
+    "idle": ("Share of a core, idle", "%", "idle"),
 }
 
 
 def run(scratch, options):
     for count in options.entries:
-        collection = generate(scratch / f"speed-{count}" / "project", count)
-        ours, floor = measure(collection, environment(scratch / f"speed-{count}" / "home"))
-        rows = [
-            [label, _shown(ours[name], unit), _shown(floor[base], unit), _ratio(ours[name], floor[base])]
-            for name, (label, unit, base) in ROWS.items()
-        ]
-        print_table(f"{count:,} entries, medians", ["", "kernel", "Floor", "Ratio"], rows)
+        ours = _against_floor(scratch / f"speed-{count}", count, "kernel", KERNEL)
+        if options.release:
+            _against_floor(scratch / f"release-{count}", count, "The release", [options.release])
         for other, theirs in rival.measured(scratch, count, options):
             rows = [
                 [
@@ -53,16 +57,32 @@ def run(scratch, options):
             print_table(f"Beside {other}", [f"{count:,} entries", "kernel", other, "Multiple of ours"], rows)
 
 
-def measure(collection, env):
+def _against_floor(place, count, title, kernel):
+    ours, floor = measure(generate(place / "project", count), environment(place / "home"), kernel)
+    shutil.rmtree(place)
+    rows = [
+        [label, _shown(ours[name], unit), _shown(floor.get(base), unit), _ratio(ours[name], floor.get(base))]
+        for name, (label, unit, base) in ROWS.items()
+    ]
+    print_table(f"{count:,} entries, medians", ["", title, "Floor", "Ratio"], rows)
+    return ours
+
+
+def measure(collection, env, kernel=KERNEL):
     """Our figures and the floor's. The two take turns, so that other load on the machine falls on both."""
     ours, floor = defaultdict(list), defaultdict(list)
-    server, query = [*KERNEL, "mcp"], collection.word
+    server, query = [*kernel, "mcp"], collection.word
     with started(server, collection.root, env) as client:
         _search(client, query)
         ours["index"].append(client.age())
         ours["peak"].append(client.megabytes(peak=True))
         if (indexed := client.call("kb_stats")["total_entries"]) != len(collection.entries):
             raise AssertionError(f"Only {indexed} entries were indexed.")
+    # As in a checkout, the files get new times.
+    second = shutil.copytree(collection.root, collection.root.with_name("second"), copy_function=shutil.copy)
+    with started(server, second, env) as client:
+        _search(client, query)
+        ours["second"].append(client.age())
     for _ in range(STARTS):
         with started(FLOOR, collection.root, env) as client:
             floor["start"].append(client.age())
@@ -70,14 +90,13 @@ def measure(collection, env):
             ours["start"].append(client.age())
             _search(client, query)
             ours["restart"].append(client.age())
-        shell = [*KERNEL, "kb", "search", "--mode", "keyword", query]
+        shell = [*kernel, "kb", "search", "--mode", "keyword", query]
         ours["shell"].append(
             seconds(subprocess.run, shell, cwd=collection.root, env=env, check=True, capture_output=True)
         )
     with started(server, collection.root, env) as client, started(FLOOR, collection.root, env) as bare:
         _calls(collection, client, bare, ours, floor)
-        time.sleep(3)
-        ours["memory"].append(client.megabytes())
+        ours["written"].append(client.megabytes())
         floor["memory"].append(bare.megabytes())
     ours["search95"].append(quantiles(ours["search"], n=20)[-1])
     return (
@@ -109,9 +128,22 @@ def _calls(collection, client, bare, ours, floor):
     _search(client, collection.word)
     timed("search", "kb_search", [{"query": query, "mode": "keyword"} for query in collection.queries])
     timed("get", "kb_get", some(300))
+    ours["idle"].append(_share_of_a_core(client, lambda: time.sleep(IDLE_SECONDS)))
+    ours["memory"].append(client.megabytes())
     new = {"kb_name": collection.entries[0][0], "entry_type": "note", "body": BODY, "tags": ["benchmark"]}
     timed("create", "kb_create", [new | {"title": f"New note {number}"} for number in range(100)])
     timed("update", "kb_update", [each | {"summary": f"Changed {n}"} for n, each in enumerate(some(100))])
+    hubs = []
+    for number in range(30):
+        links = [
+            {"target": each["entry_id"], "relation": "related_to", "note": BODY[:50]} for each in some(LINKS)
+        ]
+        hubs.append(client.call("kb_create", **new, title=f"Hub {number}", links=links)["entry_id"])
+    timed(
+        "links",
+        "kb_update",
+        [{"kb_name": new["kb_name"], "entry_id": each, "summary": "New"} for each in hubs],
+    )
     for number in range(20):
         client.text("kb_create", **new, title=f"Fresh{number}")
         ours["fresh"].append(seconds(_search, client, f"fresh{number}"))
@@ -120,6 +152,23 @@ def _calls(collection, client, bare, ours, floor):
         floor["paused"].append(seconds(bare.text, "echo", text="hello"))
         time.sleep(0.15)
         ours["paused"].append(seconds(client.text, "kb_get", **arguments))
+
+    def use_lightly():
+        for arguments, query in zip(some(LIGHT_ROUNDS), collection.queries, strict=False):
+            calls = {"kb_search": {"query": query, "mode": "keyword"}, "kb_get": arguments}
+            for tool, given in (calls | {"kb_update": arguments | {"summary": query}}).items():
+                time.sleep(3)
+                client.text(tool, **given)
+
+    ours["light"].append(_share_of_a_core(client, use_lightly))
+
+
+def _share_of_a_core(client, work):
+    """In percent, while `work` runs."""
+    server = psutil.Process(client.process.pid)
+    server.cpu_percent()
+    work()
+    return server.cpu_percent()
 
 
 def _shown(value, unit):
