@@ -41,6 +41,7 @@ Document = tuple[int, Mapping[str, Sequence[str | int]]]
 """A key, and the values of each field. Give text as `prepare` returns it."""
 _Kind = Literal["stems", "analyzed", "words", "terms", "exact", "number"]
 _BYTES_A_THREAD, _MOST_THREADS, _DOCUMENTS_A_THREAD = 24_000_000, 4, 1000
+_FEW_KEYS = 250  # a set of terms takes 0.4 ms even for one
 _FEWEST_BYTES = 15_000_000  # that tantivy takes for a writer
 _LONGEST_TERM, _MOST_STEMS = 200, 200_000
 _AS_WORDS = bytes(n if n > 127 else ord(chr(n).lower() if chr(n).isalnum() else " ") for n in range(256))
@@ -132,7 +133,9 @@ class Fields:
 
     def among(self, keys: Iterable[int], field: str = "key") -> Query:
         """The documents with these keys, or these numbers in another field. It adds nothing to a score."""
-        return Query.const_score_query(Query.term_set_query(self.schema, field, list(keys)), 0)
+        if len(listed := list(keys)) > _FEW_KEYS:
+            return Query.const_score_query(Query.term_set_query(self.schema, field, listed), 0)
+        return Query.const_score_query(any_of(*(Query.term_query(self.schema, field, n) for n in listed)), 0)
 
     def _document(self, key: int, values: Mapping[str, Sequence[str | int]]) -> tantivy.Document:
         document = tantivy.Document()

@@ -1,4 +1,4 @@
-"""What one caller may read of the index. Every query passes through `Catalog.rows`, which applies the scope.
+"""What one caller may read of the index. Every query passes through `Catalog`, which applies the scope.
 
 These are the queries behind a start, a search and a read. They are plain SQL, because importing SQLModel takes
 0.4 s and 19 MB. Those that filter and list are in `listing`.

@@ -47,7 +47,7 @@ class IndexSynchronizer:
         remove_unused(self._context.cache_dir / "indexes")
         self._rediscover()
         self._watcher.begin(self._folders())
-        if self.use(Generation.backlog) > 1:
+        if self.use(Generation.backlog) > 0.1:  # or each command would index the same changes in memory
             self.use(Generation.flush)
         self.outside_changes.clear()
         self._context.spawn(self._keep_up, name="index")

@@ -104,7 +104,7 @@ class Change:
             after = times_of(json.loads(stated), saved[key])
             entries.append((*time_columns(*after, saved[key]), key))
             fields += [
-                (_time_value(new), new, name, _time_value(old), kb, key)
+                (time_value(new), new, name, time_value(old), kb, key)
                 for name, old, new in zip(("created_at", "updated_at"), before, after, strict=True)
                 if old != new
             ]
@@ -147,9 +147,6 @@ class Change:
                 cells = zip(_columns(table), old[identity], row, strict=True)
                 changed = {name: now for name, was, now in cells if was != now}
                 self._db.execute(_update(table, tuple(changed)), (*changed.values(), *identity))
-
-
-_time_value = lru_cache(maxsize=256)(time_value)
 
 
 def _columns(table: str) -> list[str]:

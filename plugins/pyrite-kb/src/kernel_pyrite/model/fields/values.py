@@ -48,6 +48,7 @@ def text_value(text: str, kind: str = TEXT) -> str:
     return kind + (key if len(key) <= _LONGEST else key[:_LONGEST] + digest(key))
 
 
+@lru_cache(maxsize=256)
 def time_value(text: str) -> str | None:
     """None unless the text is certainly one date. A time counts in UTC."""
     if not 7 < len(text) < 50 or not _MAY_BE_DATE.match(text):
