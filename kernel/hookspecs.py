@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -83,6 +83,12 @@ class Hooks(Protocol):
     @hookspec
     def kernel_shared_folders(self, state: Any) -> Mapping[str, Path]:
         """The folders that replicas keep the same, each by a name that it has on every machine."""
+
+    @hookspec
+    def kernel_copying(
+        self, state: Any, folder: Path, paths: Sequence[str]
+    ) -> AbstractContextManager[None] | None:
+        """Entered while other replicas' changes to `paths` are put into a shared folder, under its lock."""
 
     @hookspec
     def kernel_storage(self, state: Any) -> Any:

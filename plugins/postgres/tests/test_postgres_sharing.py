@@ -1,6 +1,7 @@
 """Seeding, filling, writes, claims, history and compaction."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -139,6 +140,36 @@ def test_any_pack_can_share_a_folder(machine):
     second.call("undo", id=call["id"])
     first.call("kb_list")
     assert files_in(first.place.root / "shelf") == {".own": b"mine"}
+
+
+def test_a_pack_hears_which_files_are_copied_in(machine):
+    heard = []
+
+    @contextmanager
+    def listen(folder, paths):
+        before = (folder / "plan.md").read_bytes()
+        yield
+        heard.append((paths, b"Newer." in before, b"Newer." in (folder / "plan.md").read_bytes()))
+
+    first = machine(KB).start()
+    second = machine(KB).start(
+        plugins={"ears": plugin(kernel_copying=lambda folder, paths: listen(folder, paths))}
+    )
+    first.update("plan", "Newer.")
+    second.get("plan")
+    assert heard[-1] == (["plan.md"], False, True)
+
+
+def test_a_change_to_kb_yaml_is_in_force_on_the_next_call(pair):
+    for turn in range(4):
+        pair[turn % 2].call(
+            "kb_manage",
+            action="add_type",
+            kb_name="team",
+            type_name=f"kind{turn}",
+            type_def={"description": "A kind"},
+        )
+        assert f"kind{turn}" in pair[1 - turn % 2].call("kb_schema", kb_name="team")["types"]
 
 
 def test_the_log_is_compacted_and_a_replica_that_slept_through_it_catches_up(

@@ -64,7 +64,7 @@ class Folders:
         ]
         copies = {copy.name: copy for copy in (*kept, *emptied)}
         for root in named.keys() - {copy.root for copy in kept}:
-            copies.setdefault(named[root], Copy(named[root], root, self._context.data_dir))
+            copies.setdefault(named[root], Copy(named[root], root, self._context))
         for copy in copies.values():
             copy.files.others = {os.fsencode(each.root) for each in copies.values()}
         self.copies, self._answers = copies, given

@@ -30,17 +30,23 @@ def wait_until_quiet(copy: Copy) -> set[bytes]:
     return set()
 
 
-def take_in(write: Write, copy: Copy, deletions: Collection[bytes] | None) -> None:
-    """Commit the folder's outside edits as one write. Files count as deleted only if all are among `deletions`."""
-    write.lock([copy])
-    copy.is_edited = False
+def distrust_if_replaced(copy: Copy) -> None:
     if copy.known.head() and copy.survey().is_replaced:
         _log.warning(
             "%s has been replaced as a whole, so its differences are not taken for edits.", copy.root
         )
         copy.known.forget()
+
+
+def take_in(write: Write, copy: Copy, deletions: Collection[bytes] | None) -> None:
+    """Commit the folder's outside edits as one write. Files count as deleted only if all are among `deletions`."""
+    write.lock([copy])
+    copy.is_edited = False
     write.catch_up()
     survey = copy.survey()
+    if survey.is_replaced:  # just now
+        copy.is_edited = True
+        return
     tidy_copy(copy.root, survey.listing.directories)
     if survey.is_mostly_gone:
         _restore(write, copy, survey.missing)

@@ -31,9 +31,20 @@ def pull(connection: Connection, copy: Copy, head: Head) -> None:
             files += [SharedFile(path, None) for path in known.keys() - {each.path for each in files}]
         if since is None:
             copy.known.note(known := _stubs(connection, copy, files))
-        _apply(connection, copy, files, known)
+        news = [
+            each for each in files if each.path not in known or known[each.path][:2] != (each.version, None)
+        ]
+        with copy.copying([each.path for each in news]):
+            _apply(connection, copy, news, known)
         copy.known.note({}, head)
     copy.head = head
+
+
+def pull_latest(connection: Connection, copy: Copy) -> None:
+    """The same with only the copy's lock, so that no other replica waits."""
+    connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    if head := log.heads(connection).get(copy.name):
+        pull(connection, copy, head)
 
 
 def _common_position(connection: Connection, copy: Copy, ours: Head | None, head: Head) -> int | None:
@@ -74,12 +85,9 @@ def _lines(data: bytes) -> set[bytes]:
 
 
 def _apply(
-    connection: Connection, copy: Copy, files: Sequence[SharedFile], known: Mapping[bytes, KnownFile]
+    connection: Connection, copy: Copy, news: Sequence[SharedFile], known: Mapping[bytes, KnownFile]
 ) -> None:
-    def is_news(file: SharedFile) -> bool:
-        return (before := known.get(file.path)) is None or before[:2] != (file.version, None)
-
-    news, done = list(filter(is_news, files)), 0
+    done = 0
     # Deletions come first, since a file may have given its name to a folder.
     for group in ([each for each in news if not each.version], [each for each in news if each.version]):
         for batch in in_batches(group, lambda file: file.size):

@@ -6,16 +6,14 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from kernel import Busy, Context, KernelError, StorageError, current_call
 from kernel.kit.storage import Change, Record
 from kernel.kit.writes import folder_stamp
 from kernel_postgres.folders import Folders
 from kernel_postgres.local.copy import Copy
 from kernel_postgres.model import Head
-from kernel_postgres.outside import take_in
-from kernel_postgres.pull import pull
+from kernel_postgres.outside import distrust_if_replaced, take_in
+from kernel_postgres.pull import pull_latest
 from kernel_postgres.shared import history, log
 from kernel_postgres.shared.database import LOCK_SECONDS, QUICK_SECONDS, Database, DatabaseDown
 from kernel_postgres.writing import Write
@@ -85,6 +83,9 @@ class Replica:
 
     def take_in(self, copy: Copy, deletions: Collection[bytes] | None = None) -> None:
         try:
+            with copy.lock():  # a long copy is made before the other replicas are locked out
+                distrust_if_replaced(copy)
+                self.database.run(lambda connection: pull_latest(connection, copy))
             with self._write() as write:
                 take_in(write, copy, deletions)
         except BaseException:
@@ -120,11 +121,7 @@ class Replica:
 
     def _start(self, copy: Copy, *, again: bool = False) -> None:
         """Seed or fill the folder, and take in what was done to it while no server ran."""
-        call, began = current_call(), time.monotonic()
-        while not copy.starting.acquire(timeout=0.1):
-            call.progress(0, None, "Copying a shared folder")
-            if call.open_timeout is not None and time.monotonic() - began > call.open_timeout:
-                raise Busy("A shared folder is still being copied.", suggestion="Call again.")
+        _wait_for(copy.starting)
         try:
             if again or not copy.is_started:
                 self.take_in(copy)
@@ -144,22 +141,32 @@ class Replica:
     def _reach(self, copy: Copy, ours: Head | None, wanted: Head) -> None:
         """Catch up, or see a writer do so: a reader does not stand in line for the folder's lock."""
         deadline, is_behind = time.monotonic() + LOCK_SECONDS, not ours or ours.position < wanted.position
+
+        def is_reached(now: Head | None) -> bool:
+            if not (is_behind and now and now.id == wanted.id):
+                return False
+            return now == wanted or now.position > wanted.position
+
         with ExitStack() as stack:
-            while True:
-                now = copy.known.head() if is_behind else None
-                if now and now.id == wanted.id and (now == wanted or now.position > wanted.position):
+            _wait_for(copy.readers)  # one looks for all
+            stack.callback(copy.readers.release)
+            while not is_reached(copy.head):
+                if is_reached(now := copy.known.head()):  # by another process on this folder
                     copy.head = now
                     return
                 try:
                     stack.enter_context(copy.lock(0.005))
-                    break
                 except Busy:
                     if time.monotonic() > deadline:
                         raise
-            self.database.run(lambda connection: _pull_latest(connection, copy))
+                else:
+                    self.database.run(lambda connection: pull_latest(connection, copy))
+                    return
 
 
-def _pull_latest(connection: Connection, copy: Copy) -> None:
-    connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-    if head := log.heads(connection).get(copy.name):
-        pull(connection, copy, head)
+def _wait_for(lock: threading.Lock) -> None:
+    call, began = current_call(), time.monotonic()
+    while not lock.acquire(timeout=0.5):
+        call.progress(0, None, "Copying a shared folder")
+        if call.open_timeout is not None and time.monotonic() - began > call.open_timeout:
+            raise Busy("A shared folder is still being copied.", suggestion="Call again.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -98,6 +98,11 @@ def kernel_scoped_folders(state: Library) -> dict[Path, bool]:
 @hookimpl
 def kernel_shared_folders(state: Library) -> dict[str, Path]:
     return state.shared_folders()
+
+
+@hookimpl
+def kernel_copying(state: Library, folder: Path, paths: Sequence[str]) -> AbstractContextManager[None]:
+    return state.copying(folder, paths)
 
 
 @hookimpl

@@ -9,8 +9,10 @@ from kernel import Context, current_call
 from kernel.kit.git import Checkout
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index.jobs import Jobs
+from kernel_pyrite.index.scan import storable
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
 from kernel_pyrite.model.formats import beads
+from kernel_pyrite.model.knowledge_base import CONFIG_FILE
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.registry.discovery import discover
 from kernel_pyrite.registry.extensions import gather_vocabulary
@@ -19,6 +21,8 @@ from kernel_pyrite.search.semantic.service import SemanticSearch
 from kernel_pyrite.workflow.rules import ClaimsMade
 from kernel_pyrite.writing.edit import Edit
 from kernel_pyrite.writing.transaction import editing
+
+_MOST_COPIED_FILES = 200
 
 
 class Library:
@@ -70,6 +74,20 @@ class Library:
         return {
             kb.name: kb.path for kb in kbs if not kb.conventions.format or paths.isdisjoint(kb.path.parents)
         }
+
+    @contextmanager
+    def copying(self, folder: Path, paths: Sequence[str]) -> Iterator[None]:
+        """Index another replica's writes as we do our own. Otherwise each would cost a scan of the folder."""
+        kb = next((each for each in self._index.kbs.values() if each.path == folder), None)
+        if not kb or len(paths) > _MOST_COPIED_FILES:
+            yield
+            return
+        with self._index.writing(kb):
+            stamp = folder_stamp(folder)
+            yield
+            self._index.record(kb, [*map(storable, paths)], {}, stamp)
+        if CONFIG_FILE in paths:
+            self._index.refresh()
 
     @contextmanager
     def edit(self, kb_name: str) -> Iterator[Edit]:

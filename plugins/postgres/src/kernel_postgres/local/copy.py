@@ -1,16 +1,17 @@
 """This machine's copy of one shared folder, and how it differs from what the database last gave."""
 
+import os
 import threading
-from collections.abc import Collection
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernel import KernelError, Unreadable
+from kernel import Context, KernelError, Unreadable
 from kernel.kit.files import storage_errors
 from kernel.kit.storage import lock_copy
 from kernel.kit.watch import is_recent, signature
-from kernel_postgres.local.files import Files, Listing, is_settings
+from kernel_postgres.local.files import Files, Listing, is_settings, is_shared
 from kernel_postgres.local.known import Known, KnownFile
 from kernel_postgres.model import Head, version_of
 
@@ -42,13 +43,13 @@ class Survey:
 
 
 class Copy:
-    def __init__(self, name: str, root: Path, home: Path) -> None:
-        self.name, self.root = name, root
-        self.files, self.known = Files(root), Known(home, name, root)
+    def __init__(self, name: str, root: Path, context: Context) -> None:
+        self.name, self.root, self._context = name, root, context
+        self.files, self.known = Files(root), Known(context.data_dir, name, root)
         self.head: Head | None = None
         """The latest write that this process knows to be in the files."""
         self.stamp = -1
-        self.writers, self.starting = threading.Lock(), threading.Lock()
+        self.writers, self.readers, self.starting = threading.Lock(), threading.Lock(), threading.Lock()
         self.is_started = self.is_edited = False
         self.problem: KernelError | None = None
         """Why outside edits could not be taken in, the last time."""
@@ -58,6 +59,16 @@ class Copy:
             with storage_errors(self.root):
                 self.root.mkdir(parents=True, exist_ok=True)
         return lock_copy(self.root, seconds)
+
+    @contextmanager
+    def copying(self, paths: Collection[bytes]) -> Iterator[None]:
+        """Let the packs follow what the block puts in place. One that fails to still has the folder's stamp."""
+        names = [*map(os.fsdecode, filter(is_shared, paths))]
+        with ExitStack() as stack:
+            for answer in self._context.ask("kernel_copying", folder=self.root, paths=names) if names else ():
+                if answer.value:
+                    stack.enter_context(answer.value)
+            yield
 
     def is_emptied(self) -> bool:
         return (count := self.files.count_if_bare()) is not None and count < self.known.count()
