@@ -161,3 +161,15 @@ def test_an_unmerged_entry_has_the_time_of_its_file_or_commit(project, tmp_path,
         project.git("commit", "-qm", "Plan", cwd=there)
         project.git("worktree", "remove", there)
         assert bo.call("kb_get", entry_id="job")["entry"]["updated_at"].startswith("2024-03-01T10:00:00")
+
+
+def test_among_equal_knowledge_bases_the_choice_is_told_and_follows_the_memories(project):
+    shutil.rmtree(project.kb)
+    for name in ("art", "zoo"):
+        (project.root / name).mkdir()
+        (project.root / name / "kb.yaml").write_text(f"name: {name}\n")
+    with agent(project) as host:
+        assert "memories go to art" in host.call("remember", text=CENTS)["warnings"][0]
+        (project.root / "art" / "memories").rename(project.root / "zoo" / "memories")
+        reply = host.call("remember", text="Dates are in UTC.")
+    assert (reply["kb_name"], "warnings" in reply) == ("zoo", False)

@@ -269,10 +269,8 @@ def unwritten_moves(reader: ScopedReader) -> KernelError | None:
     """Until its record is merged, a move is left to the holder's next update."""
     if not (behind := [each.entry.id for each in files_behind(reader) if not each.moves[-1].place]):
         return None
-    message = (
-        f"The files of {', '.join(behind[:10])} lack their latest move, so other programs show an old status."
-    )
-    return KernelError(message, suggestion="`kernel work --sync` writes it into them.")
+    message = f"Other programs show an old status for {', '.join(behind[:10])}: the latest move is only in a record."
+    return KernelError(message, suggestion="`kernel work --sync` writes it into the item's file.")
 
 
 def is_writable(reader: ScopedReader, item: Entry) -> bool:

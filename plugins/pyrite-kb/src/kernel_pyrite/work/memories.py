@@ -186,7 +186,7 @@ def _project_kb(library: Library) -> KnowledgeBase:
     reader, settings = library.read(), library.context.settings
     writable = [kb for kb in reader.kbs.values() if not kb.read_only and kb.source != "default"]
     if own := [kb for kb in writable if kb.path.is_relative_to(reader.root)]:
-        return max(own, key=lambda kb: (kb.path == reader.root / "kb", kb.kb_type == "software"))
+        return _likeliest(reader, own)
     if settings.kbs or settings.config_dir or current_call().caller.scopes:  # a new one would not be served
         if not writable:
             raise ReadOnly("No knowledge base here can be written.", suggestion="Serve one with --kb.")
@@ -208,6 +208,19 @@ def _project_kb(library: Library) -> KnowledgeBase:
             kb_config.register(reader, kb.name, str(kb.path), {})
     reader.index.refresh()
     return next(kb for kb in library.read().kbs.values() if kb.path == folder)
+
+
+def _likeliest(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> KnowledgeBase:
+    def signs(kb: KnowledgeBase) -> tuple[bool, ...]:
+        return kb.path == reader.root / "kb", kb.kb_type == "software", (kb.path / "memories").is_dir()
+
+    chosen = max(kbs, key=signs)
+    if len(kbs) > 1 and not any(signs(chosen)):
+        current_call().warn(
+            f"Of {len(kbs)} knowledge bases, memories go to {chosen.name}. "
+            "To choose another, move its folder memories/ there."
+        )
+    return chosen
 
 
 def _beside(matcher: Matcher, memory: Entry, paths: Sequence[str]) -> dict[str, Any]:
