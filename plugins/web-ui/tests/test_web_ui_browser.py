@@ -112,7 +112,7 @@ def card(page, lane, title):
 
 def test_move_a_card_by_dragging_by_its_menu_and_by_keyboard(page, site):
     page.goto("/ui/board")
-    card(page, "open", "coupon").drag_to(page.locator("#lane-in_progress"))
+    card(page, "open", "coupon").drag_to(page.locator("#lane-in_progress h2"))
     card(page, "in_progress", "coupon").locator("summary").click()
     card(page, "in_progress", "coupon").get_by_role("button", name="Review").click()
     card(page, "review", "coupon").wait_for()
@@ -126,7 +126,8 @@ def test_a_refused_move_says_why_and_asks_for_the_reason(page, site):
     card(page, "open", "currency").get_by_role("link").focus()
     page.keyboard.press("3")
     assert "review" in page.locator("#refusal").inner_text() and card(page, "open", "currency").is_visible()
-    card(page, "in_progress", "Round tax").drag_to(page.locator("#lane-open"))
+    # To reach the middle of a lane, the page would scroll another card under the pointer.
+    card(page, "in_progress", "Round tax").drag_to(page.locator("#lane-open h2"))
     page.get_by_label("Reason").fill("Wait for the tax office")
     page.keyboard.press("Enter")
     card(page, "open", "Round tax").wait_for()

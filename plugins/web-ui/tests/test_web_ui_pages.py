@@ -4,8 +4,9 @@ from urllib.parse import parse_qs, urldefrag, urlsplit
 
 import pytest
 from web_ui_sample import agent_in
+from web_ui_support import Reader, running_ui
 
-from kernel_support import wait_for
+from kernel_support import Place, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("web-ui")]
 PAYMENTS = "/ui/entry?kb=team&id=payments"
@@ -276,3 +277,15 @@ def test_a_decision_that_another_worktree_has_changed_says_so(site):
         shown = site.reader.get(f"/ui/{page}")
         assert "Changed to deprecated in retries on retry-charges, not yet merged." in shown.words()
         assert not shown.select("[name*=unmerged]")
+
+
+def test_the_pages_say_what_only_backlog_md_can_do(tmp_path):
+    place = Place(tmp_path)
+    (tasks := place.root / "backlog" / "tasks").mkdir(parents=True)
+    (tasks.parent / "config.yml").write_text("statuses: [To Do, Done]\n")
+    (tasks / "task-1 - Pay.md").write_text("---\nid: TASK-1\ntitle: Pay\nstatus: To Do\n---\n")
+    with running_ui(place, "--no-open", "--packs", "pyrite-kb,web-ui") as address:
+        reader = Reader(address)
+        wait_for(lambda: "Open" in reader.get(address).words(".tiles"))
+        assert "backlog task edit TASK-1" in reader.get("/ui/item?id=task-1").words("aside")
+        assert "backlog task create" in reader.get("/ui/new-item").words("#warnings")

@@ -43,6 +43,10 @@ def _new(visit: Visit) -> dict[str, Any]:
     if not (writable := links.writable(visit, kbs)):
         raise NotConfigured("No knowledge base can be written to.", suggestion="Run `kernel init`.")
     writable.sort(key=lambda name: kbs[name]["type"] != "software")
+    if any(kb["type"] == "backlog.md" for kb in kbs.values()):
+        visit.warnings.append(
+            "Backlog.md will not show this item. For a task there, run `backlog task create`."
+        )
     has_backlog = visit.can("sw_create_backlog_item") and kbs[writable[0]]["type"] == "software"
     return {"writable": writable, "kinds": [*_BACKLOG_KINDS * has_backlog, "task"], "priorities": _PRIORITIES}
 

@@ -50,6 +50,7 @@ def _show(visit: Visit) -> dict[str, Any] | Redirect:
         else [],
         "kb_folder": os.path.relpath(kbs[item["kb_name"]]["path"], visit.context.root).replace(os.sep, "/"),
         "may_act": visit.can("work_update") and not item.get("read_only"),
+        "is_backlogs": kbs[item["kb_name"]]["type"] == "backlog.md",
         "may_edit": item["kb_name"] in links.writable(visit, kbs) and "file_path" in item,
     }
     return shown | (_diff(visit) if item.get("changes", {}).get("files") else {})
