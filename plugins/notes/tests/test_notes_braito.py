@@ -30,6 +30,8 @@ def both(project, name):
 )
 def test_a_reply_holds_all_that_braitos_did(shop, name):
     ours, theirs = both(shop, name)
+    for each in ours["dependents"] if name == "get_impact" else ():
+        each.pop("via", None)  # ours alone
     assert {key: ours[key] for key in theirs} == theirs
 
 
