@@ -129,7 +129,7 @@ class Watcher:
         if folders != self._folders:
             self._folders, self._watching = folders, False
             self._outdated.set()
-        if not self._started:
+        if not (self._started or self._context.is_hurried):
             self._started = True
             self._context.spawn(self._run, name="watch")
 

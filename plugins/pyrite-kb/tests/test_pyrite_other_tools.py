@@ -90,9 +90,15 @@ def test_backlogs_tasks_are_listed_and_the_default_knowledge_base_stays(project,
             host.call("kb_update", kb_name="backlog", entry_id="PAY-1", title="Other")
 
 
-def test_backlogs_tasks_are_work_in_a_project_that_is_one_knowledge_base(project, backlog):
+def test_backlogs_tasks_stay_entries_of_a_knowledge_base_around_them_until_it_excludes_them(project, backlog):
     write(project, "kb.yaml", "name: all\n")
+    backlog.write_text(backlog.read_text().replace("@pat", "pat"))
     with project.host() as host:
+        assert host.call("kb_update", kb_name="all", entry_id="PAY-1", summary="As ever")["changed"]
+        assert "add /backlog/ to `exclude`" in host.call("work_list")["warnings"][0]
+    write(project, "kb.yaml", "name: all\nexclude: [/backlog/]\n")
+    with project.host() as host:
+        assert "warnings" not in host.call("work_list")
         assert host.call("work_claim", assignee="ana")["id"] == "PAY-1"
         assert host.call("kb_get", entry_id="PAY-1")["entry"]["kb_name"] == "backlog"
 

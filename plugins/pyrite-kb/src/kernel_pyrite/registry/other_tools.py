@@ -9,6 +9,7 @@ from typing import Any
 
 from kernel import Unreadable, ValidationFailed
 from kernel.kit.files import decode, inside, read_bytes
+from kernel_pyrite.index.scan import is_listed
 from kernel_pyrite.model.entry import digest, items_of, slug, text_of
 from kernel_pyrite.model.formats import adr, backlog, beads
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered, read_mapping
@@ -24,15 +25,27 @@ _NOT_ADRS = ("template.md", "*-template.md", "templates/", "index.md")
 
 
 def found_in(root: Path, served: Sequence[KnowledgeBase], notes: list[str]) -> list[KnowledgeBase]:
-    """ADRs that lie in a knowledge base stay a part of it. Tasks do not, since they are written by other rules."""
+    """A folder that a knowledge base reads stays a part of that one, so that its entries keep their ids and tools."""
     found = list(served)
     for kb in (*_backlog(root, notes), *_beads(root), *_adrs(root, notes)):
-        above = kb.path.parents if kb.kb_type == adr.FORMAT else ()
-        if not any(other.path in (kb.path, *above) for other in found):
+        if owner := next((other for other in found if _reads(other, kb.path)), None):
+            if kb.kb_type == backlog.FORMAT and owner.path != kb.path:
+                notes.append(
+                    f"Backlog.md's tasks are plain entries of {owner.name}, and not in the list of work. To list them, "
+                    f"add /{kb.path.relative_to(owner.path).as_posix()}/ to `exclude` in its kb.yaml."
+                )
+        else:
             is_taken = any(kb.name in (other.name, other.shortname) for other in found)
             suffix = f"-{digest(kb.path.relative_to(root).as_posix())[:4]}" if is_taken else ""
             found.append(replace(kb, name=kb.name + suffix))
     return found[len(served) :]
+
+
+def _reads(kb: KnowledgeBase, folder: Path) -> bool:
+    if not folder.is_relative_to(kb.path):
+        return False
+    path = folder.relative_to(kb.path).as_posix()
+    return folder == kb.path or (is_listed(path) and not kb.conventions.excludes(f"{path}/"))
 
 
 def _served(name: str, folder: Path, description: str, conventions: Conventions) -> KnowledgeBase:
