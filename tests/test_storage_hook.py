@@ -112,6 +112,11 @@ def test_with_a_database_and_no_pack_for_it_nothing_is_served(place):
     assert "hunter2" not in str(refused.value)
 
 
+def test_an_empty_flag_is_not_taken_for_no_database(place):
+    done = place.cli("mcp", "--database", "")
+    assert done.returncode and "--database is wrong" in done.stderr
+
+
 def test_a_clone_cannot_name_a_database(place):
     (place.root / "kernel.toml").write_text(f'database = "{URL}"\n')
     done = place.cli("mcp")

@@ -60,7 +60,9 @@ class Config(BaseModel):
         )
     )
     database: Annotated[SecretStr | None, Flag("--database", "URL"), Env("KERNEL_DATABASE_URL")] = Field(
-        default=None, description="Share the folders with every server that is given this database."
+        default=None,
+        min_length=1,
+        description="Share the folders with every server that is given this database.",
     )
     jwt_secret: Annotated[SecretStr | None, Env("KERNEL_JWT_SECRET")] = Field(
         default=None, description="HTTP: the shared secret that signs tokens."

@@ -1,10 +1,8 @@
 """The `team` suite's calls on one, two and three replicas of a real PostgreSQL, and its share of a write."""
 
-import re
 import secrets
 import shutil
 import statistics
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +11,13 @@ from pathlib import Path
 
 import psutil
 from collection import generate
-from driving import KERNEL, Refused, environment, print_table
-from team import Member, lost, work
+from driving import KERNEL, environment, print_table
+from team import MIX, Member, lost, percentiles, serving, wait_until_indexed, work
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "plugins" / "postgres" / "tests"))
 from postgres_cluster import find_programs, running_cluster
 
-CLIENTS, LONE_WRITES, WRITES_EACH = 30, 100, 8
+CLIENTS, CALLS_EACH, WRITES_EACH, LONE_WRITES = 30, 25, 4, 100
 SECRET = secrets.token_hex(32)
 
 
@@ -32,36 +30,17 @@ class Server:
 
 
 @contextmanager
-def serving(root, kbs, *options):
+def replica(root, kbs, *options):
     """A server that has its files and its index."""
     env = environment(root.with_name(f"{root.name}-home"), KERNEL_JWT_SECRET=SECRET, KERNEL_PACKS="pyrite-kb")
-    command = [*KERNEL, "mcp", "--http", "127.0.0.1:0", *(f"--kb={kb}={kb}" for kb in kbs), *options]
-    log, began = Path(env["HOME"]) / "server.log", time.perf_counter()
     root.mkdir(exist_ok=True)
-    with log.open("wb") as stderr:
-        process = subprocess.Popen(command, cwd=root, env=env, stderr=stderr)
-    try:
-        while not (address := re.search(r":(\d+)/mcp\n", log.read_text())):
-            assert process.poll() is None, log.read_text()
-            time.sleep(0.1)
-        while not answers(Member(int(address[1]), SECRET, "first")):
-            pass
-        server = Server(psutil.Process(process.pid), int(address[1]), root, time.perf_counter() - began)
-        time.sleep(3)  # for the watchers' first scans
-        yield server
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def answers(member):
-    try:
-        member.call("kb_search", query="warm", mode="keyword")
-    except Refused as refusal:
-        if '"retryable":true' not in str(refusal):
-            raise
-        return False
-    return True
+    began = time.perf_counter()
+    with serving([*KERNEL, "mcp", *(f"--kb={kb}={kb}" for kb in kbs), *options], root, env) as (
+        process,
+        port,
+    ):
+        wait_until_indexed(port, SECRET)
+        yield Server(process, port, root, time.perf_counter() - began)
 
 
 def processor_seconds(processes):
@@ -88,15 +67,14 @@ def only_writes(member):
 def load(servers, database, collection, label):
     groups = [each.process for each in servers], database
     before = [*map(processor_seconds, groups)]
-    done, rate = in_parallel(servers, label, lambda member: work(member, collection))
+    done, rate = in_parallel(servers, label, lambda member: work(member, collection, CALLS_EACH))
     costs = [(processor_seconds(group) - was) / len(done) for group, was in zip(groups, before, strict=True)]
     _, write_rate = in_parallel(servers, label, only_writes)
-    times = [taken * 1000 for _, taken, _ in done]
     for each in servers:
         each.member("last").call("kb_list")
     return [
         f"{rate:,.0f}",
-        f"{statistics.median(times):,.0f} / {statistics.quantiles(times, n=20)[-1]:,.0f} ms",
+        percentiles(done, MIX),
         *(f"{cost * 1000:.1f} ms" for cost in costs),
         f"{write_rate:,.0f}",
         sum(lost(done, each.root / "team") for each in servers),
@@ -124,7 +102,7 @@ def run(scratch, options):
     for name in ("shared", "lone"):
         (seed / "team" / f"{name}.md").write_text(f"---\ntitle: {name}\n---\n")
     kbs = sorted(each.parent.name for each in seed.glob("*/kb.yaml"))
-    with serving(shutil.copytree(seed, scratch / "alone"), kbs) as server:
+    with replica(shutil.copytree(seed, scratch / "alone"), kbs) as server:
         alone, _ = lone_write(server, [])
         columns = {"No database": load([server], [], collection, "alone")}
     with running_cluster() as cluster, ExitStack() as stack:
@@ -132,7 +110,7 @@ def run(scratch, options):
         servers = []
         for count in (1, 2, 3):
             root = scratch / f"replica-{count}"
-            servers.append(stack.enter_context(serving(root, kbs, "--database", cluster.url("postgres"))))
+            servers.append(stack.enter_context(replica(root, kbs, "--database", cluster.url("postgres"))))
             if count == 1:
                 shared, spent = lone_write(servers[0], database)
             columns[f"{count} replica{'s' * (count > 1)}"] = load(servers, database, collection, f"r{count}c")
@@ -143,7 +121,7 @@ def run(scratch, options):
         "PostgreSQL's processor time a call",
         "Writes a second to one folder, with no reads",
         "Writes lost",
-        "Start to first search, with seeding or filling",
+        "From its start until it is seeded or filled, and indexed",
     ]
     title = f"{CLIENTS} clients over HTTP and {options.entries[0]:,} entries, with everything on this machine"
     print_table(title, ["", *columns], zip(labels, *columns.values(), strict=True))

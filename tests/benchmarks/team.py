@@ -47,10 +47,10 @@ class Member:
             raise Refused(result["content"][0]["text"])
 
 
-def work(member, collection):
+def work(member, collection, calls=CALLS):
     """Each call's tool, time and the name that it wrote. Every update is of one and the same entry."""
     chance, done = random.Random(member.name), []
-    for turn, tool in enumerate(chance.choices(list(MIX), list(MIX.values()), k=CALLS)):
+    for turn, tool in enumerate(chance.choices(list(MIX), list(MIX.values()), k=calls)):
         name, (kb, entry) = f"{member.name}-{turn}", chance.choice(collection.entries)
         arguments = {
             "kb_search": {"query": chance.choice(collection.queries), "mode": "keyword"},

@@ -1,6 +1,8 @@
 """The database goes away, goes silent, goes back in time, or loses a connection at the worst moment."""
 
+import errno
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -116,3 +118,53 @@ def test_tables_that_are_dropped_under_a_running_replica_are_seeded_again(machin
     cluster.empty(database)
     until_accepted(lambda: first.create("Again"))
     assert len(same_files(first, machine().start())) == 4
+
+
+DIES_AT_A_RENAME = """
+import os, pathlib
+def replace(source, target, real=pathlib.Path.replace, seen=[]):
+    if any(".md" in str(each) for each in (source, target)) and "/kb/" in str(target):
+        seen.append(target)
+        if len(seen) == int(os.environ["DIE_AT"]):
+            os._exit(9)
+    return real(source, target)
+pathlib.Path.replace = replace
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_rename_that_is_killed_after_its_commit_is_finished_and_not_taken_back(pair, step):
+    first, second = pair
+    first.create("Links", "See [[plan]].")
+    first.stop()
+    (first.place.site / "sitecustomize.py").write_text(DIES_AT_A_RENAME)
+    env = {"DIE_AT": str(step), "KERNEL_KBS": "team=kb", "KERNEL_PACKS": "pyrite-kb"}
+    arguments = "--kb-name", "team", "--entry-id", "plan", "--new-id", "roadmap"
+    assert first.place.cli("call", "kb_rename", *arguments, env=env).returncode == 9
+    assert ".kernel-write.json" in first.files()
+    second.update("roadmap", "Built upon.")
+    files = same_files(first.start(), second)
+    assert sorted(files) == ["deep/idea.md", "kb.yaml", "notes/links.md", "roadmap.md"]
+    assert b"Built upon." in files["roadmap.md"] and b"[[roadmap]]" in files["notes/links.md"]
+    calls = first.call("history")["calls"]
+    assert [(each["tool"], each.get("state")) for each in calls[:2]] == [
+        ("kb_update", None),
+        ("kb_rename", None),
+    ]
+
+
+def test_a_write_that_is_committed_but_cannot_be_put_in_place_says_so(pair, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    first, second = pair
+    second.stop()
+    with (
+        monkeypatch.context() as patched,
+        pytest.raises(KernelError, match="saved in the database") as raised,
+    ):
+        patched.setattr(Path, "replace", fail)
+        first.update("plan", "Saved.")
+    assert not raised.value.retryable
+    assert "Saved." in first.get("plan")["entry"]["body"] and len(same_files(first, second.start())) == 3

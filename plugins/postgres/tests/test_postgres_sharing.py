@@ -114,6 +114,13 @@ def test_folders_are_matched_by_name_and_doctor_names_one_that_is_not_served(mac
     assert files_in(second.place.root / "elsewhere") == files_in(first.kb / "inner")
 
 
+def test_a_home_inside_the_folder_is_not_shared(machine):
+    first = machine(KB | {"home/kernel.toml": ""})
+    first.place.home = first.kb / "home"
+    first.start().create("One")
+    assert sorted(machine().start().files()) == sorted([*KB, "notes/one.md"])
+
+
 def shelf_pack(folder):
     @tool(tier="write", destructive=False, idempotent=True)
     def shelve(state) -> dict:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from kernel import Context, KernelError, NotConfigured
+from kernel import Context, KernelError, NotConfigured, current_call
 from kernel.kit.journal import THIS_SERVER
 from kernel.kit.storage import Record
 from kernel_postgres.local.copy import Copy
@@ -65,8 +65,10 @@ class Folders:
         copies = {copy.name: copy for copy in (*kept, *emptied)}
         for root in named.keys() - {copy.root for copy in kept}:
             copies.setdefault(named[root], Copy(named[root], root, self._context))
+        own = current_call().project  # KERNEL_HOME may lie in a shared folder
+        others = (own.config_dir, own.data_dir, own.cache_dir, *(each.root for each in copies.values()))
         for copy in copies.values():
-            copy.files.others = {os.fsencode(each.root) for each in copies.values()}
+            copy.files.others = {*map(os.fsencode, others)}
         self.copies, self._answers = copies, given
 
 

@@ -1,5 +1,6 @@
 """This server as one replica of many: the pack's state, and the storage under the kernel's write path."""
 
+import logging
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -22,11 +23,13 @@ _CONNECTIONS = 4
 """Those that stay open. A writer holds one while it waits, so more are opened when many folders are written."""
 _MAY_BE_OLD = "so this reply may lack what other replicas have written"
 
+_log = logging.getLogger("kernel.postgres")
+
 
 class Replica:
     def __init__(self, context: Context, url: str) -> None:
         self.database, self.folders = Database(url, _CONNECTIONS), Folders(context)
-        self._writing = threading.local()
+        self._writing, self._told = threading.local(), set[str]()
 
     def check(self) -> None:
         self.database.check()
@@ -53,6 +56,11 @@ class Replica:
             heads = self.database.run(log.heads, QUICK_SECONDS)
         except KernelError as error:
             return [*failures, (None, error)]
+        for name in (
+            {name for name in heads if heads[name].position} - self.folders.copies.keys() - self._told
+        ):
+            self._told.add(name)
+            _log.warning("Other replicas share %s, and this one has no folder of that name.", name)
         for copy, head in ours.items():
             try:
                 if not copy.is_started or copy.name not in heads:

@@ -45,7 +45,7 @@ class Files:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.others: Collection[bytes] = ()
-        """The other shared folders, which are not entered."""
+        """The other shared folders and the kernel's own, which are not entered."""
 
     def place(self, path: bytes) -> Path:
         if not is_shared(path):
