@@ -45,7 +45,7 @@ class Machine:
         write_files(self.kb, files)
 
     def start(self, *, kbs=None, **options):
-        settings = {"pyrite-kb": {"kbs": kbs or [f"team={self.kb}"]}}
+        settings = {"pyrite-kb": {"kbs": [f"team={self.kb}"] if kbs is None else kbs}}
         env, place = {"KERNEL_DATABASE_URL": self.url} if self.url else {}, self.place
         opened = open_host(
             "pyrite-kb", root=place.root, home=place.home, env=env, settings=settings, **options

@@ -104,12 +104,27 @@ def test_a_lost_folder_is_filled_again_and_deletes_nothing(machine, cluster, dat
     ]
 
 
-def test_a_folder_named_by_its_kb_yaml_keeps_its_name_when_that_goes(machine, cluster, database):
+@pytest.mark.parametrize("is_found", [True, False], ids=["found in the project", "--kb DIR"])
+def test_a_folder_named_by_its_kb_yaml_keeps_its_name_when_that_goes(machine, cluster, database, is_found):
     replica = machine(KB)
-    replica.start(kbs=[str(replica.kb)])
-    empty(replica.kb)
-    wait_for(lambda: replica.call("kb_list")["knowledge_bases"][0]["name"] == "team" and replica.files())
-    assert cluster.sql(database, "SELECT name FROM kernel_folder") == [("pyrite-kb/team",)]
+    replica.start(kbs=[] if is_found else [str(replica.kb)])
+    with cluster.stopped():  # so that the pack sees the loss before it is made good
+        empty(replica.kb)
+        wait_for(lambda: replica.call("kb_list")["knowledge_bases"][0]["name"] != "team")
+    wait_for(lambda: replica.call("kb_list")["knowledge_bases"][0]["name"] == "team")
+    assert replica.files() == encoded(KB)
+    assert cluster.sql(database, "SELECT name, position FROM kernel_folder WHERE position > 0") == [
+        ("pyrite-kb/team", 1)
+    ]
+
+
+def test_an_edit_that_another_replica_has_already_shared_is_no_conflict(pair):
+    first, second = pair
+    second.stop()
+    first.update("plan", "Pulled on both.")
+    write_files(second.kb, {"plan.md": first.files()["plan.md"]})
+    first.update("plan", "Newer.")
+    assert conflicts(same_files(second.start(), first)) == {} and b"Newer." in second.files()["plan.md"]
 
 
 def test_moving_every_file_is_no_loss(machine):

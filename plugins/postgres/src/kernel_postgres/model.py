@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 VERSION_BYTES = 16
@@ -25,9 +26,12 @@ class SharedFile(NamedTuple):
     earlier: bytes = b""
     size: int = 0
 
-    def once_was(self, version: bytes | None) -> bool:
+    def versions_since(self, known: bytes | None) -> list[bytes]:
+        """What it has been between the version `known` and now, as far as that is remembered."""
         starts = range(0, len(self.earlier), VERSION_BYTES)
-        return any(self.earlier[start : start + VERSION_BYTES] == version for start in starts)
+        return list(
+            takewhile(lambda each: each != known, (self.earlier[at : at + VERSION_BYTES] for at in starts))
+        )
 
 
 class FileChange(NamedTuple):

@@ -121,7 +121,7 @@ def _merge(
         if known.version:
             _log.warning("%s was deleted here and changed on another replica, so it is back.", place)
         return [replacement]
-    if version in (known.version, known.coming) or (known.version is None and file.once_was(version)):
+    if version in (known.version, known.coming, *file.versions_since(known.version)):
         return [replacement]
     aside = conflict_name(place, version.hex())
     _warn_of_conflict(copy, aside)
