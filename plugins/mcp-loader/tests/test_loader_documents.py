@@ -147,6 +147,14 @@ def test_mirror_of_the_first_release_carries_on_where_it_stopped(site, tracker, 
     assert site.mark() == ticket(3)["updatedAt"]
 
 
+def test_stored_plan_of_a_killed_sync_says_which_files_it_wrote(site, tracker):
+    shutil.copytree(FIXTURES / "killed-sync", site.folder)
+    tracker.items = [ticket(3)]
+    site.configure()
+    assert site.sync(prune=True)["prunedFiles"] == ["T-1.md"]
+    assert (site.folder / "T-2.md").exists()
+
+
 @pytest.mark.skipif(not VECTORS.is_file(), reason="the output of Braid's YAML library is not at hand")
 def test_scalars_and_keys_are_spelled_as_by_braids_library():
     vectors = json.loads(VECTORS.read_text("utf-8"))
