@@ -271,3 +271,17 @@ def test_what_keeps_a_worker_from_starting_is_said_once_and_stops_the_server(pla
     done = place.cli("mcp", "--http", "127.0.0.1:0", "--workers", 3, "--packs", "store")
     assert (done.returncode, done.stderr.count("No store here."), " at http" in done.stderr) == (1, 1, False)
     assert "needs --http" in place.cli("mcp", "--workers", 2).stderr
+
+
+def test_slow_calls_take_no_turn_from_the_others(team, tmp_path):
+    marks = [tmp_path / str(number) for number in range(6)]
+    session = open_session(team)
+    with only(team, 0), ThreadPoolExecutor(len(marks)) as pool:
+        for number, mark in enumerate(marks):
+            params = {"name": "slow", "arguments": {"seconds": 200, "begun": str(mark)}}
+            pool.submit(send, team, session, id=number, method="tools/call", params=params)
+        wait_for(lambda: all(mark.exists() for mark in marks))
+        assert reply_of(post(team.url, "echo", {"text": "quick"}, token()))["text"] == "quick"
+        assert samples(team)["calls_running"] == len(marks) + 1
+        for number in range(len(marks)):
+            send(team, session, method="notifications/cancelled", params={"requestId": number})

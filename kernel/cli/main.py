@@ -4,13 +4,12 @@ import gc
 import importlib
 import logging
 import os
-import sys
 import threading
-from contextlib import suppress
 
 import click
 
 from kernel.cli.console import json_option, wants_json
+from kernel.cli.memory import spare_address_space
 from kernel.cli.options import HostCommand, add_settings, build_host, installed_packs, root_option
 from kernel.errors import KernelError, near
 from kernel.packs.discovery import Pack
@@ -18,7 +17,6 @@ from kernel.packs.registry import Registered, resolve_names
 from kernel.pipeline.budget import to_json
 
 OWN = ("init", "mcp", "mcp-setup", "hook", "doctor", "call", "tools", "packs", "token", "new-pack")
-_M_ARENA_MAX = -8
 _EXIT_SECONDS = 2
 
 
@@ -104,21 +102,6 @@ def cli() -> None:
     """A project's memory for AI agents, kept as plain files in git."""
 
 
-def _spare_address_space() -> None:
-    """glibc reserves 64 MiB of address space for each thread's heap, and only this call can limit that at run time.
-
-    A server then reserves 231 MB instead of 1,183 MB, which matters only under `ulimit -v`.
-    """
-    if sys.platform == "linux":
-        import resource
-
-        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-            import ctypes
-
-            with suppress(AttributeError):  # other C libraries have neither the heaps nor the call
-                ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-
-
 def _log_to_stderr() -> None:
     """The loggers under `kernel` write to stderr. The lines of the call log are JSON, and so get no prefix."""
     for name, form in (("kernel", "kernel: %(message)s"), ("kernel.calls", "%(message)s")):
@@ -130,7 +113,7 @@ def _log_to_stderr() -> None:
 
 
 def main() -> None:
-    _spare_address_space()
+    spare_address_space()
     _log_to_stderr()
     # Start-up makes many objects and almost no garbage, so frequent collections only slow it.
     gc.set_threshold(50_000, 20, 20)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import click
 from pydantic import BaseModel
 
+from kernel.cli.memory import reuse_freed_memory
 from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
 from kernel.cli.streams import claim_wire
 from kernel.packs.registry import Registry
@@ -49,6 +50,7 @@ def command(context: click.Context, address: str | None, workers: int) -> None:
         if address is not None:
             from kernel.transport import http
 
+            reuse_freed_memory()
             http.serve(host, address, lambda url: click.echo(f"{summary(host)} at {url}", err=True), workers)
         else:
             host.check_storage()

@@ -9,11 +9,12 @@ from typing import Any
 import click
 import jwt
 
-from kernel.cli.options import add_settings, build_host, installed_packs, report_problems
+from kernel.cli.options import add_settings, build_host, installed_packs, report_problems, settings_of
 from kernel.cli.streams import printable
 from kernel.errors import ValidationFailed
 from kernel.pipeline.calls import TIERS, Caller, Tier
 from kernel.pipeline.host import Host
+from kernel.settings.model import Config
 from kernel.transport.team.shared_numbers import SharedNumbers
 from kernel.transport.team.stores import COPY_SECONDS, TOKEN_ID, MachineStore, shared_store
 from kernel.transport.tokens import issue, subject_of, token_id
@@ -30,6 +31,8 @@ class _Command(click.Command):
             if f"--{name}" not in taken:
                 self.params.append(_Scope(name, text))
         with_stores = [pack for pack in packs.loaded() if packs.implementation(pack, "kernel_team_store")]
+        if "--database" not in taken:
+            self.params += [each for each in settings_of("", Config) if each.field == "database"]
         add_settings(self, with_stores, kernel_too=False)
         return super().parse_args(ctx, args)
 

@@ -30,10 +30,7 @@ def test_two_replicas_are_one_server_to_their_clients(server, cluster):
     codes = [each.call(greedy, "kb_list").get("error_code") for each in (first, second) * 7]
     assert codes[:8] == [None] * 8 and "RATE_LIMITED" in codes  # which 7 calls on each would not reach
 
-    assert (
-        first.place.cli("token", "--revoke", kim, env={"KERNEL_DATABASE_URL": first.options[3]}).returncode
-        == 0
-    )
+    assert first.place.cli("token", "--revoke", kim, "--database", first.options[3]).returncode == 0
     wait_for(lambda: second.call(kim, "kb_list") == {"error_code": 401})
 
     with cluster.stopped():
