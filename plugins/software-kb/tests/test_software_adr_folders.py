@@ -139,3 +139,22 @@ def test_a_folder_inside_a_knowledge_base_is_read_and_continued_and_stays_a_part
         assert (now[old["id"]]["status"], now[old["id"]]["superseded_by"]) == ("superseded", made["id"])
         host.call("kb_update", kb_name="main", entry_id=made["id"], status="deprecated")
         assert ids(host.call("sw_adrs", status="deprecated")["adrs"]) == [made["id"]]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_record_inside_a_knowledge_base_still_passes_qa_and_keeps_its_times(team, layout):
+    for path, text in LAYOUTS[layout][0].items():
+        team.write(path, text)
+    team.write("adr/0003-stated.md", f"---\ncreated_at: 2021-05-06T07:08:09Z\n---\n{NYGARD}")
+    with team.host() as host:
+        issues = host.call("kb_qa_validate", kb_name="main")["issues"]
+        assert [each for each in issues if each["severity"] == "error"] == []
+        entry = host.call("kb_get", entry_id="0003-stated")["entry"]
+    assert (entry["entry_type"], entry["created_at"]) == ("adr", "2021-05-06T07:08:09Z")
+
+
+def test_minutes_with_a_status_and_a_decision_stay_a_note(team):
+    team.write("meetings/2020-01-02-standup.md", f"---\nstatus: draft\n---\n{REST}")
+    with team.host() as host:
+        assert host.call("kb_get", entry_id="2020-01-02-standup")["entry"]["entry_type"] == "note"
+        assert host.call("sw_new_adr", title="First")["filename"] == "adrs/0001-first.md"

@@ -10,6 +10,7 @@ from kernel import NotFound, ValidationFailed, current_call
 from kernel_pyrite.index import canvases, link_graph
 from kernel_pyrite.model.entry import Entry, Link, digest, key_of, mapping_of, name_key, text_of
 from kernel_pyrite.model.errors import InvalidFrontmatter
+from kernel_pyrite.model.formats import adr
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered
 from kernel_pyrite.model.links import ATTACHMENT, declared_link, link_items
 from kernel_pyrite.model.validation import is_date, violations
@@ -166,6 +167,7 @@ def _field_faults(reader: ScopedReader, entry: Entry) -> Iterator[_Fault]:
         and fields.keys() & {"id", "type", "title"}
         and entry.entry_type != "collection"
         and not reader.kbs[entry.kb_name].conventions.is_vault
+        and not (entry.entry_type == "adr" and adr.reads_as_record(entry.path, entry.body))
     ):
         yield "missing_title", "error", "title", "It has no title."
     if entry.entry_type == "event" and not entry.text("date"):

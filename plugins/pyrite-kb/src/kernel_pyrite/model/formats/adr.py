@@ -25,6 +25,7 @@ _RELATION = re.compile(
 )
 _RELATIONS = {"superseded": "superseded_by", "amended": "amended_by"}
 _DECISION = re.compile(r"^#{2,3} Decision(?: Outcome)?\s*$", re.IGNORECASE | re.MULTILINE)
+_OUTCOME = re.compile(r"^#{2,3} Decision Outcome\s*$", re.IGNORECASE | re.MULTILINE)
 _FOLDER = re.compile(r"(?:^|/)(?:adrs?|decisions)/", re.IGNORECASE)
 _READ = 100_000
 
@@ -63,13 +64,20 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
     return fields
 
 
+def reads_as_record(path: str, body: str) -> bool:
+    return is_record(posixpath.basename(path)) and bool(_DECISION.search(body, 0, _READ))
+
+
 def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
-    """What a file among other notes adds, if it has no type and reads as a record. It keeps its id and title."""
-    if stated.get("type") or not (is_record(posixpath.basename(path)) and _DECISION.search(body, 0, _READ)):
+    """What a file among other notes adds, if it has no type and reads as a record. It keeps its id, title and times."""
+    if stated.get("type") or not reads_as_record(path, body):
         return {}
-    fields = fields_of(path, stated, body)
-    is_known = _STATUS.fullmatch(fields["status"]) or _FOLDER.search(path)
-    return {name: fields[name] for name in fields if name not in ("id", "title")} if is_known else {}
+    fields, file = fields_of(path, stated, body), posixpath.basename(path)
+    # The minutes of a meeting also have a date, a status and a decision.
+    may_be_minutes = _DATED.match(file) and not _OUTCOME.search(body, 0, _READ)
+    if not (_FOLDER.search(path) or (_STATUS.fullmatch(fields["status"]) and not may_be_minutes)):
+        return {}
+    return {name: fields[name] for name in fields if name not in ("id", "title", "created_at")}
 
 
 def status_in(text: str) -> str:
