@@ -33,6 +33,13 @@ def test_the_first_replica_seeds_and_an_empty_one_fills_itself_with_the_same_byt
     assert second.call("history")["calls"] == [] and second.problems() == []
 
 
+def test_a_folder_of_several_batches_is_filled_and_searchable(machine):
+    notes = {f"notes/{number}.md": f"# Note\nword{number}x\n" for number in range(520)}
+    first, second = machine(KB | notes).start(), machine().start()
+    assert second.files() == first.files()
+    assert second.call("kb_search", query="word519x", mode="keyword")["count"] == 1
+
+
 @pytest.mark.parametrize("stub_first", [False, True])
 def test_a_lone_kb_yaml_gives_way_to_the_whole_one(machine, stub_first):
     whole = KB | {"kb.yaml": "name: team\ndescription: Ours\n"}

@@ -8,6 +8,7 @@ from pathlib import Path
 from kernel import Context, current_call
 from kernel.kit.git import Checkout
 from kernel.kit.writes import folder_stamp
+from kernel_pyrite.index.generation import Generation
 from kernel_pyrite.index.jobs import Jobs
 from kernel_pyrite.index.scan import storable
 from kernel_pyrite.index.synchronizer import IndexSynchronizer
@@ -79,15 +80,19 @@ class Library:
     def copying(self, folder: Path, paths: Sequence[str]) -> Iterator[None]:
         """Index another replica's writes as we do our own. Otherwise each would cost a scan of the folder."""
         kb = next((each for each in self._index.kbs.values() if each.path == folder), None)
-        if not kb or len(paths) > _MOST_COPIED_FILES:
+        if not kb:
             yield
-            return
-        with self._index.writing(kb):
-            stamp = folder_stamp(folder)
+        elif len(paths) > _MOST_COPIED_FILES:  # a replica that fills itself is not ready until it can search
             yield
-            self._index.record(kb, [*map(storable, paths)], {}, stamp)
-        if CONFIG_FILE in paths:
             self._index.refresh()
+            self._index.use(Generation.flush)
+        else:
+            with self._index.writing(kb):
+                stamp = folder_stamp(folder)
+                yield
+                self._index.record(kb, [*map(storable, paths)], {}, stamp)
+            if CONFIG_FILE in paths:
+                self._index.refresh()
 
     @contextmanager
     def edit(self, kb_name: str) -> Iterator[Edit]:
