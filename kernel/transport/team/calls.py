@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -40,25 +40,29 @@ def counted_once() -> Iterator[None]:
         _COUNTED.reset(token)
 
 
-def outcome_of(call: Call, error: BaseException | None) -> str:
-    if error is None:
-        return "CANCELLED" if call.cancelled else "ok"
-    return error.code if isinstance(error, KernelError) else "INTERNAL"
+def timed(call: Call, record: Callable[[Call, str, float], None]) -> Generator[None, Any, Any]:
+    """For a `kernel_call` wrapper. `record` gets the call, `ok` or its error code, and its seconds."""
+    began, outcome = time.monotonic(), "INTERNAL"
+    try:
+        answers = yield
+    except KernelError as error:
+        outcome = error.code
+        raise
+    else:
+        outcome = "CANCELLED" if call.cancelled else "ok"
+        return answers
+    finally:
+        record(call, outcome, time.monotonic() - began)
 
 
 class CallLog:
     @hookimpl(wrapper=True, tryfirst=True)
     def kernel_call(self, call: Call) -> Generator[None, Any, Any]:
-        began, error = time.monotonic(), None
-        try:
-            return (yield)
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            ms = round((time.monotonic() - began) * 1000, 1)
-            token = {"token_id": call.caller.token_id} if isinstance(call.caller, TokenHolder) else {}
-            log(who=call.caller.name, tool=call.name[:64], outcome=outcome_of(call, error), ms=ms, **token)
+        return (yield from timed(call, self._write))
+
+    def _write(self, call: Call, outcome: str, seconds: float) -> None:
+        token = {"token_id": call.caller.token_id} if isinstance(call.caller, TokenHolder) else {}
+        log(who=call.caller.name, tool=call.name[:64], outcome=outcome, ms=round(seconds * 1000, 1), **token)
 
 
 class RateLimit:

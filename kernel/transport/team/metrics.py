@@ -17,7 +17,7 @@ from kernel.hookspecs import hookimpl
 from kernel.pipeline import compact
 from kernel.pipeline.calls import Call
 from kernel.pipeline.host import Host
-from kernel.transport.team.calls import outcome_of
+from kernel.transport.team.calls import timed
 from kernel.transport.team.shared_numbers import SharedNumbers
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -47,24 +47,17 @@ class Metrics:
 
     @hookimpl(wrapper=True, tryfirst=True)
     def kernel_call(self, call: Call) -> Generator[None, Any, Any]:
-        began, error, running = time.monotonic(), None, f"running\t{self.worker}"
         with self._numbers as numbers:
-            numbers[running] += 1
-        try:
-            return (yield)
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            name, seconds = (
-                call.name[:100] if call.name in self._names else "unknown",
-                time.monotonic() - began,
-            )
-            with self._numbers as numbers:
-                numbers[running] -= 1
-                numbers[f"calls\t{name}\t{outcome_of(call, error)}"] += 1
-                numbers[f"bucket\t{name}\t{bisect.bisect_left(_BUCKETS, seconds)}"] += 1
-                numbers[f"seconds\t{name}"] += seconds
+            numbers[f"running\t{self.worker}"] += 1
+        return (yield from timed(call, self._count))
+
+    def _count(self, call: Call, outcome: str, seconds: float) -> None:
+        name = call.name[:100] if call.name in self._names else "unknown"
+        with self._numbers as numbers:
+            numbers[f"running\t{self.worker}"] -= 1
+            numbers[f"calls\t{name}\t{outcome}"] += 1
+            numbers[f"bucket\t{name}\t{bisect.bisect_left(_BUCKETS, seconds)}"] += 1
+            numbers[f"seconds\t{name}"] += seconds
 
     def count_refused_token(self) -> None:
         with self._numbers as numbers:
