@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -11,7 +12,7 @@ import pytest
 
 from kernel import Busy, Conflict, KernelError, ReadOnly, ValidationFailed
 from kernel.kit.frontmatter import Document
-from kernel.kit.writes import folder_lock, folder_stamp, transaction
+from kernel.kit.writes import folder_lock, folder_stamp, is_locked, transaction
 from kernel_support import install
 
 
@@ -199,3 +200,20 @@ def test_removing_or_renaming_a_symlink_never_takes_the_file_behind_it(host, pag
     with pytest.raises(Conflict, match="symlink"):
         host.run(change, tier="write")
     assert sorted(snapshot(pages)) == ["a.md", "link.md"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there the lock is a file, and is polled")
+def test_many_tries_at_a_lock_of_another_process_leave_one_waiter(tmp_path):
+    import fcntl
+
+    before = set(threading.enumerate())
+    fcntl.flock(holder := os.open(tmp_path, os.O_RDONLY), fcntl.LOCK_EX)
+    for _ in range(20):
+        with pytest.raises(Busy), folder_lock(tmp_path, 0.001):
+            pass
+    assert [each.name for each in set(threading.enumerate()) - before].count("lock") == 1
+    threading.Timer(0.05, os.close, [holder]).start()
+    with folder_lock(tmp_path, 60):
+        assert is_locked(tmp_path)
+    with folder_lock(tmp_path, 60):  # no waiter has kept it
+        pass

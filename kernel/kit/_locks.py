@@ -6,6 +6,7 @@ import errno
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,8 @@ from kernel.errors import Busy
 
 LOCK_FILE = ".kernel.lock"
 _queues: dict[Path, threading.Lock] = {}
+_given_up: dict[tuple[int, int], threading.Thread] = {}
+"""By a folder's device and number, the thread that still waits for it, though its caller does not."""
 
 
 @contextmanager
@@ -91,6 +94,13 @@ def _wait_for(descriptor: int, folder: Path, seconds: float) -> None:
     """
     import fcntl
 
+    status, deadline = os.fstat(descriptor), time.monotonic() + seconds
+    identity = status.st_dev, status.st_ino
+    if earlier := _given_up.get(identity):  # or each try would leave a thread and a descriptor behind
+        earlier.join(seconds)
+        if earlier.is_alive():
+            raise _busy(folder, seconds)
+        _given_up.pop(identity, None)
     copy, outcome = os.dup(descriptor), Future[None]()
 
     def wait() -> None:
@@ -103,10 +113,12 @@ def _wait_for(descriptor: int, folder: Path, seconds: float) -> None:
         finally:
             os.close(copy)
 
-    threading.Thread(target=wait, name="lock", daemon=True).start()
+    waiter = threading.Thread(target=wait, name="lock", daemon=True)
+    waiter.start()
     try:
-        outcome.result(seconds)
+        outcome.result(deadline - time.monotonic())
     except TimeoutError:
+        _given_up[identity] = waiter
         raise _busy(folder, seconds) from None
 
 

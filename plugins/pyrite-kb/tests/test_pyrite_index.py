@@ -221,3 +221,39 @@ def test_a_read_does_not_wait_for_a_write_that_is_under_way(project):
             may_end.set()
             writer.join()
         assert found(host, "slow") == ["slow"]
+
+
+def test_an_idle_server_does_not_index_by_the_settings_that_it_last_saw(project):
+    project.note("old", "Die Wohnungen.")
+    with project.host() as idle, project.host() as busy:
+        assert found(idle, "wohnungen") == found(busy, "wohnungen") == ["old"]
+        stale = idle.run(lambda library: library._index._generation)
+        project.write("kb.yaml", "name: main\nlanguage: german\nvault: true\n")
+        busy.run(lambda library: library._index.refresh())
+        stale.flush()  # as its threads do between calls
+        assert found(busy, '"die wohnung"') == ["old"]
+        project.note("new", "A #garden.")
+        stale.sync("main")
+        stale.sync_files("main", ["new.md"])
+        assert busy.call("kb_get", entry_id="new")["entry"]["tags"] == ["garden"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for Python is a shell script")
+def test_a_helper_that_hangs_costs_no_entry(project, tmp_path, monkeypatch, helpers):
+    fill(project, 160)
+    (program := tmp_path / "python").write_text("#!/bin/sh\nprintf '\\200\\004N.'; exec sleep 3600\n")
+    program.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(program))
+    monkeypatch.setattr(workers, "_PATIENCE_SECONDS", 0.2)
+    with project.host() as host:
+        assert host.call("kb_search", query="*", mode="keyword")["total"] == 160
+
+
+def test_a_long_new_entry_among_short_ones_keeps_the_index_in_memory_small(project):
+    for n in range(40):
+        project.note(f"n{n}")
+    with project.host() as host:
+        host.call("kb_create", **MAIN, entry_type="note", title="Long", body="a b c d " * 10_000)
+        assert found(host, "b") == ["long"]
+        _, in_memory = host.run(lambda library: library.read().catalog.searching(list))
+        assert in_memory.searcher.num_docs < 3000

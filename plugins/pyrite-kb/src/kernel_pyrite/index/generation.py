@@ -26,8 +26,9 @@ from kernel_pyrite.index.scan import Folder
 from kernel_pyrite.model.entry import Entry, digest
 from kernel_pyrite.model.formats import beads
 from kernel_pyrite.model.parsing import Parsed
+from kernel_pyrite.model.vault.conventions import Conventions
 
-LAYOUT = 10
+LAYOUT = 11
 ENTRY_COLUMNS = (
     "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
 )
@@ -67,7 +68,7 @@ class Generation:
         wanted = {kb: folder.identity for kb, folder in folders.items()}
         if self._stored_folders() != wanted:
             with self._locked(self.folder):
-                writer.set_folders(self.database, self._stored_folders(), wanted)
+                writer.set_folders(self.database, self._stored_folders(), folders)
         self.folders = dict(folders)
         self.listed = {kb: listed for kb, listed in self.listed.items() if kb in folders}
 
@@ -80,7 +81,7 @@ class Generation:
     @contextmanager
     def writing(self, kb: str) -> Iterator[None]:
         """Tell every server that the one write which the index lacks is under way, and so need not be waited for."""
-        with storage_errors(mark := self._writing_mark(kb)):
+        with storage_errors(mark := self._writing_mark(kb)), suppress(FileNotFoundError):  # see `_locked`
             mark.mkdir(exist_ok=True)
         with self._locked(mark):
             yield
@@ -202,7 +203,8 @@ class Generation:
             self.attachments[kb] = Attachments(paths)
 
     def _documents_of(self, keys: Sequence[int]) -> Iterator[Document]:
-        conventions = {kb: folder.conventions for kb, folder in self.folders.items()}
+        rows = self.database.rows("SELECT kb, is_vault, language FROM folder")
+        conventions = {kb: Conventions(bool(is_vault), language) for kb, is_vault, language in rows}
         return documents(self.entries(keys), conventions, Analyzer())
 
     def _writing_mark(self, kb: str) -> Path:
@@ -236,6 +238,8 @@ class Generation:
         parsed: Mapping[str, Parsed],
     ) -> Counter[str]:
         """Files are read under the catalog's lock, so an older content never replaces a newer."""
+        if not change.has_folder(kb, self.folders[kb]):  # another server has seen a newer kb.yaml
+            return Counter()
         known, changes = change.known(kb, paths), Counter[str]()
         signatures, times = dict[int, int](), dict[int, float]()
         for done, path in enumerate(paths, 1):

@@ -15,6 +15,7 @@ from kernel.kit.fulltext import Document, FullText, excluding
 from kernel_pyrite.index.documents import FIELDS, LENGTHS
 
 _MOST_WAITING, _WAITING_SHARE = 200, 0.1
+_MOST_BLANKS = 2000
 
 
 def most_waiting(on_disk: Searcher) -> float:
@@ -80,7 +81,8 @@ class Recent:
         """Each document, then blanks that no search finds and that bring its lengths to the averages."""
         for key, values in documents:
             lengths = {field: sum(map(int, values[name])) for field, name in LENGTHS.items()}
-            count = 1 + max(math.ceil(lengths[field] / mean) for field, mean in self._averages.items())
+            needed = max(math.ceil(lengths[field] / mean) for field, mean in self._averages.items())
+            count = 1 + min(needed, _MOST_BLANKS)
             yield key, {**values, "change": [changes[key]]}
             missing = {field: round(count * mean) - lengths[field] for field, mean in self._averages.items()}
             yield 0, {field: ["_ " * words] for field, words in missing.items()}

@@ -16,6 +16,9 @@ class Folder(Table, table=True):
     kb: str = Field(primary_key=True)
     path: str
     """With the conventions by which its files were read."""
+    language: str
+    is_vault: bool
+    """These two shape the full text. The server that writes it may not have seen the latest kb.yaml."""
     stamp: int
     """The folder's stamp when the catalog last agreed with it."""
     indexed_at: str

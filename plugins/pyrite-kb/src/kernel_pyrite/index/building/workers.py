@@ -1,6 +1,6 @@
 """Read the files of a first index on every core.
 
-The server reads files too, whenever no helper has any ready. So a helper that is slow or dies costs only time.
+The server reads files too, whenever no helper has any ready. So a helper that is slow, hangs or dies costs only time.
 """
 
 import logging
@@ -10,6 +10,7 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -25,6 +26,7 @@ FILES_A_HELPER = 500
 """With fewer, the work is done before a helper has started."""
 _MOST_HELPERS = 7  # the server cannot store rows faster than these make them
 _BATCH_FILES, _BATCH_BYTES = 50, 4_000_000
+_PATIENCE_SECONDS = 10
 _log = logging.getLogger("kernel.pyrite-kb")
 
 
@@ -52,7 +54,7 @@ def read_all(
     helpers = min(_cores() - 1, sum(map(len, listings.values())) // FILES_A_HELPER, _MOST_HELPERS)
     ready: queue.Queue[Result] = queue.Queue()
     room, unfinished = threading.Semaphore(4 * helpers), len(waiting)
-    analyzer = Analyzer()
+    analyzer, heard = Analyzer(), time.monotonic()
     with ExitStack() as stack:
         for _ in range(helpers):
             stack.callback(_Helper(waiting, ready, room).stop)
@@ -62,6 +64,8 @@ def read_all(
                 room.release()
             except queue.Empty:
                 if not (batch := _take(waiting)):
+                    if time.monotonic() - heard > _PATIENCE_SECONDS:
+                        stack.close()  # which puts the helpers' batches back
                     continue
                 result = read(batch, analyzer)
             if result.rest.files:
@@ -69,6 +73,7 @@ def read_all(
             else:
                 unfinished -= 1
             yield result
+            heard = time.monotonic()
 
 
 def read(batch: Batch, analyzer: Analyzer) -> Result:

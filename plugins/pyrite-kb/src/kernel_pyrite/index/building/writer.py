@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kernel.kit.dates import format_time
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel_pyrite.index.building.rows import TABLES, Row, Rows, time_columns
+from kernel_pyrite.index.scan import Folder
 from kernel_pyrite.model.entry import digest, key_of
 from kernel_pyrite.model.fields.values import time_value
 from kernel_pyrite.model.parsing import times_of
@@ -35,15 +36,20 @@ def changing(database: Database, *, large: bool = False) -> Iterator["Change"]:
         database.close()
 
 
-def set_folders(database: Database, stored: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+def set_folders(database: Database, stored: Mapping[str, str], folders: Mapping[str, Folder]) -> None:
     """Add and remove knowledge bases. The rows of those that stay are not touched."""
+    wanted = {kb: folder.identity for kb, folder in folders.items()}
     with database.transaction() as connection:
         for kb, _ in stored.items() - wanted.items():
             for (path,) in connection.execute("SELECT path FROM file WHERE kb = ?", [kb]).fetchall():
                 Change(connection).remove(kb, path)
             connection.execute("DELETE FROM folder WHERE kb = ?", [kb])
-        added = [(kb, path, format_time()) for kb, path in wanted.items() - stored.items()]
-        connection.executemany("INSERT INTO folder (kb, path, stamp, indexed_at) VALUES (?, ?, -1, ?)", added)
+        for kb, identity in wanted.items() - stored.items():
+            conventions = folders[kb].conventions
+            connection.execute(
+                "INSERT INTO folder (kb, path, language, is_vault, stamp, indexed_at) VALUES (?, ?, ?, ?, -1, ?)",
+                (kb, identity, conventions.language, conventions.is_vault, format_time()),
+            )
 
 
 class Known(NamedTuple):
@@ -59,6 +65,9 @@ class Change:
         self._db = connection
         self._claims: set[str] = set()
         self._kbs: set[str] = set()
+
+    def has_folder(self, kb: str, folder: Folder) -> bool:
+        return self._db.execute("SELECT path FROM folder WHERE kb = ?", [kb]).fetchone() == (folder.identity,)
 
     def known(self, kb: str, paths: Iterable[str]) -> dict[str, Known]:
         sql = f"SELECT path, key, version, saved FROM file WHERE key {AMONG}"
