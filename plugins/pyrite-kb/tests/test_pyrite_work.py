@@ -170,6 +170,8 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
         ("Added backoff.", True)
     ]
 
+    with refused("CONFLICT", "newest copy"):
+        act(bo, "approve", by="bo", tick=[2])
     act(bo, "request_changes", by="bo", text="Stop at five.")
     if commits_early:
         commit(project, project.root)

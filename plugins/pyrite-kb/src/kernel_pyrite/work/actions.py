@@ -136,6 +136,12 @@ def sync(library: Library) -> list[str]:
 
 
 def _tick(edit: Edit, now: Entry, numbers: Sequence[int]) -> None:
+    if not edit.standing(now.id).owns_file:  # a tick here would not show, and could conflict at the merge
+        raise Conflict(
+            f"The newest copy of {now.id} is in another worktree or branch, so nothing was changed.",
+            suggestion="Call again without tick. Tick its criteria there, or after the merge.",
+            field="tick",
+        )
     body = edit.load(now.id).entry.body
     criteria = criteria_in(body)
     if wrong := [number for number in numbers if not 0 < number <= len(criteria)]:
