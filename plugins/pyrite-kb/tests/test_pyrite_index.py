@@ -8,9 +8,13 @@ import sys
 import threading
 from contextlib import closing
 
+import psutil
 import pytest
 from pyrite_support import Project, found, pack_of
 
+from kernel.errors import Cancelled
+from kernel.kit.caches import Damaged
+from kernel_pyrite.index import synchronizer
 from kernel_pyrite.index.building import workers
 from kernel_pyrite.index.building.rows import TABLES
 from kernel_pyrite.search import service
@@ -257,3 +261,34 @@ def test_a_long_new_entry_among_short_ones_keeps_the_index_in_memory_small(proje
         assert found(host, "b") == ["long"]
         _, in_memory = host.run(lambda library: library.read().catalog.searching(list))
         assert in_memory.searcher.num_docs < 3000
+
+
+def test_an_index_that_is_removed_just_before_a_write_counts_as_damaged(host):
+    host.call("kb_list")
+    generation = host.run(lambda library: library._index._generation)
+    generation.discard()
+    with pytest.raises(Damaged), generation.writing("main"):
+        pass
+
+
+def test_a_first_index_that_is_cancelled_leaves_no_helper_and_no_half(project, monkeypatch, helpers):
+    fill(project, 160)
+
+    def cancel(*_):
+        raise Cancelled("The call was cancelled.")
+
+    before = psutil.Process().children()
+    with monkeypatch.context() as patch, project.host() as host:
+        patch.setattr(synchronizer, "_progress", cancel)
+        with pytest.raises(Cancelled):
+            host.call("kb_list")
+    assert helpers and set(psutil.Process().children()) <= set(before)
+    with project.host() as host:
+        assert host.call("kb_search", query="*", mode="keyword")["total"] == 160
+
+
+def test_a_snippet_is_sought_as_far_into_a_japanese_text_as_into_an_english_one(project, host):
+    project.note("long", f"改善 {'日本語の文章です。' * 900} 改善 トヨタ {'日本語。' * 3000}")
+    host.call("kb_get", entry_id="long")
+    (hit,) = host.call("kb_search", query="改善 トヨタ", mode="keyword")["results"]
+    assert "<mark>改善</mark> <mark>トヨタ</mark>" in hit["snippet"]

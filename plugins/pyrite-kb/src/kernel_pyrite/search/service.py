@@ -178,9 +178,8 @@ def _hit(
 ) -> Hit:
     """`passages` are in order of nearness. The nearest is shown, unless the words asked for are elsewhere."""
     score = found.scores[entry.key]
-    if not (
-        opening.is_whole or passages
-    ):  # the rest of a long body is read only if its opening lacks the words
+    # The rest of a long body is read only if its opening lacks the words, or has few letters for its bytes.
+    if not (opening.is_whole or passages) and len(opening.text) > 0.9 * len(opening.text.encode()):
         place, held = highlighter.best_place(opening.text, 0, len(opening.text) - 2 * LENGTH)
         if held:
             return Hit(entry, score, highlighter.snippet(opening.text, place), place=place)

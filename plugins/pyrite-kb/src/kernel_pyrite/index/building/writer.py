@@ -67,7 +67,8 @@ class Change:
         self._kbs: set[str] = set()
 
     def has_folder(self, kb: str, folder: Folder) -> bool:
-        return self._db.execute("SELECT path FROM folder WHERE kb = ?", [kb]).fetchone() == (folder.identity,)
+        sql = "SELECT 1 FROM folder WHERE kb = ? AND path = ?"
+        return bool(self._db.execute(sql, (kb, folder.identity)).fetchall())
 
     def known(self, kb: str, paths: Iterable[str]) -> dict[str, Known]:
         sql = f"SELECT path, key, version, saved FROM file WHERE key {AMONG}"
