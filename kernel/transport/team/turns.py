@@ -6,7 +6,7 @@ processor, and every other writer would wait for it.
 
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextvars import ContextVar
 from typing import Any
 
@@ -24,13 +24,9 @@ class _Line:
         self._first, self._changed = threading.Lock(), threading.Condition(threading.Lock())
         self._ends: dict[str, float] = {}
 
-    def is_busy(self) -> bool:
-        with self._changed:
-            return any(end > time.monotonic() for end in self._ends.values())
-
-    def enter(self, call_id: str, at_once: Callable[[], int]) -> None:
+    def enter(self, call_id: str) -> None:
         with self._first, self._changed:
-            while len(self._ends) >= at_once():
+            while len(self._ends) >= _AT_ONCE:
                 oldest, end = next(iter(self._ends.items()))
                 if (left := end - time.monotonic()) > 0:
                     self._changed.wait(left)
@@ -52,17 +48,11 @@ class Turns:
     def kernel_call(self, call: Call) -> Generator[None, Any, Any]:
         if _HAS_TURN.get():  # a page's own calls
             return (yield)
-        if call.tier == "read":
-            (line := self._readers).enter(call.id, self._readers_at_once)
-        else:
-            (line := self._writers).enter(call.id, lambda: _AT_ONCE)
+        line = self._readers if call.tier == "read" else self._writers
+        line.enter(call.id)
         token = _HAS_TURN.set(True)
         try:
             return (yield)
         finally:
             _HAS_TURN.reset(token)
             line.leave(call.id)
-
-    def _readers_at_once(self) -> int:
-        """Never none. But writes to one folder run one after another, so each needs half of the processor."""
-        return 1 if self._writers.is_busy() else _AT_ONCE
