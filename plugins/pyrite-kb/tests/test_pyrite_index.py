@@ -292,3 +292,33 @@ def test_a_snippet_is_sought_as_far_into_a_japanese_text_as_into_an_english_one(
     host.call("kb_get", entry_id="long")
     (hit,) = host.call("kb_search", query="改善 トヨタ", mode="keyword")["results"]
     assert "<mark>改善</mark> <mark>トヨタ</mark>" in hit["snippet"]
+
+
+@pytest.mark.parametrize(
+    ("language", "written", "query"),
+    [
+        ("english", "Running", "runs"),
+        ("english", "parse header", "parseHeader"),
+        ("english", "parseHeader", "header"),
+        ("english", "“Café”", "cafe"),
+        ("english", "C++", "c++"),
+        ("english", "東京都の天気", "東京"),
+        ("english", "Книгами", "книга"),
+        ("german", "Häusern", "Haus"),
+        ("french", "réservée", "reservee"),
+    ],
+)
+def test_a_recent_change_is_found_by_any_form_of_a_word_beside_older_matches(
+    project, language, written, query
+):
+    fill(project, 40)
+    project.write("kb.yaml", f"name: main\nlanguage: {language}\n")
+    project.note("older", written)
+    with project.host() as host:
+        host.call("kb_create", **MAIN, entry_type="note", title="Newer", body=written)
+        assert found(host, "kabor")
+        assert len(host.run(lambda library: library.read().catalog.searching(list, ["kabor"]))) == 1
+        assert sorted(found(host, query)) == ["newer", "older"]
+        host.call("kb_update", **MAIN, entry_id="newer", body="Something else.")
+        assert found(host, query) == ["older"]
+        assert found(host, "somethng") == ["newer"]

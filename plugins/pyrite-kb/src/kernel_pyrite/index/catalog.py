@@ -79,11 +79,11 @@ class Catalog:
 
         return self._index.use(work)
 
-    def searching(self, work: Callable[[Sequence[Part]], _Result]) -> _Result:
+    def searching(self, work: Callable[[Sequence[Part]], _Result], sought: Collection[str] = ()) -> _Result:
         """The full text holds every knowledge base, so `work` must filter on those in `kbs`."""
 
         def search(generation: Generation) -> _Result:
-            with generation.searching() as parts:
+            with generation.searching(sought) as parts:
                 return work(parts)
 
         return self._index.use(search)

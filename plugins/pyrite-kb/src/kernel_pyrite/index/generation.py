@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -143,15 +143,15 @@ class Generation:
             return self._index(change, kb, [path for path in paths if path not in there], {}, parsed)
 
     @contextmanager
-    def searching(self) -> Iterator[list[Part]]:
-        """The full text, with every change that the catalog has."""
+    def searching(self, sought: Collection[str] = ()) -> Iterator[list[Part]]:
+        """The full text, with every change that the catalog has. See `Recent.parts` for `sought`."""
         with ExitStack() as stack:
             for is_flushed in (False, True):
                 with self._recent.lock:
                     # In this order, a change that is flushed meanwhile is in both parts, and not in neither.
                     pending, on_disk = self._pending(), stack.enter_context(self._fulltext.searching())
                     if is_flushed or len(pending) <= most_waiting(on_disk):
-                        parts = self._recent.parts(on_disk, pending, self._documents_of)
+                        parts = self._recent.parts(on_disk, pending, self._documents_of, sought)
                         break
                 self.flush()
             yield parts

@@ -6,7 +6,7 @@ BM25 depends on how rare a word is and on how long the average text is, so the s
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tantivy import Query, Searcher
@@ -48,45 +48,67 @@ class Recent:
         self._index: FullText | None = None
         self._first = self._last = 0
         self._averages: dict[str, float] = {}
+        self._held_back: dict[int, Document] = {}
+        """By key, those that no search has needed yet. Even in memory, a commit takes as long as a search."""
 
     def parts(
         self,
         on_disk: Searcher,
         pending: Sequence[tuple[int, int]],
         read: Callable[[Sequence[int]], Iterable[Document]],
+        sought: Collection[str],
     ) -> list[Part]:
-        """`pending` has each change's number and key, in order. Hold `lock` from before reading it."""
-        if not pending:
+        """`pending` has each change's number and key, in order. Hold `lock` from before reading it.
+
+        `sought` are terms of which every match holds one, if the caller knows any such.
+        """
+        if not pending or self._first != pending[0][0]:
             self.clear()
+        if not pending:
             return [Part(on_disk)]
-        if not self._index or self._first != pending[0][0]:
-            self._index, self._first, self._last = FullText(FIELDS, keeps_writer=True), pending[0][0], 0
-            self._averages = _averages(on_disk)
         latest = {key: number for number, key in pending}
         if new := [key for key, number in latest.items() if number > self._last]:
-            self._index.replace([], [*self._padded(read(new), latest)], len(new))
-            self._last = pending[-1][0]
+            fresh: dict[int, Document] = {
+                key: (key, {**values, "change": [latest[key]]}) for key, values in read(new)
+            }
+            kept = self._held_back.keys() - new
+            self._held_back = {key: self._held_back[key] for key in kept} | fresh
+            self._first, self._last = pending[0][0], pending[-1][0]
+        if any(not sought or _may_hold(each, sought) for each in self._held_back.values()):
+            self._commit(on_disk)
         earlier = [number for number, key in pending if number != latest[key]]
         outdated, replaced = [FIELDS.among(latest)], [FIELDS.among(earlier, "change")] if earlier else []
-        with self._index.searching() as in_memory:
-            return [
-                Part(on_disk, lambda query: excluding(query, outdated)),
-                Part(in_memory, lambda query: excluding(query, replaced), on_disk),
-            ]
+        parts = [Part(on_disk, lambda query: excluding(query, outdated))]
+        if self._index:
+            with self._index.searching() as in_memory:
+                parts.append(Part(in_memory, lambda query: excluding(query, replaced), on_disk))
+        return parts
 
     def clear(self) -> None:
-        self._index = None
+        self._index, self._held_back, self._first, self._last = None, {}, 0, 0
 
-    def _padded(self, documents: Iterable[Document], changes: Mapping[int, int]) -> Iterator[Document]:
+    def _commit(self, on_disk: Searcher) -> None:
+        if not self._index:
+            self._index, self._averages = FullText(FIELDS, keeps_writer=True), _averages(on_disk)
+        self._index.replace([], [*self._padded(self._held_back.values())], len(self._held_back))
+        self._held_back = {}
+
+    def _padded(self, documents: Iterable[Document]) -> Iterator[Document]:
         """Each document, then blanks that no search finds and that bring its lengths to the averages."""
         for key, values in documents:
             lengths = {field: sum(map(int, values[name])) for field, name in LENGTHS.items()}
             needed = max(math.ceil(lengths[field] / mean) for field, mean in self._averages.items())
             count = 1 + min(needed, _MOST_BLANKS)
-            yield key, {**values, "change": [changes[key]]}
+            yield key, values
             missing = {field: round(count * mean) - lengths[field] for field, mean in self._averages.items()}
             yield 0, {field: ["_ " * words] for field, words in missing.items()}
             yield from [(0, {})] * (count - 2)
+
+
+def _may_hold(document: Document, terms: Collection[str]) -> bool:
+    _, values = document
+    text = " ".join(map(str, (*values["text"], *values["words"])))
+    return any(term in text for term in terms)
 
 
 def _averages(searcher: Searcher) -> dict[str, float]:

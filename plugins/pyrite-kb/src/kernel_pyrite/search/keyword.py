@@ -1,6 +1,6 @@
 """Parsed queries and filters as tantivy queries."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ from kernel.kit.fulltext import all_of, any_of, stem
 from kernel_pyrite.index.documents import FIELDS, day_number, facet
 from kernel_pyrite.index.fields import ALL, Keys
 from kernel_pyrite.index.recent import Part
-from kernel_pyrite.search.query import Group, Node, Term, stemmed
+from kernel_pyrite.search.query import Group, Node, Term, is_plain, stemmed
 
 TITLE_WEIGHT = 0.4
 _CLOSE_WEIGHT, _CLOSE_WORDS, _MOST_PAIRS = 0.15, 3, 24
@@ -72,6 +72,20 @@ def may_be_misspelt(term: Term) -> bool:
     """Short words and codes are one letter away from too much."""
     word = term.words[0]
     return len(term.words) == 1 and not (term.quoted or term.prefix) and len(word) > 4 and word.isalpha()
+
+
+def sought_terms(node: Node | None, languages: Iterable[str]) -> set[str]:
+    """Terms of which an entry must hold one to match `Builder`'s query. None are known for operators or a prefix."""
+    terms = [part for part in node.parts if isinstance(part, Term)] if is_plain(node) else []
+    if any(term.prefix for term in terms):
+        return set()
+    forms = [
+        form
+        for language in languages
+        for term in terms
+        for form in (term.stemmed(language), stemmed(term.parts, language))
+    ]
+    return {term.words[0] for term in terms} | {stem(form[0]) for form in forms if form}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from kernel_pyrite.index.link_graph import backlinks, outlinks
 from kernel_pyrite.index.recent import Part
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.errors import QueryTooLong
-from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt
+from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt, sought_terms
 from kernel_pyrite.search.lookup import Lookup
 from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, wanted_terms
 from kernel_pyrite.search.snippets import LENGTH, OPENING_BYTES, Highlighter
@@ -75,6 +75,7 @@ def search(
         current_call().warn("The query holds no letters or digits, so nothing can match it.")
         return Results([], 0)
     terms, sense = list(wanted_terms(node)) if node else [], meant(query, node)
+    languages = _languages(catalog, filters)
     by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
 
     def openings(keys: Sequence[int]) -> list[str]:
@@ -84,7 +85,7 @@ def search(
         ]
 
     def rank(parts: Sequence[Part]) -> Matches:
-        lookup = Lookup(parts, node, filters, _languages(catalog, filters), query)
+        lookup = Lookup(parts, node, filters, languages, query)
         if by_meaning and by_meaning[0].mode == "semantic":
             return by_meaning[0].by_meaning(lookup, by_meaning[1], offset + limit)
         depth = max(offset + limit, by_meaning[0].pool if by_meaning else 0)
@@ -98,7 +99,13 @@ def search(
     def passages(entry: Entry) -> list[tuple[int, int]]:
         return by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
 
-    found = catalog.searching(rank)
+    def rank_as_typed(parts: Sequence[Part]) -> Matches:
+        return Lookup(parts, node, filters, languages, query).best(offset + limit)
+
+    # The usual search needs only those recent changes that hold its words. One that finds nothing may need any.
+    sought = () if by_meaning else sought_terms(node, languages)
+    found = catalog.searching(rank_as_typed, sought) if sought else Matches()
+    found = found if found.total else catalog.searching(rank)
     hits = _hits(catalog, list(found.scores)[offset : offset + limit], found, terms, passages)
     return Results(hits, found.total, found.complete)
 
