@@ -55,6 +55,8 @@ class Opening(NamedTuple):
     """How a body begins, and as JSON where each of its sections starts and its name."""
 
     text: str
+    size: int
+    """Of `text`, in bytes."""
     is_whole: bool
     headings: str
 
@@ -243,8 +245,9 @@ class Catalog:
                 rows = connection.execute(sql, {"among": among(keys), "visible": self._visible})
                 for key, number, headings in rows.fetchall():
                     with connection.blobopen("text", "body", number, readonly=True) as body:
+                        data = body.read(size)
                         found[key] = Opening(
-                            body.read(size).decode(errors="ignore"), len(body) <= size, headings
+                            data.decode(errors="ignore"), len(data), len(body) <= size, headings
                         )
             return found
 

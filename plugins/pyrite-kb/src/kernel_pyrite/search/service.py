@@ -76,6 +76,7 @@ def search(
         return Results([], 0)
     terms, sense = list(wanted_terms(node)) if node else [], meant(query, node)
     languages = _languages(catalog, filters)
+    may_guess = fuzzy and is_plain(node) and any(map(may_be_misspelt, terms))
     by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
 
     def openings(keys: Sequence[int]) -> list[str]:
@@ -90,7 +91,7 @@ def search(
             return by_meaning[0].by_meaning(lookup, by_meaning[1], offset + limit)
         depth = max(offset + limit, by_meaning[0].pool if by_meaning else 0)
         found = lookup.best(depth)
-        if fuzzy and not found.total and is_plain(node) and any(map(may_be_misspelt, terms)):
+        if may_guess and not found.total:
             lookup, found = _spelt_nearly(lookup, depth)
         if by_meaning:
             return by_meaning[0].by_both(lookup, found, by_meaning[1], openings)
@@ -102,10 +103,11 @@ def search(
     def rank_as_typed(parts: Sequence[Part]) -> Matches:
         return Lookup(parts, node, filters, languages, query).best(offset + limit)
 
-    # The usual search needs only those recent changes that hold its words. One that finds nothing may need any.
+    # The usual search needs only those recent changes that hold its words. A guess at a misspelling needs all.
     sought = () if by_meaning else sought_terms(node, languages)
     found = catalog.searching(rank_as_typed, sought) if sought else Matches()
-    found = found if found.total else catalog.searching(rank)
+    if not sought or (may_guess and not found.total):
+        found = catalog.searching(rank)
     hits = _hits(catalog, list(found.scores)[offset : offset + limit], found, terms, passages)
     return Results(hits, found.total, found.complete)
 
@@ -186,7 +188,7 @@ def _hit(
     """`passages` are in order of nearness. The nearest is shown, unless the words asked for are elsewhere."""
     score = found.scores[entry.key]
     # The rest of a long body is read only if its opening lacks the words, or has few letters for its bytes.
-    if not (opening.is_whole or passages) and len(opening.text) > 0.9 * len(opening.text.encode()):
+    if not (opening.is_whole or passages) and len(opening.text) > 0.9 * opening.size:
         place, held = highlighter.best_place(opening.text, 0, len(opening.text) - 2 * LENGTH)
         if held:
             return Hit(entry, score, highlighter.snippet(opening.text, place), place=place)
