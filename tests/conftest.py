@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from kernel_support import Place
+from kernel_support import GUARDED, Place
 
 
 @pytest.fixture
@@ -20,3 +20,8 @@ def host(place):
 def examples():
     """How many examples to try on each tool. For a long run, set FUZZ_EXAMPLES."""
     return int(os.environ.get("FUZZ_EXAMPLES", "30"))
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory):
+    return Place(tmp_path_factory.mktemp("office"), dict(GUARDED)).with_pack("sample")

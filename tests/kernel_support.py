@@ -19,6 +19,7 @@ from kernel.testing import open_host, run_cli, serve
 CHECKOUT = Path(__file__).parent.parent
 REAL_DATA = CHECKOUT.parent / "shared" / "data"
 SECRET = "c1f0a7e2d94b8635c1f0a7e2d94b86359d27e4b1a0f3c856"
+GUARDED = {"KERNEL_JWT_SECRET": SECRET}
 
 
 def install(site, name, source):

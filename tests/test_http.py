@@ -15,14 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from kernel_support import SECRET, Place, post, reply_of, wait_for
-
-GUARDED = {"KERNEL_JWT_SECRET": SECRET}
-
-
-@pytest.fixture(scope="module")
-def office(tmp_path_factory):
-    return Place(tmp_path_factory.mktemp("office"), dict(GUARDED)).with_pack("sample")
+from kernel_support import GUARDED, SECRET, post, reply_of, wait_for
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,8 @@ import jwt
 import pytest
 
 from kernel.transport.tokens import token_id
-from kernel_support import SECRET, Place, install, post, reply_of, wait_for
+from kernel_support import GUARDED, SECRET, Place, install, post, reply_of, wait_for
 
-GUARDED = {"KERNEL_JWT_SECRET": SECRET}
 FOLDER_STORE = """
 import os
 from pathlib import Path

@@ -16,15 +16,9 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from kernel.kit.writes import folder_lock
-from kernel_support import SECRET, Place, install, post, reply_of, wait_for
+from kernel_support import GUARDED, SECRET, install, post, reply_of, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs fork")]
-GUARDED = {"KERNEL_JWT_SECRET": SECRET}
-
-
-@pytest.fixture(scope="module")
-def office(tmp_path_factory):
-    return Place(tmp_path_factory.mktemp("office"), dict(GUARDED)).with_pack("sample")
 
 
 @pytest.fixture(scope="module")

@@ -55,8 +55,11 @@ def commit(
         on_failure.pop_all()
 
 
-def copy_in(changes: Sequence[Change]) -> None:
-    """Make changes that are committed elsewhere, one by one. After a failure or a kill they are made again."""
+def write_copy(changes: Sequence[Change]) -> None:
+    """Put what other replicas wrote in place, in this order, under `lock_copy`. Any tier may, and no journal is kept.
+
+    Each file is replaced atomically and synced. Raises `Conflict` at one that no longer holds its `before`.
+    """
     with ExitStack() as always:
         for folder in {change.folder for change in changes}:
             always.callback(_advance_stamp, folder, folder_stamp(folder))

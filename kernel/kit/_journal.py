@@ -116,19 +116,27 @@ class Journal:
 
     def add(self, call: Call, changes: Sequence[Change] = (), **facts: str) -> list[int]:
         """Record changes that are about to be made, and set columns of the call. Returns what `retract` needs."""
-        scopes = json.dumps({scope: sorted(values) for scope, values in call.caller.scopes.items()})
+        record = record_of(call, None)
         rows = [_row(change) for change in changes]
         size = sum(len(value) for row in rows for value in row[3:6] if value)
         self._leave_signpost()
         with self._transaction() as db:
             facts = (
-                without_unset({"client": printable(call._channel.client[:200]), "agent": _agent(db, call)})
+                without_unset({"client": record.client, "agent": record.agent or _only_agent(db, record)})
                 | facts
             )
             db.execute(
                 "INSERT OR IGNORE INTO calls (id, at, who, scopes, server, tool, tier, change_count)"
                 " VALUES (?,?,?,?,?,?,?,0)",
-                (call.id, time.time(), call.caller.name, scopes, THIS_SERVER, call.name, call.tier),
+                (
+                    call.id,
+                    time.time(),
+                    record.who,
+                    json.dumps(record.scopes),
+                    record.server,
+                    call.name,
+                    call.tier,
+                ),
             )
             columns = "".join(f", {name} = ?" for name in facts)
             db.execute(
@@ -186,7 +194,7 @@ class Journal:
 
 
 def record_of(call: Call, undoes: str | None) -> Record:
-    """The running call's record, for a history that is kept elsewhere."""
+    """The running call's record, for this journal or a history that is kept elsewhere."""
     return Record(
         call.id,
         time.time(),
@@ -208,16 +216,12 @@ def _name(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def _agent(db: sqlite3.Connection, call: Call) -> str:
-    """The name that the call gave, else the only one that its caller has given to this server."""
-    if call._names:
-        return call._names[0]
+def _only_agent(db: sqlite3.Connection, record: Record) -> str:
+    """For a call that gave no name: the only one that its caller has given to this server."""
     query = (
         "SELECT DISTINCT agent FROM calls WHERE agent > '' AND (server, who, coalesce(client, '')) = (?,?,?)"
     )
-    names = db.execute(
-        query, (THIS_SERVER, call.caller.name, printable(call._channel.client[:200]))
-    ).fetchmany(2)
+    names = db.execute(query, (record.server, record.who, record.client or "")).fetchmany(2)
     return str(names[0][0]) if len(names) == 1 else ""
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import shutil
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -11,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Context, KernelError
+from kernel.kit.caches import remove_unused
 from kernel.kit.dates import format_time
 from kernel.kit.files import replace_file
 from kernel.kit.journal import THIS_SERVER
 
-_KEPT, _KEPT_SECONDS = 100, 30 * 86_400
+_KEPT = 100
 
 
 class Jobs:
@@ -66,9 +66,7 @@ class Jobs:
         with suppress(OSError):  # another server is at it too
             for path in sorted(self._folder.glob("*.json"))[:-_KEPT]:
                 path.unlink()
-            for folder in self._folder.parent.iterdir():
-                if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
-                    shutil.rmtree(folder)
+        remove_unused(self._folder.parent)
 
 
 def _read(path: Path) -> dict[str, Any] | None:
