@@ -76,8 +76,13 @@ def test_a_commit_that_cannot_be_asked_after_is_said_to_be_in_doubt(machine, lin
         send()
         line.cut()
 
+    def commit_and_go(*given, commit=writing.Write.commit):
+        line.on_commit = send_and_go  # only now, or work in the background could take it first
+        return commit(*given)
+
     monkeypatch.setattr(writing, "_DOUBT_SECONDS", 0.3)
-    first, line.on_commit = machine(KB, line).start(), send_and_go
+    monkeypatch.setattr(writing.Write, "commit", commit_and_go)
+    first = machine(KB, line).start()
     assert refusal(first.update, "plan", "Perhaps.") == ("OUTCOME_UNKNOWN", False)
     line.is_down = False
     wait_for(lambda: "Perhaps." in first.get("plan")["entry"]["body"])
