@@ -93,7 +93,7 @@ def settings_page(host):
         "# Settings",
         "",
         NOTICE,
-        "[Configuration](../configuration.md) says where they go and which wins.",
+        "[Configuration](../guides/configuration.md) says where they go and which wins.",
         "",
     ]
     for name, model in [

@@ -64,7 +64,7 @@ def test_the_readme_leads_to_every_page():
 
 @pytest.mark.parametrize("hook", HOOKS)
 def test_every_hook_is_documented_and_implemented_in_a_test(hook):
-    manual = "".join(page.read_text("utf-8") for page in (CHECKOUT / "docs").glob("*.md"))
+    manual = "".join(page.read_text("utf-8") for page in (CHECKOUT / "docs").rglob("*.md"))
     tests = [*CHECKOUT.glob("tests/**/*.py"), *CHECKOUT.glob("plugins/*/tests/**/*.py")]
     assert re.search(rf"^(#+|\|) `{hook}\b", manual, re.MULTILINE), "it needs a heading or a row in docs/"
     assert any(re.search(rf"def {hook}\(|\b{hook}=", path.read_text("utf-8")) for path in tests), (

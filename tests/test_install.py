@@ -68,8 +68,8 @@ def test_the_readmes_first_command_runs_the_server(machine):
 
 @pytest.mark.slow
 def test_the_tutorial_works_as_written_from_installed_wheels(machine):
-    tutorial = (CHECKOUT / "docs" / "writing-a-pack.md").read_text("utf-8")
-    output = machine.run("".join(shell_blocks(CHECKOUT / "docs" / "writing-a-pack.md")))
+    tutorial = (CHECKOUT / "docs/extending/writing-a-pack.md").read_text("utf-8")
+    output = machine.run("".join(shell_blocks(CHECKOUT / "docs/extending/writing-a-pack.md")))
     assert "4 passed" in output and all(
         line in output for line in tutorial.split("```json\n")[1].splitlines()[:1]
     )
@@ -83,7 +83,7 @@ def test_the_tutorial_works_as_written_from_installed_wheels(machine):
     ids=["clone", "wheels", "git URL"],
 )
 def test_each_way_to_install_serves_the_packs_chosen(machine, block, packs):
-    machine.install(shell_blocks(CHECKOUT / "docs" / "installing.md")[block])
+    machine.install(shell_blocks(CHECKOUT / "docs/guides/installing.md")[block])
     listed = {each["name"]: each["status"] for each in json.loads(machine.run("kernel packs"))}
     assert listed == dict.fromkeys(["builtin", *packs], "ok")
     machine.run(f"kernel kb init kb-{block}")

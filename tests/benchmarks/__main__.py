@@ -1,4 +1,4 @@
-"""Measure real servers and print the tables of docs/benchmarks.md: python tests/benchmarks [SUITE]..."""
+"""Measure real servers and print the tables of docs/reference/benchmarks.md: python tests/benchmarks [SUITE]..."""
 
 import argparse
 import importlib

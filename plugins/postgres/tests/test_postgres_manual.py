@@ -20,7 +20,7 @@ from kernel_support import CHECKOUT, Place, wait_for
 
 
 def commands():
-    text = (CHECKOUT / "docs" / "postgres.md").read_text("utf-8")
+    text = (CHECKOUT / "docs/packs/postgres.md").read_text("utf-8")
     ports = {port: str(free_port()) for port in ("5544", "8700", "8701", "8702")}
     text = re.sub("|".join(ports), lambda found: ports[found[0]], text)
     return *re.findall(r"^```bash\n(.*?)^```", text, re.DOTALL | re.MULTILINE), ports["8700"]

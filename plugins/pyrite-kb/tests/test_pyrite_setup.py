@@ -274,7 +274,7 @@ def test_files_as_the_first_release_wrote_them_still_open(project):
 
 
 def test_the_manuals_settings_and_kb_yaml_do_what_it_says(project):
-    manual = (Path(__file__).parents[3] / "docs" / "pyrite-kb.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/packs/pyrite-kb.md").read_text("utf-8")
     for kind, path in (("toml", "../kernel.toml"), ("yaml", "kb.yaml")):
         project.write(path, manual.split(f"```{kind}\n")[1].split("```")[0])
     project.write("../docs/handbook/page.md", "Text")

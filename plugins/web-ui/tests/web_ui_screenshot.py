@@ -23,4 +23,4 @@ if __name__ == "__main__":
         page.locator("#problems .rows").wait_for()
         session = page.context.new_cdp_session(page)
         picture = session.send("Page.captureScreenshot", {"format": "webp", "quality": 88})["data"]
-        (CHECKOUT / "docs" / "web-ui.webp").write_bytes(base64.b64decode(picture))
+        (CHECKOUT / "docs/packs/web-ui.webp").write_bytes(base64.b64decode(picture))

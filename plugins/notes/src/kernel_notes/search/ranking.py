@@ -11,7 +11,7 @@ from kernel_notes.search.signals import Passage, Scores, Signals
 from kernel_notes.search.topic import read_topic
 from kernel_notes.source.kinds import Kind
 
-# Fitted to commits that were replayed on public repositories: see docs/benchmarks.md.
+# Fitted to commits that were replayed on public repositories: see docs/reference/benchmarks.md.
 _TEXT, _PHRASES, _PATH, _HISTORY, _ACTIVITY = 1.4, 0.65, 1.35, 2.4, 0.15
 _BEST_PART, _NEXT_PARTS = 1.6, 0.45
 _DEFINES, _QUOTES, _SCOPE, _RECENT, _ASIDE, _UNPARSED = 0.8, 1.5, 1.7, 0.3, -1.05, -0.65

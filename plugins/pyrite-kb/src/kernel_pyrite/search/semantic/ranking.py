@@ -1,4 +1,4 @@
-"""Rank by meaning, or by meaning and keywords together. docs/search.md gives the reason for each step."""
+"""Rank by meaning, or by meaning and keywords together. docs/guides/search.md gives the reason for each step."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
