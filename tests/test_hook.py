@@ -28,7 +28,7 @@ def make(base, files=FILES):
     place = Place(base)
     # What a hook says must be tested on a busy machine too, where it would give up.
     (place.site / "sitecustomize.py").write_text(
-        "from kernel.cli import hook\nhook.GIVE_UP_SECONDS = hook._OPEN_SECONDS = hook._LEAST_SECONDS = 45\n"
+        "from kernel.cli.commands import hook\nhook.GIVE_UP_SECONDS = hook._OPEN_SECONDS = hook._LEAST_SECONDS = 45\n"
     )
     git(place.root, "init", "-b", "main")
     for name, text in files.items():

@@ -1,1 +1,1 @@
-"""The command line: one module a command. `main` finds them, and loads only the one that is run."""
+"""The command line. Start with `main`."""

@@ -8,8 +8,8 @@ import threading
 
 import click
 
+from kernel.cli.allocator import spare_address_space
 from kernel.cli.console import json_option, wants_json
-from kernel.cli.memory import spare_address_space
 from kernel.cli.options import HostCommand, add_settings, build_host, installed_packs, root_option
 from kernel.errors import KernelError, near
 from kernel.packs.discovery import Pack
@@ -27,7 +27,7 @@ class Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in OWN:
             command: click.Command = importlib.import_module(
-                f"kernel.cli.{cmd_name.replace('-', '_')}"
+                f"kernel.cli.commands.{cmd_name.replace('-', '_')}"
             ).command
             return command
         settled, withheld = self._from_packs(ctx, {})

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import click
 from pydantic import BaseModel
 
-from kernel.cli.memory import reuse_freed_memory
+from kernel.cli.allocator import reuse_freed_memory
 from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
 from kernel.cli.streams import claim_wire
 from kernel.packs.registry import Registry

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from kernel.cli import mcp
 from kernel.cli.clients.config_file import ConfigFile
 from kernel.cli.clients.entries import is_ours
 from kernel.cli.clients.known import Client, clients
 from kernel.cli.clients.launch import this_program
+from kernel.cli.commands import mcp
 from kernel.cli.console import json_option, open_console, wants_json
 from kernel.cli.options import WORKSPACE_FOLDER, HostCommand, build_host, installed_packs
 from kernel.errors import KernelError, NotConfigured
