@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -123,22 +124,23 @@ class Markdown:
     @cached_property
     def comments(self) -> list[Span]:
         """HTML comments, and Obsidian's where `%%` begins a line."""
-        found, opened = list(self._parts.comments), None
+        found, opened = list[Span](), None
         for mark in re.finditer("%%", self.text):
             if _covers(self._parts.code, mark.start()) or _covers(self._parts.comments, mark.start()):
                 continue
             if opened is not None:
-                found = [each for each in found if not opened < each.start < mark.start()]
                 found.append(Span(opened, mark.end()))
                 opened = None
             elif self.text[mark.start() - 1 : mark.start()] in ("", "\n"):
                 opened = mark.start()
-        return sorted(found)
+        return sorted([*found, *(each for each in self._parts.comments if not _covers(found, each.start))])
 
     def section(self, heading: Heading) -> Span:
         """The text under a heading, up to the next one of its level or above."""
-        later = (each for each in self.headings if each.start > heading.start and each.level <= heading.level)
-        return Span(heading.end, next((each.start for each in later), len(self.text)))
+        first = bisect_right(self.headings, heading.start, key=lambda each: each.start)
+        later = (self.headings[number] for number in range(first, len(self.headings)))
+        end = next((each.start for each in later if each.level <= heading.level), len(self.text))
+        return Span(heading.end, end)
 
     def is_prose(self, place: int) -> bool:
         """Whether the character at `place` is outside all code and comments."""
@@ -155,18 +157,14 @@ class Markdown:
 
     def paragraphs(self) -> Iterator[Paragraph]:
         """The prose: all but headings, code blocks and HTML blocks."""
-        offsets, run, open_tags = _Offsets(self.text), list[int](), list[str]()
+        offsets, run, open_tags = _Offsets(self.text), list[int](), Counter[str]()
         for kind, tag, _, place in _events(self.text):
             if kind in ("Start", "End", "Rule") and tag not in _INLINE_TAGS:
-                if run and not {"Heading", "CodeBlock", "HtmlBlock"} & set(open_tags):
+                if run and not any(open_tags[each] for each in ("Heading", "CodeBlock", "HtmlBlock")):
                     start, end = offsets.span(run[0], max(run))
-                    yield Paragraph(
-                        self.text[start:end], start, any(each in _CONTAINERS for each in open_tags)
-                    )
+                    yield Paragraph(self.text[start:end], start, any(open_tags[each] for each in _CONTAINERS))
                 run = []
-                open_tags[:] = (
-                    [*open_tags, tag] if kind == "Start" else open_tags[:-1] if kind == "End" else open_tags
-                )
+                open_tags[tag] += 1 if kind == "Start" else -1
             else:
                 run += place["start"], place["end"]
 

@@ -28,7 +28,7 @@ _KINDS: dict[str, Literal["start", "edit", "compact", "stop"]] = {
 }
 _SUMMARIES = ("compact_summary", "last_assistant_message", "prompt_response", "text")
 _EDITS = re.compile(r"(?i)(multi|notebook)?edit(_file)?|write(_file)?|(str)?replace|apply_patch|delete")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.*\S)", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from kernel import Unreadable
 from kernel.kit.frontmatter import Document, as_text
@@ -11,9 +12,11 @@ from kernel_notes.source.selection import matcher
 
 # Cursor writes `globs: **/*.ts` and any description unquoted, which is not YAML.
 _BARE = re.compile(
-    r"""(?im)^((?:globs|paths|description)[ \t]*:[ \t]*|[ \t]*-[ \t]+)([^\s"'\[|>#].*?)[ \t]*$"""
+    r"""(?im)^((?:globs|paths|description)[ \t]*:[ \t]*|[ \t]*-[ \t]+)([^\s"'\[|>#](?:.*[^ \t\n])?)[ \t]*$"""
 )
-_BARE_LIST = re.compile(r"""(?im)^((?:globs|paths)[ \t]*:[ \t]*)(?:\[(.*)\]|(["'].*["'][ \t]*,.*?))[ \t]*$""")
+_BARE_LIST = re.compile(
+    r"""(?im)^((?:globs|paths)[ \t]*:[ \t]*)(?:\[(.*)\]|(["'].*["'][ \t]*,(?:.*[^ \t\n])?))[ \t]*$"""
+)
 _HEAD = re.compile(r"\A\s*---[ \t]*\n.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 _IMPORT = re.compile(r"(?<![^\s(])@((?!~|/)[^\s`]*[\w])")
@@ -56,8 +59,8 @@ def read_rule(path: str, text: str) -> Rule:
     is_on = as_text(fields.get("alwaysapply")).lower() in ("true", "yes")
     markdown, body = Markdown(document.body), document.body
     imports = tuple(found[1] for found in _IMPORT.finditer(body) if markdown.is_prose(found.start()))
-    for comment in reversed(markdown.comments):
-        body = body[: comment.start] + body[comment.end :]
+    edges = [0, *chain.from_iterable(markdown.comments), len(body)]
+    body = "".join(body[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     always = is_on or not (globs or (is_cursors and fields))
     return Rule(body.strip(), as_text(fields.get("description")), always, tuple(globs), imports)
 

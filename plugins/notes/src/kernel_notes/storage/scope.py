@@ -7,7 +7,7 @@ from typing import Any
 from kernel_notes.storage.store import Snapshot
 
 _MaySee = Callable[[str], bool]
-_PATH = re.compile(r"[\w.@+-]+(?:/[\w.@+-]+)+")
+_PATH = re.compile(r"(?<![\w.@+-])[\w.@+-]+(?:/[\w.@+-]+)+")
 _FROM_DOCUMENTS = ("Doc constraint: ", "Doc decision: ")
 
 

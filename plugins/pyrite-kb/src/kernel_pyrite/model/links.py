@@ -199,7 +199,7 @@ def mentions_of(entry: Entry) -> dict[str, bool]:
     They need not exist. A field may give a symbol with its file, as `pay.py#charge` or `pay.py::charge`.
     """
     named = [
-        (re.sub(r"(?<=\w)(?:#|::)[\w.:]+$", "", text), True)
+        (re.sub(r"(?<=\w)(?:#|::)[\w.:]{1,300}+$", "", text), True)
         for name in PATH_FIELDS
         for text in entry.texts(name)
     ]

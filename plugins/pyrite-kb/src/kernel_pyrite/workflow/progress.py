@@ -18,7 +18,7 @@ from kernel_pyrite.workflow.unmerged import Place
 
 _BOX = re.compile(r"^[ \t]*(?:[-*+]|[0-9]+[.)])[ \t]+\[([ xX])\][ \t]+(?:#[0-9]+ )?(.*)", re.MULTILINE)
 _CRITERIA = re.compile(r"acceptance|criteria|done when|definition of done", re.IGNORECASE)
-_CHECKPOINT = re.compile(r"Checkpoint (\S+Z)")
+_CHECKPOINT = re.compile(r"Checkpoint (\S{1,40}Z)")
 
 
 class Criterion(NamedTuple):
@@ -53,12 +53,9 @@ def progress_of(
 def criteria_in(body: str) -> list[Criterion]:
     """The checkboxes under a heading such as Acceptance Criteria. If there is none, all of them."""
     page = Markdown(body)
-    sections = [page.section(each) for each in page.headings if _CRITERIA.search(each.text)]
-    return [
-        Criterion(box[2].strip(), box[1] != " ", box.start(1))
-        for box in _BOX.finditer(body)
-        if page.is_prose(box.start(1)) and (not sections or any(a <= box.start() < b for a, b in sections))
-    ]
+    spans = [page.section(each) for each in page.headings if _CRITERIA.search(each.text)]
+    boxes = {box.start(1): box for span in spans or [(0, len(body))] for box in _BOX.finditer(body, *span)}
+    return [Criterion(box[2].strip(), box[1] != " ", at) for at, box in boxes.items() if page.is_prose(at)]
 
 
 def questions_of(records: Sequence[Record]) -> list[dict[str, Any]]:
@@ -108,9 +105,10 @@ def _moves(standing: Standing, workflow: Workflow | None) -> Iterator[dict[str, 
 
 def _checkpoints(standing: Standing) -> Iterator[dict[str, Any]]:
     item, page = standing.entry, Markdown(standing.newest.body)
+    own = {each[0] for each in _CHECKPOINT.finditer(item.body)}
     for heading in page.headings:
         if found := _CHECKPOINT.fullmatch(heading.text):
-            place = Place() if heading.text in item.body else Place(item.worktree, item.branch)
+            place = Place() if heading.text in own else Place(item.worktree, item.branch)
             text = page.text[slice(*page.section(heading))].strip()
             yield {"at": found[1], "kind": "log", "text": text} | _mark(place)
 

@@ -31,7 +31,10 @@ from kernel_pyrite.workflow.standing import LOG, Copy, Standing, standing_of
 from kernel_pyrite.workflow.unmerged import Changed, Place, changed_elsewhere
 
 _CONFLICT = re.compile(
-    rb"^<{7}.*?\n(.*?)(?:^\|{7}.*?)?^={7}\s*?\n(.*?)^>{7}.*?(?:\n|\Z)", re.DOTALL | re.MULTILINE
+    rb"^<{7}.*\n((?:(?!<{7}|\|{7}|={7}\r?\n).*\n)*+)"  # ours
+    rb"(?:(?!<{7}|={7}\r?\n).*\n)*+"  # the common base, if git shows it
+    rb"={7}\r?\n((?:(?!<{7}|>{7}).*\n)*+)>{7}.*\n?",  # theirs
+    re.MULTILINE,
 )
 
 

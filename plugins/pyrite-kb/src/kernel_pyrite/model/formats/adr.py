@@ -82,7 +82,7 @@ def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) ->
 
 def status_in(text: str) -> str:
     """adr-tools may leave `Accepted` above the line that says what has replaced the record."""
-    if re.search(r"^\W*super[sc]eded\b", text, re.IGNORECASE | re.MULTILINE):
+    if re.search(r"^[^\w\n]*super[sc]eded\b", text, re.IGNORECASE | re.MULTILINE):
         return "superseded"
     first = re.sub(r"\[.*|~~.*?~~|[*_`]", "", text.strip().partition("\n")[0]).strip().lower()
     if "superseded" in first.replace("superceded", "superseded"):
@@ -117,7 +117,7 @@ def _section(page: Markdown, name: str) -> str:
 def _links(text: str) -> Iterator[dict[str, str]]:
     for line in _RELATION.finditer(text):
         verb = line[1].lower().replace("superc", "supers")
-        files = re.findall(r"\]\(<?([^)#>]+)\.md", line[2])
+        files = re.findall(r"\]\(<?([^)#>]{1,300})\.md", line[2], re.IGNORECASE)
         numbers = re.findall(r"adr[-_ ]?([0-9]{1,5})\b", line[2], re.IGNORECASE)
         targets = [posixpath.basename(unquote(each)) for each in files] or [
             f"adr-{int(n):04}" for n in numbers

@@ -19,7 +19,7 @@ _WORDS = {
     "review": "review|^qa$|test|verif",
     "in_progress": "progress|doing|^wip$|^active$|^started$",
 }
-_PEOPLE = re.compile(rb"^((?:assignee|reporter):|[ \t]*-)([ \t]+\[?[^\r\n]*@[^\r\n]*)", re.MULTILINE)
+_PEOPLE = re.compile(rb"^((?:assignee|reporter):|[ \t]*-)([ \t][^\r\n@]*@[^\r\n]*)", re.MULTILINE)
 _BARE_NAME = re.compile(rb"(^[ \t]+|\[[ \t]*|,[ \t]*)(@[^\s,\]'\"#]*(?: +[^\s,\]'\"#]+)*)")
 _STYLE = {
     "updated_date": (rb"(?<=\nupdated_date: )([0-9][0-9 :-]*)(?=\r?\n)", rb"'\1'"),
@@ -95,8 +95,8 @@ def fields_of(path: str, stated: Mapping[str, Any], statuses: Sequence[tuple[str
 
 def number_of(task_id: str) -> str:
     """What stays of an id when the project changes its prefix or its padding: `4.1` of `TASK-004.01`."""
-    found = re.search(r"[0-9][0-9.]*$", task_id)
-    return re.sub(r"\b0+(?=[0-9])", "", found[0]) if found else task_id.casefold()
+    found = re.search(r"(?<![0-9.])\.*+([0-9][0-9.]*+)$", task_id)
+    return re.sub(r"\b0+(?=[0-9])", "", found[1]) if found else task_id.casefold()
 
 
 def quoted(data: bytes) -> bytes:

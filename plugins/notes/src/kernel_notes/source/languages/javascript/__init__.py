@@ -75,7 +75,9 @@ _IN_COMMENT = re.compile(
 _UNKNOWN_WORDS = re.compile(
     rb"([<,]\s*+|^[ \t]++|\bexport )((?:in out|in|out)(?= _?[A-Z])|type(?= \*))", re.M
 )
-_SIGNATURE = re.compile(rb"([\w>\])}]\n(?:[ \t]*+(?:/\*(?s:.{0,9999}?)\*/|//.*+)\n)*+[ \t]*) (<[A-Z\nc])")
+_SIGNATURE = re.compile(
+    rb"([\w>\])}]\n(?:[ \t]*+(?:/\*(?s:.{0,9999}?)\*/|//.*+)\n){0,50}+[ \t]*) (<[A-Z\nc])"
+)
 _BY_PATTERN = re.compile(
     r"""(?:^[ \t]*import\s*|^[ \t]*(?:import|export|\})[^"'\n]{0,500}\bfrom\s*|\b(?:require|import)\(\s*)"""
     r"""["']([^"'\n]+)["']""",

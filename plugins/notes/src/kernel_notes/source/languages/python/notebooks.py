@@ -10,7 +10,7 @@ from kernel import Unreadable
 from kernel_notes.source.languages.manifests import strings, table, tables
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_MAGIC = re.compile(r"(\s*)(?:[\w, ]+=\s*)?(?:%%?[a-zA-Z]|![^=]|\?)|(\s*)[\w.]+\?\??\s*$")
+_MAGIC = re.compile(r"(\s*+)(?:[\w, ]+=\s*)?(?:%%?[a-zA-Z]|![^=]|\?)|(\s*)[\w.]+\?\??\s*$")
 _WITH_CODE = re.compile(r"\s*%%(?:time|timeit|capture|prun)\b")
 
 

@@ -34,7 +34,7 @@ _QUERY = """
 _MAX_MACRO_DEPTH = 4
 _KINDS = {"struct_item": "struct", "enum_item": "enum", "trait_item": "trait", "type_item": "type"}
 _PATH = re.compile(r"(?<![\w:])\w++(?:::\w++)+")
-_NOT_CODE = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\n]*', re.DOTALL)
+_NOT_CODE = re.compile(r'(?<!\\)"(?:[^"\\]|\\.)*+"|//[^\n]*', re.DOTALL)
 _QUOTED_PATH = re.compile(r'=\s*"((?:crate|self|super)(?:::\w+)+)"')
 _CFG_IF = re.compile(r"\bif\s+#\[[^\]]{0,1000}\]\s*\{")
 _ITEM = re.compile(r"\b(?:mod \w+\s*[;{]|use [\w{:])")
