@@ -118,6 +118,8 @@ def test_http_refusal_of_one_call_is_not_taken_for_that_of_another(site, tracker
         ("403 API rate limit exceeded [rate reset in 43m02s]", 2582),
         ("rate limit hit (429). Server requested Retry-After: 30 seconds.", 30),
         ("Too Many Requests. Try again in 2 minutes", 120),
+        ("Rate limit reached. Please try again in 500ms.", 0.5),
+        ("Too many requests, retry after 1m1.5s", 61.5),
         ("You have been rate limited. Please try again in a few minutes.", 0),
         ("Issue PAY-429 not found", None),
     ],

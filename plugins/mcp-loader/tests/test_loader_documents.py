@@ -109,6 +109,13 @@ def test_bad_items_are_named_and_cost_only_themselves(site):
     assert report["skipped"][3]["id"] == "T-3"
 
 
+def test_items_nested_too_deeply_at_the_same_place_of_two_pages_are_both_named(site, tracker):
+    deep = json.loads("[" * 45 + "]" * 45)
+    tracker.items = [{"id": "a"}, {"id": "b", "deep": deep}, {"id": "c"}, {"id": "d", "deep": deep}]
+    site.configure(limit=2)
+    assert [(each["page"], each["item"]) for each in site.sync()["skipped"]] == [(1, 2), (2, 2)]
+
+
 def test_id_that_comes_twice_with_other_content_is_reported(site):
     assert warned(site.mirror(ticket(1), ticket(1, body="Other")), "came twice")
 

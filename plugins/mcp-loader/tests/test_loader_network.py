@@ -1,7 +1,10 @@
 import gzip
 import json
+import re
 import socket
 import threading
+import time
+from email.utils import formatdate
 
 import anyio
 import pytest
@@ -40,10 +43,13 @@ def test_http_refusal_is_named_and_tries_are_bounded(site, tracker, status, retr
     assert (error.retryable, "tried 2 times" in error.message) == (retryable, retryable)
 
 
-def test_long_retry_after_is_reported_not_waited_for(site, tracker):
-    site.configure(retries=3)
-    tracker.gate = lambda _: PlainTextResponse("Slow down", 429, {"Retry-After": "3600"})
-    assert "pause of 3600 s" in site.failure().message
+@pytest.mark.parametrize("as_date", [False, True])
+def test_long_retry_after_is_reported_not_waited_for(site, tracker, as_date):
+    site.configure(retries=1)
+    tracker.gate = lambda _: PlainTextResponse(
+        "Slow down", 429, {"Retry-After": formatdate(time.time() + 3600, usegmt=True) if as_date else "3600"}
+    )
+    assert re.search(r"pause of (3600|35\d\d) s", site.failure().message)
 
 
 def test_server_that_never_answers_times_out(site, tracker, era):

@@ -5,9 +5,10 @@ import re
 from kernel import KernelError
 
 _RATE_LIMIT = re.compile(r"rate[ _-]?limit|too many requests", re.IGNORECASE)
-# "Retry after 1m30s", "Retry-After: 30 seconds", "rate reset in 87m02s"
+# "Retry after 1m30s", "Retry-After: 30 seconds", "rate reset in 87m02s", "try again in 500ms"
 _PAUSE = re.compile(
-    r"(?:retry.after|reset in|try again in):? (?=\d)(?:(\d{1,4}) ?h\D*)?(?:(\d{1,6}) ?m(?!s|ill)[a-z]* ?)?(\d{1,9})?",
+    r"(?:retry.after|reset in|try again in):? (?=\d)(?:(\d{1,4}) ?h\D*)?(?:(\d{1,6}) ?m(?!s|ill)[a-z]* ?)?"
+    r"(?:(\d{1,9}(?:\.\d{1,9})?) ?m(?:s|ill)|(\d{1,9}(?:\.\d{1,9})?))?",
     re.IGNORECASE,
 )
 
@@ -26,8 +27,10 @@ def tool_failure(tool: str, said: str) -> SourceFailed:
     if not _RATE_LIMIT.search(said):
         return SourceFailed(message, suggestion="Check the source's tool and arguments.")
     found = _PAUSE.search(said)
-    hours, minutes, seconds = (int(each or 0) for each in found.groups()) if found else (0, 0, 0)
-    return rate_limited(message, hours * 3600 + minutes * 60 + seconds)
+    hours, minutes, milliseconds, seconds = (
+        (float(each or 0) for each in found.groups()) if found else [0] * 4
+    )
+    return rate_limited(message, hours * 3600 + minutes * 60 + seconds + milliseconds / 1000)
 
 
 def rate_limited(message: str, pause: float) -> SourceFailed:

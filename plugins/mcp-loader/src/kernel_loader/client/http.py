@@ -1,5 +1,6 @@
 """A server at an address, over Streamable HTTP."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
@@ -10,6 +11,7 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
+from kernel.kit.dates import parse_time
 from kernel_loader.client.failures import SourceFailed, rate_limited
 from kernel_loader.client.response_stream import ResponseStream, too_large
 from kernel_loader.sources.endpoint import Endpoint
@@ -86,6 +88,13 @@ class HttpServer:
 async def _note(response: httpx2.Response) -> None:
     stream = ResponseStream(response)
     if response.request.method == "POST" and (exchange := EXCHANGE.get(None)):
-        asked = response.headers.get("retry-after", "")
-        exchange.retry_after = int(asked[:9]) if asked.isdecimal() else 0
+        exchange.retry_after = _seconds_to_wait(response.headers.get("retry-after", ""))
         exchange.status, exchange.reply = response.status_code, stream
+
+
+def _seconds_to_wait(retry_after: str) -> int:
+    """The header holds either a number of seconds or a date."""
+    if retry_after.isdecimal():
+        return int(retry_after[:9])
+    moment = parse_time(retry_after)
+    return max(round(moment.timestamp() - time.time()), 0) if moment else 0

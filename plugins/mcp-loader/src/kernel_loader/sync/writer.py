@@ -34,7 +34,7 @@ class _Arrival:
 
     @property
     def key(self) -> str:
-        return self.id or self.digest or f"item {self.position}"
+        return self.id or self.digest
 
 
 class Writer:
@@ -82,7 +82,7 @@ class Writer:
             arrival.id = items.id_of(arrival.raw, self._config.item)
             arrival.stamp = items.stamp_of(arrival.raw, self._config.item)
         except ValidationFailed as error:
-            arrival.fault = error.message
+            arrival.fault, arrival.digest = error.message, arrival.digest or digest_of(raw)
         return arrival
 
     def _cleaned(self, value: Any) -> Any:
