@@ -367,3 +367,8 @@ def test_a_changed_test_names_its_code_and_a_stray_file_leaves_the_overview(proj
         assert "README.md" in ids(host.call("project_brief"), "overview")
         project.append("tests/test_pay.py", "\n")
         assert [each["text"] for each in host.call("project_brief")["impact"]] == ["Tests shop/pay.py."]
+
+
+def test_a_document_among_the_tests_has_its_outline_and_no_warning(project):
+    reply = project.write({"tests/README.md": "# Running"}).call("code_symbol", path="tests/README.md")
+    assert (reply["outline"][0]["name"], reply.get("warnings")) == ("Running", None)

@@ -113,3 +113,11 @@ def test_each_kind_of_business_rule_is_found_in_each_language(project, path):
         ("business_constant", "line 2"),
         ("conditional_throw", "line 5"),
     ]
+
+
+def test_a_guide_that_calls_one_part_deprecated_is_still_in_force(project):
+    guide = "# Design\n\nKeep `src/pay.py` small.\n\n## The old API\n\nStatus: deprecated\n"
+    project.write({"src/pay.py": "", "ARCHITECTURE.md": guide, "docs/adr/1.md": guide})
+    brief = project.call("project_brief", paths=["src/pay.py"])
+    assert [each["id"] for each in brief["rules"]] == ["ARCHITECTURE.md"]
+    assert [each["text"][:18] for each in brief["related"]] == ["No longer in force"]

@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import subprocess
+import sys
 import threading
 import time
 
@@ -139,6 +141,41 @@ def test_old_versions_of_a_file_are_not_kept_without_end(project):
             assert found(host, f"step{number}") == ["a.py"]
         with host.run(lambda repos: repos.pick("").index.current()).cache.files.searching() as searcher:
             assert searcher.num_docs <= 5
+
+
+def test_an_old_version_that_comes_back_beside_a_new_file_is_found(project):
+    with project.host() as host:
+        for word in ("walrus", "heron", "otter", "badger", "stoat"):
+            project.write({"a.md": word})
+            assert found(host, word) == ["a.md"]
+        project.write({"a.md": "walrus", "b.md": "marten"})
+        assert sorted(found(host, "walrus marten")) == ["a.md", "b.md"]
+
+
+def test_an_annotation_outlives_git_init(project):
+    project.write(LIBRARY).call("notes_annotate", path=FEES, text="Holidays are free.")
+    project.commit()
+    assert project.call("get_file_note", path=FEES)["purpose"]["inferred"] == ["Holidays are free."]
+
+
+def test_a_search_of_stored_notes_finds_what_another_worktree_has_just_written(library, tmp_path):
+    library.commit()
+    library.git("worktree", "add", str(tmp_path / "other"))
+    with library.host() as host:
+        assert host.call("search", query="holidays")["results"] == []
+        Project(tmp_path / "other", library.home).call("notes_annotate", path=FEES, text="Holidays are free.")
+        assert paths(host.call("search", query="holidays")["results"]) == [FEES]
+
+
+def test_the_systems_list_of_media_types_hides_no_source(project):
+    script = (
+        "import mimetypes, pathlib, kernel.testing\n"
+        "mimetypes.add_type('video/x-nim', '.nim')\n"
+        "with kernel.testing.open_host('notes', root=pathlib.Path.cwd()) as host:\n"
+        "    print(host.call('code_search', query='walrus')['total'])"
+    )
+    root = project.write({"a.nim": "proc walrus()"}).root
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True) == "1\n"
 
 
 @pytest.mark.parametrize("harm", ["index.db", "files/meta.json", "parts/*.idx", "commits", ""])

@@ -328,6 +328,23 @@ def test_the_brief_says_where_a_dependent_may_be_missing(library):
     assert "unresolved import in src/z.ts" in text and "src/new.ts" in text
 
 
+def test_stored_notes_that_match_are_given_as_release_0_1_gave_them(library):
+    library.commit("Add the late fine")
+    read_note = {"tool": "get_file_note", "arguments": {"file_path": FEES}}
+    first = library.call("project_brief", topic="late fine")["related"][0]
+    assert (first["id"], first["kind"], first["more"]) == (FEES, "file", read_note)
+    assert "the fine for a late book" in first["text"]
+    assert library.call("search_all", query="late fine")["results"][0]["more"] == read_note
+    [by_prefix] = library.call("search_all", query="clos")["results"]
+    assert (by_prefix["id"], by_prefix["text"]) == ("src/core/loans.ts", "Export: closeLoan()")
+
+
+def test_without_stored_notes_a_file_that_matches_is_only_under_code(project):
+    project.write(LIBRARY).commit("Add the late fine")
+    brief = project.call("project_brief", topic="late fine")
+    assert (brief["code"][0]["id"], [each["kind"] for each in brief["related"]]) == (FEES, ["commit"])
+
+
 def test_search_all_shows_the_line_that_matched(library):
     [hit] = library.call("search_all", query="exceeds")["results"]
     assert (hit["id"], hit["text"]) == (FEES, "(line 1): // INVARIANT: a fine never exceeds the book's price")

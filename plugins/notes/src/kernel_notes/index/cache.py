@@ -46,7 +46,7 @@ DELETE FROM texts WHERE key IN (
     SELECT key FROM (
         SELECT key, row_number() OVER (ORDER BY rowid DESC) AS in_all,
             row_number() OVER (PARTITION BY path ORDER BY rowid DESC) AS in_path
-        FROM texts WHERE key NOT IN (SELECT key FROM files)
+        FROM texts WHERE key NOT IN (SELECT key FROM files) AND key NOT {AMONG}
     ) WHERE in_all > {_OLD_TEXTS} OR in_path > {_OLD_TEXTS_A_PATH}
 ) RETURNING key
 """
@@ -150,8 +150,11 @@ class Cache:
             raise self._damaged()
         return {key: self._checked(self._facts.validate_json, data) for key, data in rows}
 
-    def add_texts(self, texts: Iterable[Text], count: int) -> None:
-        """Take about `count` texts one at a time, so that tantivy's threads index one while the next is parsed."""
+    def add_texts(self, texts: Iterable[Text], count: int, keep: Collection[int]) -> None:
+        """Take about `count` texts one at a time, so that tantivy's threads index one while the next is parsed.
+
+        Old texts are dropped, except those in `keep`, which files are about to use again.
+        """
         rows, wholes = [], list[Document]()
 
         def parts() -> Iterator[Document]:
@@ -170,7 +173,7 @@ class Cache:
                         {"text": [body], "names": [prepare(names)], "start": [start], "end": [end]},
                     )
 
-        old = [key for (key,) in self._database.rows(_FORGET_OLD_TEXTS)]
+        old = [key for (key,) in self._database.rows(_FORGET_OLD_TEXTS, among(keep))]
         self.parts.replace(old, parts(), count)
         self.files.replace(old, wholes, 2 * count)
         with self._database.transaction() as connection:

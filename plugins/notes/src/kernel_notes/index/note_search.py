@@ -65,7 +65,7 @@ class Index:
         self._words: list[str] = []
         self._known_words: set[str] = set()
         self._held: dict[str, tuple[object, frozenset[str]]] = {}
-        self._checked: tuple[float, Snapshot, int | None] | None = None
+        self._checked: tuple[float, Snapshot, object] | None = None
         self.damage: dict[str, KernelError] = {}
 
     def search(self, notes: Notes, snapshot: Snapshot, query: str) -> list[Hit]:

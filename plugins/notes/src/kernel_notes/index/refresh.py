@@ -185,7 +185,7 @@ class Refresher:
                 read: dict[str, File] = {}
                 count, texts = len(pending), self._new_texts(cache, pending, len(changed), read, config)
                 if first := next(texts, None):
-                    cache.add_texts(chain([first], texts), count)
+                    cache.add_texts(chain([first], texts), count, {file.key for file in read.values()})
                 cache.set_files(self._root, read, gone)
             files |= read
             gone = set()

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from kernel import Busy, current_call
@@ -47,8 +48,19 @@ def _brief(served: Served, focus: Focus) -> Iterator[Finding]:
     if text := focus.text or focus.topic:
         ranking = Ranking(served.view, text)
         yield from _on_topic(served, ranking, headline(text))
-        yield from served.remarks(focus.topic, why="what was written of it matches the topic", weight=0.6)[:3]
+        yield from _notes(served, focus.topic)
         warn_of_unread(served.view, ["code"])
+
+
+def _notes(served: Served, topic: str) -> Iterator[Finding]:
+    """A file whose stored note matches is given even if it is under `code`: callers of release 0.1 look here."""
+    annotated, stored = served.matching_notes(topic, 20)
+    weights = {each.id: (each, 0.6) for each in annotated[:3]}
+    for each in stored[:5]:
+        if coverage(topic, f"{each.id} {each.text}") >= 0.5:
+            weights.setdefault(each.id, (each, 0.3 if weights else 0.6))
+    for each, weight in weights.values():
+        yield replace(each, why="its note matches the topic", weight=weight)
 
 
 def _on_topic(served: Served, ranking: Ranking, topic: str) -> Iterator[Finding]:

@@ -6,7 +6,6 @@ from kernel.kit.findings import Finding
 from kernel.kit.fulltext import best, tokens
 from kernel.kit.mentions import match, mentioned_paths
 from kernel_notes.analysis.impact import suspects
-from kernel_notes.governance.documents import read_document
 from kernel_notes.governance.locations import category_of
 from kernel_notes.governance.rulings import Governance
 from kernel_notes.index.cache import FILES
@@ -52,7 +51,7 @@ def about_files(served: Served, paths: list[str], share: float, in_hand: bool) -
     ]
     for path in others[: MAX_FROM_FOLDERS * in_hand]:
         yield from _other_file(served, path, 0.5 * share)
-    yield from _documents(served, named[:_WITH_DOCUMENTS], share)
+    yield from _documents(served, governance, named[:_WITH_DOCUMENTS], share)
     if rest := named[MAX_FILES:] + below[MAX_FROM_FOLDERS:]:
         text = f"{len(rest)} less central files are also in focus: {listed(rest, 3)}."
         yield _finding(served, rest[0], "notice", text=text, why="in focus", weight=0.6 * share)
@@ -180,9 +179,10 @@ def _musts(
         yield _finding(served, path, "invariants", text=" | ".join(lines), why="in focus", weight=level)
 
 
-def _documents(served: Served, paths: list[str], share: float) -> Iterator[Finding]:
+def _documents(served: Served, governance: Governance, paths: list[str], share: float) -> Iterator[Finding]:
     """The documents that name the files. A decision record or a guide is a rule."""
     view, seen = served.view, set[str]()
+    retired = {each.path for each in governance.documents if each.content.retired}
     for path in paths:
         with view.cache.files.searching() as searcher:
             keys = best(searcher, FILES.phrase("text", tokens(base(path))), 200).scores
@@ -198,12 +198,11 @@ def _documents(served: Served, paths: list[str], share: float) -> Iterator[Findi
             line, how = next(((line, how) for line, how in named if how), ("", None))
             if how and document not in seen:
                 seen.add(document)
-                is_rule = bool(category_of(document))
-                retired = is_rule and read_document(view.text(document), True).retired
+                is_rule = bool(category_of(document)) and document not in retired
                 yield served.file(
                     document,
-                    text="No longer in force. " * retired + one_line(line, 200),
+                    text="No longer in force. " * (document in retired) + one_line(line, 200),
                     why=how.why,
-                    section="rules" if is_rule and not retired else "related",
-                    weight=how.weight * share * (0.9 if is_rule and not retired else 0.5),
+                    section="rules" if is_rule else "related",
+                    weight=how.weight * share * (0.9 if is_rule else 0.5),
                 )

@@ -1,5 +1,6 @@
 """Code, documents, commits and what agents wrote, for `search_all`."""
 
+from dataclasses import replace
 from itertools import islice, zip_longest
 
 from kernel.kit.findings import Finding
@@ -20,21 +21,25 @@ def search(repos: Repos, query: str, limit: int) -> list[Finding]:
 
 
 def _search(served: Served, query: str, limit: int) -> list[Finding]:
-    ranking, remarks = Ranking(served.view, query), served.remarks(query)
+    ranking = Ranking(served.view, query)
+    annotated, stored = served.matching_notes(query, limit)
     # A file that only a commit's words lead to is in that commit's finding.
-    signals, said = ranking.signals, {each.arguments["file_path"] for each in remarks}
-    direct = (
-        set[str]().union(signals.text, signals.phrases, signals.path, signals.named, signals.defines) - said
-    )
-    paths = list(
-        islice((path for path in ranking.files(KINDS) if path in direct and served.is_ours(path)), limit)
-    )
+    direct = ranking.direct_matches - {each.arguments["file_path"] for each in annotated}
+    best = (path for path in ranking.files(KINDS) if path in direct and served.is_ours(path))
+    paths = list(islice(best, limit))
     ranking.passages(paths)
     found = [served.file(path, hits_in(ranking, path, 1)) for path in paths]
+    # As in release 0.1, a file whose stored note matches leads to that note.
+    notes = {each.id: each for each in stored}
+    for place, each in enumerate(found):
+        if note := notes.get(each.id):
+            found[place] = replace(each, tool=note.tool, arguments=note.arguments)
+    given = {each.id for each in (*annotated, *found)}
+    found += [each for each in stored if each.id not in given]
     commits = (
         each for each in ranking.commits() if coverage(query, f"{each[0].subject} {each[0].body}") > 0.5
     )
     for place, (commit, files) in enumerate(islice(commits, limit), 1):
         found.insert(place * (_FILES_A_COMMIT + 1) - 1, served.commit(commit, files))
     warn_of_unread(served.view, ["code", "document"])
-    return [*remarks, *found][:limit]
+    return [*annotated, *found][:limit]

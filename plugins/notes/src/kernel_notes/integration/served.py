@@ -3,20 +3,21 @@
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from kernel import Busy, KernelError, current_call
 from kernel.kit.findings import Finding
 from kernel.kit.git import Commit
-from kernel.kit.text import coverage, rank
+from kernel.kit.text import coverage, excerpt, rank
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import Hit
 from kernel_notes.source.kinds import is_page
 from kernel_notes.source.rule_files import is_memory_file, is_rule_file
-from kernel_notes.storage.note import CONFIDENCE, Note, listed
+from kernel_notes.storage.note import CONFIDENCE, Note, lines_of, listed
 from kernel_notes.storage.scope import scrubbed_note
 
 
@@ -68,25 +69,37 @@ class Served:
             return {}
         return scrubbed_note(note, self.repo.may_see) if current_call().caller.scopes else note
 
-    def remarks(self, query: str, **rest: Any) -> list[Finding]:
-        """The files of which an agent or a model wrote something that matches."""
-        repo, paths = self.repo, list[str]()
+    def matching_notes(self, query: str, most: int) -> tuple[list[Finding], list[Finding]]:
+        """The files with a matching line by an agent or a model, and those whose note in `.ai-notes/` matches."""
+        repo, paths, words, snapshot = self.repo, list[str](), dict[str, str](), None
         try:
             written = list(repo.annotations.lines())
-            paths += [written[place][0] for place in rank(query, [line for _, line in written])[:20]]
+            paths += [written[place][0] for place in rank(query, [line for _, line in written])[:most]]
             if snapshot := repo.store.snapshot():
-                paths += [hit.path for hit in repo.search_index.search(repo.store, snapshot, query)[:20]]
+                hits = repo.search_index.search(repo.store, snapshot, query)[:most]
+                words = {hit.path: " ".join(hit.terms) for hit in hits}
         except KernelError as error:
-            current_call().warn(f"What agents wrote was not all searched. {error}")
-        found = []
-        for path in dict.fromkeys(path for path in paths if path in self.view.files and repo.may_see(path)):
-            note = self.written_about(path)
-            lines = [line for name in CONFIDENCE for line in note.get(name, {}).get("inferred", ())]
-            if lines and coverage(query, line := max(lines, key=lambda each: coverage(query, each))) >= 0.5:
-                found.append(
-                    self.finding(path, "note", "get_file_note", {"file_path": path}, text=line, **rest)
-                )
-        return found
+            current_call().warn(f"Not all the notes were searched. {error}")
+        visible = (path for path in dict.fromkeys([*paths, *words]) if repo.may_see(path))
+        notes = {path: self.written_about(path) for path in visible if path in self.view.files}
+        annotated, stored = [], []
+        for path, note in notes.items():
+            line = _best_line(query, (note.get(name, {}).get("inferred", ()) for name in CONFIDENCE))
+            if coverage(query, line) >= 0.5:
+                annotated.append(self._note(path, line))
+        for path in (path for path in words if path in notes):
+            line = _best_line(words[path], (lines_of(notes[path], name) for name in CONFIDENCE))
+            if coverage(words[path], f"{path} {line}"):  # a token may hide the line that matched
+                is_stale = bool(snapshot and repo.is_stale(snapshot, path))
+                stored.append(self._note(path, excerpt(line, words[path], 200) + " (stale)" * is_stale))
+        return annotated, stored
+
+    def _note(self, path: str, text: str) -> Finding:
+        return self.finding(path, "file", "get_file_note", {"file_path": path}, text=text)
+
+
+def _best_line(query: str, sections: Iterable[Iterable[str]]) -> str:
+    return max(chain.from_iterable(sections), key=lambda line: coverage(query, line), default="")
 
 
 def from_each(

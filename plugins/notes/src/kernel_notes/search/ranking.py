@@ -69,10 +69,14 @@ class Ranking:
         return [(past.commits[place], past.files[place]) for place in places]
 
     @cached_property
-    def _matching(self) -> list[str]:
+    def direct_matches(self) -> set[str]:
+        """The files that match by their own text or path, and not only by their commits."""
         signals = self.signals
-        found = (signals.text, signals.phrases, signals.path, signals.history, signals.named, signals.defines)
-        return sorted(set[str]().union(*found))
+        return set[str]().union(signals.text, signals.phrases, signals.path, signals.named, signals.defines)
+
+    @cached_property
+    def _matching(self) -> list[str]:
+        return sorted(self.direct_matches.union(self.signals.history))
 
     @cached_property
     def _exact(self) -> list[str]:

@@ -1,6 +1,5 @@
 """What a file is to someone who searches: code, a test, a document, or other text."""
 
-import mimetypes
 import re
 from collections.abc import Callable
 from typing import Literal, get_args
@@ -27,11 +26,10 @@ _TEST_DATA = re.compile(r"(?:^|/)(?:tests?[-_]\w+|regress|specs?|_*fixtures_*)/"
 _TEST_SCRIPT = re.compile(
     r"\.(?:sh|bash|ps1)$|(?i:test|spec|suite)[^/]*\.(?:lua|scala|groovy|exs|erl|hs|dart|zig|nim|sql|[rR]|jl|clj|ml|m|fs)$"
 )
-_MEDIA = tuple(
-    suffix
-    for suffix, name in mimetypes.types_map.items()
-    if name.startswith(("image/", "audio/", "video/", "font/"))
-    or name.endswith(("pdf", "zip", "tar", "wasm"))
+# Not taken from `mimetypes`, which may have read the system's list, where `.nim` is a video.
+_MEDIA = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|ico|bmp|tiff?|webp|avif|hei[cf]|p[bgnp]m|x[bp]m|mp[234]|mpe?g|mov|webm|avi|wav|aiff?"
+    r"|aac|opus|ogg|flac|woff2?|[ot]tf|pdf|zip|tar|gz|jar|wasm)$"
 )
 
 
@@ -45,7 +43,7 @@ def is_document(path: str) -> bool:
 
 def is_media(path: str) -> bool:
     """Pictures, sounds and archives are not worth opening."""
-    return path.lower().endswith((*_MEDIA, ".gz", ".jar", ".woff", ".woff2", ".ttf", ".webp"))
+    return bool(_MEDIA.search(path.lower()))
 
 
 def holds_tests(path: str) -> bool:

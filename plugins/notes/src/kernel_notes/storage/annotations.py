@@ -30,7 +30,8 @@ class _Stored(BaseModel, defer_build=True):
 class Annotations:
     def __init__(self, root: Path, data_dir: Path) -> None:
         checkout = Checkout.find(root)
-        project = checkout.common_dir / root.relative_to(checkout.top) if checkout else root
+        # A plain folder has the name that it will have after `git init`.
+        project = checkout.common_dir / root.relative_to(checkout.top) if checkout else root / ".git"
         self.folder = data_dir / "annotations" / version_of(os.fsencode(project))
 
     def file_of(self, path: str) -> Path:

@@ -192,8 +192,8 @@ class Notes(Protocol):
 
     def divergences(self) -> dict[str, Any] | None: ...
 
-    def changed(self) -> int | None:
-        """Differs after a note has come or gone."""
+    def changed(self) -> object:
+        """Differs after a note or an annotation was added or removed."""
 
     def version_of(self, path: str) -> object:
         """Differs after the note of `path` has changed."""
@@ -242,11 +242,11 @@ class Store:
         found: dict[str, Any] | None = self.read(DIVERGENCES)
         return found
 
-    def changed(self) -> int | None:
-        return signature_of(self.folder)
+    def changed(self) -> object:
+        return signature_of(self.folder), signature_of(self.annotations.folder)
 
     def version_of(self, path: str) -> object:
-        return signature_of(f"{self.folder}/{path}.json")
+        return signature_of(f"{self.folder}/{path}.json"), signature_of(self.annotations.file_of(path))
 
     def keep_annotations(self) -> None:
         """Copy out of the notes what agents wrote there and nowhere else. Once for each folder is enough."""

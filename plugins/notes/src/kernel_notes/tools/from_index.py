@@ -15,7 +15,7 @@ from kernel_notes.search import references
 from kernel_notes.search.hits import hits_in
 from kernel_notes.search.ranking import Ranking
 from kernel_notes.search.references import Definition
-from kernel_notes.source.kinds import KINDS, Kind
+from kernel_notes.source.kinds import KINDS, Kind, is_document
 from kernel_notes.source.languages.base import Symbol
 from kernel_notes.source.rule_files import PERSONAL, is_rule_file
 from kernel_notes.source.symbols import describe
@@ -100,7 +100,7 @@ def outline(repo: Repo, view: View, given: str, limit: int, offset: int) -> Repl
         raise NotFound(f"{path} is a folder.", suggestion="Give a file, or a name.", did_you_mean=inside[:3])
     if problem := view.files[path].problem:
         raise Unreadable(f"{path}: {problem}")
-    if not (view.languages.of(path) or view.listing.kinds[path] == "document"):
+    if not (view.languages.of(path) or is_document(path)):
         current_call().warn(f"{path} is in no language that is parsed. code_search finds it by its words.")
     if path in view.facts and (problem := view.facts[path].problem):
         current_call().warn(f"{path}: {problem}")
