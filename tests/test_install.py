@@ -1,4 +1,4 @@
-"""The documented ways to install, run as written, outside the checkout and with plain pip."""
+"""The documented ways to install, run as written, outside the checkout, with pip, uv and pipx."""
 
 import json
 import os
@@ -16,6 +16,7 @@ pytestmark = [
     pytest.mark.skipif(sys.platform == "win32", reason="needs bash"),
 ]
 PACKS = sorted(path.name for path in (CHECKOUT / "plugins").iterdir() if path.is_dir())
+GUIDE = shell_blocks(CHECKOUT / "docs/guides/installing.md")
 LIST_TOOLS = '{"kind":"tool","tool":"kb_list"}\n'
 
 
@@ -79,11 +80,11 @@ def test_the_tutorial_works_as_written_from_installed_wheels(machine):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("block", "packs"),
-    [(0, ["pyrite-kb"]), (1, PACKS), (2, ["pyrite-kb", "software-kb"])],
+    [(2, ["pyrite-kb"]), (3, PACKS), (4, ["pyrite-kb", "software-kb"])],
     ids=["clone", "wheels", "git URL"],
 )
 def test_each_way_to_install_serves_the_packs_chosen(machine, block, packs):
-    machine.install(shell_blocks(CHECKOUT / "docs/guides/installing.md")[block])
+    machine.install(GUIDE[block])
     listed = {each["name"]: each["status"] for each in json.loads(machine.run("kernel packs"))}
     assert listed == dict.fromkeys(["builtin", *packs], "ok")
     machine.run(f"kernel kb init kb-{block}")
@@ -93,6 +94,23 @@ def test_each_way_to_install_serves_the_packs_chosen(machine, block, packs):
     assert (
         Path(typed, "py.typed").is_relative_to(machine.clone / ".venv") and Path(typed, "py.typed").exists()
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", "".join(GUIDE[:2]).splitlines())
+def test_one_line_installs_every_pack_and_takes_none_from_an_index(machine, line, tmp_path):
+    installers = Path(sys.executable).parent
+    folders = f"UV_TOOL_DIR={tmp_path}/venvs PIPX_HOME={tmp_path} PIPX_MAN_DIR={tmp_path}/man"
+    links = f"UV_TOOL_BIN_DIR={tmp_path}/bin PIPX_BIN_DIR={tmp_path}/bin"
+    machine.run(f'export {folders} {links} PATH="$PATH:{installers}"; {line}', machine.clone)
+    listed = {
+        each["name"]: each["status"] for each in json.loads(machine.run(f"{tmp_path}/bin/kernel packs"))
+    }
+    assert listed == dict.fromkeys(["builtin", *PACKS], "ok")
+    # An installer writes this file only for what it did not get from an index.
+    origins = list(tmp_path.glob("venvs/mcp-kernel/lib/*/site-packages/mcp_kernel*/direct_url.json"))
+    assert len(origins) == len(listed)
+    assert all(str(machine.clone) in path.read_text("utf-8") for path in origins)
 
 
 @pytest.mark.slow

@@ -186,5 +186,5 @@ def missing_packages() -> list[str]:
 def _not_installed(cause: str) -> NotConfigured:
     return NotConfigured(
         f"Search by meaning needs pyrite-kb's extra `semantic` ({cause[:100]}).",
-        suggestion="Install it from the checkout: pip install './plugins/pyrite-kb[semantic]'",
+        suggestion="In a clone, install '.[all,semantic]', or with pip './plugins/pyrite-kb[semantic]'.",
     )
