@@ -21,7 +21,8 @@ __all__ = [
         "is_boilerplate",
         "printable",
     ),
-    *("query_words", "rank", "split_identifiers", "stem", "stem_words", "stemmer_for", "terms", "words"),
+    *("listed", "query_words", "rank", "split_identifiers", "stem", "stem_start", "stem_words"),
+    *("stemmer_for", "terms", "words"),
 ]
 
 STOP_WORDS = frozenset(
@@ -95,6 +96,11 @@ def printable(text: str) -> str:
     return text
 
 
+def listed(names: Sequence[str], most: int) -> str:
+    """The first `most` names, and a count of the rest: `a, b and 3 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def is_boilerplate(line: str) -> bool:
     """Whether a line of a report is its form's or a courtesy: a checkbox, a heading, a version or a greeting."""
     return bool(_BOILERPLATE.match(line[:300].strip()))
@@ -154,6 +160,11 @@ def stem(word: str) -> str:
     return str(Stemmer.Stemmer("english", 0).stemWord(word))  # threads cannot share a stemmer
 
 
+def stem_start(stemmed: str) -> str:
+    """What every word with this English stem begins with. The last two letters may differ, as in `dying` and `die`."""
+    return stemmed[:-2] or stemmed[:1]
+
+
 def stemmer_for(language: str) -> str | None:
     """The stemmer of a language, given as `German`, `de` or `de-CH`. None if there is none."""
     asked = re.split(r"[-_ ]", language.strip().lower())[0]
@@ -207,8 +218,7 @@ def coverage(query: str, text: str) -> float:
 def rank(query: str, texts: Sequence[str]) -> list[int]:
     """The positions of the texts that match: those with the most of the query's words first, then by BM25."""
     wanted = set(map(stem, query_words(query)))
-    # A stem may differ from its words in its last two letters, as in `dying` and `die`.
-    beginnings = re.compile("|".join(re.escape(each[:-2] or each[0]) for each in wanted))
+    beginnings = re.compile("|".join(re.escape(stem_start(each)) for each in wanted))
     counts = {
         position: {each: count for each in wanted if (count := _stems_in(text)[each])}
         for position, text in enumerate(texts)

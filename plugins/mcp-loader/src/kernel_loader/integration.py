@@ -7,7 +7,7 @@ from itertools import zip_longest
 from kernel import KernelError, Unreadable, current_call
 from kernel.kit.findings import Finding, Focus
 from kernel.kit.mentions import Match, match
-from kernel.kit.text import coverage, excerpt
+from kernel.kit.text import coverage, excerpt, listed
 from kernel_loader.mirror.folder import load
 from kernel_loader.mirror.records import Record, closed_keys, text_of
 from kernel_loader.mirrors import Mirrors
@@ -62,9 +62,7 @@ def _served(mirrors: Mirrors) -> Iterator[Source]:
             call.warn(f"The mirror {source.id} was not searched. {error}")
             continue
         if unreadable:
-            names = ", ".join(unreadable[:5]) + (
-                f" and {len(unreadable) - 5:,} more" if unreadable[5:] else ""
-            )
+            names = listed(unreadable, 5)
             call.warn(f"In the mirror {source.id}, {names} cannot be read. `kernel doctor` says why.")
         yield source
 

@@ -7,6 +7,7 @@ from typing import Any
 from kernel import Busy, KernelError
 from kernel.kit.dates import format_time
 from kernel.kit.files import inside, storage_errors
+from kernel.kit.text import listed
 from kernel.kit.writes import folder_lock
 from kernel_loader.client.connection import Connection, connect
 from kernel_loader.client.failures import SourceFailed
@@ -120,8 +121,7 @@ class _Run:
             (self._folder.converted, _CONVERTED),
         ):
             if names:
-                more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-                progress.note(message, message.format(", ".join(names[:5]) + more))
+                progress.note(message, message.format(listed(names, 5)))
         metadata = {"url": shown_url(self._source), "tool": self._config.tool, "since": since}
         metadata |= {
             "truncated": self._listing.cut_short or bool(self._state.doubt),

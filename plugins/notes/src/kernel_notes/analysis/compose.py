@@ -9,11 +9,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from kernel.kit.text import listed
 from kernel_notes.governance.rulings import Rulings
 from kernel_notes.source.history import FileHistory
 from kernel_notes.source.languages.base import Facts, Links, one_line
 from kernel_notes.source.roles import job_of
-from kernel_notes.storage.note import CONFIDENCE, SCHEMA_VERSION, Note, listed
+from kernel_notes.storage.note import CONFIDENCE, SCHEMA_VERSION, Note
 
 MAX_LINES = 30
 _DECISIVE = re.compile(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
+from kernel.kit.text import listed
 from kernel_notes.analysis.compose import Subject
 from kernel_notes.governance.divergences import find_divergences
 from kernel_notes.governance.locations import affects_notes
@@ -11,7 +12,6 @@ from kernel_notes.index.view import View
 from kernel_notes.source.coverage import read_coverage
 from kernel_notes.source.selection import taken_for_builds
 from kernel_notes.source.tree import Hashes
-from kernel_notes.storage.note import listed
 from kernel_notes.storage.store import Record
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kernel.kit.findings import Finding
 from kernel.kit.fulltext import best, tokens
 from kernel.kit.mentions import match, mentioned_paths
+from kernel.kit.text import listed
 from kernel_notes.analysis.impact import suspects
 from kernel_notes.governance.locations import category_of
 from kernel_notes.governance.rulings import Governance
@@ -14,7 +15,6 @@ from kernel_notes.search.tests import is_run, rank_tests
 from kernel_notes.source.languages.base import one_line
 from kernel_notes.source.tree import base, exists
 from kernel_notes.storage.inferred import outdated
-from kernel_notes.storage.note import listed
 
 MAX_FILES = 20
 MAX_FROM_FOLDERS = 5

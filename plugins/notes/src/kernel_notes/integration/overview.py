@@ -9,13 +9,13 @@ from typing import Any
 
 from kernel.kit.findings import Finding
 from kernel.kit.markdown import Markdown
+from kernel.kit.text import listed
 from kernel_notes.index.view import View
 from kernel_notes.integration.served import Served
 from kernel_notes.search.tests import is_run
 from kernel_notes.source.languages.base import one_line
 from kernel_notes.source.roles import family_of
 from kernel_notes.source.tree import parent, upwards
-from kernel_notes.storage.note import listed
 
 _FOLDERS, _CENTRAL, _COMMITS = 8, 6, 5
 # A file at the top, what it must hold, and the command that then runs the tests.

@@ -9,14 +9,13 @@ from kernel import InitStep, KernelError, Unreadable, current_call
 from kernel.kit.files import inside
 from kernel.kit.findings import Finding, Focus
 from kernel.kit.mentions import match, mentioned_paths
-from kernel.kit.text import coverage
+from kernel.kit.text import coverage, listed
 from kernel_notes.governance.agent_rules import Rule, read_rule
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.source.kinds import is_document
 from kernel_notes.source.rule_files import PERSONAL, is_memory_file, is_rule_file, rule_files
 from kernel_notes.source.tree import base, exists, join, parent, read_text, upwards
-from kernel_notes.storage.note import listed
 from kernel_notes.tools.from_index import is_readable
 
 _HOPS = 4

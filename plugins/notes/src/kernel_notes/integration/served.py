@@ -10,14 +10,14 @@ from typing import Any
 from kernel import Busy, KernelError, current_call
 from kernel.kit.findings import Finding
 from kernel.kit.git import Commit
-from kernel.kit.text import coverage, excerpt, rank
+from kernel.kit.text import coverage, excerpt, listed, rank
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import Hit
 from kernel_notes.source.kinds import is_page
 from kernel_notes.source.rule_files import is_memory_file, is_rule_file
-from kernel_notes.storage.note import CONFIDENCE, Note, lines_of, listed
+from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
 from kernel_notes.storage.scope import scrubbed_note
 
 

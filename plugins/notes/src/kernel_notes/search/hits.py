@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernel.kit.fulltext import prepare, tokens
-from kernel.kit.text import excerpt, stem, terms
+from kernel.kit.text import excerpt, listed, stem, stem_start, terms
 from kernel_notes.index.cache import name_key
 from kernel_notes.search.ranking import Ranking
 from kernel_notes.search.signals import Passage
 from kernel_notes.source.languages.definitions import FUNCTIONS
 from kernel_notes.source.parts import enclosing
-from kernel_notes.storage.note import listed
 
 _WIDTH = 160
 
@@ -74,8 +73,7 @@ def _best_lines(ranking: Ranking, path: str, lines: list[str]) -> Iterator[int]:
 
 def _best_line(ranking: Ranking, lines: list[str], passage: Passage) -> int:
     words, rarity = ranking.signals.words, ranking.signals.rarity
-    # Stemming rewrites at most a stem's last two letters, so a line that lacks the others need not be analysed.
-    openings = [word[: max(len(word) - 2, 1)] for word in words]
+    openings = list(map(stem_start, words))  # a line with none of these need not be analysed
 
     def worth(line: int) -> float:
         text = lines[line - 1][:1000]

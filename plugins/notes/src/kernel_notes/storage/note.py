@@ -1,6 +1,6 @@
 """The shape of a note, and the part of it that only a model or an agent can write."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 SCHEMA_VERSION = "1.0.0"
@@ -14,10 +14,6 @@ CONFIDENCE = {
     "knownPitfalls": (0.9, 0),
     "impactValidation": (0.8, 0.1),
 }
-
-
-def listed(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def has_inferred(note: Note) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from kernel import Body, NotFound, Unreadable, ValidationFailed, current_call
 from kernel.kit.git import Commit
 from kernel.kit.paging import capped, page, page_of, without_unset
-from kernel.kit.text import excerpt
+from kernel.kit.text import excerpt, listed
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.search import references
@@ -20,7 +20,6 @@ from kernel_notes.source.languages.base import Symbol
 from kernel_notes.source.rule_files import PERSONAL, is_rule_file
 from kernel_notes.source.symbols import describe
 from kernel_notes.source.tree import base, read_text
-from kernel_notes.storage.note import listed
 
 Reply = dict[str, Any]
 _MOST_HITS, _MOST_FILES_SHOWN = 50, 20

@@ -4,14 +4,14 @@ from typing import Any
 
 from kernel import Busy, KernelError, NotFound, StorageError, ValidationFailed, current_call, near
 from kernel.kit.paging import page, without_unset
-from kernel.kit.text import terms
+from kernel.kit.text import listed, terms
 from kernel_notes.analysis.impact import blind_spots, impact_of
 from kernel_notes.index.note_search import MAX_TERMS, Hit
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
 from kernel_notes.source.history import SHORT_HISTORY, is_shallow
 from kernel_notes.storage.inferred import outdated
-from kernel_notes.storage.note import CONFIDENCE, Note, lines_of, listed
+from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
 from kernel_notes.storage.render import average, by_domain
 from kernel_notes.storage.scope import scrubbed, scrubbed_note
 from kernel_notes.storage.store import REGENERATE
