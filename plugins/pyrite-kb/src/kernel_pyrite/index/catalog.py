@@ -5,11 +5,14 @@ These are the queries behind a start, a search and a read. They are plain SQL, b
 """
 
 import json
+import sqlite3
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
+
+from pydantic_core import from_json
 
 from kernel import Conflict
 from kernel.kit.sqlite import among
@@ -51,17 +54,14 @@ class StatedLink(NamedTuple):
     sections: str = ""
 
 
-class Opening(NamedTuple):
-    """How a body begins, and as JSON where each of its sections starts and its name."""
+class StoredBody(NamedTuple):
+    """A body that is read only as far as it is needed, and as JSON the byte at which each section starts."""
 
-    text: str
-    size: int
-    """Of `text`, in bytes."""
-    is_whole: bool
+    text: sqlite3.Blob
     headings: str
 
     def section_at(self, place: int) -> str:
-        headings = json.loads(self.headings)
+        headings = from_json(self.headings)
         above = bisect_right(headings, place, key=itemgetter(0))
         return str(headings[above - 1][1]) if above else ""
 
@@ -233,23 +233,21 @@ class Catalog:
         known = self._index.use(lambda generation: generation.attachments.get(kb_name))
         return known if known and kb_name in self.kbs else Attachments()
 
-    def openings(self, keys: Collection[int], size: int) -> dict[int, Opening]:
-        """By key, the first `size` bytes of each body. SQL's substr would read the whole of it."""
-        tables = "text CROSS JOIN entry USING (key)"
-        sql = f"SELECT key, number, headings FROM {tables} WHERE key {_AMONG} AND +kb {VISIBLE}"
+    def with_bodies(self, keys: Sequence[int], read: Callable[[Entry, StoredBody], _Result]) -> list[_Result]:
+        """What `read` makes of each entry, in order. SQL's substr would load the whole of a body for any part."""
+        tables = "entry e CROSS JOIN text t USING (key)"
+        sql = f"SELECT {ENTRY_COLUMNS}, e.key, number, headings FROM {tables} WHERE key {_AMONG} AND +kb {VISIBLE}"
 
-        def work(generation: Generation) -> dict[int, Opening]:
+        def work(generation: Generation) -> list[_Result]:
             found = {}
             with generation.database.transaction() as connection:
                 connection.execute("BEGIN")
                 rows = connection.execute(sql, {"among": among(keys), "visible": self._visible})
-                for key, number, headings in rows.fetchall():
-                    with connection.blobopen("text", "body", number, readonly=True) as body:
-                        data = body.read(size)
-                        found[key] = Opening(
-                            data.decode(errors="ignore"), len(data), len(body) <= size, headings
-                        )
-            return found
+                for *columns, key, number, headings in rows.fetchall():
+                    with connection.blobopen("text", "body", number, readonly=True) as text:
+                        entry = entry_from(columns, partial(self._body, key))
+                        found[key] = read(entry, StoredBody(text, headings))
+            return [found[key] for key in keys if key in found]
 
         return self._index.use(work)
 

@@ -1,6 +1,5 @@
 """One index on disk, for one project. Any number of servers may share it."""
 
-import json
 import os
 import secrets
 import shutil
@@ -9,6 +8,8 @@ from collections.abc import Callable, Collection, Generator, Iterator, Mapping, 
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from kernel import Busy
 from kernel.kit.caches import Damaged
@@ -28,7 +29,7 @@ from kernel_pyrite.model.formats import beads
 from kernel_pyrite.model.parsing import Parsed
 from kernel_pyrite.model.vault.conventions import Conventions
 
-LAYOUT = 11
+LAYOUT = 12
 ENTRY_COLUMNS = (
     "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
 )
@@ -40,7 +41,7 @@ def entry_from(row: Sequence[Any], body: str | Callable[[], str]) -> Entry:
     """The entry in a row that begins with `ENTRY_COLUMNS`."""
     entry_id, kb, kind, title, path, version, created_at, updated_at, fields, tags = row[:10]
     try:
-        loaded, body_tags = json.loads(fields), tuple(json.loads(tags)) if tags else ()
+        loaded, body_tags = from_json(fields), tuple(from_json(tags)) if tags else ()
     except ValueError:
         raise Damaged("The index is damaged.", suggestion="Delete it; it is made again.") from None
     return Entry(

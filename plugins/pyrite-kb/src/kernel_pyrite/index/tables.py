@@ -78,7 +78,7 @@ class Text(Table, table=True):
     number: int | None = Field(default=None, primary_key=True)
     key: int = Field(index=True)
     headings: str
-    """As a JSON list: where each section starts, and its name."""
+    """As a JSON list: the byte at which each section starts, and its name."""
     body: str
 
 

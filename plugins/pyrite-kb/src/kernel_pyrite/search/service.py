@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from kernel import ValidationFailed, current_call
 from kernel.kit.fulltext import tokens
 from kernel.kit.text import STOP_WORDS, stem_words
-from kernel_pyrite.index.catalog import Catalog, Opening
+from kernel_pyrite.index.catalog import Catalog, StoredBody
 from kernel_pyrite.index.documents import field_texts
 from kernel_pyrite.index.link_graph import backlinks, outlinks
 from kernel_pyrite.index.recent import Part
@@ -18,7 +19,7 @@ from kernel_pyrite.model.errors import QueryTooLong
 from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt, sought_terms
 from kernel_pyrite.search.lookup import Lookup
 from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, wanted_terms
-from kernel_pyrite.search.snippets import LENGTH, OPENING_BYTES, Highlighter
+from kernel_pyrite.search.snippets import Highlighter
 
 if TYPE_CHECKING:
     from kernel_pyrite.search.semantic.ranking import Ranker
@@ -34,9 +35,8 @@ class Hit:
     snippet: str
     passage: tuple[int, int] | None = None
     """Where the passage that matched starts and ends in the body, in a search by meaning."""
-    place: int | None = None
-    """Where in the body the snippet's match is, if it is from the body."""
     section: str = ""
+    """The heading above the snippet's match, if that is in the body."""
 
 
 @dataclass(frozen=True)
@@ -170,48 +170,51 @@ def _hits(
     terms: Sequence[Term],
     passages: Callable[[Entry], list[tuple[int, int]]],
 ) -> list[Hit]:
-    entries, hits = catalog.entries(keys), []
-    highlighters = {
-        each: Highlighter(terms, each) for each in {_language(catalog, entry) for entry in entries}
-    }
-    openings = catalog.openings(keys, OPENING_BYTES if terms[1:] else OPENING_BYTES // 2)
-    for entry in entries:
-        if opening := openings.get(entry.key):
-            hit = _hit(entry, opening, found, highlighters[_language(catalog, entry)], passages(entry))
-            hits.append(hit if hit.place is None else replace(hit, section=opening.section_at(hit.place)))
-    return hits
+    highlighter_for = cache(partial(Highlighter, terms))
+
+    def hit(entry: Entry, body: StoredBody) -> Hit:
+        highlighter = highlighter_for(_language(catalog, entry))
+        if len(body.text) and (nearest := passages(entry)):
+            return _hit_by_meaning(entry, body, found, highlighter, nearest)
+        return _hit(entry, body, found.scores[entry.key], highlighter)
+
+    return catalog.with_bodies(keys, hit)
 
 
-def _hit(
-    entry: Entry, opening: Opening, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]
+def _hit(entry: Entry, body: StoredBody, score: float, highlighter: Highlighter) -> Hit:
+    place, held = highlighter.best_place(body.text)
+    if held:
+        return Hit(entry, score, highlighter.snippet(body.text, place), section=body.section_at(place))
+    if in_field := _in_a_field(entry, highlighter):
+        return Hit(entry, score, in_field)
+    if len(body.text):
+        return Hit(entry, score, highlighter.snippet(body.text, 0))
+    return Hit(entry, score, highlighter.snippet(entry.text("summary").encode()))
+
+
+def _hit_by_meaning(
+    entry: Entry, body: StoredBody, found: Matches, highlighter: Highlighter, passages: list[tuple[int, int]]
 ) -> Hit:
     """`passages` are in order of nearness. The nearest is shown, unless the words asked for are elsewhere."""
-    score = found.scores[entry.key]
-    # The rest of a long body is read only if its opening lacks the words, or has few letters for its bytes.
-    if not (opening.is_whole or passages) and len(opening.text) > 0.9 * opening.size:
-        place, held = highlighter.best_place(opening.text, 0, len(opening.text) - 2 * LENGTH)
-        if held:
-            return Hit(entry, score, highlighter.snippet(opening.text, place), place=place)
-    body = opening.text if opening.is_whole else entry.body
-    passage = passages[0] if passages and body else None
-    place, held = highlighter.best_place(body, *(passage or ()))
-    if passage and found.tiers.get(entry.key) and (anywhere := highlighter.best_place(body))[1] > held:
-        place = anywhere[0]
-        holding = next((each for each in passages if each[0] <= place < each[1]), None)
-        return Hit(entry, score, highlighter.snippet(body, place), holding, place)
+    score, text = found.scores[entry.key], body.text[:]
+    whole = text.decode()
+    start, end = (len(whole[:each].encode()) for each in passages[0])
+    place, held = highlighter.best_place(text, start, end)
+    elsewhere, held_elsewhere = highlighter.best_place(text) if found.tiers.get(entry.key) else (0, 0)
+    if held_elsewhere > held:
+        character = len(text[:elsewhere].decode())
+        holding = next((each for each in passages if each[0] <= character < each[1]), None)
+        return Hit(entry, score, highlighter.snippet(text, elsewhere), holding, body.section_at(elsewhere))
     if not held and (in_field := _in_a_field(entry, highlighter)):
-        return Hit(entry, score, in_field, passage)
-    if passage:
-        return Hit(entry, score, highlighter.snippet(body, place, passage[0]), passage, place)
-    snippet = highlighter.snippet(body, place) if body else highlighter.snippet(entry.text("summary"))
-    return Hit(entry, score, snippet, place=place if held else None)
+        return Hit(entry, score, in_field, passages[0])
+    return Hit(entry, score, highlighter.snippet(text, place, start), passages[0], body.section_at(place))
 
 
 def _in_a_field(entry: Entry, highlighter: Highlighter) -> str:
     """A snippet of the field that holds most of the words. A title that holds as many explains the hit itself."""
-    texts = field_texts(entry)
-    place, held = highlighter.best_place("\n".join(text for _, text in texts))
-    for name, text in texts if held > highlighter.best_place(entry.title)[1] else ():
+    texts = [(name, text.encode()) for name, text in field_texts(entry)]
+    place, held = highlighter.best_place(b"\n".join(text for _, text in texts))
+    for name, text in texts if held > highlighter.best_place(entry.title.encode())[1] else ():
         if place < len(text):
             return f"{name}: {highlighter.snippet(text, place)}"
         place -= len(text) + 1

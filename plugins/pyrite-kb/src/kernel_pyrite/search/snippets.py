@@ -1,20 +1,22 @@
-"""A short passage of a body, with the query's words marked."""
+"""A short passage of a body, with the query's words marked.
+
+Texts and places are in UTF-8 bytes, so that a long body is read a piece at a time and most pieces are never decoded.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from os.path import commonprefix
+from sqlite3 import Blob
+from typing import AnyStr
 
 from kernel.kit.fulltext import stem, tokens
 from kernel.kit.text import STOP_WORDS, UNSPACED, fold, split_identifiers, stem_words
 from kernel_pyrite.search.query import Term
 
-LENGTH = 160
-_LEAD = 40
+_LENGTH, _LEAD = 160, 40
 _MOST_MARKS, _MOST_SOUGHT = 6, 12
-_PIECE = 20_000
-OPENING_BYTES = _PIECE
-"""How much of a body is worth reading at first, in a search for several words."""
+_PIECE, _LONGEST_WORD, _LONGEST_CHARACTER = 20_000, 100, 4
 _ASCII = bytes(range(128))
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670"
 _WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|(?:[^\W_{UNSPACED}]++[{_MARKS}]*)+(?:(?<=\b\w)(?:\+\+|#))?")
@@ -29,20 +31,69 @@ class Highlighter:
         self._stems = {stem(word) for word in meaningful}
         self._prefixes = tuple(term.words[-1] for term in terms if term.prefix)
         self._beginnings = tuple(dict.fromkeys(map(_beginning, [*meaningful, *self._prefixes])))
-        self._plain = all(map(str.isascii, self._beginnings))
+        sought = self._beginnings[:_MOST_SOUGHT]
+        self._in_ascii = [each.encode() for each in sought] if all(map(str.isascii, sought)) else []
         self._verdicts: dict[str, bool] = {}
 
-    def snippet(self, body: str, first: int | None = None, earliest: int = 0) -> str:
+    def snippet(self, text: bytes | Blob, first: int | None = None, earliest: int = 0) -> str:
         """The text around the place `first`, from `earliest` on."""
-        first = self.best_place(body)[0] if first is None else first
-        start = max(first - _LEAD, earliest)
-        if start > earliest and (space := body.find(" ", start, first)) >= 0:
+        first = self.best_place(text)[0] if first is None else first
+        begin = max(first - _LONGEST_CHARACTER * (_LEAD + 2), earliest)
+        before = text[begin:first].decode(errors="ignore")
+        around = before + text[first : first + _LONGEST_CHARACTER * (_LENGTH + 2)].decode(errors="ignore")
+        start = max(len(before) - _LEAD, 0)
+        if start and (space := before.find(" ", start)) >= 0:
             start = space + 1
-        end = start + LENGTH
-        if end < len(body) and (space := body.rfind(" ", end - 25, end)) > 0:
+        end = start + _LENGTH
+        if end < len(around) and (space := around.rfind(" ", end - 25, end)) > 0:
             end = space
-        passage = self._marked(" ".join(body[start:end].split()))
-        return ("..." if start else "") + passage + ("..." if end < len(body) else "")
+        passage = self._marked(" ".join(around[start:end].split()))
+        return ("..." if begin or start else "") + passage + ("..." if end < len(around) else "")
+
+    def best_place(self, text: bytes | Blob, start: int = 0, end: int | None = None) -> tuple[int, int]:
+        """Where most of the words are close together, and how many. A long text is searched up to the first find."""
+        end, size = len(text) if end is None else end, _PIECE if self._beginnings[1:] else _PIECE // 8
+        begin = start
+        while begin < end:
+            place, held = self._best_in(text[begin : min(begin + size + _LONGEST_WORD, end)])
+            if held:
+                return begin + place, held
+            begin, size = begin + size, min(2 * size, _PIECE)
+        return start, 0
+
+    def _best_in(self, piece: bytes) -> tuple[int, int]:
+        if self._in_ascii and (places := self._places(piece, piece.lower(), self._in_ascii)):
+            return _densest(places)
+        letters = _letters_beyond_ascii(piece)
+        if self._in_ascii and not letters:
+            return 0, 0
+        text, sought = piece.decode(errors="surrogateescape"), self._beginnings[:_MOST_SOUGHT]
+        found = {} if self._in_ascii else self._places(text, _lowered(text), sought)
+        if letters and not found:
+            without_accents = text.translate({ord(letter): _bare(letter) for letter in letters})
+            found = self._places(text, _lowered(without_accents), sought)
+        place, held = _densest(found)
+        return len(text[:place].encode(errors="surrogateescape")), held
+
+    def _places(
+        self, text: AnyStr, lowered: AnyStr, beginnings: Iterable[AnyStr], most: int = 3
+    ) -> dict[int, AnyStr]:
+        """The places of up to `most` words with each beginning."""
+        places = {}
+        for beginning in beginnings:
+            at, found = -1, 0
+            for _ in range(50):
+                if found == most or (at := lowered.find(beginning, at + 1)) < 0:
+                    break
+                before = lowered[at - 1 : at]
+                if before.isalnum() and before.isascii() and beginning.isascii() and not _is_joint(text, at):
+                    continue
+                rest = text[at : at + _LONGEST_WORD]
+                word = _WORD.match(rest if isinstance(rest, str) else rest.decode(errors="ignore"))
+                if word and self._matches(word[0]):
+                    places[at] = beginning
+                    found += 1
+        return places
 
     def _matches(self, word: str) -> bool:
         if word not in self._verdicts:
@@ -54,8 +105,8 @@ class Highlighter:
 
     def _marked(self, passage: str) -> str:
         candidates: Iterable[re.Match[str]] = _WORD.finditer(passage)
-        if not _letters_beyond_ascii(passage):  # so a word can only match by how it begins
-            places = self._places(passage, self._lowered(passage), self._beginnings, _MOST_MARKS)
+        if not _letters_beyond_ascii(passage.encode()):  # so a word can only match by how it begins
+            places = self._places(passage, _lowered(passage), self._beginnings, _MOST_MARKS)
             candidates = filter(None, (_WORD.match(passage, at) for at in sorted(places)))
         pieces, done, marks = [], 0, 0
         for word in candidates:
@@ -65,51 +116,31 @@ class Highlighter:
                 done = word.end()
         return "".join([*pieces, passage[done:]]).replace("</mark><mark>", "")
 
-    def best_place(self, body: str, start: int = 0, end: int | None = None) -> tuple[int, int]:
-        """Where most of the words are close together, and how many. A long body is searched up to the first find."""
-        end, sought = len(body) if end is None else end, self._beginnings[:_MOST_SOUGHT]
-        step = _PIECE if sought[1:] else _PIECE // 8
-        for begin in range(start, end, step):
-            piece = body[begin : min(begin + step + 100, end)]
-            places = self._places(piece, self._lowered(piece), sought, 3)
-            if not places and (letters := _letters_beyond_ascii(piece)):
-                bare = piece.translate({ord(letter): _bare(letter) for letter in letters})
-                places = self._places(piece, self._lowered(bare), sought, 3)
-            if places:
-                reach = LENGTH - _LEAD
-                held = {
-                    at: len({b for p, b in places.items() if 0 <= p - at < reach}) for at in sorted(places)
-                }
-                best = max(held, key=held.__getitem__)
-                return begin + best, held[best]
-        return start, 0
 
-    def _lowered(self, text: str) -> str:
-        """At the same length. One dash in a text makes `lower` ten times slower, unless it is taken out first."""
-        if self._plain:
-            return text.encode("ascii", "replace").lower().decode()
-        return text.replace("İ", "i").lower()
-
-    def _places(self, text: str, folded: str, beginnings: Iterable[str], most: int) -> dict[int, str]:
-        """The places of up to `most` words with each beginning."""
-        places = {}
-        for beginning in beginnings:
-            at, found = -1, 0
-            for _ in range(50):
-                if found == most or (at := folded.find(beginning, at + 1)) < 0:
-                    break
-                inside = folded[at - 1 : at].isalnum() and folded[at - 1].isascii() and beginning.isascii()
-                is_joint = text[at].isupper() and not text[at - 1 : at + 2].isupper()  # as in camelCase
-                if (is_joint or not inside) and (word := _WORD.match(text, at)) and self._matches(word[0]):
-                    places[at] = beginning
-                    found += 1
-        return places
+def _densest(places: dict[int, AnyStr]) -> tuple[int, int]:
+    """The first place from which a snippet would show the most of the words, and how many."""
+    best, most, ordered = 0, 0, sorted(places)
+    for number, place in enumerate(ordered):
+        held = len({places[each] for each in ordered[number:] if each - place < _LENGTH - _LEAD})
+        if held > most:
+            best, most = place, held
+    return best, most
 
 
-def _letters_beyond_ascii(text: str) -> set[str]:
+def _is_joint(text: str | bytes, place: int) -> bool:
+    """Whether a part of a word in camelCase begins here."""
+    return text[place : place + 1].isupper() and not text[place - 1 : place + 2].isupper()
+
+
+def _lowered(text: str) -> str:
+    """In lower case, at the same length."""
+    return text.replace("İ", "i").lower()
+
+
+def _letters_beyond_ascii(text: bytes) -> set[str]:
     if text.isascii():
         return set()
-    return set(filter(str.isalnum, text.encode(errors="ignore").translate(None, _ASCII).decode()))
+    return set(filter(str.isalnum, set(text.translate(None, _ASCII).decode(errors="ignore"))))
 
 
 def _beginning(word: str) -> str:

@@ -67,12 +67,11 @@ def rows_of(
     except Unreadable as error:
         return {"file": [(key, guess_id(path, data), *file, 0, str(error), error.line, None)]}, None
     notes = json.dumps(odd) if (odd := oddities(document)) else None
-    headings = [(each.heading.start, name[:300]) for name, each in sections.named(markdown_of(entry.body))]
     tags = {name_key(tag): tag for tag in entry.tags}
     return {
         "file": [(key, entry.id, *file, _claim_rank(entry), None, None, notes)],
         "entry": [(key, kb, *_entry_columns(entry, saved))],
-        "text": [(key, json.dumps(headings), entry.body)],
+        "text": [(key, json.dumps(_headings(entry.body)), entry.body)],
         "field": _field_rows(key, entry, conventions),
         "tag": [(key, folded, kb, tag) for folded, tag in tags.items()],
         "name": [(key, name, kb, rank) for name, rank in links.names_of(entry).items()],
@@ -88,6 +87,16 @@ def rows_of(
 def time_columns(created_at: str, updated_at: str, saved: float) -> tuple[str, str, float, float]:
     """The entry's columns of these names, then `created` and `updated`."""
     return created_at, updated_at, instant_of(created_at) or saved, instant_of(updated_at) or saved
+
+
+def _headings(body: str) -> list[tuple[int, str]]:
+    """Where each section starts in the body's bytes, and its name."""
+    found, place, counted = [], 0, 0
+    for name, section in sections.named(markdown_of(body)):
+        place += len(body[counted : section.heading.start].encode())
+        counted = section.heading.start
+        found.append((place, name[:300]))
+    return found
 
 
 def _claim_rank(entry: Entry) -> int:
