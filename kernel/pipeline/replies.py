@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pydantic_core
+
 from kernel.errors import KernelError
 from kernel.pipeline.budget import Budget, cut_notice, to_json
 
@@ -101,7 +103,7 @@ def _encodable(text: str) -> str:
 
 def _capped(data: Any, cap: int) -> tuple[Any, str]:
     """Shorten the heaviest values until the JSON fits. It stays valid and says what it lost."""
-    text = to_json(data)
+    text = _encoded(data)
     if len(text) > cap:
         data = data if isinstance(data, dict) else {"items": data}
         cuts: dict[str, dict[str, int]] = {}
@@ -111,8 +113,15 @@ def _capped(data: Any, cap: int) -> tuple[Any, str]:
         if excess > 0:
             raise KernelError(f"The reply is over {cap:,} characters.", suggestion="Ask for less at a time.")
         data["reply_truncated"] = {"notice": f"Cut to fit {cap:,} characters. Ask for less.", "cut": cuts}
-        text = to_json(data)
-    return data, _encodable(text)
+        text = _encoded(data)
+    return data, text
+
+
+def _encoded(data: Any) -> str:
+    try:
+        return pydantic_core.to_json(data).decode()  # four times as fast as the standard library
+    except pydantic_core.PydanticSerializationError:  # it refuses a lone surrogate
+        return _encodable(to_json(data))
 
 
 def _shorten(holder: Any, path: str, excess: int, cuts: dict[str, dict[str, int]]) -> bool:

@@ -26,6 +26,7 @@ from kernel_pyrite.model.knowledge_base import KnowledgeBase
 VISIBLE = "IN (SELECT value FROM json_each(:visible))"
 """Each query tests a `kb` column with this. A `+` before the column keeps it from steering the query plan."""
 _AMONG = "IN (SELECT value FROM json_each(:among))"
+_REFS = "entry e INDEXED BY entry_ref"  # SQLite would choose the table, whose rows are five times as large
 _Result = TypeVar("_Result")
 
 
@@ -203,7 +204,7 @@ class Catalog:
         """Each of the names with its rank and an entry that has it, the best first."""
         rows = self.rows(
             "SELECT n.name, n.rank, e.id, e.kb, e.title, e.type, e.path "
-            "FROM name n CROSS JOIN entry e ON e.key = n.key "
+            f"FROM name n CROSS JOIN {_REFS} ON e.key = n.key "
             f"WHERE n.name {_AMONG} AND +e.kb {VISIBLE} ORDER BY n.rank, length(e.path), e.path",
             among=among(set(names)),
         )
@@ -291,7 +292,7 @@ class Catalog:
         rows = self.rows(
             "SELECT e.id, e.kb, e.title, e.type, e.path, l.target_kb, l.target, l.name, l.relation, l.note, "
             "l.optional, l.stated, l.sections "
-            f"FROM link l CROSS JOIN entry e ON e.key = l.key WHERE {condition} AND +e.kb {VISIBLE} "
+            f"FROM link l CROSS JOIN {_REFS} ON e.key = l.key WHERE {condition} AND +e.kb {VISIBLE} "
             "ORDER BY e.kb, e.path, l.position",
             **values,
         )

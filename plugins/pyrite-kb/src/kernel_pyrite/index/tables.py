@@ -71,7 +71,11 @@ class Entry(Table, table=True):
     body_tags: str | None
     """As a JSON list."""
 
-    __table_args__ = (Index("entry_type", "type", "kb"), Index("entry_listing", "kb", "updated"))
+    __table_args__ = (
+        Index("entry_type", "type", "kb"),
+        Index("entry_listing", "kb", "updated"),
+        Index("entry_ref", "key", "kb", "id", "title", "type", "path"),  # all that a link shows of an entry
+    )
 
 
 class Text(Table, table=True):
@@ -110,8 +114,8 @@ class Tag(Table, table=True):
 class Name(Table, table=True):
     """What a link may call an entry."""
 
-    key: int = Field(primary_key=True)
-    name: str = Field(primary_key=True, index=True)
+    name: str = Field(primary_key=True)
+    key: int = Field(primary_key=True, index=True)
     kb: str
     rank: int
 
