@@ -40,7 +40,9 @@ __all__ = [
 Document = tuple[int, Mapping[str, Sequence[str | int]]]
 """A key, and the values of each field. Give text as `prepare` returns it."""
 _Kind = Literal["stems", "analyzed", "words", "terms", "exact", "number"]
-_BYTES_A_THREAD = 48_000_000  # with half of it, 43 MB of text make so many segments that a merge adds a second
+_BYTES_A_THREAD = (
+    48_000_000  # with half of it, 43 MB of text make so many segments that a merge adds a second
+)
 _MOST_THREADS, _DOCUMENTS_A_THREAD = 4, 1000
 _FEW_KEYS = 250  # a set of terms takes 0.4 ms even for one
 _FEWEST_BYTES = 15_000_000  # that tantivy takes for a writer

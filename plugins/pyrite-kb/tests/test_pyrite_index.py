@@ -248,7 +248,7 @@ def test_a_helper_that_hangs_costs_no_entry(project, tmp_path, monkeypatch, help
     (program := tmp_path / "python").write_text("#!/bin/sh\nprintf '\\200\\004N.'; exec sleep 3600\n")
     program.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(program))
-    monkeypatch.setattr(workers, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "_TIMEOUT_SECONDS", 0.2)
     with project.host() as host:
         assert host.call("kb_search", query="*", mode="keyword")["total"] == 160
 

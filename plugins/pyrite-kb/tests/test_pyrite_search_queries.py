@@ -101,6 +101,19 @@ def test_a_snippet_comes_from_where_the_words_stand_in_a_long_body(project, host
     assert "A <mark>Café</mark> opened" in hit["snippet"] and len(hit["snippet"]) < 200
 
 
+@pytest.mark.parametrize(("word", "query"), [("Harbour", "harbour"), ("Гавань", "гавань"), ("Café", "cafe")])
+def test_a_snippet_and_its_section_are_right_wherever_a_long_body_is_cut_into_pieces(
+    project, host, word, query
+):
+    for shift in range(24):  # the first piece ends after 2,500 bytes: before the word, in it, or in a letter
+        before = f"# Начало\n\n{'я' * 1225}{'.' * shift}\n\n## Порт\n\nэта"
+        project.note(f"long-{shift}", f"{before} {word} есть\n\n## Конец\n\n{'я ' * 3000}")
+    host.call("kb_index_sync")
+    hits = host.call("kb_search", query=query, mode="keyword", limit=24)["results"]
+    assert [hit["section"] for hit in hits] == ["Порт"] * 24
+    assert all(f"## Порт эта <mark>{word}</mark> есть ## Конец" in hit["snippet"] for hit in hits)
+
+
 def test_an_entry_whose_title_tells_nothing_has_no_neighbours_by_keywords(project, host):
     project.note("the", "Some text.")
     project.note("other", "Some text.")

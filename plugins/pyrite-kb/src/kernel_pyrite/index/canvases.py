@@ -8,7 +8,9 @@ from kernel.kit.files import decode, read_bytes
 from kernel.kit.watch import signature_of
 from kernel_pyrite.index.attachments import ref_to
 from kernel_pyrite.index.catalog import Catalog, StatedLink
+from kernel_pyrite.model.entry import Ref
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
+from kernel_pyrite.model.links import ParsedLink
 from kernel_pyrite.model.vault import canvas
 
 
@@ -38,18 +40,9 @@ def _read(
         return [], ""
     except Unreadable as error:
         return [], error.message
-    source = ref_to(kb, path)
-    return [
-        StatedLink(
-            source,
-            link.kb or kb,
-            link.target,
-            link.name,
-            link.relation,
-            "",
-            False,
-            "",
-            "\n".join(link.sections),
-        )
-        for link in links
-    ], ""
+    return [_stated(ref_to(kb, path), link) for link in links], ""
+
+
+def _stated(source: Ref, link: ParsedLink) -> StatedLink:
+    kb, sections = link.kb or source.kb_name, "\n".join(link.sections)
+    return StatedLink(source, kb, link.target, link.name, link.relation, "", False, sections=sections)

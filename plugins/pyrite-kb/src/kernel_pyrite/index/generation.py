@@ -198,9 +198,8 @@ class Generation:
         return signatures
 
     def _keep_attachments(self, kb: str, paths: frozenset[str]) -> None:
-        if (
-            kb not in self.attachments or self.attachments[kb].paths != paths
-        ):  # or their names are sorted anew
+        known = self.attachments.get(kb)
+        if not known or known.paths != paths:  # a new object would sort their names again
             self.attachments[kb] = Attachments(paths)
 
     def _documents_of(self, keys: Sequence[int]) -> Iterator[Document]:

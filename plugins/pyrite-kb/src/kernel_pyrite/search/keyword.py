@@ -32,7 +32,7 @@ class Filters:
     """The entries to search among."""
 
     @property
-    def is_sifted(self) -> bool:
+    def is_applied_afterwards(self) -> bool:
         """Whether `only` is left out of the query and applied to its hits, which is quicker for many keys."""
         return len(self.only.listed) > _MOST_KEYS
 
@@ -61,7 +61,7 @@ def filter_query(filters: Filters) -> Query:
         clauses.append((Occur.Must, days if first <= last else Query.empty_query()))
     if filters.without:
         clauses.append((Occur.MustNot, FIELDS.among(filters.without)))
-    if not (filters.only.is_all or filters.is_sifted):
+    if not (filters.only.is_all or filters.is_applied_afterwards):
         clauses.append(
             (Occur.MustNot if filters.only.all_but else Occur.Must, FIELDS.among(filters.only.listed))
         )

@@ -19,7 +19,7 @@ from kernel_pyrite.search.query import Group, Node, is_plain, required
 
 _TIER = 4096.0
 """Above any BM25 score. An entry gains it for holding every word, for having the query as a name, and as its title."""
-_TELLING_WORDS = 30
+_MOST_WORDS = 30
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,13 @@ class Lookup:
         return list(self._best(lambda builder: all_of(allowed, self._required(builder))).scores)
 
     def like(self, texts: Sequence[str], among: Sequence[int]) -> dict[int, float]:
-        """BM25 for the words that are most meaningful of `texts`. The first text counts most."""
+        """BM25 for the most distinctive words of `texts`. The first text counts most."""
         weights: dict[str, float] = {}
         stopped = set(map(stem, STOP_WORDS))
         for rank, text in enumerate(texts, 1):
             counts = Counter(term for term in map(stem, tokens(text)) if term not in stopped)
             worth = {term: count * self._rarity(term) for term, count in counts.items()}
-            meaningful = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_TELLING_WORDS]
+            meaningful = sorted(filter(worth.__getitem__, worth), key=lambda t: -worth[t])[:_MOST_WORDS]
             share = 1 / (rank * sum(counts[term] for term in meaningful) or 1)
             for term in meaningful:
                 weights[term] = weights.get(term, 0) + counts[term] * share
@@ -95,7 +95,7 @@ class Lookup:
         return self._in_all_parts(alike, len(among)).scores
 
     def _best(self, build: Callable[[Builder], Query], limit: int | None = None) -> Hits:
-        if not self.filters.is_sifted:
+        if not self.filters.is_applied_afterwards:
             return self._in_all_parts(build, limit)
         scores = self._in_all_parts(build, None).scores
         kept = self.filters.only.among(scores)

@@ -13,7 +13,6 @@ from kernel.kit.text import STOP_WORDS, stem_words
 from kernel_pyrite.index.catalog import Catalog, StoredBody
 from kernel_pyrite.index.documents import field_texts
 from kernel_pyrite.index.link_graph import backlinks, outlinks
-from kernel_pyrite.index.recent import Part
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.errors import QueryTooLong
 from kernel_pyrite.search.keyword import Filters, Matches, may_be_misspelt, sought_terms
@@ -22,10 +21,12 @@ from kernel_pyrite.search.query import Group, Term, is_plain, meant, parse, want
 from kernel_pyrite.search.snippets import Highlighter
 
 if TYPE_CHECKING:
+    from kernel_pyrite.search.semantic.model import Vector
     from kernel_pyrite.search.semantic.ranking import Ranker
 
 MAX_QUERY = 1000
 _OPENING = 1500
+_Passages = Callable[[Entry], list[tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -74,41 +75,23 @@ def search(
     if node is None and query.strip() != "*":
         current_call().warn("The query holds no letters or digits, so nothing can match it.")
         return Results([], 0)
-    terms, sense = list(wanted_terms(node)) if node else [], meant(query, node)
+    terms, depth = list(wanted_terms(node)) if node else [], offset + limit
     languages = _languages(catalog, filters)
     may_guess = fuzzy and is_plain(node) and any(map(may_be_misspelt, terms))
-    by_meaning = (ranker, ranker.model.embed(sense)) if ranker and sense and ranker.usable else None
-
-    def openings(keys: Sequence[int]) -> list[str]:
-        leaders = catalog.entries(keys, bodies=True)
-        return [
-            stem_words(f"{each.title} {each.body[:_OPENING]}", _language(catalog, each)) for each in leaders
-        ]
-
-    def rank(parts: Sequence[Part]) -> Matches:
-        lookup = Lookup(parts, node, filters, languages, query)
-        if by_meaning and by_meaning[0].mode == "semantic":
-            return by_meaning[0].by_meaning(lookup, by_meaning[1], offset + limit)
-        depth = max(offset + limit, by_meaning[0].pool if by_meaning else 0)
-        found = lookup.best(depth)
+    lookup_in = partial(Lookup, node=node, filters=filters, languages=languages, title=query)
+    passages: _Passages | None = None
+    if ranker and ranker.usable and (sense := meant(query, node)):
+        vector = ranker.model.embed(sense)
+        passages = partial(ranker.passages, vector=vector)
+        found = catalog.searching(
+            lambda parts: _by_meaning(catalog, lookup_in(parts), ranker, vector, depth, may_guess)
+        )
+    else:
+        # The usual search needs only those recent changes that hold its words. A guess at a spelling needs all.
+        found = catalog.searching(lambda parts: lookup_in(parts).best(depth), sought_terms(node, languages))
         if may_guess and not found.total:
-            lookup, found = _spelt_nearly(lookup, depth)
-        if by_meaning:
-            return by_meaning[0].by_both(lookup, found, by_meaning[1], openings)
-        return found
-
-    def passages(entry: Entry) -> list[tuple[int, int]]:
-        return by_meaning[0].passages(entry, by_meaning[1]) if by_meaning else []
-
-    def rank_as_typed(parts: Sequence[Part]) -> Matches:
-        return Lookup(parts, node, filters, languages, query).best(offset + limit)
-
-    # The usual search needs only those recent changes that hold its words. A guess at a misspelling needs all.
-    sought = () if by_meaning else sought_terms(node, languages)
-    found = catalog.searching(rank_as_typed, sought) if sought else Matches()
-    if not sought or (may_guess and not found.total):
-        found = catalog.searching(rank)
-    hits = _hits(catalog, list(found.scores)[offset : offset + limit], found, terms, passages)
+            found = catalog.searching(lambda parts: _spelt_nearly(lookup_in(parts), depth)[1])
+    hits = _hits(catalog, list(found.scores)[offset:depth], found, terms, passages)
     return Results(hits, found.total, found.complete)
 
 
@@ -128,18 +111,39 @@ def neighbors(
     without = [entry.key, *(key_of(ref.kb_name, ref.path) for ref in linked if exclude_linked)]
     meaningful = dict.fromkeys(tokens(" ".join([entry.title, *entry.tags])))
     terms = [Term((word,)) for word in meaningful if word not in STOP_WORDS and word != "s"][:40]
-    by_meaning = (ranker, ranker.vector_of(entry)) if ranker and ranker.usable else None
-
-    def rank(parts: Sequence[Part]) -> Matches:
-        wanted = Group("ANY", tuple(terms))
-        lookup = Lookup(parts, wanted, replace(filters, without=without), _languages(catalog, filters))
-        return by_meaning[0].neighbors(lookup, by_meaning[1], limit) if by_meaning else lookup.best(limit)
-
-    def passages(other: Entry) -> list[tuple[int, int]]:
-        return by_meaning[0].passages(other, by_meaning[1]) if by_meaning else []
-
-    found = catalog.searching(rank)
+    lookup_in = partial(
+        Lookup,
+        node=Group("ANY", tuple(terms)),
+        filters=replace(filters, without=without),
+        languages=_languages(catalog, filters),
+    )
+    passages: _Passages | None = None
+    if ranker and ranker.usable:
+        vector = ranker.vector_of(entry)
+        passages = partial(ranker.passages, vector=vector)
+        found = catalog.searching(lambda parts: ranker.neighbors(lookup_in(parts), vector, limit))
+    else:
+        found = catalog.searching(lambda parts: lookup_in(parts).best(limit))
     return Results(_hits(catalog, list(found.scores)[:limit], found, terms, passages), found.total)
+
+
+def _by_meaning(
+    catalog: Catalog, lookup: Lookup, ranker: Ranker, vector: Vector, depth: int, may_guess: bool
+) -> Matches:
+    if ranker.mode == "semantic":
+        return ranker.by_meaning(lookup, vector, depth)
+    depth = max(depth, ranker.pool)
+    found = lookup.best(depth)
+    if may_guess and not found.total:
+        lookup, found = _spelt_nearly(lookup, depth)
+    return ranker.by_both(lookup, found, vector, partial(_openings, catalog))
+
+
+def _openings(catalog: Catalog, keys: Sequence[int]) -> list[str]:
+    return [
+        stem_words(f"{entry.title} {entry.body[:_OPENING]}", _language(catalog, entry))
+        for entry in catalog.entries(keys, bodies=True)
+    ]
 
 
 def _language(catalog: Catalog, entry: Entry) -> str:
@@ -168,13 +172,13 @@ def _hits(
     keys: Sequence[int],
     found: Matches,
     terms: Sequence[Term],
-    passages: Callable[[Entry], list[tuple[int, int]]],
+    passages: _Passages | None,
 ) -> list[Hit]:
     highlighter_for = cache(partial(Highlighter, terms))
 
     def hit(entry: Entry, body: StoredBody) -> Hit:
         highlighter = highlighter_for(_language(catalog, entry))
-        if len(body.text) and (nearest := passages(entry)):
+        if passages and len(body.text) and (nearest := passages(entry)):
             return _hit_by_meaning(entry, body, found, highlighter, nearest)
         return _hit(entry, body, found.scores[entry.key], highlighter)
 

@@ -26,7 +26,7 @@ FILES_A_HELPER = 500
 """With fewer, the work is done before a helper has started."""
 _MOST_HELPERS = 7  # the server cannot store rows faster than these make them
 _BATCH_FILES, _BATCH_BYTES = 50, 4_000_000
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _log = logging.getLogger("kernel.pyrite-kb")
 
 
@@ -64,7 +64,7 @@ def read_all(
                 room.release()
             except queue.Empty:
                 if not (batch := _take(waiting)):
-                    if time.monotonic() - heard > _PATIENCE_SECONDS:
+                    if time.monotonic() - heard > _TIMEOUT_SECONDS:
                         stack.close()  # which puts the helpers' batches back
                     continue
                 result = read(batch, analyzer)

@@ -22,7 +22,7 @@ class Files:
 
 def on_disk(model: str, *, chosen: bool) -> Files | None:
     """None if it has to be downloaded. A folder that came with a clone cannot replace the default model."""
-    folder = Path(os.path.expanduser(model)).absolute()  # noqa: PTH111 (its twin raises on an unknown user)
+    folder = Path(os.path.expanduser(model)).absolute()  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     if not _HUB_NAME.fullmatch(model) or (chosen and os.path.isdir(folder)):  # noqa: PTH112
         if files := _files(lambda name: folder / name if os.path.isfile(folder / name) else None):  # noqa: PTH113
             return files

@@ -1,4 +1,4 @@
-"""The embedding model: where its files are, and text to vectors."""
+"""The embedding model, which turns a text into a vector."""
 
 import hashlib
 from collections.abc import Iterator

@@ -68,7 +68,7 @@ class SemanticSearch:
             embedder.vectors.current()
 
     def catch_up_later(self) -> KernelError | None:
-        """Have what is lacking embedded in the background. Gives the failure that stands in the way, if any."""
+        """Start embedding what is missing in the background. If that failed lately, return the failure instead."""
         if not (failure := self._recent_failure()):
             self._wake()
         return failure

@@ -59,8 +59,8 @@ class Snapshot:
     def lacking(self) -> list[Listed]:
         """The entries with no vector come first."""
         begun = [each for each in self.entries if each.content in self.placed]
-        unbegun = [each for each in self.entries if each.content not in self.placed]
-        return unbegun + [each for each in begun if not self.placed[each.content].complete]
+        without_vectors = [each for each in self.entries if each.content not in self.placed]
+        return without_vectors + [each for each in begun if not self.placed[each.content].complete]
 
     @cached_property
     def contents(self) -> dict[int, int]:
