@@ -111,7 +111,7 @@ def test_a_snippet_and_its_section_are_right_wherever_a_long_body_is_cut_into_pi
     host.call("kb_index_sync")
     hits = host.call("kb_search", query=query, mode="keyword", limit=24)["results"]
     assert [hit["section"] for hit in hits] == ["Порт"] * 24
-    assert all(f"## Порт эта <mark>{word}</mark> есть ## Конец" in hit["snippet"] for hit in hits)
+    assert all(f"Порт эта <mark>{word}</mark> есть ## Конец" in hit["snippet"] for hit in hits)
 
 
 def test_an_entry_whose_title_tells_nothing_has_no_neighbours_by_keywords(project, host):

@@ -16,7 +16,8 @@ from kernel_pyrite.search.query import Term
 
 _LENGTH, _LEAD = 160, 40
 _MOST_MARKS, _MOST_SOUGHT = 6, 12
-_PIECE, _LONGEST_WORD, _LONGEST_CHARACTER = 20_000, 100, 4
+_PIECE, _FIRST_PIECE_FOR_ONE_WORD = 20_000, 2500
+_LONGEST_WORD, _LONGEST_CHARACTER = 100, 4
 _ASCII = bytes(range(128))
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670"
 _WORD = re.compile(rf"[{UNSPACED}]|\.NET\b|(?:[^\W_{UNSPACED}]++[{_MARKS}]*)+(?:(?<=\b\w)(?:\+\+|#))?")
@@ -52,13 +53,14 @@ class Highlighter:
 
     def best_place(self, text: bytes | Blob, start: int = 0, end: int | None = None) -> tuple[int, int]:
         """Where most of the words are close together, and how many. A long text is searched up to the first find."""
-        end, size = len(text) if end is None else end, _PIECE if self._beginnings[1:] else _PIECE // 8
-        begin = start
+        most = _PIECE if self._in_ascii else 3 * _PIECE  # other scripts take up to three bytes a letter
+        begin, end = start, len(text) if end is None else end
+        size = most if self._beginnings[1:] else _FIRST_PIECE_FOR_ONE_WORD
         while begin < end:
             place, held = self._best_in(text[begin : min(begin + size + _LONGEST_WORD, end)])
             if held:
                 return begin + place, held
-            begin, size = begin + size, min(2 * size, _PIECE)
+            begin, size = begin + size, min(2 * size, most)
         return start, 0
 
     def _best_in(self, piece: bytes) -> tuple[int, int]:
