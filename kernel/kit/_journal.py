@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal
@@ -48,7 +48,11 @@ _MIGRATIONS = (
         "ALTER TABLE changes ADD COLUMN hunks TEXT",
         "ALTER TABLE changes ADD COLUMN checksum INTEGER",
     ),
-    ("ALTER TABLE calls ADD COLUMN client TEXT", "ALTER TABLE calls ADD COLUMN agent TEXT"),
+    (
+        "ALTER TABLE calls ADD COLUMN client TEXT",
+        "ALTER TABLE calls ADD COLUMN agent TEXT",
+        "CREATE INDEX calls_named ON calls (server, who) WHERE agent > ''",
+    ),
 )
 
 
@@ -121,30 +125,18 @@ class Journal:
         size = sum(len(value) for row in rows for value in row[3:6] if value)
         self._leave_signpost()
         with self._transaction() as db:
-            facts = (
-                without_unset({"client": record.client, "agent": record.agent or _only_agent(db, record)})
-                | facts
-            )
+            agent = record.agent or _only_agent(db, record)
+            facts = without_unset({"client": record.client, "agent": agent}) | facts
+            row = {name: getattr(record, name) for name in ("id", "at", "who", "server", "tool", "tier")}
+            row |= {"scopes": json.dumps(record.scopes), "size": size, "change_count": len(rows)} | facts
             db.execute(
-                "INSERT OR IGNORE INTO calls (id, at, who, scopes, server, tool, tier, change_count)"
-                " VALUES (?,?,?,?,?,?,?,0)",
-                (
-                    call.id,
-                    time.time(),
-                    record.who,
-                    json.dumps(record.scopes),
-                    record.server,
-                    call.name,
-                    call.tier,
-                ),
-            )
-            columns = "".join(f", {name} = ?" for name in facts)
-            db.execute(
-                f"UPDATE calls SET size = size + ?, change_count = change_count + ?{columns} WHERE id = ?",
-                (size, len(rows), *facts.values(), call.id),
+                f"INSERT INTO calls ({', '.join(row)}) VALUES (:{', :'.join(row)}) ON CONFLICT (id) DO UPDATE"
+                " SET size = size + :size, change_count = change_count + :change_count"
+                + "".join(f", {name} = :{name}" for name in facts),
+                row,
             )
             insert = "INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)"
-            added = [db.execute(insert, (call.id, *row, _checksum(row))).lastrowid or 0 for row in rows]
+            added = [db.execute(insert, (call.id, *each, _checksum(each))).lastrowid or 0 for each in rows]
             _trim(db, call.id)
         return added
 
@@ -261,7 +253,7 @@ def _trim(db: sqlite3.Connection, keep: str) -> None:
         count, size = count - 1, size - (freed or 0)
 
 
-@lru_cache(maxsize=1)
+@cache
 def _records() -> TypeAdapter[Record]:
     return TypeAdapter(Record)
 

@@ -7,30 +7,44 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from kernel.errors import Busy
+from kernel.kit.files import storage_errors
 
 LOCK_FILE = ".kernel.lock"
-_queues: dict[Path, threading.Lock] = {}
-_given_up: dict[tuple[int, int], threading.Thread] = {}
-"""By a folder's device and number, the thread that still waits for it, though its caller does not."""
+LOCK_SECONDS = 30
+_queues: dict[Hashable, threading.Lock] = {}
+_given_up: dict[Hashable, threading.Thread] = {}
+"""Of each folder, the thread that still waits for it, though its caller does not."""
+_held = threading.local()
 
 
 @contextmanager
-def exclusive(folder: Path, seconds: float) -> Iterator[None]:
-    # Threads wait in line here. Each process then has one waiter at the system's lock, and they take turns.
-    queue = _queues.setdefault(folder, threading.Lock())
-    if not queue.acquire(timeout=seconds):
-        raise _busy(folder, seconds)
-    try:
-        with _among_processes(folder, seconds):
-            yield
-    finally:
-        queue.release()
+def folder_lock(folder: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+    """Exclude every other thread and process from an existing folder, or raise `Busy`. It may be nested."""
+    held: set[Hashable] = vars(_held).setdefault("folders", set())
+    with ExitStack() as stack:
+        with storage_errors(folder):
+            if (identity := _identity(folder)) not in held:
+                # Threads wait in line here. Each process then has one waiter at the system's lock.
+                queue = _queues.setdefault(identity, threading.Lock())
+                if not queue.acquire(timeout=seconds):
+                    raise _busy(folder, seconds)
+                stack.callback(queue.release)
+                stack.enter_context(_among_processes(folder, seconds))
+                held.add(identity)
+                stack.callback(held.discard, identity)
+        yield
+
+
+def _identity(folder: Path) -> Hashable:
+    """The same by whichever path the folder is reached. Some file systems give no numbers."""
+    status = folder.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
 
 
 @contextmanager
@@ -58,18 +72,18 @@ def _among_processes(folder: Path, seconds: float) -> Iterator[None]:
 
 
 def is_locked(folder: Path) -> bool:
-    """Whether someone holds the `folder_lock` of this real path. On Windows and NFS, only this process is asked."""
-    if (queue := _queues.get(folder)) and queue.locked():
-        return True
-    if sys.platform != "win32":
-        import fcntl
+    """Whether someone holds the `folder_lock`. On Windows and NFS, only this process is asked."""
+    with ExitStack() as stack:
+        try:
+            if (queue := _queues.get(_identity(folder))) and queue.locked():
+                return True
+            if sys.platform != "win32":
+                import fcntl
 
-        with ExitStack() as stack:
-            try:
                 stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
                 fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except OSError as error:
-                return isinstance(error, BlockingIOError)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
     return False
 
 
@@ -94,8 +108,7 @@ def _wait_for(descriptor: int, folder: Path, seconds: float) -> None:
     """
     import fcntl
 
-    status, deadline = os.fstat(descriptor), time.monotonic() + seconds
-    identity = status.st_dev, status.st_ino
+    identity, deadline = _identity(folder), time.monotonic() + seconds
     if earlier := _given_up.get(identity):  # or each try would leave a thread and a descriptor behind
         earlier.join(seconds)
         if earlier.is_alive():

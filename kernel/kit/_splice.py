@@ -14,7 +14,15 @@ _Edit = tuple[int, int, str]
 
 def same(first: Any, second: Any) -> bool:
     """Equality that tells 1 from True and from 1.0, and ignores the order of keys."""
-    return first is second or _key(first) == _key(second)
+    if first is second:
+        return True
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same(item, second[key]) for key, item in first.items())
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(same, first, second))
+    if type(first) is type(second) and isinstance(first, str | int):
+        return first == second
+    return _key(first) == _key(second)
 
 
 def _key(value: Any) -> str:

@@ -1,8 +1,8 @@
 """Parse YAML into values and their places in the text."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -32,13 +32,13 @@ class Node:
     value: Any = None
     style: str | None = None
     """A scalar's quote or block indicator, "" if it is plain. None for a collection or an alias."""
+    text: str = ""
+    size: int = 0
     flow: bool = False
-    children: list["Node"] = field(default_factory=list)
+    children: Sequence["Node"] = ()
     target: "Node | None" = None
     """For an alias, the node that it repeats."""
-    text: str = ""
     count: int = 1
-    size: int = 0
     depth: int = 0
 
     @property
@@ -127,59 +127,72 @@ class _Reader:
         return root
 
     def _node(self, event: Any, depth: int) -> Node:
-        node = Node(event.start_mark.index, event.end_mark.index)
-        if isinstance(event, yaml.ScalarEvent):
-            node.text, node.style, node.size = event.value, event.style or "", len(event.value)
-            as_text = node.style or (
-                event.tag and not event.tag.endswith((":int", ":float", ":bool", ":null"))
-            )
-            node.value = event.value if as_text else plain_value(event.value)
-        elif isinstance(event, yaml.AliasEvent):
-            if (target := self._anchors.get(event.anchor or "")) is None:
-                cause = f"*{event.anchor} repeats no earlier anchor"
-                raise self.error(node.start, cause, "Put quotes around text that begins with *.")
-            node.target, node.value, node.text = target, target.value, target.text
-            node.count, node.size, node.depth = target.count, target.size, target.depth
-        elif depth < MAX_DEPTH:
-            self._collect(node, event, depth)
-        if depth + max(node.depth, isinstance(event, yaml.CollectionStartEvent)) > MAX_DEPTH:
-            raise self.error(node.start, *_TOO_DEEP)
-        self._values += node.count if node.target else 1
-        if self._values > MAX_VALUES or node.size > MAX_EXPANDED_CHARACTERS:
-            cause = f"with its aliases it has over {MAX_VALUES:,} values or {MAX_EXPANDED_CHARACTERS:,} characters"
-            raise self.error(node.start, cause, "Make it smaller.")
-        if event.anchor and not node.target:
+        if type(event) is yaml.ScalarEvent:
+            text, style, tag = event.value, event.style or "", event.tag
+            is_text = style or (tag and not tag.endswith((":int", ":float", ":bool", ":null")))
+            value = text if is_text else plain_value(text)
+            node = Node(event.start_mark.index, event.end_mark.index, value, style, text, len(text))  # type: ignore[union-attr]
+            self._values += 1
+        elif type(event) is yaml.AliasEvent:
+            return self._alias(event, depth)
+        else:
+            node = self._collection(event, depth)
+        if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _collect(self, node: Node, event: Any, depth: int) -> None:
-        node.flow = bool(event.flow_style)
+    def _alias(self, event: Any, depth: int) -> Node:
+        start = event.start_mark.index
+        if (target := self._anchors.get(event.anchor or "")) is None:
+            cause = f"*{event.anchor} repeats no earlier anchor"
+            raise self.error(start, cause, "Put quotes around text that begins with *.")
+        node = Node(start, event.end_mark.index, target.value, None, target.text, target.size, target=target)
+        node.count, node.depth = target.count, target.depth
+        if depth + node.depth > MAX_DEPTH:
+            raise self.error(start, *_TOO_DEEP)
+        self._count(node, node.count)
+        return node
+
+    def _collection(self, event: Any, depth: int) -> Node:
+        if depth >= MAX_DEPTH:
+            raise self.error(event.start_mark.index, *_TOO_DEEP)
+        children, values_before, size, deepest = [], self._values, 0, 0
         while not isinstance(inner := self._next(), yaml.CollectionEndEvent):
-            child = self._node(inner, depth + 1)
-            node.children.append(child)
-            node.count += child.count
-            node.size += child.size
-            node.depth = max(node.depth, child.depth)
-        node.depth += 1
+            children.append(child := self._node(inner, depth + 1))
+            size += child.size
+            if child.depth > deepest:  # max() would cost a tenth of the parse
+                deepest = child.depth
+        is_flow = bool(event.flow_style)
         # A block collection's own end mark runs past the comments that follow it.
-        node.end = inner.end_mark.index if node.flow and inner.end_mark else node.children[-1].end
-        if isinstance(event, yaml.SequenceStartEvent):
-            node.value = [child.value for child in node.children]
-        else:
-            node.value = self._mapping(node)
+        end = inner.end_mark.index if is_flow and inner.end_mark else children[-1].end
+        node = Node(
+            event.start_mark.index, end, size=size, flow=is_flow, children=children, depth=deepest + 1
+        )
+        node.count += self._values - values_before
+        self._count(node, 1)
+        is_list = isinstance(event, yaml.SequenceStartEvent)
+        node.value = [child.value for child in children] if is_list else self._mapping(node)
+        return node
+
+    def _count(self, node: Node, values: int) -> None:
+        self._values += values
+        if self._values > MAX_VALUES or node.size > MAX_EXPANDED_CHARACTERS:
+            cause = f"with its aliases it has over {MAX_VALUES:,} values or {MAX_EXPANDED_CHARACTERS:,} characters"
+            raise self.error(node.start, cause, "Make it smaller.")
 
     def _mapping(self, node: Node) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key, item in node.pairs:
-            sources = item.value if isinstance(item.value, list) else [item.value]
-            if isinstance(key.value, list | dict):
+            if key.depth:
                 cause = "a key is a list or an object"
                 raise self.error(key.start, cause, "Put quotes around text such as {{date}}.")
-            if key.text == "<<" and not key.style and all(isinstance(each, dict) for each in sources):
-                for source in reversed(sources):
-                    merged |= source
-                continue
+            if key.text == "<<" and not key.style:
+                sources = item.value if isinstance(item.value, list) else [item.value]
+                if all(isinstance(each, dict) for each in sources):
+                    for source in reversed(sources):
+                        merged |= source
+                    continue
             if key.text in own and len(self.warnings) < 20:
                 self.warnings.append(
                     f"Line {self.line(key.start)} repeats the key {key.text!r}; the last value wins."

@@ -9,7 +9,7 @@ import stat
 import time
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernel.errors import Busy, ReadOnly, StorageError, Unreadable, ValidationFailed
@@ -43,9 +43,10 @@ def inside(folder: Path, path: str | Path) -> Path:
     """
     if "\0" not in str(path):
         real = Path(os.path.realpath(folder / path))
-        base = folder if real.is_relative_to(folder) else Path(os.path.realpath(folder))
-        if real.is_relative_to(base) and (_names_git(Path(path)) or not _names_git(real.relative_to(base))):
-            return real
+        with suppress(ValueError):
+            below = real.relative_to(folder if real.is_relative_to(folder) else os.path.realpath(folder))
+            if not _names_git(below) or _names_git(Path(path)):
+                return real
     raise ValidationFailed(
         f"The path {str(path)[:200]!r} is not inside {folder}.",
         suggestion="Give a path in that folder, with no symlink that leads out of it.",
@@ -99,8 +100,10 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES, *, within: Path | None =
                     f"{path.name} has {status.st_size:,} bytes; the limit is {limit:,}.",
                     suggestion="Split it.",
                 )
-            with os.fdopen(descriptor, "rb", buffering=0, closefd=False) as file:
-                return file.readall()
+            pieces = [os.read(descriptor, status.st_size + 1)]
+            while pieces[-1] and len(pieces[0]) != status.st_size:  # it changed, or came in parts
+                pieces.append(os.read(descriptor, 1 << 20))
+            return b"".join(pieces)
         finally:
             os.close(descriptor)
     except FileNotFoundError:

@@ -65,7 +65,7 @@ class Document:
     @classmethod
     def new(cls, fields: Mapping[str, Any], body: str = "") -> "Document":
         """A new markdown file, in UTF-8."""
-        return _split(Decoded(""), "---\n---\n").with_fields(fields).with_body(body)
+        return _split(Decoded(""), "---\n---\n").with_body(body).with_fields(fields)
 
     @cached_property
     def body(self) -> str:

@@ -1,7 +1,6 @@
 """The one write path: lock the folder, read afresh, stage, journal, then replace atomically."""
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -11,7 +10,7 @@ from kernel.errors import Conflict, ReadOnly, StorageError, ValidationFailed
 from kernel.kit._changes import Change, unified
 from kernel.kit._commit import commit, folder_stamp, mode_of, take_back_killed_write
 from kernel.kit._journal import Journal, record_of
-from kernel.kit._locks import exclusive, is_locked
+from kernel.kit._locks import LOCK_SECONDS, folder_lock, is_locked
 from kernel.kit._plans import PLAN_FILE, content_of, folders_of, read_plan
 from kernel.kit._storage import SharedWrite
 from kernel.kit.files import MAX_FILE_BYTES, inside, storage_errors
@@ -27,25 +26,6 @@ __all__ = [
     "transaction",
     "transactions",
 ]
-
-LOCK_SECONDS = 30
-_held = threading.local()
-
-
-@contextmanager
-def folder_lock(folder: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
-    """Exclude every other thread and process from an existing folder, or raise `Busy`. It may be nested."""
-    held: set[str] = vars(_held).setdefault("folders", set())
-    real = os.path.realpath(folder)
-    if real in held:
-        yield
-        return
-    with ExitStack() as stack:
-        with storage_errors(folder):
-            stack.enter_context(exclusive(Path(real), seconds))
-        held.add(real)
-        stack.callback(held.discard, real)
-        yield
 
 
 class Transaction:
@@ -156,7 +136,8 @@ def transactions(folders: Sequence[Path]) -> Iterator[list[Transaction]]:
     """A transaction on each folder, committed together. A write that was killed there is first taken back."""
     for folder in folders:
         with storage_errors(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+            if not folder.is_dir():
+                folder.mkdir(parents=True, exist_ok=True)
     parts = [*map(Transaction, folders)]
     real = {part.folder for part in parts}
     # The storage's lock comes first, so that a writer who waits for another replica holds up no reader here.

@@ -134,6 +134,34 @@ def clone(project, tmp_path):
     return clone
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"summary": "Plain, in `src/a.py`."},
+        {"summary": "See [[note1]]."},
+        {"references": ["note2"]},
+        {"unset": ["references"]},
+        {"metadata": {"review": {"by": "[[note2]]"}}},
+        {"unset": ["review"]},
+        {"body": "# Other\n\n[[note1]]"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("is_edited_outside", [False, True])
+def test_the_rows_that_an_update_leaves_alone_are_those_of_a_new_index(
+    project, tmp_path, change, is_edited_outside
+):
+    fill(project, 3)
+    stated = {"references": "[note0]", "review": "{by: '[[note1]]'}", "links": "[note2]"}
+    project.note("hub", "# Hub\n\n[[note0]]", **stated)
+    with project.host() as host:
+        host.call("kb_list")
+        if is_edited_outside:
+            project.note("hub", "## Edited\n\n[[note2]]", **stated)
+        assert host.call("kb_update", **MAIN, entry_id="hub", **change)["changed"]
+        assert rows(*catalogs(project.home)) == rows_of_a_new_index(project, tmp_path)
+
+
 def test_a_clone_copies_the_index_and_reads_only_what_differs(project, clone, tmp_path, monkeypatch):
     clone.note("note0", "Changed in the clone: zebra.")
     clone.note("extra", "zebra")

@@ -20,13 +20,12 @@ from kernel.kit.writes import folder_lock, folder_stamp, is_locked
 from kernel_pyrite.index import scan
 from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.building import writer
-from kernel_pyrite.index.building.rows import rows_of
+from kernel_pyrite.index.building.rows import Edited, rows_of
 from kernel_pyrite.index.documents import FIELDS, documents
 from kernel_pyrite.index.recent import Part, Recent, most_waiting
 from kernel_pyrite.index.scan import Folder
 from kernel_pyrite.model.entry import Entry, digest
 from kernel_pyrite.model.formats import beads
-from kernel_pyrite.model.parsing import Parsed
 from kernel_pyrite.model.vault.conventions import Conventions
 
 LAYOUT = 12
@@ -82,8 +81,8 @@ class Generation:
     @contextmanager
     def writing(self, kb: str) -> Iterator[None]:
         """Tell every server that the one write which the index lacks is under way, and so need not be waited for."""
-        with storage_errors(mark := self._writing_mark(kb)), suppress(FileNotFoundError):  # see `_locked`
-            mark.mkdir(exist_ok=True)
+        with storage_errors(mark := self._writing_mark(kb)), suppress(FileExistsError, FileNotFoundError):
+            mark.mkdir()  # `_locked` says if the index is gone
         with self._locked(mark):
             yield
 
@@ -124,11 +123,11 @@ class Generation:
         return changes
 
     def sync_files(
-        self, kb: str, paths: Sequence[str], parsed: Mapping[str, Parsed] = {}, stamp: int | None = None
+        self, kb: str, paths: Sequence[str], edited: Mapping[str, Edited] = {}, stamp: int | None = None
     ) -> Counter[str]:
         """The same for some files, of any kind.
 
-        A writer, who holds the folder's lock, gives by path what it has `parsed`, and the `stamp` from before it wrote.
+        A writer, who holds the folder's lock, gives by path what it has `edited`, and the `stamp` from before it wrote.
         """
         folder, conventions = self.folders[kb]
         if conventions.format == beads.FORMAT:  # one file holds them all
@@ -141,7 +140,7 @@ class Generation:
                 self._keep_attachments(kb, known - others | set(filter(scan.is_listed, there)))
             if stamp is not None:
                 change.restamp(kb, stamp, folder_stamp(folder))
-            return self._index(change, kb, [path for path in paths if path not in there], {}, parsed)
+            return self._index(change, kb, [path for path in paths if path not in there], {}, edited)
 
     @contextmanager
     def searching(self, sought: Collection[str] = ()) -> Iterator[list[Part]]:
@@ -235,7 +234,7 @@ class Generation:
         kb: str,
         paths: Sequence[str],
         listed: Mapping[str, int],
-        parsed: Mapping[str, Parsed],
+        edited: Mapping[str, Edited],
     ) -> Counter[str]:
         """Files are read under the catalog's lock, so an older content never replaces a newer."""
         if not change.has_folder(kb, self.folders[kb]):  # another server has seen a newer kb.yaml
@@ -251,13 +250,15 @@ class Generation:
                     change.remove(kb, path)
                     changes["removed"] += 1
                 continue
-            version, staged = version_of(reading.data), parsed.get(path)
+            version = version_of(reading.data)
             if was and was.version == version and reading.data:  # a file that cannot be read has none
                 signatures[was.key] = reading.signature
                 times |= {was.key: reading.saved} if was.saved != reading.saved else {}
                 continue
-            document = staged.document if staged and staged.entry.version == version else None
-            rows, _ = rows_of(kb, self.folders[kb].conventions, reading, document)
+            before, after = edited.get(path, (None, None))
+            document = after.document if after and after.entry.version == version else None
+            before = before if before and was and before.version == was.version else None
+            rows, _ = rows_of(kb, self.folders[kb].conventions, reading, document, before)
             if was:
                 change.replace(rows)
                 changes["updated"] += was.version != version

@@ -15,10 +15,10 @@ from kernel.kit.caches import Damaged, cache_folder, remove_unused
 from kernel.kit.watch import Watcher
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index import scan
+from kernel_pyrite.index.building.rows import Edited
 from kernel_pyrite.index.generation import LAYOUT, Generation
 from kernel_pyrite.index.scan import Folder
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
-from kernel_pyrite.model.parsing import Parsed
 
 DISCOVERY_SECONDS = 1.5
 """A call looks for knowledge bases again, and at their kb.yaml, if the last look is older than this."""
@@ -121,13 +121,13 @@ class IndexSynchronizer:
         return bool(changes)
 
     def record(
-        self, kb: KnowledgeBase, paths: Sequence[str], parsed: Mapping[str, Parsed], stamp_before: int
+        self, kb: KnowledgeBase, paths: Sequence[str], edited: Mapping[str, Edited], stamp_before: int
     ) -> None:
         """Take in a write of our own. The caller still holds the folder's lock."""
 
         def work(generation: Generation) -> None:
             if kb.name in generation.folders:
-                generation.sync_files(kb.name, paths, parsed, stamp_before)
+                generation.sync_files(kb.name, paths, edited, stamp_before)
 
         self.use(work)
 

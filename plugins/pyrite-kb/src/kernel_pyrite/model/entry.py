@@ -110,7 +110,11 @@ class Entry:
 
     def field_name(self, name: str) -> str:
         """The file's own spelling of a field, such as `Due-Date` for `due_date`."""
-        return name if name in self.fields else _spellings(tuple(self.fields)).get(name, name)
+        return name if name in self.fields else self._spellings.get(name, name)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return _spellings(tuple(self.fields))
 
 
 @lru_cache(maxsize=4096)
@@ -186,6 +190,8 @@ def digest(text: str) -> str:
 def text_of(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
+    if type(value) is int:
+        return str(value)
     from kernel.kit.frontmatter import as_text
 
     return as_text(value)

@@ -80,15 +80,9 @@ def names_of(entry: Entry) -> dict[str, int]:
 
 def links_of(entry: Entry) -> list[ParsedLink]:
     """The declared links, then those in the body and in other fields, each once."""
-    declared = [link for item in link_items(entry.fields.get("links")) if (link := declared_link(item))]
-    declared += [pointer(text, "references") for text in texts_of(entry.fields.get("references"))]
-    texts = [
-        leaf
-        for name, value in entry.fields.items()
-        if name not in NO_WIKILINKS
-        for _, leaf in leaves({name: value})
-        if isinstance(leaf, str) and "[[" in leaf
-    ]
+    items, references, texts = _linking_fields(entry)
+    declared = [link for item in items if (link := declared_link(item))]
+    declared += [pointer(text, "references") for text in references]
     in_body = sorted(_with_relations(entry), key=lambda link: not link.stated)
     same: dict[tuple[str, ...], list[ParsedLink]] = {}
     for link in chain(declared, in_body, *(body_links(text, entry.path) for text in texts)):
@@ -97,6 +91,19 @@ def links_of(entry: Entry) -> list[ParsedLink]:
         links[0]._replace(sections=tuple(dict.fromkeys(name for link in links for name in link.sections)))
         for links in same.values()
     ]
+
+
+def has_same_links(first: Entry, second: Entry) -> bool:
+    """Whether `links_of` is sure to give the same for both. It parses neither."""
+    is_same_text = (first.path, first.body) == (second.path, second.body)
+    return is_same_text and repr(_linking_fields(first)) == repr(_linking_fields(second))  # 1 is not True
+
+
+def _linking_fields(entry: Entry) -> tuple[list[Any], list[str], list[str]]:
+    """The items of `links`, the `references`, and the other values that hold a wikilink."""
+    others = leaves({name: value for name, value in entry.fields.items() if name not in NO_WIKILINKS})
+    texts = [leaf for _, leaf in others if isinstance(leaf, str) and "[[" in leaf]
+    return link_items(entry.fields.get("links")), texts_of(entry.fields.get("references")), texts
 
 
 def _with_relations(entry: Entry) -> Iterator[ParsedLink]:

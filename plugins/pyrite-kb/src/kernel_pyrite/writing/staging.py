@@ -16,6 +16,7 @@ from kernel.kit.git import Checkout
 from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
+from kernel_pyrite.index.building.rows import Edited
 from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, name_key, normal, slug, text_of
 from kernel_pyrite.model.errors import (
     Ambiguous,
@@ -230,10 +231,15 @@ class Staging:
         taken, self._warnings = self._warnings, []
         return taken
 
-    def parsed(self) -> dict[str, Parsed]:
+    def edited(self) -> dict[str, Edited]:
         """By path, the files that the index need not parse again. What was odd in a file may be gone after an edit."""
         loaded = () if self.kb.conventions.format else self._loaded.values()
-        return {each.entry.path: each for each in loaded if not each.document.warnings}
+        before = {path: old for path, (old, _) in self.changes.items() if old and old.path == path}
+        return {
+            each.entry.path: Edited(before.get(each.entry.path), each)
+            for each in loaded
+            if not each.document.warnings
+        }
 
     def dry_run(self) -> dict[str, Any]:
         """End a dry run: give the diff, and save nothing."""

@@ -81,7 +81,7 @@ def _save(reader: ScopedReader, edits: Sequence[Edit]) -> None:
         folder = edit.files.folder
         if paths := [path.relative_to(folder).as_posix() for path in changed if path.is_relative_to(folder)]:
             try:
-                reader.index.record(edit.kb, paths, edit.parsed(), stamp)
+                reader.index.record(edit.kb, paths, edit.edited(), stamp)
             except KernelError as error:
                 # The files are the truth, so the write is kept. A refusal would make the caller repeat it.
                 call.warn(f"The change is saved, but not yet indexed. {error}")

@@ -14,7 +14,7 @@ from kernel_pyrite.index.scan import FileContent
 from kernel_pyrite.model import links, sections
 from kernel_pyrite.model.entry import Entry, key_of, name_key
 from kernel_pyrite.model.fields import values
-from kernel_pyrite.model.parsing import entry_of, guess_id, oddities, parse
+from kernel_pyrite.model.parsing import Parsed, entry_of, guess_id, oddities, parse
 from kernel_pyrite.model.times import day_of, instant_of
 from kernel_pyrite.model.vault.conventions import Conventions
 from kernel_pyrite.model.vault.inline import markdown_of
@@ -51,10 +51,24 @@ TABLES = {
 }
 
 
+class Edited(NamedTuple):
+    """What a writer knows of a file that it has saved: the entry that it read there, and what it wrote."""
+
+    before: Entry | None
+    after: Parsed
+
+
 def rows_of(
-    kb: str, conventions: Conventions, reading: FileContent, document: Document | None = None
+    kb: str,
+    conventions: Conventions,
+    reading: FileContent,
+    document: Document | None = None,
+    before: Entry | None = None,
 ) -> tuple[Rows, Entry | None]:
-    """With the entry, if the file is one. Give `document` if these very bytes are already parsed."""
+    """With the entry, if the file is one. Give `document` if these very bytes are already parsed.
+
+    Give as `before` the entry whose rows the catalog has, and the costly tables are left out if they stay as they are.
+    """
     path, data, saved = reading.path, reading.data, reading.saved
     key, file = key_of(kb, path), (kb, path, reading.signature, saved, version_of(data))
     try:
@@ -65,22 +79,26 @@ def rows_of(
         else:
             entry, document = parse(kb, path, data, saved, conventions)
     except Unreadable as error:
-        return {"file": [(key, guess_id(path, data), *file, 0, str(error), error.line, None)]}, None
+        unreadable = key, guess_id(path, data), *file, 0, str(error), error.line, None
+        return {table: [unreadable] if table == "file" else [] for table in TABLES}, None
     notes = json.dumps(odd) if (odd := oddities(document)) else None
     tags = {name_key(tag): tag for tag in entry.tags}
-    return {
+    rows: dict[str, list[Row]] = {
         "file": [(key, entry.id, *file, _claim_rank(entry), None, None, notes)],
         "entry": [(key, kb, *_entry_columns(entry, saved))],
-        "text": [(key, json.dumps(_headings(entry.body)), entry.body)],
         "field": _field_rows(key, entry, conventions),
         "tag": [(key, folded, kb, tag) for folded, tag in tags.items()],
         "name": [(key, name, kb, rank) for name, rank in links.names_of(entry).items()],
         "mention": [(key, named, kb, declared) for named, declared in links.mentions_of(entry).items()],
-        "link": [
-            (key, position, kb, *_link_columns(link, kb, conventions))
-            for position, link in enumerate(links.links_of(entry))
-        ],
-    }, entry
+    }
+    if not (before and before.body == entry.body):
+        rows["text"] = [(key, json.dumps(_headings(entry.body)), entry.body)]
+    if not (before and links.has_same_links(before, entry)):
+        found = enumerate(links.links_of(entry))
+        rows["link"] = [
+            (key, position, kb, *_link_columns(link, kb, conventions)) for position, link in found
+        ]
+    return rows, entry
 
 
 @lru_cache(maxsize=256)

@@ -83,13 +83,16 @@ class Change:
         self._note([each["file"][0] for each in files])
 
     def replace(self, file: Rows) -> None:
-        """Only the rows and columns that differ are written, since each one changes pages of several indexes."""
+        """Only the rows and columns that differ are written, since each one changes pages of several indexes.
+
+        A table that `file` leaves out stays as it is.
+        """
         key, differs = file["file"][0][0], False
-        for table, (identity, _) in TABLES.items():
-            stored, rows = self._db.execute(_select(table), [key]).fetchall(), file.get(table, [])
+        for table, rows in file.items():
+            stored, width = self._db.execute(_select(table), [key]).fetchall(), len(TABLES[table].identity)
             if table == "file":
                 self._claims.update(row[1] for row in stored)
-            old, new = ({row[: len(identity)]: row for row in each} for each in (stored, rows))
+            old, new = ({row[:width]: row for row in each} for each in (stored, rows))
             if old != new:
                 self._rewrite(table, old, new)
                 differs = True

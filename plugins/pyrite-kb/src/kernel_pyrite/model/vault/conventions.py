@@ -81,20 +81,23 @@ def conventions_of(folder: Path, config: Mapping[str, Any]) -> Conventions:
 
 
 def is_kept_by_editor(folder: Path) -> bool:
-    return _has_obsidian(folder) or os.path.isfile(folder / "logseq" / "config.edn")  # noqa: PTH113
+    return _has_obsidian(folder) or os.path.isfile(f"{folder}/logseq/config.edn")  # noqa: PTH113
 
 
-def _has_obsidian(folder: Path) -> bool:
-    return os.path.isdir(folder / ".obsidian")  # noqa: PTH112 (it raises nothing, whatever the folder's mode)
+def _has_obsidian(folder: str | Path) -> bool:
+    return os.path.isdir(f"{folder}/.obsidian")  # noqa: PTH112 (it raises nothing, whatever the folder's mode)
 
 
 def _obsidian_top(folder: Path) -> Path | None:
     """The folder itself, or one above it in the same repository."""
-    for each in (folder, *folder.parents):
-        if _has_obsidian(each) and (each == folder or str(each) != os.path.expanduser("~")):  # noqa: PTH111
-            return each
-        if os.path.lexists(each / ".git"):
+    # As texts, because a Path for each parent is slow, and this runs for every write.
+    place, below = str(folder), ""
+    while place != below:
+        if _has_obsidian(place) and not (below and place == os.path.expanduser("~")):  # noqa: PTH111
+            return Path(place)
+        if os.path.lexists(f"{place}/.git"):
             break
+        place, below = os.path.dirname(place), place  # noqa: PTH120
     return None
 
 
