@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
-_MAX_NAME_BYTES = 200
+_MAX_NAME_BYTES, _LONGEST_PATH = 200, 4096
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 # Windows refuses to replace a file that a reader, an indexer or a virus scanner has open.
 _IN_USE_ON_WINDOWS = (5, 32, 33)
@@ -41,6 +41,10 @@ def inside(folder: Path, path: str | Path) -> Path:
 
     A symlink into `.git` counts as leading out, since nothing there came with the project's files.
     """
+    if len(str(path)) > _LONGEST_PATH:  # resolving one takes time by the square of its length
+        raise ValidationFailed(
+            f"The path {str(path)[:200]!r} has over {_LONGEST_PATH:,} characters.", suggestion="Shorten it."
+        )
     if "\0" not in str(path):
         real = Path(os.path.realpath(folder / path))
         with suppress(ValueError):

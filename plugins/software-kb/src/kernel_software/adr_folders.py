@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
-from kernel import Conflict
+from kernel import Conflict, ValidationFailed
 from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document
 from kernel.kit.git import Checkout
@@ -29,6 +29,7 @@ _TITLE = re.compile(
 _STATUS_LINE = re.compile(
     r"^([-*+> ]{0,4}[*_]{0,3})(status)([*_ ]{0,4}:[*_]{0,3} *)(.*)", re.IGNORECASE | re.MULTILINE
 )
+_LONGEST_TITLE, _LONGEST_LINE = 1000, 10_000
 _HEADINGS = ("## Context", "## Decision", "## Consequences")
 _MADR_HEADINGS = ("## Context and Problem Statement", "## Decision Outcome", "### Consequences")
 # What to go by where no record shows the style.
@@ -46,6 +47,18 @@ class Draft:
     consequences: str
     deciders: Sequence[str]
     paths: Sequence[str]
+
+    def __post_init__(self) -> None:
+        """These go on the record's first lines, and its status is looked for only near the top."""
+        if len(self.title) > _LONGEST_TITLE:
+            raise ValidationFailed(
+                f"A title must have from 1 to {_LONGEST_TITLE:,} characters.", field="title"
+            )
+        for name, texts in (("deciders", self.deciders), ("paths", self.paths)):
+            if len(line := ", ".join(texts)) > _LONGEST_LINE or re.search("[\r\n]", line):
+                raise ValidationFailed(
+                    f"{name} must fit on one line of {_LONGEST_LINE:,} characters.", field=name
+                )
 
 
 def folder_for(reader: Reader, kb_name: str | None) -> KnowledgeBase | None:
@@ -119,7 +132,7 @@ def _file_name(own: Path, records: Sequence[Entry], title: str, checkout: Checko
         for folder in folders
         for _, _, names in os.walk(folder)
         for name in names
-        if name.endswith(".md")
+        if name.lower().endswith(".md")
     )
     number = 1 + max((int(found[2]) for name in names if (found := _NUMBERED.match(name))), default=0)
     prefix, digits, joint = found.groups("") if (found := _NUMBERED.match(last)) else ("", "0000", "-")
@@ -131,7 +144,7 @@ def _record(
 ) -> Document:
     """`samples` are the latest records. The first that states a status shows where that goes."""
     samples = samples or [Document.parse(_AS_ADR_TOOLS if number else _AS_LOG4BRAINS)]
-    is_madr = any("Decision Outcome" in each.body for each in samples[:3])
+    is_madr = any("decision outcome" in each.body.lower() for each in samples[:3])
     usual = Document.parse(_AS_LOG4BRAINS if not number else _AS_MADR if is_madr else _AS_ADR_TOOLS)
     model = next((each for each in samples if _status_key(each) or _section(each) or _line(each)), usual)
     if number and (numbered := _TITLE.search(samples[0].body)):

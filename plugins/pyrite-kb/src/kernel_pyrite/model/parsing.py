@@ -30,8 +30,8 @@ class Parsed(NamedTuple):
 def parse(kb_name: str, path: str, data: bytes, saved: float, conventions: Conventions = _PLAIN) -> Parsed:
     """Raises `Unreadable`. `saved` is the file's time, which is the default for times that it does not state."""
     is_collection = posixpath.basename(path) == COLLECTION_FILE
-    text = backlog.quoted(data) if conventions.format == backlog.FORMAT else data
-    document = Document.parse_yaml(text) if is_collection else Document.parse(text)
+    read = backlog.document_of if conventions.format == backlog.FORMAT else Document.parse
+    document = Document.parse_yaml(data) if is_collection else read(data)
     return Parsed(entry_of(kb_name, path, document, data, saved, conventions), document)
 
 

@@ -1,9 +1,11 @@
 """Find the ADRs, Backlog.md and beads that a project already has. Each folder is served as a knowledge base."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ SOURCE = "project"
 _ADR_FOLDERS = [
     f"{parent}{name}"
     for parent in ("doc/", "docs/", "doc/architecture/", "docs/architecture/", "architecture/", "")
-    for name in ("adr", "adrs", "decisions", "ADR")
+    for name in ("adr", "adrs", "decisions")
 ]
 _NOT_ADRS = ("template.md", "*-template.md", "templates/", "index.md")
 
@@ -64,6 +66,30 @@ def _folder(root: Path, path: str) -> Path | None:
     return None
 
 
+def _spelled(root: Path, paths: Iterable[str]) -> Iterator[str]:
+    """Those of the lower-case `paths` that are there in any letter case, as the disk spells them."""
+
+    @cache
+    def names(folder: str) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        with suppress(OSError):
+            for name in os.listdir(root / folder):  # noqa: PTH208
+                found.setdefault(name.lower(), []).append(name)
+        return found
+
+    for path in paths:
+        places = [""]
+        for part in path.split("/"):
+            places = [
+                f"{place}{name}/" for place in places for name in sorted(names(place).get(part, ()))[::-1]
+            ]
+        yield from (place.removesuffix("/") for place in places)
+
+
+def _in_any_case(*globs: str) -> tuple[str, ...]:
+    return tuple(re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", each) for each in globs)
+
+
 def _settings(root: Path, file: Path, notes: list[str]) -> dict[str, Any]:
     try:
         return read_mapping(file, root) if os.path.lexists(file) else {}
@@ -74,17 +100,16 @@ def _settings(root: Path, file: Path, notes: list[str]) -> dict[str, Any]:
 
 def _backlog(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
     earlier, at_root = len(notes), _settings(root, root / "backlog.config.yml", notes)
-    for name in filter(None, (text_of(at_root.get("backlog_directory")).strip(), "backlog", ".backlog")):
+    named = text_of(at_root.get("backlog_directory")).strip()
+    for name in filter(None, (named, *_spelled(root, ("backlog", ".backlog")))):
         if not (folder := _folder(root, name)):
             continue
-        own = next(
-            (each for each in (folder / "config.yml", folder / "config.yaml") if os.path.lexists(each)), None
-        )
+        own = next((folder / each for each in _spelled(folder, ("config.yml", "config.yaml"))), None)
         if own or at_root or len(notes) > earlier:
             config = at_root or _settings(root, own or folder, notes)
             # While its settings cannot be read, no status is written: ours may be none of the project's.
             statuses = backlog.statuses_of(config) if len(notes) == earlier else ()
-            reading = Conventions(format=backlog.FORMAT, statuses=statuses, globs=("/archive/",))
+            reading = Conventions(format=backlog.FORMAT, statuses=statuses, globs=_in_any_case("/archive/"))
             yield _served("backlog", folder, "Backlog.md's tasks. Change them with work_update.", reading)
             return
 
@@ -98,11 +123,13 @@ def _beads(root: Path) -> Iterator[KnowledgeBase]:
 def _adrs(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
     named = [(name, folder) for name, path in _named_folders(root, notes) if (folder := _folder(root, path))]
     usual = [
-        ("", folder) for path in _ADR_FOLDERS if (folder := _folder(root, path)) and _has_records(folder)
+        ("", folder)
+        for path in _spelled(root, _ADR_FOLDERS)
+        if (folder := _folder(root, path)) and _has_records(folder)
     ]
     for name, folder in (*named, *usual):
         about = "Decision records. Add one with sw_new_adr, and change one in an editor."
-        reading = Conventions(format=adr.FORMAT, globs=_NOT_ADRS)
+        reading = Conventions(format=adr.FORMAT, globs=_in_any_case(*_NOT_ADRS))
         yield _served(f"adrs-{slug(name)}" if name else "adrs", folder, about, reading)
 
 
@@ -122,7 +149,7 @@ def _named_folders(root: Path, notes: list[str]) -> Iterator[tuple[str, str]]:
 
 def _has_records(folder: Path) -> bool:
     """MADR lets records lie in folders by category."""
-    files = (file for pattern in ("*.md", "*/*.md") for file in folder.glob(pattern))
+    files = (file for pattern in _in_any_case("*.md", "*/*.md") for file in folder.glob(pattern))
     with suppress(OSError):
         return any(adr.is_record(file.name) for file in files)
     return False

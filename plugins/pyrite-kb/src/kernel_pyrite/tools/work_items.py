@@ -13,7 +13,7 @@ from kernel_pyrite.tools.arguments import Filled
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
 
-_MOST_NAMED = 50
+_MOST_NAMED, _LONGEST_NAME = 50, 1000
 Action = Literal["log", "submit", "approve", "request_changes", "ask", "answer", "release", "move"]
 Text = Annotated[str, Field(max_length=20_000), Alias("message"), Alias("reason"), Alias("feedback")]
 Id = Annotated[str | None, Alias("item_id"), Alias("task_id")]
@@ -104,6 +104,8 @@ def remember(
     files, older = ([each] if each and isinstance(each, str) else each or [] for each in (paths, supersedes))
     if max(len(files), len(older)) > _MOST_NAMED:
         raise ValidationFailed(f"Give at most {_MOST_NAMED} paths and ids.", suggestion="Name their folder.")
+    if any(len(each) > _LONGEST_NAME for each in (*files, *older)):
+        raise ValidationFailed(f"A path or an id has at most {_LONGEST_NAME:,} characters.")
     return memories.remember(library, text, files, kind, older)
 
 

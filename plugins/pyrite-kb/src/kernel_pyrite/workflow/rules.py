@@ -16,6 +16,7 @@ from kernel_pyrite.model.workflow import Workflow, lease_has_run_out
 from kernel_pyrite.workflow.standing import CLAIM_FIELDS, LOG, last_move
 
 MAX_LEASE_MINUTES = 525_600
+MAX_NAME = 1000
 
 
 class Change(NamedTuple):
@@ -79,6 +80,8 @@ def has_lost(workflow: Workflow, now: Entry, name: str) -> bool:
 
 def check_name(signed: str, released: str, *, must_be_own: bool) -> None:
     """With a token, a move is made under the token's name, and gives back no claim of another's."""
+    if len(signed) > MAX_NAME:
+        raise ValidationFailed(f"A name has at most {MAX_NAME:,} characters.", field="assignee")
     subject = current_call().subject
     for name, doing in ((signed, "acts as"), (released, "releases the claim of")):
         if subject and name.strip() and name_key(name) != name_key(subject):

@@ -129,7 +129,7 @@ def _is_ahead(copy: Copy, own: Entry) -> bool:
     """Whether only the other side has changed `updated_date` or the notes, which our writes change too."""
 
     def written(entry: Entry) -> tuple[str, str]:
-        return entry.text("updated_date"), entry.body.partition("## Implementation Notes")[2]
+        return entry.text("updated_date"), backlog.notes_of(entry.body)
 
     return copy.base is not None and written(own) == written(copy.base) != written(copy.entry)
 

@@ -142,7 +142,7 @@ class Recording(Staging):
             fields["status"] = after.text("own_status")
         if after.holder != own.holder:
             fields["assignee"] = texts_of(after.fields.get("assignee"))
-        if "status" in fields and own.path.startswith("completed/"):
+        if "status" in fields and own.path.lower().startswith("completed/"):
             raise Conflict(
                 f"{own.id} is in Backlog.md's folder of completed tasks, which its board does not show.",
                 suggestion="Move its file to tasks/ first.",

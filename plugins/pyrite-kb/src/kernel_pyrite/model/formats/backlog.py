@@ -1,11 +1,13 @@
 """Backlog.md's tasks, decisions and documents. A task's `status` is a common one, and `own_status` its own word."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from kernel import ValidationFailed
-from kernel.kit.frontmatter import Document
+from kernel import Unreadable, ValidationFailed
+from kernel.kit.files import decode
+from kernel.kit.frontmatter import MAX_YAML_CHARACTERS, Document
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import normal, text_of, texts_of
 from kernel_pyrite.model.formats.adr import status_in
@@ -14,19 +16,22 @@ from kernel_pyrite.model.workflow import FINISHED
 FORMAT, TYPE = "backlog.md", "backlog_task"
 USUAL_STATUSES = ("To Do", "In Progress", "Done")
 _TYPES = {"tasks": TYPE, "completed": TYPE, "decisions": "adr", "drafts": "draft"}
+_KEYS = ("created_date", "updated_date", "labels", "modified_files", "parent_task_id", "ordinal")
 _WORDS = {
     "blocked": "block|hold|wait|stuck|paus|defer",
     "review": "review|^qa$|test|verif",
     "in_progress": "progress|doing|^wip$|^active$|^started$",
 }
-_PEOPLE = re.compile(rb"^((?:assignee|reporter):|[ \t]*-)([ \t][^\r\n@]*@[^\r\n]*)", re.MULTILINE)
-_BARE_NAME = re.compile(rb"(^[ \t]+|\[[ \t]*|,[ \t]*)(@[^\s,\]'\"#]*(?: +[^\s,\]'\"#]+)*)")
+_HEAD = re.compile(r"\s*+---.*?\n---", re.DOTALL)
+_PEOPLE = re.compile(r"(?im)^((?:assignee|reporter):|[ \t]*-)([ \t][^\r\n@]*@[^\r\n]*)")
+_BARE_NAME = re.compile(r"([\[,][ \t]*)(@[^\s,\]'\"#]*(?: +[^\s,\]'\"#]+)*)")
 _STYLE = {
-    "updated_date": (rb"(?<=\nupdated_date: )([0-9][0-9 :-]*)(?=\r?\n)", rb"'\1'"),
-    "assignee": (rb"(\nassignee:\r?\n)(- .*\n)(?=\w|---)", rb"\1  \2"),
+    "updated_date": (r"(?<=\nupdated_date: )([0-9][0-9 :-]*)(?=\r?\n)", r"'\1'"),
+    "assignee": (r"(\nassignee:\r?\n)(- .*\n)(?=\w|---)", r"\1  \2"),
 }
 """How Backlog.md itself lays out the lines that we write."""
 _MARKER = re.compile(r"<!--(?=\s*(?:SECTION|COMMENTS?|AC|DOD):)", re.IGNORECASE)
+_NOTES = re.compile(r"(?im)^## Implementation Notes")
 _NOTES_BEGIN, _NOTES_END = "<!-- SECTION:NOTES:BEGIN -->", "<!-- SECTION:NOTES:END -->"
 
 
@@ -72,7 +77,8 @@ def own_status(statuses: Sequence[tuple[str, str]], common: str) -> str:
 
 
 def fields_of(path: str, stated: Mapping[str, Any], statuses: Sequence[tuple[str, str]]) -> dict[str, Any]:
-    folder = path.partition("/")[0]
+    folder = path.partition("/")[0].lower()
+    stated = {key.lower() if key.lower() in _KEYS else key: value for key, value in stated.items()}
     entry_type, word = _TYPES.get(folder, "document"), text_of(stated.get("status")).strip()
     created = stated.get("created_date") or stated.get("date")
     fields = {**stated, "type": entry_type} | without_unset(
@@ -99,50 +105,66 @@ def number_of(task_id: str) -> str:
     return re.sub(r"\b0+(?=[0-9])", "", found[1]) if found else task_id.casefold()
 
 
-def quoted(data: bytes) -> bytes:
-    """A file with quotes around each bare `@name`, which Backlog.md accepts and YAML does not."""
-    for before, after in _quoted_lines(data):
-        data = data.replace(before, after, 1)
-    return data
+def document_of(data: bytes) -> Document:
+    """The file, even with a bare `@name`, which Backlog.md accepts and YAML does not."""
+    return _read(data)[0]
 
 
 def edited(data: bytes, fields: Mapping[str, Any], body: str | None = None) -> bytes:
     """The file with these fields and this body, and with a bare `@name` still bare."""
-    document = Document.parse(quoted(data))
+    document, bare = _read(data)
     spelled = {key.lower(): key for key in document.fields}
     document = document.with_fields({spelled.get(name, name): value for name, value in fields.items()})
-    new = (document if body is None else document.with_body(body)).to_bytes()
-    for name, (ours, theirs) in _STYLE.items():
-        new = re.sub(ours, theirs, new, count=1) if name in fields else new
-    for before, after in _quoted_lines(data):
-        new = new.replace(after, before, 1)
-    return new
+
+    def styled(head: str) -> str:
+        for name, (ours, theirs) in _STYLE.items():
+            head = re.sub(ours, theirs, head, count=1, flags=re.IGNORECASE) if name in fields else head
+        return _PEOPLE.sub(lambda line: bare.get(line[0], line[0]), head)
+
+    return _with_head((document if body is None else document.with_body(body)).to_bytes(), styled)
 
 
-def _quoted_lines(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    end = data.find(b"\n---", 3)
-    for line in _PEOPLE.finditer(data, 0, max(end, 0)):
-        is_list = line[2].lstrip().startswith(b"[")
-        if is_list or line[2].lstrip().startswith(b"@"):
-            value = (
-                _BARE_NAME.sub(rb"\1'\2'", line[2])
-                if is_list
-                else b" '%s'" % line[2].strip().replace(b"'", b"''")
-            )
-            if value != line[2]:
-                yield b"\n" + line[0], b"\n" + line[1] + value
+def _read(data: bytes) -> tuple[Document, dict[str, str]]:
+    """The document, and each line that had to be quoted with what it was before."""
+    with suppress(Unreadable):
+        return Document.parse(data), {}
+    bare: dict[str, str] = {}
+
+    def quoted(line: re.Match[str]) -> str:
+        value = line[2].strip()
+        if not value.startswith(("[", "@")):
+            return line[0]
+        names = _BARE_NAME.sub(r"\1'\2'", value) if value[0] == "[" else "'" + value.replace("'", "''") + "'"
+        bare[new := f"{line[1]} {names}"] = line[0]
+        return new
+
+    return Document.parse(_with_head(data, lambda head: _PEOPLE.sub(quoted, head))), bare
+
+
+def _with_head(data: bytes, change: Callable[[str], str]) -> bytes:
+    source = decode(data)
+    head = _HEAD.match(source.text, 0, MAX_YAML_CHARACTERS)
+    return source.encode(change(head[0]) + source.text[head.end() :]) if head else data
+
+
+def notes_of(body: str) -> str:
+    """All from the heading Implementation Notes on."""
+    return body[heading.end() :] if (heading := _NOTES.search(body)) else ""
 
 
 def with_note(body: str, note: str) -> str:
     """The body with `note` at the end of its Implementation Notes."""
     note = _MARKER.sub("&lt;!--", note.strip())
-    if (end := body.find(_NOTES_END)) >= 0:
-        before = body[:end].rstrip("\n")
-        return f"{before}\n{'' if before.endswith(_NOTES_BEGIN) else chr(10)}{note}\n{body[end:]}"
-    if old := re.search(r"^## Implementation Notes.*?(?=\n+## |\Z)", body, re.MULTILINE | re.DOTALL):
+    if end := re.search(_NOTES_END, body, re.IGNORECASE):
+        before = body[: end.start()].rstrip("\n")
+        gap = "\n" if before.upper().endswith(_NOTES_BEGIN) else "\n\n"
+        return f"{before}{gap}{note}\n{body[end.start() :]}"
+    if heading := _NOTES.search(body):
+        following = body.find("\n## ", heading.end())
+        before = body[:following].rstrip("\n") if following >= 0 else body
         # Without markers, a heading would end the section.
-        return f"{old.string[: old.end()]}\n\n{re.sub(r'(?m)^## ', '### ', note)}{body[old.end() :]}"
-    later = re.search(r"^## (?:Comments|Final Summary)\s*\n<!--", body, re.MULTILINE)
+        return f"{before}\n\n{re.sub(r'(?m)^## ', '### ', note)}{body[len(before) :]}"
+    later = re.search(r"(?im)^## (?:Comments|Final Summary)\s*\n<!--", body)
     place = later.start() if later else len(body)
     section = f"## Implementation Notes\n\n{_NOTES_BEGIN}\n{note}\n{_NOTES_END}"
     return "\n\n".join(filter(None, [body[:place].rstrip("\n"), section, body[place:]]))

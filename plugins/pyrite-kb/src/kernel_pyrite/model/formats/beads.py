@@ -11,7 +11,8 @@ from kernel.kit.files import decode, read_bytes
 from kernel.kit.paging import without_unset
 from kernel.kit.text import printable
 from kernel.kit.watch import signature_of
-from kernel_pyrite.model.entry import items_of, mapping_of, normal, number_of, text_of
+from kernel_pyrite.model.entry import items_of, normal, number_of, text_of
+from kernel_pyrite.model.knowledge_base import lowered
 
 FORMAT, TYPE, FILE = "beads", "bead", "issues.jsonl"
 _MAX_BYTES = 100_000_000
@@ -49,7 +50,7 @@ def _files(folder: Path, _signature: int | None) -> Files:
     found: dict[str, bytes | Unreadable] = {}
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            issue = mapping_of(json.loads(line)) if line.strip() else None
+            issue = lowered(json.loads(line)) if line.strip() else None
         except (ValueError, RecursionError):
             issue = {}
         if issue is None or issue.get("_type", "issue") not in ("issue", "memory"):
@@ -57,7 +58,7 @@ def _files(folder: Path, _signature: int | None) -> Files:
         if not (name := printable(text_of(issue.get("id") or issue.get("key"))).strip()):
             message = f"Line {number} is not a JSON object with an id."
             found[f"{FILE}#line-{number}"] = Unreadable(message, suggestion="Export it again.", line=number)
-        elif issue.get("status") == "tombstone" or issue.get("is_template"):
+        elif normal(text_of(issue.get("status"))) == "tombstone" or issue.get("is_template"):
             found.pop(f"{FILE}#{name}", None)
         else:
             found[f"{FILE}#{name}"] = _markdown(name, issue)
@@ -74,7 +75,7 @@ def _markdown(name: str, issue: Mapping[str, Any]) -> bytes:
             for key in _SECTIONS
             if issue.get(key)
         ]
-        for comment in map(mapping_of, items_of(issue.get("comments"))):
+        for comment in map(lowered, items_of(issue.get("comments"))):
             author, date, text = (text_of(comment.get(key)) for key in ("author", "created_at", "text"))
             parts.append(f"## Comment by {author}, {date[:10]}\n\n{text}")
     head = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
@@ -89,7 +90,7 @@ def _escaped(character: str) -> str:
 def _fields(name: str, issue: Mapping[str, Any]) -> dict[str, Any]:
     links = [
         (normal(text_of(each.get("type")) or "blocks"), target)
-        for each in map(mapping_of, items_of(issue.get("dependencies")))
+        for each in map(lowered, items_of(issue.get("dependencies")))
         if (target := text_of(each.get("depends_on_id")))
     ]
     level = number_of(issue.get("priority"))
