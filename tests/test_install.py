@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from kernel_support import CHECKOUT, git, shell_blocks
+from kernel_transcripts import differences, steps_of
 
 pytestmark = [
     pytest.mark.xdist_group("install"),
@@ -69,11 +70,8 @@ def test_the_readmes_first_command_runs_the_server(machine):
 
 @pytest.mark.slow
 def test_the_tutorial_works_as_written_from_installed_wheels(machine):
-    tutorial = (CHECKOUT / "docs/extending/writing-a-pack.md").read_text("utf-8")
-    output = machine.run("".join(shell_blocks(CHECKOUT / "docs/extending/writing-a-pack.md")))
-    assert "4 passed" in output and all(
-        line in output for line in tutorial.split("```json\n")[1].splitlines()[:1]
-    )
+    steps = steps_of((CHECKOUT / "docs/extending/writing-a-pack.md").read_text("utf-8"))
+    assert differences(steps, machine.elsewhere, machine.env) == []
     assert list((machine.elsewhere / "dist").glob("mcp_kernel_glossary-*.whl"))
 
 

@@ -240,7 +240,7 @@ if failed: raise
 
 
 def test_the_manuals_language_has_definitions_and_counts_its_imports():
-    page = (Path(__file__).parents[3] / "docs/packs/languages.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/extending/adding-a-language.md").read_text("utf-8")
     pack = {}
     exec(page.partition("```python")[2].partition("```")[0], pack)
     facts, symbols = read_facts(*pack["notes_languages"](), 'load("//a:b.bzl", "c")\ndef build(): pass')

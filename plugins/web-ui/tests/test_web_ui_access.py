@@ -44,7 +44,7 @@ BROKEN = "from kernel import hookimpl\n@hookimpl\ndef web_ui_pages():\n    raise
 def with_glossary(place):
     """The manual's own example."""
     example = re.search(
-        r"```python\n(.*?)```", (CHECKOUT / "docs/packs/web-ui.md").read_text("utf-8"), re.DOTALL
+        r"```python\n(.*?)```", (CHECKOUT / "docs/extending/adding-a-page.md").read_text("utf-8"), re.DOTALL
     )
     install(place.site, "glossary", GLOSSARY + example[1])
     return place
