@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 
 from driving import print_table
 
-from kernel_notes.source.extract import read_facts
 from kernel_notes.source.languages import Languages
+from kernel_notes.source.syntax.extract import read_facts
 from kernel_notes.source.tree import Tree, read_source
 
 NEAR = 3

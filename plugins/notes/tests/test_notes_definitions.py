@@ -8,9 +8,9 @@ from random import Random
 import pytest
 
 from kernel import Unreadable
-from kernel_notes.source.extract import read_facts
 from kernel_notes.source.languages import Languages
-from kernel_notes.source.symbols import describe, lines_using
+from kernel_notes.source.syntax.extract import read_facts
+from kernel_notes.source.syntax.symbols import describe, lines_using
 
 LANGUAGES = Languages()
 # Each sample has a `charge` with a doc comment and a signature of two lines. Lines that use it end in `use`.

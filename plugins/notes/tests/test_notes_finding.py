@@ -285,6 +285,7 @@ def test_entries_that_name_the_leading_file_or_its_symbol_join_the_brief_once(pr
     ):
         project.write({f"kb/{name}.md": f"---\ntype: adr\ntitle: {name}\nstatus: {status}\n---\n{body}\n"})
     with open_host("notes", "pyrite-kb", "software-kb", "builtin", root=project.root) as host:
+        host.call("kb_list")  # so that the pack is open, however busy the machine is
         brief = host.call("project_brief", topic="Fix charge failing for an expired card")
         assert ids(host.call("project_brief", paths=["shop/cards.py"]), "rules") == ["by-symbol"]
     assert sorted(ids(brief, "rules")) == ["0001-gateway", "by-field", "by-file", "by-symbol"]

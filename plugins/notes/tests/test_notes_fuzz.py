@@ -14,9 +14,9 @@ from notes_support import FEES, LIBRARY, Project
 
 from kernel import KernelError
 from kernel.kit import jsonc
-from kernel_notes.source.business_rules import find_rules
-from kernel_notes.source.extract import read_facts
 from kernel_notes.source.languages import Languages
+from kernel_notes.source.syntax.business_rules import find_rules
+from kernel_notes.source.syntax.extract import read_facts
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
 

@@ -14,8 +14,8 @@ from kernel import Caller, hookimpl
 from kernel.testing import open_host
 from kernel_notes.api import Language
 from kernel_notes.index import refresh
-from kernel_notes.source.languages.base import Symbol
 from kernel_notes.source.parts import MOST_LINES, parts_of
+from kernel_notes.source.syntax.base import Symbol
 
 
 def found(host, query, **more):
@@ -332,6 +332,24 @@ def test_a_large_knowledge_base_is_left_to_its_own_pack_and_a_search_says_so(pro
         reply = host.call("code_search", query="walrus")
         assert (reply["total"], "search_all" in reply["warnings"][0]) == (1, True)
         assert host.call("search_all", query="walrus")["count"] == 2
+
+
+@pytest.mark.slow
+def test_a_pack_that_is_too_slow_to_claim_its_pages_is_named(project):
+    answered = threading.Event()
+
+    class Slow:
+        @hookimpl
+        def kernel_scoped_folders(self, state):
+            answered.wait(60)
+            return {project.root / "kb": True}
+
+    project.write({"kb/a.md": "walrus"})
+    with open_host("notes", "builtin", root=project.root, plugins={"wiki": Slow()}) as host:
+        host.call("code_search", query="walrus")
+        reply = host.call("search_all", query="walrus")
+        answered.set()
+    assert "wiki was slow to answer" in reply["warnings"][0]
 
 
 def test_a_brief_does_not_index_the_home_folder(project, monkeypatch):

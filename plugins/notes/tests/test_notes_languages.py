@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from kernel_notes.source.business_rules import find_rules
-from kernel_notes.source.extract import read_facts
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.roles import is_runnable, is_test, subject_of
+from kernel_notes.source.syntax.business_rules import find_rules
+from kernel_notes.source.syntax.extract import read_facts
 
 LANGUAGES = Languages()
 # Each project's first file must depend on the files named `yes` and on no other, and leave these unresolved.

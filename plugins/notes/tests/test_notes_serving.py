@@ -249,6 +249,23 @@ def test_an_annotation_survives_regeneration_and_is_flagged_once_the_code_moves(
         assert host.call("notes_annotate", path=FEES, remove=[text])["inferred"] == []
 
 
+def test_a_models_line_that_was_removed_stays_removed_when_the_old_note_comes_back(library):
+    note = library.stored(FEES)
+    note["purpose"]["inferred"] = ["Wrong."]
+    committed = {f".ai-notes/{FEES}.json": note}
+    library.write(committed).call("notes_annotate", path=FEES, remove=["Wrong."])
+    assert library.write(committed).call("get_file_note", path=FEES)["purpose"]["inferred"] == []
+
+
+def test_with_auto_generate_the_first_commit_of_a_new_repository_reaches_the_notes(project):
+    with project.write(LIBRARY).host(auto_generate=True) as host:
+        assert host.call("get_file_note", path=FEES)["recentChanges"] == []
+        project.commit("Start")
+        assert [each["message"] for each in host.call("get_file_note", path=FEES)["recentChanges"]] == [
+            "Start"
+        ]
+
+
 def test_an_annotation_can_be_undone_and_needs_the_write_tier(library):
     before = library.bytes()
     library.call("notes_annotate", path=FEES, text="Wrong.")

@@ -46,10 +46,8 @@ def generate(console: Console, repo: str, silent: bool, **options: Any) -> None:
         console.show(done[0] if len(done) == 1 else done)
         return
     for report in done:
-        for line in (
-            *(f"{each['path']}: {each['problem']}" for each in report.get("problems", ())),
-            *report.get("warnings", ()),
-        ):
+        problems = [f"{each['path']}: {each['problem']}" for each in report.get("problems", ())]
+        for line in (*problems, *report.get("warnings", ())):
             click.echo(line, err=True)
         if not silent:
             click.echo(_in_words(report))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from kernel import hookspec
 
 if TYPE_CHECKING:
-    from kernel_notes.source.languages.base import Language
+    from kernel_notes.source.syntax.base import Language
 
 
 class Hooks(Protocol):

@@ -1,4 +1,4 @@
-"""One repository: its files, its index and its notes, which of those are stale, and regenerating them."""
+"""One repository: its files, its index and its notes. It finds stale notes and regenerates them."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ from kernel import (
 )
 from kernel.kit.dates import parse_time
 from kernel.kit.files import inside
-from kernel.kit.git import Checkout
 from kernel.kit.watch import Watcher, signature_of
 from kernel_notes.governance.locations import affects_notes
 from kernel_notes.source.config import FILE_NAMES, Config, load_config
+from kernel_notes.source.history import head_files
 from kernel_notes.source.languages import Languages
 from kernel_notes.source.selection import select
 from kernel_notes.source.tree import Hashes, Tree, base, exists
@@ -41,9 +41,9 @@ if TYPE_CHECKING:
     from kernel_notes.analysis.live import LiveNotes
     from kernel_notes.analysis.repository import Analysis
     from kernel_notes.index.cache import Progress
+    from kernel_notes.index.note_cache import NoteCache
     from kernel_notes.index.note_search import Index
     from kernel_notes.index.project import ProjectIndex
-    from kernel_notes.index.settled import Settled
 
 WAIT_SECONDS = 45
 _CHECKOUT_SECONDS = 2
@@ -56,11 +56,11 @@ class Repo:
         self.alias, self.root, self.follows, self.languages = alias, root, follows, languages
         self.hashes = Hashes(root)
         self.failure: KernelError | None = None
-        """Why the notes could not follow the source at the last try."""
+        """Why the last automatic regeneration failed."""
         self._context, self.annotations = context, Annotations(root, context.data_dir)
         self._lock = threading.RLock()
         self._configured: tuple[list[int | None], Config, Store] | None = None
-        self.watcher = Watcher(context, self._list_files, self._take_in)
+        self.watcher = Watcher(context, self._list_files, self._on_changes)
         self._tree: Tree
         self._tree_config: Config | None = None
         self._stale: tuple[Tree, Snapshot, list[str]] | None = None
@@ -98,10 +98,10 @@ class Repo:
         return Index()
 
     @cached_property
-    def _settled(self) -> Settled:
-        from kernel_notes.index.settled import Settled
+    def _note_cache(self) -> NoteCache:
+        from kernel_notes.index.note_cache import NoteCache
 
-        return Settled(self.root, self._context.cache_dir)
+        return NoteCache(self.root, self._context.cache_dir)
 
     @property
     def index(self) -> ProjectIndex:
@@ -109,18 +109,22 @@ class Repo:
 
         with self._opening:
             self._index = self._index or ProjectIndex(
-                self.root, self._context, self.languages, self._look, self.served_elsewhere
+                self.root, self._context, self.languages, self._tree_and_config, self.served_elsewhere
             )
             return self._index
 
     def served_elsewhere(self, timeout: float | None = None) -> tuple[str, ...]:
-        """The folders whose markdown another pack answers for, knowing which of its pages still hold."""
+        """The folders whose markdown another pack serves, such as knowledge bases and mirrors."""
         answers = self._context.ask("kernel_scoped_folders", timeout=timeout)
+        if late := [answer.pack for answer in answers if isinstance(answer.error, Busy)]:
+            current_call().warn(
+                f"{late[0]} was slow to answer, so its pages may be listed as plain documents."
+            )
         return tuple(f"{folder.as_posix()}/" for answer in answers for folder in answer.value or ())
 
-    def _look(self) -> tuple[Tree, Config]:
-        # The files that a switch of branch brings must not wait for the system's report.
-        if (marks := self._marks()) != self._looked_at:
+    def _tree_and_config(self) -> tuple[Tree, Config]:
+        # After a switch of branch, list the files again without waiting for the watcher.
+        if (marks := self._config_and_head()) != self._looked_at:
             self._looked_at, self._tree_config = marks, None
         return self.tree(), self.config
 
@@ -129,7 +133,7 @@ class Repo:
             self._index.close()
 
     def tree(self) -> Tree:
-        """The files as they are, or in a large repository as they were at most two seconds ago."""
+        """The current files. In a large repository the list may be up to two seconds old."""
         if self._tree_config is self.config:
             self.watcher.catch_up(eager=True)
         else:
@@ -139,11 +143,11 @@ class Repo:
     def _list_files(self) -> list[str]:
         config, store = self._settings()
         self._tree, self._tree_config = Tree(self.root, self.languages.suffixes, config.output), config
-        others = {store.folder, *(path.parent for path in self._git_files)}
+        others = {store.folder, *(path.parent for path in head_files(self.root))}
         return [*self._tree.listed, *(str(folder) for folder in others if folder.is_dir())]
 
-    def _take_in(self, paths: set[str]) -> None:
-        """Listing a large repository takes far longer than seeing that files were only edited."""
+    def _on_changes(self, paths: set[str]) -> None:
+        """List the files again only if one was added or removed, because listing is slow."""
         names = {Path(os.path.relpath(path, self.root)).as_posix(): path for path in paths}
         work = {name: path for name, path in names.items() if not name.startswith((".git/", "../"))}
         if any(
@@ -152,10 +156,10 @@ class Repo:
         ):
             self.watcher.rescan()
         else:
-            self._tree = self._tree.unread()
+            self._tree = self._tree.copy()
 
     def notes(self) -> tuple[Notes, Snapshot]:
-        """What a call answers from: the folder of notes, or else the index. It is warned of whatever is wrong."""
+        """The folder of notes, or else notes made from the index. Warns the caller of any problem."""
         call = current_call()
         if self.follows:
             with self._locked(call.progress):
@@ -176,11 +180,12 @@ class Repo:
 
         view = self.index.current()
         with self._locked(current_call().progress):
-            if not (self._live and self._live.analysis.view is view and self._live.is_current()):
-                self._live = LiveNotes(Analysis(view, self.hashes), self.annotations, self._live)
+            last = self._live
+            if not (last and last.analysis.view is view and last.analysis.tree.inputs_are_unchanged()):
+                last = self._live = LiveNotes(Analysis(view, self.hashes), self.annotations, last)
             for line in view.listing.config.unread:
                 current_call().warn(line)
-            return self._live
+            return last
 
     def may_see(self, path: str) -> bool:
         return current_call().may_see(self.root / path)
@@ -201,15 +206,13 @@ class Repo:
         from kernel_notes.analysis.repository import Analysis
 
         with self._locked(progress):
-            marks = self._marks()
+            marks = self._config_and_head()
             self._tree_config = None
             analysis = Analysis(self.index.current(reread=force), self.hashes)
-            writer = Writer(
-                self.root, self.store, analysis, {} if force else self._settled.notes, only, dry_run
-            )
+            writer = Writer(self.store, analysis, {} if force else self._note_cache.notes, only, dry_run)
             outcome = writer.write(progress)
             if not dry_run:
-                self._settled.save(writer.settled)
+                self._note_cache.save(writer.cached)
             self._tree_config = None
             if not (only or dry_run):
                 self._generated, self.failure = (analysis.tree, marks), None
@@ -232,9 +235,9 @@ class Repo:
         (then, marks), snapshot = self._generated, self._valid_snapshot()
         return (
             snapshot is not None
-            and marks == self._marks()
+            and marks == self._config_and_head()
             and then.files == self.tree().files
-            and all(signature_of(self.root / path) == old for path, old in then.inputs.items())
+            and then.inputs_are_unchanged()
             and not self.stale_files(snapshot)
         )
 
@@ -245,13 +248,10 @@ class Repo:
         snapshot = self.store.snapshot()
         return snapshot if snapshot and snapshot.stored_graph is not None and not snapshot.damage else None
 
-    def _marks(self) -> list[int | None]:
-        """What changes with the configuration, and with a commit or a checkout."""
-        return [signature_of(path) for path in (*(self.root / name for name in FILE_NAMES), *self._git_files)]
-
-    @cached_property
-    def _git_files(self) -> list[Path]:
-        return checkout.head_files() if (checkout := Checkout.find(self.root)) else []
+    def _config_and_head(self) -> list[int | None]:
+        """File signatures that change with the configuration, a commit or a checkout."""
+        configs = (self.root / name for name in FILE_NAMES)
+        return [signature_of(path) for path in (*configs, *head_files(self.root))]
 
     @contextmanager
     def _locked(self, progress: Progress) -> Iterator[None]:
@@ -288,7 +288,7 @@ class Repo:
             return False
         if path in snapshot.records:
             return snapshot.records[path].get("hash") != self.hashes(path).hash
-        # braito keeps no hash with a note, so file times must do. A checkout gives all files nearly the same.
+        # braito stores no hash, so compare file times. A checkout gives all files nearly the same time.
         now = self.hashes(path).hash
         if not exists(self.root / path) or self._first_seen.setdefault(path, now) != now:
             return True
@@ -308,24 +308,20 @@ class Repo:
         """The node of the graph that a caller means."""
         if (path := self.relative(given)) in snapshot.graph.roles:
             return path
-        if not self.may_see(path):
+        if not (self.may_see(path) and exists(self.root / path)):
             raise self.no_such_file(path, list(snapshot.graph.roles))
         if os.path.isdir(self.root / path):  # noqa: PTH112 (pathlib raises on a name that is too long)
             within = [each for each in snapshot.entries if each.startswith(f"{path}/") or path == "."]
             raise NotFound(
                 f"{path} is a folder.", suggestion="Give a file, or call get_domain.", did_you_mean=within[:3]
             )
-        if not exists(self.root / path):
-            raise self.no_such_file(path, list(snapshot.graph.roles))
         if not self.tree().is_source(path):
             why, fix = "is not source in a language that is parsed", "code_search finds it by its words."
         elif path in select(self.tree(), self.config):
             why, fix = "is not in the notes yet", REGENERATE
         else:
-            why, fix = (
-                "is left out of the notes",
-                "It is in a dot folder, ignored, or excluded in ai-notes.config.ts.",
-            )
+            why = "is left out of the notes"
+            fix = "It is in a dot folder, ignored, or excluded in ai-notes.config.ts."
         raise NotFound(f"{path} {why}.", suggestion=fix)
 
     def no_such_file(self, path: str, known: list[str]) -> NotFound:

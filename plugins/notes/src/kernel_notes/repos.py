@@ -7,7 +7,7 @@ from kernel import Context, KernelError, NotFound, ValidationFailed, current_cal
 from kernel.kit.caches import remove_unused
 from kernel_notes.repo import Repo
 from kernel_notes.source.languages import BUILT_IN, Languages
-from kernel_notes.source.languages.base import Language
+from kernel_notes.source.syntax.base import Language, capture, parse
 
 RETRY_SECONDS = 5
 
@@ -19,9 +19,8 @@ class Repos:
         if follows and context.tier == "read" and context.origins["auto_generate"] == "project":
             current_call().warn("auto_generate in the project's kernel.toml is not used at the read tier.")
             follows = False
-        roots = {each.alias: each.path for each in context.settings.roots} or {
-            context.root.name: context.root
-        }
+        roots = {each.alias: each.path for each in context.settings.roots}
+        roots = roots or {context.root.name: context.root}
         languages = Languages([*BUILT_IN, *_added_languages(context)])
         self.all = {alias: Repo(alias, root, context, follows, languages) for alias, root in roots.items()}
         self._context = context
@@ -59,7 +58,7 @@ def _added_languages(context: Context) -> Iterator[Language]:
             if answer.error or not all(isinstance(each, Language) for each in given):
                 raise answer.error or TypeError("notes_languages must give Languages.")
             for language in given:
-                language.capture(language.parse(b""))  # a bad grammar or query would fail every file
+                capture(language, parse(language, b""))  # a bad grammar or query would fail every file
         except (KernelError, TypeError, ValueError) as error:
             current_call().warn(f"The languages of {answer.pack} are not used. {error}")
         else:

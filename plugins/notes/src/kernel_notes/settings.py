@@ -27,12 +27,11 @@ class Settings(BaseModel):
     def _from_text(cls, given: Any) -> Any:
         if isinstance(given, dict):
             return [{"alias": alias, "path": path} for alias, path in given.items()]
-        items = [each for each in given.split(",") if each.strip()] if isinstance(given, str) else given
-        return (
-            [_root(str(each)) if isinstance(each, str | Path) else each for each in items]
-            if isinstance(items, list)
-            else items
-        )
+        if isinstance(given, str):
+            given = [each for each in given.split(",") if each.strip()]
+        if not isinstance(given, list):
+            return given
+        return [_root(str(each)) if isinstance(each, str | Path) else each for each in given]
 
     @field_validator("roots")
     @classmethod

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic_core import to_json
 
 from kernel.kit.text import listed
-from kernel_notes.governance.rulings import Rulings
+from kernel_notes.governance.file_rules import FileRules
 from kernel_notes.source.history import FileHistory
-from kernel_notes.source.languages.base import Facts, Links, one_line
 from kernel_notes.source.roles import job_of
+from kernel_notes.source.syntax.base import Facts, Links, one_line
 from kernel_notes.storage.note import CONFIDENCE, SCHEMA_VERSION, Note
 
 MAX_LINES = 30
@@ -46,7 +46,7 @@ class Subject:
     cycle: list[str]
     """The files that it imports which lead back to it."""
     history: FileHistory
-    rulings: Rulings
+    rules: FileRules
     divergences: list[dict[str, str]]
     coverage: float | None
     side_effect_packages: Sequence[str]
@@ -57,7 +57,7 @@ class Subject:
         return sorted(self.history.partners.items(), key=lambda each: (-each[1], each[0]))[:10]
 
     def fingerprint(self) -> str:
-        """Differs whenever the note would."""
+        """A hash of everything that the note is made from."""
         links, past = self.links, self.history
         stated = {each.name: getattr(self, each.name) for each in fields(self)} | {
             "links": [sorted(links.files), sorted(links.external), links.unresolved],
@@ -70,7 +70,7 @@ class Subject:
 
 
 class _Section:
-    """Evidence that is not from the graph or from git repeats a part of its line, which `carry_over` relies on."""
+    """Builds one section. Evidence that is not from the graph or git must repeat part of its line: see `carry_over`."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -166,7 +166,7 @@ def _purpose(section: _Section, subject: Subject) -> None:
         others += [each.name for each in exports[12:]]
     if others:
         section.add("graph", [listed(list(dict.fromkeys(others)), 200)], "Names: {}", "Exports more names")
-    section.add("doc", subject.rulings.documents, "Governed by: {}")
+    section.add("doc", subject.rules.documents, "Governed by: {}")
 
 
 def _invariants(section: _Section, subject: Subject) -> None:
@@ -181,7 +181,7 @@ def _invariants(section: _Section, subject: Subject) -> None:
             section.add("code", [name], f"{kind} '{{}}'")
     if subject.facts.env:
         section.add("code", [listed(subject.facts.env, MAX_LINES)], "Reads environment variables: {}")
-    section.add("doc", subject.rulings.constraints, "Doc constraint: {}")
+    section.add("doc", subject.rules.constraints, "Doc constraint: {}")
 
 
 def _sensitive(section: _Section, subject: Subject) -> None:
@@ -196,7 +196,7 @@ def _decisions(section: _Section, subject: Subject) -> None:
         one_line(each.subject) for each in subject.history.commits[:10] if _DECISIVE.search(each.subject)
     ]
     section.add("git", messages, 'Commit: "{}"')
-    section.add("doc", subject.rulings.decisions, "Doc decision: {}")
+    section.add("doc", subject.rules.decisions, "Doc decision: {}")
 
 
 def _pitfalls(section: _Section, subject: Subject) -> None:

@@ -1,4 +1,4 @@
-"""Bring the folder of notes in line with an analysis, writing only what differs."""
+"""Update the folder of notes from an analysis, writing only what differs."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -16,7 +16,7 @@ from kernel.kit.writes import folder_lock
 from kernel_notes.analysis.compose import Subject, compose
 from kernel_notes.analysis.repository import Analysis
 from kernel_notes.index.cache import Progress
-from kernel_notes.index.settled import CachedNote
+from kernel_notes.index.note_cache import CachedNote
 from kernel_notes.source.config import DEFAULT_OUTPUT
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.roles import domain_of
@@ -62,33 +62,26 @@ class Outcome:
             old, new = (
                 [f"{name}: {line}" for name in CONFIDENCE for line in lines_of(n, name)] for n in notes
             )
-            found[path] = [f"- {line}" for line in old if line not in new] + [
-                f"+ {n}" for n in new if n not in old
-            ]
+            lost = [f"- {line}" for line in old if line not in new]
+            found[path] = lost + [f"+ {line}" for line in new if line not in old]
         return found
 
 
 class Writer:
-    """With `only`, the other files keep the notes that they have, or go on having none."""
+    """With `only`, just the files that it accepts get a new note."""
 
     def __init__(
         self,
-        root: Path,
         store: Store,
         analysis: Analysis,
         known: Mapping[str, CachedNote],
         only: Callable[[str], bool] | None,
         dry_run: bool,
     ) -> None:
-        self._root, self._store, self._analysis, self._only, self._dry_run = (
-            root,
-            store,
-            analysis,
-            only,
-            dry_run,
-        )
+        self._root, self._store, self._analysis = analysis.view.root, store, analysis
+        self._only, self._dry_run = only, dry_run
         self._known, self._time = known, format_time()
-        self.settled: dict[str, CachedNote] = {}
+        self.cached: dict[str, CachedNote] = {}
         self._outcome = Outcome(problems=dict(analysis.problems))
 
     def write(self, progress: Progress) -> Outcome:
@@ -99,13 +92,11 @@ class Writer:
                 folder.mkdir(parents=True, exist_ok=True)
         with nullcontext() if self._dry_run else folder_lock(folder):
             before: dict[str, Record] = {each["path"]: each for each in self._stored(SOURCES) or ()}
-            listed = [
-                portable(each["relativePath"]) for each in (self._stored(INDEX) or {}).get("entries", ())
-            ]
-            noted = [path for path, role in self._analysis.roles.items() if role == "noted"]
-            gone = {*listed, *(path for path in before if before[path].get("role") == "noted")}.difference(
-                noted
-            )
+            index = self._stored(INDEX) or {}
+            had_note = {portable(each["relativePath"]) for each in index.get("entries", ())}
+            had_note.update(path for path in before if before[path].get("role") == "noted")
+            noted = self._analysis.graph.noted
+            gone = had_note.difference(noted)
             renames, entries, records = self._renames(noted, gone, before), {}, self._analysis.records()
             for done, path in enumerate(noted):
                 progress(done, len(noted), "Writing notes")
@@ -116,25 +107,19 @@ class Writer:
                     records[path]["hash"] = before[path].get("hash", "") if path in before else ""
                 if entry:
                     entries[path] = entry
+            moved = {old for new, old in renames.items() if new in self._outcome.written}
             for path in sorted(filter(self._analysis.tree.is_source, gone.union(renames.values()))):
-                self._retire(
-                    path, moved=any(renames[new] == path and new in self._outcome.written for new in renames)
-                )
-            self._lists(entries)
+                self._drop_note(path, moved=path in moved)
+            self._write_lists(entries)
             self._put(SOURCES, dump_records(list(records.values())))
         self._outcome.notes = len(entries)
         return self._outcome
 
     def _refuse_a_foreign_folder(self) -> None:
-        ours = (
-            self._store.output == DEFAULT_OUTPUT
-            or self._stored(INDEX)
-            or exists(self._store.folder / SOURCES)
-        )
-        taken = [
-            name for name in (INDEX, "index.md", GRAPH, DIVERGENCES) if exists(self._store.folder / name)
-        ]
-        if taken and not ours:
+        store = self._store
+        if store.output == DEFAULT_OUTPUT or self._stored(INDEX) or exists(store.folder / SOURCES):
+            return
+        if taken := [name for name in (INDEX, "index.md", GRAPH, DIVERGENCES) if exists(store.folder / name)]:
             raise Conflict(
                 f"{self._store.output}/{taken[0]} is not from a folder of notes, and would be overwritten.",
                 suggestion="Set another output in ai-notes.config.ts.",
@@ -144,7 +129,7 @@ class Writer:
         return self._store.read_or_report(name, [])
 
     def _renames(self, noted: list[str], gone: set[str], before: dict[str, Record]) -> dict[str, str]:
-        """For each file that was renamed, the name under which its note still is."""
+        """Map each renamed file to its old name, if the old note has inferred text to carry over."""
         by_hash = {before[path].get("hash"): path for path in sorted(gone) if path in before}
         renames = {}
         for path in noted:
@@ -157,9 +142,6 @@ class Writer:
                     break
         return renames
 
-    def _has_saved(self, path: str) -> bool:
-        return path in self._outcome.written and not self._dry_run
-
     def _renew(self, path: str, former: str | None) -> Entry | None:
         subject, place = self._analysis.subject(path), f"{self._store.folder}/{path}"
         inputs = f"{subject.fingerprint()} {signature_of(self._store.annotations.file_of(path))}"
@@ -167,9 +149,10 @@ class Writer:
         if former or known is None or known[:2] != (inputs, seen) or not exists(f"{place}.md"):
             if (note := self._note(subject, former)) is None:
                 return None
-            seen = signature(Path(f"{place}.json").stat()) if self._has_saved(path) else seen
+            if path in self._outcome.written and not self._dry_run:
+                seen = signature(Path(f"{place}.json").stat())
             known = CachedNote(inputs, seen, entry_of(path, note))
-        self.settled[path] = known
+        self.cached[path] = known
         return known.entry
 
     def _note(self, subject: Subject, former: str | None) -> Note | None:
@@ -178,10 +161,9 @@ class Writer:
             old = self._old(path)
             note = compose(subject)
             carry_over(note, self._stored(f"{former}.json") if former else old)
-            earlier = [name for name in subject.history.former_names if name not in self._analysis.roles]
-            note = self._store.annotations.added_to(note, path, *earlier)
+            note = self._store.annotations.added_to(note, path, *self._analysis.view.former_names(path))
             if not self._dry_run:
-                self._store.annotations.take_over([(path, note)])
+                self._store.annotations.copy_from_notes([(path, note)])
             if note | {key: old.get(key) for key in ("filePath", "generatedAt")} == old:
                 if not exists(f"{self._store.folder}/{path}.md"):
                     self._put(f"{path}.md", note_markdown(path, old))
@@ -210,7 +192,7 @@ class Writer:
             self._outcome.problems[path] = f"{error.message} It is kept as {self._store.output}/{aside}."
             return {}
 
-    def _retire(self, path: str, moved: bool) -> None:
+    def _drop_note(self, path: str, moved: bool) -> None:
         try:
             note = self._store.note(path)
             if note and has_inferred(note) and not moved:
@@ -223,21 +205,19 @@ class Writer:
         else:
             self._outcome.removed.append(path)
 
-    def _lists(self, entries: dict[str, Entry]) -> None:
+    def _write_lists(self, entries: dict[str, Entry]) -> None:
         graph, divergences = self._analysis.graph, self._analysis.divergences
         index = index_of(graph, entries, self._time)
-        self._dated(GRAPH, graph_of(graph, entries, self._time))
+        self._put_if_changed(GRAPH, graph_of(graph, entries, self._time))
         if divergences:
-            self._dated(
-                DIVERGENCES,
-                {"generatedAt": self._time, "count": len(divergences), "divergences": divergences},
-            )
+            listing = {"generatedAt": self._time, "count": len(divergences), "divergences": divergences}
+            self._put_if_changed(DIVERGENCES, listing)
         else:
             self._remove(DIVERGENCES)
-        if self._dated(INDEX, index) or not exists(self._store.folder / "index.md"):
+        if self._put_if_changed(INDEX, index) or not exists(self._store.folder / "index.md"):
             self._put("index.md", index_markdown(index))
 
-    def _dated(self, name: str, data: dict[str, Any]) -> bool:
+    def _put_if_changed(self, name: str, data: dict[str, Any]) -> bool:
         """Write a file unless only its time would change."""
         old = self._stored(name) or {}
         if changed := data | {"generatedAt": old.get("generatedAt")} != old:

@@ -17,39 +17,37 @@ class Impact:
     """By level, then the most critical first. Tests are not among them."""
     tests: list[str]
     helpers: list[str]
-    """What depends on the file and is there for the tests, but is not one that a runner picks up."""
+    """Test helpers and fixtures that depend on the file. A test runner does not run them."""
     beyond: int
     """How many more depend on the file, past the depth that was asked for."""
 
 
-def impact_of(snapshot: Snapshot, paths: list[str], depth: int) -> Impact:
+def impact_of(snapshot: Snapshot, changed: str, depth: int) -> Impact:
     graph = snapshot.graph
-    levels = graph.reach(paths, len(graph.roles))
+    levels = graph.reach([changed], len(graph.roles))
     code = {path: level for path, level in levels.items() if level and graph.roles[path] != "test"}
-    dependents: list[dict[str, Any]] = [
-        {
-            "relativePath": path,
-            "criticalityScore": snapshot.entries.get(path, {}).get("criticalityScore", 0),
-            "domain": domain_of(path),
-            "level": level,
-            **(
-                {"via": min(each for each in graph.imports[path] if levels.get(each) == level - 1)}
-                if level > 1
-                else {}
-            ),
-        }
-        for path, level in code.items()
-        if level <= depth
-    ]
+    dependents: list[dict[str, Any]] = []
+    for path, level in code.items():
+        if level <= depth:
+            score = snapshot.entries.get(path, {}).get("criticalityScore", 0)
+            item = {
+                "relativePath": path,
+                "criticalityScore": score,
+                "domain": domain_of(path),
+                "level": level,
+            }
+            if level > 1:
+                item["via"] = min(each for each in graph.imports[path] if levels.get(each) == level - 1)
+            dependents.append(item)
     dependents.sort(key=lambda each: (each["level"], -each["criticalityScore"]))
-    tests = graph.tests_for([*paths, *(each["relativePath"] for each in dependents)])
+    tests = graph.tests_for([changed, *(each["relativePath"] for each in dependents)])
     support = (path for path, level in levels.items() if 0 < level <= depth and graph.roles[path] == "test")
     helpers = [path for path in support if not is_runnable(path)]
     return Impact(dependents, tests, helpers, len(code) - len(dependents))
 
 
 def suspects(unresolved: list[tuple[str, str]], path: str) -> list[tuple[str, str]]:
-    """The unresolved imports that bear the file's name, each after its importer."""
+    """The unresolved imports that contain the file's name, as (importer, import) pairs."""
     stem = stem_of(path)
     name = base(parent(path)) if stem in ("index", "__init__", "mod") or path.endswith(".go") else stem
     return [

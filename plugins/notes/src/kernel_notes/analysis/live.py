@@ -13,13 +13,13 @@ from kernel_notes.storage.store import Snapshot
 
 
 class LiveNotes:
-    """`earlier` spares the work on each note whose inputs have not changed."""
+    """Reuses each note of `earlier` whose inputs have not changed."""
 
     def __init__(self, analysis: Analysis, annotations: Annotations, earlier: "LiveNotes | None") -> None:
         self.analysis, self._annotations, self._time = analysis, annotations, format_time()
         self._made: dict[str, tuple[str, Note]] = {}
         known = earlier._made if earlier else {}
-        for path in (path for path, role in analysis.roles.items() if role == "noted"):
+        for path in analysis.graph.noted:
             inputs = (subject := analysis.subject(path)).fingerprint()
             if path in known and known[path][0] == inputs:
                 self._made[path] = known[path]
@@ -27,10 +27,6 @@ class LiveNotes:
                 stamp = {"filePath": str(analysis.view.root / path), "generatedAt": self._time}
                 self._made[path] = inputs, compose(subject) | stamp
         self._listed: tuple[int | None, Snapshot] | None = None
-
-    def is_current(self) -> bool:
-        tree = self.analysis.tree
-        return all(signature_of(tree.root / path) == old for path, old in tree.inputs.items())
 
     def snapshot(self) -> Snapshot:
         annotated = self.changed()
@@ -46,9 +42,7 @@ class LiveNotes:
     def annotated_note(self, path: str) -> Note | None:
         if path not in self._made:
             return None
-        former = self.analysis.view.history(path).former_names
-        earlier = [name for name in former if name not in self.analysis.roles]
-        return self._annotations.added_to(self._made[path][1], path, *earlier)
+        return self._annotations.added_to(self._made[path][1], path, *self.analysis.view.former_names(path))
 
     def divergences(self) -> dict[str, Any] | None:
         found = self.analysis.divergences

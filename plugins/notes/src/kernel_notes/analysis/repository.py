@@ -6,8 +6,8 @@ from functools import cached_property
 from kernel.kit.text import listed
 from kernel_notes.analysis.compose import Subject
 from kernel_notes.governance.divergences import find_divergences
+from kernel_notes.governance.file_rules import Governance
 from kernel_notes.governance.locations import affects_notes
-from kernel_notes.governance.rulings import Governance
 from kernel_notes.index.view import View
 from kernel_notes.source.coverage import read_coverage
 from kernel_notes.source.selection import taken_for_builds
@@ -21,7 +21,7 @@ class Analysis:
     def __init__(self, view: View, hashes: Hashes) -> None:
         self.view, self._hashes = view, hashes
         self.roles, self.graph, self.links = view.listing.roles, view.graph, view.linked.links
-        tree = self.tree = view.linked.tree.unread()
+        tree = self.tree = view.linked.tree.copy()
         self._other_inputs = [path for path in tree.files if path in tree.inputs or affects_notes(path)]
         self._governance = Governance(tree)
         self._coverage = read_coverage(tree, self.roles.keys())
@@ -55,7 +55,7 @@ class Analysis:
             tests=self.graph.tests_of(path),
             cycle=sorted(self.links[path].files & self.graph.cycles.get(path, set())),
             history=self.view.history(path),
-            rulings=self._governance.rulings(path),
+            rules=self._governance.rules_for(path),
             divergences=self._diverging.get(path, []),
             coverage=self._coverage.get(path),
             side_effect_packages=self.view.listing.config.side_effect_packages,

@@ -24,7 +24,7 @@ _IMPORT = re.compile(r"(?<![^\s(])@((?!~|/)[^\s`]*[\w])")
 
 @dataclass(frozen=True)
 class Rule:
-    """With neither `globs` nor `always`, it is for a task like its `description`."""
+    """With neither `globs` nor `always`, it applies when the topic matches its `description`."""
 
     body: str
     description: str
@@ -73,5 +73,5 @@ def _parsed(text: str) -> Document:
     try:
         return Document.parse(text.encode())
     except Unreadable:
-        mended = _HEAD.sub(lambda head: _BARE_LIST.sub(quoted, _BARE.sub(quoted, head[0])), text, count=1)
-        return Document.parse(mended.encode())
+        fixed = _HEAD.sub(lambda head: _BARE_LIST.sub(quoted, _BARE.sub(quoted, head[0])), text, count=1)
+        return Document.parse(fixed.encode())

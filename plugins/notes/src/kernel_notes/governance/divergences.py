@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from kernel_notes.governance.rulings import SOURCE_ROOTS, Governance
+from kernel_notes.governance.file_rules import SOURCE_ROOTS, Governance
 from kernel_notes.source.graph import Graph
-from kernel_notes.source.languages.base import one_line
+from kernel_notes.source.syntax.base import one_line
 from kernel_notes.source.tree import Tree
 
 HOTSPOT_IMPORTERS = 5
@@ -28,12 +28,11 @@ _NAMES = rf"{_NAME}(?:\s*+(?:,\s*+(?:and|or)\s|,|\b(?:and|or|nor)\s)\s*+{_NAME})
 def find_divergences(tree: Tree, governance: Governance, graph: Graph) -> list[Divergence]:
     if not governance.documents:
         return []
-    noted = [path for path, role in graph.roles.items() if role == "noted"]
     return [
         *_missing(tree, governance),
-        *_undeclared(governance, noted),
+        *_undeclared(governance, graph.noted),
         *_forbidden(tree, governance, graph),
-        *_hotspots(governance, graph, noted),
+        *_hotspots(governance, graph),
     ]
 
 
@@ -55,17 +54,14 @@ def _undeclared(governance: Governance, noted: list[str]) -> Iterator[Divergence
     roots = {*SOURCE_ROOTS, *(pattern.partition("/")[0] for pattern in declared)}
     evidence = one_line(f"Declared: {', '.join(declared)}")
     for path in noted if declared else ():
-        if (
-            "/" in path
-            and path.partition("/")[0] in roots
-            and declared.keys().isdisjoint(governance.patterns_over(path))
-        ):
+        is_in_a_root = "/" in path and path.partition("/")[0] in roots
+        if is_in_a_root and declared.keys().isdisjoint(governance.patterns_over(path)):
             message = "No domain that the architecture documents declare holds this file."
             place = {"filePath": path, "docPath": governance.mappings[0][1], "evidence": evidence}
             yield _divergence("undeclared_domain", "info", message, **place)
 
 
-def bans(statement: str) -> Iterator[tuple[str, str, str]]:
+def _bans(statement: str) -> Iterator[tuple[str, str, str]]:
     """Each "A must not depend on B" in a paragraph, as A, B and the sentence."""
     for sentence in re.split(r"(?<=[.;!|])\s", statement):
         if found := _BAN.search(sentence):
@@ -96,7 +92,7 @@ def _forbidden(tree: Tree, governance: Governance, graph: Graph) -> Iterator[Div
 
     seen = set()
     for document in (each for each in governance.documents if not each.content.retired):
-        for first, second, sentence in (ban for each in document.content.statements for ban in bans(each)):
+        for first, second, sentence in (ban for each in document.content.statements for ban in _bans(each)):
             inner, outer = covered(first), covered(second)
             # Where one side lies within the other, a file belongs to the narrower.
             inner, outer = (inner - outer, outer) if len(inner) > len(outer) else (inner, outer - inner)
@@ -110,15 +106,16 @@ def _forbidden(tree: Tree, governance: Governance, graph: Graph) -> Iterator[Div
                 yield _divergence("forbidden_dependency", "error", message, **place)
 
 
-def _hotspots(governance: Governance, graph: Graph, noted: list[str]) -> Iterator[Divergence]:
-    for path in noted:
+def _hotspots(governance: Governance, graph: Graph) -> Iterator[Divergence]:
+    statements = [line for each in governance.documents for line in each.content.statements]
+    for path in graph.noted:
         count = len(graph.dependents(path))
-        if count >= HOTSPOT_IMPORTERS and governance.naming.keys().isdisjoint(governance.patterns_over(path)):
-            named = (
-                each for each in governance.documents for line in each.content.statements if path in line
+        if count < HOTSPOT_IMPORTERS or any(
+            each in governance.naming for each in governance.patterns_over(path)
+        ):
+            continue
+        if not any(path in line for line in statements):
+            message = f"{count} files import this one, and no governance document names it."
+            yield _divergence(
+                "undocumented_hotspot", "warn", message, filePath=path, evidence=f"{count} importers"
             )
-            if not any(named):
-                message = f"{count} files import this one, and no governance document names it."
-                yield _divergence(
-                    "undocumented_hotspot", "warn", message, filePath=path, evidence=f"{count} importers"
-                )

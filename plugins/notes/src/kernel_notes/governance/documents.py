@@ -8,7 +8,7 @@ from kernel import Unreadable
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import Heading, Markdown, Paragraph
 from kernel.kit.mentions import mentioned_paths
-from kernel_notes.source.languages.base import one_line
+from kernel_notes.source.syntax.base import one_line
 
 _CONSTRAINT = re.compile(r"constraint|\brules?\b|invariant|requirement|\bmust\b|validation", re.IGNORECASE)
 _DECISION = re.compile(r"decision|\badrs?\b|rationale|\bwhy\b|\bchose|trade-?off", re.IGNORECASE)
@@ -23,7 +23,7 @@ class Content:
     lead: str = ""
     sections: int = 0
     retired: bool = False
-    """A decision record that no longer holds."""
+    """Whether it is a decision record that is superseded, deprecated or rejected."""
     constraints: list[str] = field(default_factory=list)
     decisions: list[str] = field(default_factory=list)
     statements: list[str] = field(default_factory=list)
@@ -58,12 +58,12 @@ def read_document(text: str, is_record: bool) -> Content:
             continue
         content.lead = content.lead or one_line(line, 200)
         content.statements.append(" ".join(part.text.split()))
-        # A record's title says "ADR", which does not make a decision of all that is under it.
+        # Skip a record's title: it says "ADR", but not everything under it is a decision.
         names = [name for level, name in headings.items() if level > 1 or not is_record]
         for name in reversed(names) if part.nested or is_record else ():
-            kind = content.constraints if _CONSTRAINT.search(name) else content.decisions
-            if _CONSTRAINT.search(name) or _DECISION.search(name):
-                kind.append(line)
+            is_constraint = _CONSTRAINT.search(name)
+            if is_constraint or _DECISION.search(name):
+                (content.constraints if is_constraint else content.decisions).append(line)
                 break
     content.sections = content.sections or int(bool(text.strip()))
     return content

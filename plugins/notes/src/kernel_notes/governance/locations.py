@@ -1,4 +1,4 @@
-"""Where the files are that notes come from, besides the source: governance documents, and manifests."""
+"""Where to find the other files that notes are made from: governance documents and manifests."""
 
 import re
 
@@ -49,5 +49,5 @@ def category_of(path: str) -> str | None:
 
 
 def affects_notes(path: str) -> bool:
-    """Whether the notes can change when this file comes, goes or changes, though it is no source."""
+    """Whether it is a manifest or a governance document, so that a change to it can change the notes."""
     return bool(_MANIFEST.fullmatch(base(path)) or category_of(path))

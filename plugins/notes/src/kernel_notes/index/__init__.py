@@ -1,1 +1,1 @@
-"""What is derived for speed: the project index, and the search of notes."""
+"""Caches that can be rebuilt: the project index, and the search index of the notes."""

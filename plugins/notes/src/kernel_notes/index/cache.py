@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -20,8 +20,8 @@ from kernel.kit.fulltext import Document, Fields, FullText, prepare
 from kernel.kit.git import Commit
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel.kit.writes import folder_lock
-from kernel_notes.source.languages.base import Facts, Symbol
 from kernel_notes.source.parts import Part
+from kernel_notes.source.syntax.base import Facts, Symbol
 
 FILES = Fields(text="stems", defines="exact")
 PARTS = Fields(text="stems", names="stems", start="number", end="number")
@@ -29,7 +29,7 @@ COMMITS = Fields(subject="stems", body="stems")
 DECLARED = ";"
 """Follows a name in `defines` where the file has only its prototype."""
 _OLD_TEXTS, _OLD_TEXTS_A_PATH = 2000, 3
-"""How many texts are kept that no checkout has now, so that a switch back to their branch finds them."""
+"""How many unused texts are kept, in all and for one path, so that switching back to a branch is quick."""
 Progress = Callable[[float, float | None, str | None], None]
 _T = TypeVar("_T")
 _TABLES = """
@@ -53,7 +53,7 @@ DELETE FROM texts WHERE key IN (
 
 
 class File(NamedTuple):
-    """A file of one checkout. `key` names its text, and is 0 if it has none that could be read."""
+    """A file of one checkout. `key` identifies its text, and is 0 if it could not be read."""
 
     signature: int | None
     key: int
@@ -88,7 +88,7 @@ def commit_key(name: str) -> int:
 
 @contextmanager
 def locked(folder: Path, progress: Progress) -> Iterator[None]:
-    """Wait for another server's batch, reporting so."""
+    """Lock `folder`, and report progress while another server holds it."""
     if not folder.is_dir():
         raise Damaged(f"The project index in {folder} was removed.", suggestion="Call again.")
     with ExitStack() as stack:
@@ -106,8 +106,8 @@ def locked(folder: Path, progress: Progress) -> Iterator[None]:
 class Cache:
     """Raises `Damaged`. Hold the lock of `folder` to write texts and files, and of `commits_folder` to write commits.
 
-    A text or a commit enters the full-text indexes before the tables and leaves them after, so that a killed
-    server leaves nothing listed that cannot be found. A key that is there twice, or is not listed, does no harm.
+    A text or commit is added to the full-text indexes before the tables, and removed from them after. So if a server
+    is killed, everything in the tables can still be found. An extra key in a full-text index does no harm.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -119,7 +119,7 @@ class Cache:
         self._generation = ""
 
     def open(self) -> bool:
-        """Make the index ready. True if it is not the one that was open, because a server has made it anew."""
+        """Open or create the index. Returns True if it is a different one from the last time."""
         if (name := self._stored_generation()) and name == self._generation:
             return False
         self._generation = name = name or self._create()
@@ -131,7 +131,7 @@ class Cache:
         with folder_lock(self.folder):
             with suppress(Damaged):
                 if self._stored_generation() != self._generation:
-                    return  # another server has made it anew
+                    return  # another server has already rebuilt it
             self._database.discard()
 
     def close(self) -> None:
@@ -168,10 +168,8 @@ class Cache:
                 wholes.append((text.key, {"text": bodies, "defines": sorted(defined)}))
                 rows.append((text.key, text.path, to_json(text.facts), to_json(text.symbols)))
                 for (start, end, names), body in zip(text.parts, bodies, strict=True):
-                    yield (
-                        text.key,
-                        {"text": [body], "names": [prepare(names)], "start": [start], "end": [end]},
-                    )
+                    fields: Any = {"text": [body], "names": [prepare(names)], "start": [start], "end": [end]}
+                    yield text.key, fields
 
         old = [key for (key,) in self._database.rows(_FORGET_OLD_TEXTS, among(keep))]
         self.parts.replace(old, parts(), count)
@@ -198,7 +196,7 @@ class Cache:
         return self._checked(self._commits.validate_json, b"[%s]" % b",".join(data for (data,) in rows))
 
     def add_commits(self, commits: Sequence[Commit], *, with_empty: bool) -> None:
-        """A merge lists no files, and neither does a commit outside a root that is a subfolder."""
+        """`with_empty` also indexes commits with no files: merges, and those outside the root's folder."""
         documents = (
             (commit_key(each.hash), {"subject": [prepare(each.subject)], "body": [prepare(each.body)]})
             for each in commits
@@ -207,7 +205,7 @@ class Cache:
         self.commits.replace([], documents, 1)
         with self._database.transaction() as connection:
             if connection.execute("SELECT name FROM generation").fetchone() != (self._generation,):
-                raise self._damaged()  # another server has begun anew, without these commits
+                raise self._damaged()  # another server has started a rebuild, without these commits
             rows = ((each.hash, to_json(each)) for each in commits)
             connection.executemany("INSERT OR REPLACE INTO commits VALUES (?, ?)", rows)
 

@@ -1,4 +1,4 @@
-"""Keep the index's history at HEAD, asking git only for the commits that no branch has brought yet."""
+"""Keep the index's history at HEAD, asking git only for the commits that are not cached yet."""
 
 from functools import cached_property
 from pathlib import Path
@@ -6,13 +6,13 @@ from pathlib import Path
 from kernel.kit.git import Checkout, Commit, GitError
 from kernel.kit.watch import signature_of
 from kernel_notes.index.cache import Cache, Progress, commit_key, locked
-from kernel_notes.source.history import SHORT_HISTORY, History, hashes_of_head, read_commits
+from kernel_notes.source.history import SHORT_HISTORY, History, hashes_of_head, head_files, read_commits
 
 _BATCH = 500
 
 
 class Past(History):
-    """A history, and why it may not be whole."""
+    """A history, with warnings if it is incomplete."""
 
     warnings: tuple[str, ...] = ()
     head: list[int | None]
@@ -24,8 +24,8 @@ class Past(History):
 
 
 def head_of(root: Path) -> list[int | None]:
-    """Differs after a commit, a checkout or a deepening of the history."""
-    return [signature_of(path) for path in checkout.head_files()] if (checkout := Checkout.find(root)) else []
+    """Changes after a commit, a checkout, or a fetch that deepens a shallow clone."""
+    return [signature_of(path) for path in head_files(root)]
 
 
 def read_past(root: Path, cache: Cache, last: Past | None, most: int, progress: Progress) -> Past:

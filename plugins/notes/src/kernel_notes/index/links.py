@@ -1,15 +1,14 @@
-"""The import graph of the files as they are, made again only when a change can have moved an edge."""
+"""The import graph. It is rebuilt only after a change that can affect an import."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from kernel.kit.watch import signature_of
 from kernel_notes.source.config import Config
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.languages import BUILT_IN, Languages
-from kernel_notes.source.languages.base import Facts, Links, Sources
 from kernel_notes.source.selection import Role
+from kernel_notes.source.syntax.base import Facts, Links, Sources
 from kernel_notes.source.tree import Tree
 
 
@@ -24,34 +23,35 @@ class Linked:
         roles: dict[str, Role],
         facts: dict[str, Facts],
     ) -> None:
-        self.tree, self._config, self._facts = tree.unread(), config, facts
+        self.tree, self._config, self._facts = tree.copy(), config, facts
         families: dict[Callable[[Sources], Callable[[str], Links]], dict[str, Facts]] = defaultdict(dict)
         for path in roles:
             families[languages[path].resolver][path] = facts[path]
         self.links: dict[str, Links] = {}
         self._exporters: set[str] = set()
-        """The files on whose exports an edge may rest."""
+        """The files whose exports were used to resolve an import."""
         for resolver, members in families.items():
-            resolve = resolver(sources := Sources(self.tree, members, config.tsconfig))
+            asked: set[str] = set()
+            resolve = resolver(Sources(self.tree, members, config.tsconfig, asked))
             for path in members:
                 links = self.links[path] = resolve(path)
                 links.files = {each for each in links.files if each != path and each in roles}
-            # A pack's resolver may have read them from the facts.
+            # Another pack's resolver may read exports straight from the facts, so all its files count.
             is_ours = any(resolver is each.resolver for each in BUILT_IN)
-            self._exporters.update(sources.asked if is_ours else members)
+            self._exporters.update(asked if is_ours else members)
         self.unresolved = [
             (path, each.spec) for path, links in self.links.items() for each in links.unresolved
         ]
         imports = {path: links.files for path, links in self.links.items()}
         self.graph = Graph(roles, imports, {path for path in roles if facts[path].own_tests})
 
-    def holds_for(self, tree: Tree, config: Config, facts: Mapping[str, Facts]) -> bool:
+    def is_valid_for(self, tree: Tree, config: Config, facts: Mapping[str, Facts]) -> bool:
         return (
             config is self._config
             and (tree.files is self.tree.files or tree.files == self.tree.files)
             and facts.keys() == self._facts.keys()
             and all(new is self._facts[p] or self._links_alike(p, new) for p, new in facts.items())
-            and all(signature_of(tree.root / path) == old for path, old in self.tree.inputs.items())
+            and self.tree.inputs_are_unchanged()
         )
 
     def _links_alike(self, path: str, new: Facts) -> bool:
@@ -60,7 +60,7 @@ class Linked:
 
 
 def _shape(facts: Facts, with_exports: bool) -> Facts:
-    """`facts` without what no resolver looks at."""
+    """The part of `facts` that resolvers use."""
     imports = [each._replace(line=0) for each in facts.imports]
     exports = [each._replace(signature="", doc="") for each in facts.exports] if with_exports else []
     return replace(

@@ -1,4 +1,4 @@
-"""BM25 over the notes' text. The index is in memory, so there is none to go stale on disk."""
+"""BM25 search of the notes' text, with an index in memory."""
 
 import re
 import threading
@@ -43,10 +43,9 @@ def _fields(path: str, note: Note) -> dict[str, list[str]]:
             if each["type"] == "graph"
         }
         for line in lines:
-            elsewhere = name == "impactValidation" or line in others or line.startswith(_RELATED)
-            (related if elsewhere and line not in section.get("inferred", ()) else own).append(
-                _LABEL.sub("", line)
-            )
+            names_others = name == "impactValidation" or line in others or line.startswith(_RELATED)
+            is_own = not names_others or line in section.get("inferred", ())
+            (own if is_own else related).append(_LABEL.sub("", line))
         said = "\n".join(lines)
         related += [each["detail"] for each in section.get("evidence", ()) if each["detail"] not in said]
     return {"name": terms(path), "own": terms("\n".join(own)), "related": terms("\n".join(related))}
@@ -57,7 +56,7 @@ class Index:
         self._lock = threading.Lock()
         self._notes = FullText(_NOTE)
         self._paths: list[str] = []
-        """A note's key is its place here, and a word's is its place in `_words`."""
+        """A note's key is its position in this list. A word's key is its position in `_words`."""
         self._keys: dict[str, int] = {}
         # tantivy scores all near matches alike and does not say which they were. Looking words
         # up here first lets each be scored as itself, and named in the reply.
@@ -112,7 +111,7 @@ class Index:
                     sorted(near, key=lambda word: (len(word), word))[:MAX_EXPANSIONS], boost
                 )
         if term in self._known_words:
-            # A word that is there was not mistyped, and a rare neighbour must not outscore it.
+            # A known word is no typo, so a rare similar word must not outscore it.
             found = {
                 key: boost / 2 for key, boost in found.items() if key.startswith(term) or term.startswith(key)
             }

@@ -1,9 +1,9 @@
-"""The project index as a call sees it: current, or else refused with its progress. It is never half built."""
+"""The project index as a call sees it. A call gets a complete, current index, or BUSY with the progress."""
 
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,13 +20,6 @@ _COMMITS_IN_A_HURRY = 1000
 """A client's hook is a new process each time, and loading a long history would take a third of its second."""
 
 
-@dataclass
-class _Pass:
-    done: threading.Event = field(default_factory=threading.Event)
-    view: View | None = None
-    error: BaseException | None = None
-
-
 class ProjectIndex:
     """The work is done in the background, so it carries on when a caller stops waiting."""
 
@@ -35,15 +28,15 @@ class ProjectIndex:
         root: Path,
         context: Context,
         languages: Languages,
-        look: Callable[[], tuple[Tree, Config]],
+        list_files: Callable[[], tuple[Tree, Config]],
         elsewhere: Callable[[], tuple[str, ...]],
     ) -> None:
-        self._root, self._context, self._look = root, context, look
+        self._root, self._context, self._list_files = root, context, list_files
         self._refresher = Refresher(root, context.cache_dir, languages, self._report, elsewhere)
         if context.is_hurried:
             self._refresher.most_commits = _COMMITS_IN_A_HURRY
         self._lock = threading.Lock()
-        self._running: _Pass | None = None
+        self._running: Future[View] | None = None
         self._progress: tuple[float, float | None, str | None] = 0, None, None
         self._damaged: View | None = None
 
@@ -54,7 +47,7 @@ class ProjectIndex:
             earlier = self._running
         while True:
             running = self._start(reread)
-            while not running.done.wait(0.1):
+            while not wait([running], 0.1).done:
                 done, total, message = self._progress
                 call.progress(done, total, message or "Listing files")
                 if call.open_timeout is not None and time.monotonic() - began > call.open_timeout:
@@ -63,16 +56,13 @@ class ProjectIndex:
                         f"{self._root.name} is still being indexed{status}.",
                         suggestion="Call again; it carries on meanwhile.",
                     )
-            if running is not earlier:  # which may have looked before the caller's edit
-                if running.view:
-                    return running.view
-                assert running.error
-                raise running.error
+            if running is not earlier:  # an earlier run may have listed the files before the caller's edit
+                return running.result()
 
     def read(self, answer: Callable[[View], _T], *, again: bool = False) -> _T:
-        """`answer` from the current index, which is made anew if it turns out to be damaged.
+        """Run `answer` on the current index. If the index is damaged, rebuild it and try once more.
 
-        With `again`, this call has just read it, and so no file is looked at a second time.
+        With `again`, this call has just read the index, so the files are not checked a second time.
         """
         view = (again and self._running is None and self._refresher.view) or self.current()
         try:
@@ -84,30 +74,32 @@ class ProjectIndex:
     def close(self) -> None:
         self._refresher.close()
 
-    def _start(self, reread: bool) -> _Pass:
+    def _start(self, reread: bool) -> Future[View]:
         with self._lock:
             if self._running is None:
-                started = _Pass()
+                started = Future[View]()
                 self._context.spawn(lambda: self._run(started, reread), name=f"index of {self._root.name}")
                 self._running = started
             return self._running
 
-    def _run(self, running: _Pass, reread: bool) -> None:
+    def _run(self, running: Future[View], reread: bool) -> None:
         try:
-            self._progress = 0, None, None
+            running.set_result(self._refresh(reread))
+        except BaseException as error:  # noqa: BLE001 (the callers that wait raise it)
+            running.set_exception(error)
+
+    def _refresh(self, reread: bool) -> View:
+        self._progress = 0, None, None
+        try:
             if self._damaged and self._damaged is self._refresher.view:
                 self._refresher.discard()
-            try:
-                running.view = self._refresher.refresh(*self._look(), reread=reread)
-            except Damaged:
-                self._refresher.discard()
-                running.view = self._refresher.refresh(*self._look())
-        except BaseException as error:  # noqa: BLE001 (the callers that wait raise it)
-            running.error = error
+            return self._refresher.refresh(*self._list_files(), reread=reread)
+        except Damaged:
+            self._refresher.discard()
+            return self._refresher.refresh(*self._list_files())
         finally:
             with self._lock:
                 self._running = self._damaged = None
-            running.done.set()
 
     def _report(self, done: float, total: float | None, message: str | None) -> None:
         current_call().sleep(0)

@@ -1,8 +1,8 @@
-"""Bring the project index up to the files and to HEAD, reading only what it has not seen."""
+"""Update the project index from the files and from HEAD, reading only what is new."""
 
 import contextvars
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from itertools import chain
@@ -17,18 +17,18 @@ from kernel_notes.index.commits import Past, head_of, read_past
 from kernel_notes.index.links import Linked
 from kernel_notes.index.view import Listing, View
 from kernel_notes.source.config import Config
-from kernel_notes.source.extract import read_facts
 from kernel_notes.source.history import MAX_COMMITS
 from kernel_notes.source.kinds import is_document, is_media, is_page
 from kernel_notes.source.languages import Languages
-from kernel_notes.source.languages.base import Facts
 from kernel_notes.source.parts import parts_of, sections
 from kernel_notes.source.rule_files import plain_rule_files
+from kernel_notes.source.syntax.base import Facts
+from kernel_notes.source.syntax.extract import read_facts
 from kernel_notes.source.tree import MAX_TEXT_BYTES, Tree, is_source, read_source
 
 _SCHEMA = 2
 _BATCH_CHARACTERS = 24_000_000
-"""Of text, between two saves. It bounds memory, what a kill loses, and how long another server waits."""
+"""How much text is indexed between two saves. It limits memory, lost work and other servers' waiting."""
 _MANY_PAGES = 1000
 
 
@@ -45,15 +45,16 @@ class Refresher:
     ) -> None:
         self._elsewhere = elsewhere
         self._root, self._cache_dir, self._languages, self._progress = root, cache_dir, languages, progress
-        self._checkout = Checkout.find(root)
-        self._cache: tuple[Sequence[str], Cache] | None = None
+        self._checkout: Checkout | None = None
+        self._cache: Cache | None = None
+        self._call_texts: list[str] = []
         self._tracked: tuple[int | None, frozenset[str]] = None, frozenset()
         self._hidden: frozenset[str] = frozenset()
         self.view: View | None = None
         self.most_commits = MAX_COMMITS
 
     def refresh(self, tree: Tree, config: Config, *, reread: bool = False) -> View:
-        """With `reread`, no file is taken to be unchanged for its times alone."""
+        """With `reread`, every file is read again, even if its times have not changed."""
         cache = self._open(config)
         last = self.view
         listing = self._listing(tree, config, last)
@@ -66,7 +67,7 @@ class Refresher:
             facts = last.facts
         else:
             facts = self._facts(cache, listing, files, last)
-        if last and last.linked.holds_for(tree, config, facts):
+        if last and last.linked.is_valid_for(tree, config, facts):
             linked = last.linked
             if facts is last.facts and past is last.past and tree.problems == last.tree.problems:
                 return last
@@ -96,60 +97,47 @@ class Refresher:
     def discard(self) -> None:
         self.view = None
         if self._cache:
-            self._cache[1].discard()
+            self._cache.discard()
 
     def close(self) -> None:
         if self._cache:
-            self._cache[1].close()
+            self._cache.close()
 
     def _open(self, config: Config) -> Cache:
-        # A folder may become a repository while it is served.
-        if (
-            self._cache is None
-            or self._checkout != Checkout.find(self._root)
-            or self._cache[0] != config.call_texts
-            or not self._cache[1].folder.is_dir()
-        ):
+        checkout = Checkout.find(self._root)  # a folder may become a repository while it is served
+        below = self._root.relative_to(checkout.top) if checkout else ""
+        is_same = (checkout, config.call_texts) == (self._checkout, self._call_texts)
+        if not (self._cache and is_same and self._cache.folder.is_dir()):
             self.close()
-            self._checkout = checkout = Checkout.find(self._root)
-            below = self._root.relative_to(checkout.top) if checkout else ""
             identity = (_SCHEMA, version("mcp-kernel-notes"), self._languages.identity, *config.call_texts)
             source = checkout.common_dir if checkout else self._root
-            self._cache = (
-                config.call_texts,
-                Cache(cache_folder(self._cache_dir, source, str(below), *identity)),
-            )
-        cache = self._cache[1]
+            self._cache = Cache(cache_folder(self._cache_dir, source, str(below), *identity))
+            self._checkout, self._call_texts = checkout, config.call_texts
+        cache = self._cache
         if cache.open():
             self.view = None
-            if checkout := self._checkout:
-                below = self._root.relative_to(checkout.top)
+            if checkout:
                 cache.keep_checkouts([self._root, *(top / below for top in checkout.other_worktrees())])
         return cache
 
     def _listing(self, tree: Tree, config: Config, last: View | None) -> Listing:
         before, hidden = self._hidden, self._tracked_dot_files() | plain_rule_files(self._root)
         self._hidden = hidden
-        same_files = last and (tree.files is last.tree.files or tree.files == last.tree.files)
-        if (
-            last
-            and same_files
-            and hidden == before
-            and config is last.listing.config
-            and (not last.listing.elsewhere or last.listing.elsewhere == self._elsewhere())
-        ):
-            return last.listing
+        if last and hidden == before and config is last.listing.config:
+            same_files = tree.files is last.tree.files or tree.files == last.tree.files
+            if same_files and (not last.listing.elsewhere or last.listing.elsewhere == self._elsewhere()):
+                return last.listing
         # A file such as .env holds secrets, unless someone has chosen to commit it.
         plain = (path for path in tree.files if "/." not in f"/{path}" or tree.is_source(path))
         tracked = (path for path in hidden if not path.startswith(f"{config.output}/"))
         paths = {path for path in chain(plain, tracked) if self._languages.of(path) or not is_media(path)}
-        # A large knowledge base is not indexed twice. Only for that is it worth waiting for its pack to open.
+        # Leave a large knowledge base to its own pack. A small one is not worth waiting for that pack to open.
         pages, elsewhere = set(filter(is_page, paths)), tuple[str, ...]()
         if len(pages) > _MANY_PAGES:
             self._progress(0, None, "Waiting for the other packs to open")
             elsewhere, top = self._elsewhere(), self._root.as_posix()
-            paths -= (theirs := {path for path in pages if f"{top}/{path}".startswith(elsewhere)})
-            elsewhere *= bool(theirs)
+            theirs = {path for path in pages if f"{top}/{path}".startswith(elsewhere)}
+            paths, elsewhere = paths - theirs, elsewhere if theirs else ()
         return Listing(tree, config, paths, elsewhere)
 
     def _tracked_dot_files(self) -> frozenset[str]:
@@ -161,10 +149,8 @@ class Refresher:
                     raise
                 entries = []  # the history's warning says why
             paths = (each.partition("\t")[2] for each in entries if each.startswith("100"))  # no symlinks
-            self._tracked = (
-                now,
-                frozenset(path for path in paths if "/." in f"/{path}" and path.isprintable()),
-            )
+            dotted = frozenset(path for path in paths if "/." in f"/{path}" and path.isprintable())
+            self._tracked = now, dotted
         return self._tracked[1]
 
     def _files(
@@ -194,7 +180,7 @@ class Refresher:
     def _new_texts(
         self, cache: Cache, pending: list[str], total: int, read: dict[str, File], config: Config
     ) -> Iterator[Text]:
-        """Take one batch of files from `pending` into `read`, and give each text that the cache lacks."""
+        """Move one batch of files from `pending` to `read`, and yield each text that is not cached yet."""
         size, seen = 0, {0}
         while pending and size < _BATCH_CHARACTERS:
             self._progress(total - len(pending), total, "Indexing files")
@@ -217,11 +203,12 @@ class Refresher:
             kinds = is_document(path), is_source(path, self._languages.suffixes)
             key = key_of(source.hash, path.rpartition(".")[2] if "." in path else "", str(kinds))
             return text, File(signature, key, *source)
-        # A tracked file may have been deleted, and a file of no known kind need not be text.
-        expected = source.hash and (self._languages.of(path) or is_document(path) or self._is_withheld(path))
-        return "", File(signature, 0, source.hash, source.problem if expected else "")
+        # It is no problem if a tracked file was deleted, or if a file of an unknown kind is binary.
+        should_be_text = self._languages.of(path) or is_document(path)
+        matters = source.hash and (should_be_text or self._is_too_large_or_locked(path))
+        return "", File(signature, 0, source.hash, source.problem if matters else "")
 
-    def _is_withheld(self, path: str) -> bool:
+    def _is_too_large_or_locked(self, path: str) -> bool:
         try:
             with (self._root / path).open("rb") as file:
                 return file.seek(0, 2) > MAX_TEXT_BYTES

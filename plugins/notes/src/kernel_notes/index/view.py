@@ -6,25 +6,27 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from tantivy import Query
+
 from kernel import current_call
-from kernel.kit.fulltext import prepare, stem, tokens
+from kernel.kit.fulltext import best, prepare, stem, tokens
 from kernel_notes.index.cache import Cache, File
 from kernel_notes.index.commits import Past
 from kernel_notes.index.links import Linked
 from kernel_notes.source.config import Config
-from kernel_notes.source.extract import read_facts
 from kernel_notes.source.graph import Graph
 from kernel_notes.source.history import FileHistory
 from kernel_notes.source.kinds import Kind, holds_tests, kind_of
 from kernel_notes.source.languages import Languages
-from kernel_notes.source.languages.base import Facts, Language, Symbol
 from kernel_notes.source.roles import is_runnable
 from kernel_notes.source.selection import role_of, select
+from kernel_notes.source.syntax.base import Facts, Language, Symbol
+from kernel_notes.source.syntax.extract import read_facts
 from kernel_notes.source.tree import Tree, base, read_source
 
 
 class Listing:
-    """Which files are indexed, and what their paths say. It lasts until a file comes or goes."""
+    """The indexed files, and what follows from their paths. It is kept until a file is added or removed."""
 
     def __init__(self, tree: Tree, config: Config, paths: Iterable[str], elsewhere: tuple[str, ...]) -> None:
         self.elsewhere = elsewhere
@@ -54,7 +56,7 @@ class Listing:
 
     @cached_property
     def by_word(self) -> dict[str, dict[str, float]]:
-        """For each stem, the files whose path has it, and how much of the path's meaning it is."""
+        """For each stem, the files whose path contains it, each with a weight. A short name weighs most."""
         found: dict[str, dict[str, float]] = defaultdict(dict)
         for path in self.kinds:
             *folders, name = path.split("/")
@@ -78,11 +80,11 @@ class View:
     listing: Listing
     files: dict[str, File]
     facts: dict[str, Facts]
-    """Of each file that has a role."""
+    """The facts of each file that has a role."""
     linked: Linked
     past: Past
     histories: dict[str, FileHistory]
-    """Those that were asked for. They outlast an edit."""
+    """A cache for `history`, which is kept when a file is edited."""
 
     @property
     def root(self) -> Path:
@@ -93,7 +95,7 @@ class View:
         return self.linked.graph
 
     @cached_property
-    def by_key(self) -> dict[int, list[str]]:
+    def _by_key(self) -> dict[int, list[str]]:
         found = defaultdict(list)
         for path, file in self.files.items():
             found[file.key].append(path)
@@ -117,6 +119,16 @@ class View:
             self.histories[path] = self.past.of(path, self.tree.files)
         return self.histories[path]
 
+    def former_names(self, path: str) -> list[str]:
+        """The file's earlier names that no other file has taken since."""
+        return [name for name in self.history(path).former_names if name not in self.files]
+
+    def search(self, query: Query, limit: int | None = None) -> dict[str, float]:
+        """The files whose text matches, with their scores, the best first."""
+        with self.cache.files.searching() as searcher:
+            found = best(searcher, query, limit).scores
+        return {path: score for key, score in found.items() for path in self._by_key.get(key, ())}
+
     def symbols(self, path: str) -> list[Symbol]:
         """A source file's definitions, or a document's sections."""
         if (language := self.languages.of(path)) and not self.tree.is_source(path):
@@ -139,5 +151,5 @@ def _text(root: Path, path: str, signature: int | None) -> str:
 
 @lru_cache(maxsize=48)
 def _symbols(language: Language, text: str) -> list[Symbol]:
-    """Stubs and minified files are many and large and seldom asked about, so they are parsed only then."""
+    """Stubs and minified files are large and seldom needed, so they are parsed on demand."""
     return read_facts(language, text)[1]

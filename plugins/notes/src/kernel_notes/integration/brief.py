@@ -1,4 +1,4 @@
-"""The pack's share of a brief. For a topic: where to work, the tests, the documents and the commits most like it."""
+"""The pack's part of a brief. For a topic: the code, the tests, the documents and similar commits."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from kernel.kit.text import coverage, headline
 from kernel_notes.integration.impact import about_files
 from kernel_notes.integration.overview import overview
 from kernel_notes.integration.rules import rules
-from kernel_notes.integration.served import Served, from_each
+from kernel_notes.integration.served import Served, commit_coverage, from_each
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import hits_in, reasons
 from kernel_notes.search.ranking import Ranking
@@ -76,10 +76,8 @@ def _on_topic(served: Served, ranking: Ranking, topic: str) -> Iterator[Finding]
         )
     yield from _tests(served, ranking, code, symbols)
     yield from _documents(served, ranking)
-    like = (
-        each for each in ranking.commits()[:10] if coverage(topic, f"{each[0].subject} {each[0].body}") > 0.25
-    )
-    for commit, files in islice(like, _COMMITS):
+    similar = (each for each in ranking.commits()[:10] if commit_coverage(topic, each[0]) > 0.25)
+    for commit, files in islice(similar, _COMMITS):
         yield served.commit(commit, files, why="an earlier commit like this task", weight=0.5)
 
 
@@ -95,7 +93,7 @@ def _tests(
     cases = [each for each in ranked if each.path not in served.view.facts][: max(2, _TESTS - len(programs))]
     for place, test in enumerate(sorted(programs + cases, key=lambda each: -each.score)):
         why, arguments = "; ".join(list(test.reasons.values())[:2]), {"path": test.path}
-        # Rust keeps a file's tests in the file itself, which is then in the brief twice.
+        # A Rust file may hold its own tests. It is then under `code` too, and needs another id here.
         name, weight = test.path + "#tests" * (test.path in code), 1 - place / 100
         yield served.finding(name, "test", "code_symbol", arguments, why=why, section="tests", weight=weight)
 

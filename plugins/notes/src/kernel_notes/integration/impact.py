@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from kernel.kit.findings import Finding
-from kernel.kit.fulltext import best, tokens
+from kernel.kit.fulltext import tokens
 from kernel.kit.mentions import match, mentioned_paths
 from kernel.kit.text import listed
 from kernel_notes.analysis.impact import suspects
+from kernel_notes.governance.file_rules import Governance
 from kernel_notes.governance.locations import category_of
-from kernel_notes.governance.rulings import Governance
 from kernel_notes.index.cache import FILES
 from kernel_notes.integration.served import Served
-from kernel_notes.search.tests import is_run, rank_tests
-from kernel_notes.source.languages.base import one_line
+from kernel_notes.search.tests import rank_tests
+from kernel_notes.source.syntax.base import one_line
 from kernel_notes.source.tree import base, exists
 from kernel_notes.storage.inferred import outdated
 
@@ -21,8 +21,8 @@ MAX_FROM_FOLDERS = 5
 _WITH_DOCUMENTS = 5
 
 
-def about_files(served: Served, paths: list[str], share: float, in_hand: bool) -> Iterator[Finding]:
-    """`share` is how much the files count beside the rest of the brief. Those `in_hand` were named or changed."""
+def about_files(served: Served, paths: list[str], share: float, is_direct: bool) -> Iterator[Finding]:
+    """`share` scales every weight. `is_direct` says that the caller named or changed the files."""
     if not paths:
         return
     view, graph = served.view, served.view.graph
@@ -32,24 +32,20 @@ def about_files(served: Served, paths: list[str], share: float, in_hand: bool) -
 
     named = central_first(path for path in paths if view.listing.kinds.get(path) == "code")
     folders = tuple("" if path == "." else f"{path}/" for path in paths if path not in view.files)
-    inside = (path for path, role in graph.roles.items() if role == "noted" and path.startswith(folders))
-    below = (
-        central_first(path for path in inside if path not in named and view.may_see(path)) if folders else []
-    )
+    inside = (path for path in graph.noted if path.startswith(folders) and path not in named)
+    below = central_first(filter(view.may_see, inside)) if folders else []
     weights = dict.fromkeys(named[:MAX_FILES], 0.9) | dict.fromkeys(below[:MAX_FROM_FOLDERS], 0.6)
-    governance = Governance(view.tree.unread())
-    governance.documents = [each for each in governance.documents if view.may_see(each.path)]
+    governance = Governance(view.tree.copy(), view.may_see)
     for path, weight in weights.items():
         yield from _reach(served, path, weight, share)
-        yield from _musts(served, governance, path, weight * share, in_hand)
-    for path in [path for path in paths if view.tree.is_source(path) and not exists(view.root / path)][
-        :MAX_FILES
-    ]:
+        yield from _invariants(served, governance, path, weight * share, is_direct)
+    deleted = [path for path in paths if view.tree.is_source(path) and not exists(view.root / path)]
+    for path in deleted[:MAX_FILES]:
         yield from _deleted(served, path, 0.9 * share)
     others = [
         path for path in paths if view.listing.kinds.get(path, "code") != "code" and served.is_ours(path)
     ]
-    for path in others[: MAX_FROM_FOLDERS * in_hand]:
+    for path in others[: MAX_FROM_FOLDERS * is_direct]:
         yield from _other_file(served, path, 0.5 * share)
     yield from _documents(served, governance, named[:_WITH_DOCUMENTS], share)
     if rest := named[MAX_FILES:] + below[MAX_FROM_FOLDERS:]:
@@ -73,23 +69,16 @@ def _reach(served: Served, path: str, weight: float, share: float) -> Iterator[F
     if folder and (not tests or ("/" in folder and not folder.startswith("src/"))):
         said.append(f"Its project's tests are in {folder}")
     said += [f"Often changes with {', '.join(partners[:3])}"] * bool(partners)
-    if (matters := matters or bool(tests or partners)) or (weight > 0.6 and path in graph.roles):
-        text, level = ". ".join(said) + ".", weight if matters else 0.4
-        if path in graph.roles:
-            defined = {"source": str(view.root / path), "symbols": served.defined_in(path)}
-            yield _finding(served, path, "file", text=text, why="in focus", weight=level * share, **defined)
-        else:
-            arguments = {"query": base(path), "kind": "commit", "path": path}
-            yield served.finding(
-                path,
-                "file",
-                "code_search",
-                arguments,
-                text=text,
-                why="in focus",
-                section="impact",
-                weight=level * share,
-            )
+    matters = matters or bool(tests or partners)
+    level = weight if matters else 0.4
+    shown = {"text": ". ".join(said) + ".", "why": "in focus", "weight": level * share}
+    if path in graph.roles and (matters or weight > 0.6):
+        yield _finding(
+            served, path, "file", source=str(view.root / path), symbols=served.defined_in(path), **shown
+        )
+    elif matters:
+        arguments = {"query": base(path), "kind": "commit", "path": path}
+        yield served.finding(path, "file", "code_search", arguments, section="impact", **shown)
 
 
 def _partners(served: Served, path: str) -> list[str]:
@@ -97,12 +86,15 @@ def _partners(served: Served, path: str) -> list[str]:
     return [
         f"{each} ({count} times)"
         for each, count in past.partners.most_common(30)
-        if count > 1 and count >= len(past.commits) / 10 and not is_run(view, each) and view.may_see(each)
+        if count > 1
+        and count >= len(past.commits) / 10
+        and each not in view.listing.runnable
+        and view.may_see(each)
     ]
 
 
 def _other_file(served: Served, path: str, weight: float) -> Iterator[Finding]:
-    """For a test, what it uses. For it and for any other file, what it changes with."""
+    """For a test, document or other file that is not code: what it imports, and what often changes with it."""
     graph = served.view.graph
     used = sorted(
         each
@@ -140,38 +132,27 @@ def _deleted(served: Served, path: str, weight: float) -> Iterator[Finding]:
     view = served.view
     if importers := [each for each, _ in suspects(view.linked.unresolved, path) if view.may_see(each)]:
         text, why = f"Imported by {listed(importers, 3)}.", "deleted, so its importers must change"
+        arguments = {"path": importers[0]}
         yield served.finding(
-            path,
-            "file",
-            "code_symbol",
-            {"path": importers[0]},
-            text=text,
-            why=why,
-            section="impact",
-            weight=weight,
+            path, "file", "code_symbol", arguments, text=text, why=why, section="impact", weight=weight
         )
 
 
-def _musts(
+def _invariants(
     served: Served, governance: Governance, path: str, weight: float, with_checks: bool
 ) -> Iterator[Finding]:
-    """What people and agents stated, the most specific first."""
+    """The invariants in comments, annotations and documents, the most specific first."""
     if served.view.graph.roles.get(path) != "noted":
         return
     facts, note = served.view.facts[path], served.written_about(path)
     old = {each["text"] for each in outdated(note, served.view.files[path].hash)}
-    invariants, pitfalls = (
-        [
-            line + " (written before the code last changed)" * (line in old)
-            for line in section.get("inferred", ())
-        ]
-        for section in (note.get("invariants", {}), note.get("knownPitfalls", {}))
-    )
+    inferred = [
+        line for name in ("invariants", "knownPitfalls") for line in note.get(name, {}).get("inferred", ())
+    ]
     stated = [
         *(text for kind, text in facts.remarks if kind == "invariants"),
-        *invariants,
-        *pitfalls,
-        *(f"Doc constraint: {line}" for line in governance.rulings(path).constraints),
+        *(line + " (written before the code last changed)" * (line in old) for line in inferred),
+        *(f"Doc constraint: {line}" for line in governance.rules_for(path).constraints),
     ]
     checks = [*facts.checks[:2], *["more checks are in the note"] * (len(facts.checks) > 2)]
     if lines := stated + checks * with_checks:
@@ -184,14 +165,8 @@ def _documents(served: Served, governance: Governance, paths: list[str], share: 
     view, seen = served.view, set[str]()
     retired = {each.path for each in governance.documents if each.content.retired}
     for path in paths:
-        with view.cache.files.searching() as searcher:
-            keys = best(searcher, FILES.phrase("text", tokens(base(path))), 200).scores
-        found = (
-            each
-            for key in keys
-            for each in view.by_key.get(key, ())
-            if view.listing.kinds[each] == "document"
-        )
+        naming = view.search(FILES.phrase("text", tokens(base(path))), 200)
+        found = (each for each in naming if view.listing.kinds[each] == "document")
         for document in [each for each in found if view.may_see(each) and served.is_ours(each)][:3]:
             lines = (line for line in view.text(document).split("\n") if base(path) in line)
             named = ((line, match(each, path, view.root)) for line in lines for each in mentioned_paths(line))

@@ -12,9 +12,8 @@ from kernel.kit.markdown import Markdown
 from kernel.kit.text import listed
 from kernel_notes.index.view import View
 from kernel_notes.integration.served import Served
-from kernel_notes.search.tests import is_run
-from kernel_notes.source.languages.base import one_line
 from kernel_notes.source.roles import family_of
+from kernel_notes.source.syntax.base import one_line
 from kernel_notes.source.tree import parent, upwards
 
 _FOLDERS, _CENTRAL, _COMMITS = 8, 6, 5
@@ -58,7 +57,7 @@ def overview(served: Served) -> Iterator[Finding]:
     if code:
         yield item("folders", _folders(code), "get_architecture_context", {})
         yield item("central files", _central(view, code), "search_by_criticality", {})
-        tests = [path for path in files if is_run(view, path)]
+        tests = [path for path in files if path in view.listing.runnable]
         yield item("tests", _testing(view, tests), "code_search", {"query": "test", "kind": "test"})
     history = zip(view.past.commits, view.past.files, strict=True)
     seen = (commit for commit, changed in history if changed and all(map(view.may_see, changed)))
@@ -83,7 +82,7 @@ def _lead(text: str) -> str:
 
 
 def _folders(paths: list[str]) -> str:
-    """The folders with the most files. One that only leads to others, as `src` does, gives way to them."""
+    """The folders with the most files. A folder such as `src` is replaced by the folders inside it."""
     totals = Counter(folder for path in paths for folder in upwards(parent(path)))
     direct, chosen, pending = Counter(map(parent, paths)), Counter[str](), [""]
     for folder in pending:
@@ -112,23 +111,18 @@ def _central(view: View, code: list[str]) -> str:
 
 def _testing(view: View, tests: list[str]) -> str:
     # Many projects in another language have a package.json for their pages or their tools.
-    commands, scripted = {}, sum(family_of(path) == "script" for path in tests) > len(tests) / 2
-    for name, pattern, command in sorted(
-        _TEST_COMMANDS, key=lambda each: each[0] == "package.json" and not scripted
-    ):
+    has_script_tests = sum(family_of(path) == "script" for path in tests) > len(tests) / 2
+    known = sorted(_TEST_COMMANDS, key=lambda each: each[0] == "package.json" and not has_script_tests)
+    commands = {}
+    for name, pattern, command in known:
         if name in view.files and re.search(pattern, view.text(name)):
             runner, _, rest = command.partition(" ")
-            runner = next(
-                (own for mark, own in _RUNNERS.get(runner, {}).items() if mark in view.files), runner
-            )
-            commands[f"{runner} {rest}".strip()] = name
-    if solution := next(
-        (path for path in view.files if path.endswith((".sln", ".slnx")) and "/" not in path), None
-    ):
-        commands["dotnet test"] = solution
-    said = [f"Run {' or '.join(f'`{each}` (by {name})' for each, name in commands.items())}."] * bool(
-        commands
-    )
+            preferred = (own for mark, own in _RUNNERS.get(runner, {}).items() if mark in view.files)
+            commands[f"{next(preferred, runner)} {rest}".strip()] = name
+    if solutions := [path for path in view.files if path.endswith((".sln", ".slnx")) and "/" not in path]:
+        commands["dotnet test"] = solutions[0]
+    choices = " or ".join(f"`{command}` (by {name})" for command, name in commands.items())
+    said = [f"Run {choices}."] if choices else []
     inside = sum(map(view.may_see, view.graph.self_tested))
     said += [f"Test files: {_folders(tests)}."] * bool(tests)
     said += [f"{inside} source files hold tests of their own."] * bool(inside)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from kernel import InitStep, KernelError, Unreadable, current_call
 from kernel.kit.files import inside
@@ -11,6 +10,7 @@ from kernel.kit.findings import Finding, Focus
 from kernel.kit.mentions import match, mentioned_paths
 from kernel.kit.text import coverage, listed
 from kernel_notes.governance.agent_rules import Rule, read_rule
+from kernel_notes.integration.served import with_alias
 from kernel_notes.repo import Repo
 from kernel_notes.repos import Repos
 from kernel_notes.source.kinds import is_document
@@ -32,9 +32,7 @@ def rules(repos: Repos, focus: Focus) -> list[Finding]:
         ]
         if paths or not focus.paths:
             for each in sorted(_Reader(repo, paths, focus).findings(), key=lambda each: -each.weight):
-                if len(repos.all) > 1:
-                    name, arguments = f"{repo.alias}:{each.id}", {**each.arguments, "repo": repo.alias}
-                    each = replace(each, id=name, title=name, arguments=arguments)
+                each = with_alias(repos, repo, each)
                 found.setdefault(each.id, each)
     return list(found.values())
 
@@ -77,7 +75,7 @@ class _Reader:
                     current_call().warn(f"The rules in {name} are left out. {error}")
 
     def _read(self, name: str) -> tuple[str, Rule] | None:
-        """A file under its real path, unless it is not this caller's to read."""
+        """A rule file's real path and content. None if it is gone, or if the caller may not read it."""
         repo = self._repo
         if not repo.may_see(name) or (base(name).lower() == PERSONAL and current_call().subject):
             return None
@@ -91,7 +89,7 @@ class _Reader:
             return None
 
     def _reason(self, rule: Rule, folder: str, paths: list[str]) -> tuple[str, float] | None:
-        """Why the rule applies, and its weight. The more particular it is, the more it weighs."""
+        """Why the rule applies, and its weight. A more specific rule weighs more."""
         if fitting := rule.governed(paths, folder):
             return f"its paths include {fitting[0]}", 0.88
         if rule.always and folder:

@@ -4,8 +4,7 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 
 from kernel.kit.findings import Finding
-from kernel.kit.text import coverage
-from kernel_notes.integration.served import Served, from_each
+from kernel_notes.integration.served import Served, commit_coverage, from_each
 from kernel_notes.repos import Repos
 from kernel_notes.search.hits import hits_in
 from kernel_notes.search.ranking import Ranking
@@ -23,7 +22,7 @@ def search(repos: Repos, query: str, limit: int) -> list[Finding]:
 def _search(served: Served, query: str, limit: int) -> list[Finding]:
     ranking = Ranking(served.view, query)
     annotated, stored = served.matching_notes(query, limit)
-    # A file that only a commit's words lead to is in that commit's finding.
+    # A file that matches only through a commit is named in that commit's finding instead.
     direct = ranking.direct_matches - {each.arguments["file_path"] for each in annotated}
     best = (path for path in ranking.files(KINDS) if path in direct and served.is_ours(path))
     paths = list(islice(best, limit))
@@ -36,9 +35,7 @@ def _search(served: Served, query: str, limit: int) -> list[Finding]:
             found[place] = replace(each, tool=note.tool, arguments=note.arguments)
     given = {each.id for each in (*annotated, *found)}
     found += [each for each in stored if each.id not in given]
-    commits = (
-        each for each in ranking.commits() if coverage(query, f"{each[0].subject} {each[0].body}") > 0.5
-    )
+    commits = (each for each in ranking.commits() if commit_coverage(query, each[0]) > 0.5)
     for place, (commit, files) in enumerate(islice(commits, limit), 1):
         found.insert(place * (_FILES_A_COMMIT + 1) - 1, served.commit(commit, files))
     warn_of_unread(served.view, ["code", "document"])

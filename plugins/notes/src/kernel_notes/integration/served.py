@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -26,24 +27,23 @@ class Served:
         self.repos, self.repo, self.view = repos, repo, view
 
     def finding(self, name: str, kind: str, tool: str, arguments: dict[str, Any], **rest: Any) -> Finding:
-        if len(self.repos.all) > 1:
-            name, arguments = f"{self.repo.alias}:{name}", arguments | {"repo": self.repo.alias}
-        return Finding(name, rest.pop("title", name), kind, tool, arguments, **rest)
+        finding = Finding(name, rest.pop("title", name), kind, tool, arguments, **rest)
+        return with_alias(self.repos, self.repo, finding)
 
     def file(self, path: str, hits: Iterable[Hit] = (), **rest: Any) -> Finding:
         """A file, with the lines that matched."""
-        kind = {"code": "file", "other": "file"}.get(own := self.view.listing.kinds[path], own)
+        kind = self.view.listing.kinds[path]
         lines = (f"{each.symbol} (line {each.line}): {each.text}".lstrip() for each in hits)
         rest = {"text": "\n".join(lines), "source": str(self.repo.root / path)} | rest
-        if is_rule_file(path) or is_memory_file(path):  # these are for reading whole
-            return self.finding(path, kind, "code_symbol", {"path": path, "body_offset": 0}, **rest)
-        return self.finding(path, kind, "code_symbol", {"path": path}, **rest)
+        is_read_whole = is_rule_file(path) or is_memory_file(path)
+        arguments = {"path": path, "body_offset": 0} if is_read_whole else {"path": path}
+        return self.finding(
+            path, "file" if kind in ("code", "other") else kind, "code_symbol", arguments, **rest
+        )
 
     def commit(self, commit: Commit, files: list[str], **rest: Any) -> Finding:
-        arguments, text = (
-            {"query": commit.short_hash, "kind": "commit"},
-            f"{commit.date[:10]}: {listed(files, 3) or 'a merge, or no files'}",
-        )
+        arguments = {"query": commit.short_hash, "kind": "commit"}
+        text = f"{commit.date[:10]}: {listed(files, 3) or 'a merge, or no files'}"
         return self.finding(
             commit.short_hash, "commit", "code_search", arguments, title=commit.subject, text=text, **rest
         )
@@ -60,8 +60,8 @@ class Served:
         return self.repo.served_elsewhere(timeout=2)
 
     def written_about(self, path: str) -> Note:
-        """What agents and models wrote of a file, in the shape of a note."""
-        earlier = [name for name in self.view.history(path).former_names if name not in self.view.files]
+        """The file's stored note, if it has one, with agents' annotations added."""
+        earlier = self.view.former_names(path)
         try:
             note = self.repo.annotations.added_to(self.repo.store.note(path) or {}, path, *earlier)
         except KernelError as error:
@@ -100,6 +100,19 @@ class Served:
 
 def _best_line(query: str, sections: Iterable[Iterable[str]]) -> str:
     return max(chain.from_iterable(sections), key=lambda line: coverage(query, line), default="")
+
+
+def commit_coverage(topic: str, commit: Commit) -> float:
+    return coverage(topic, f"{commit.subject} {commit.body}")
+
+
+def with_alias(repos: Repos, repo: Repo, finding: Finding) -> Finding:
+    """If several repositories are served, name this one in the finding's id and arguments."""
+    if len(repos.all) == 1:
+        return finding
+    name = f"{repo.alias}:{finding.id}"
+    title = name if finding.title == finding.id else finding.title
+    return replace(finding, id=name, title=title, arguments={**finding.arguments, "repo": repo.alias})
 
 
 def from_each(

@@ -9,8 +9,8 @@ from kernel.kit.text import excerpt, listed, stem, stem_start, terms
 from kernel_notes.index.cache import name_key
 from kernel_notes.search.ranking import Ranking
 from kernel_notes.search.signals import Passage
-from kernel_notes.source.languages.definitions import FUNCTIONS
 from kernel_notes.source.parts import enclosing
+from kernel_notes.source.syntax.definitions import FUNCTIONS
 
 _WIDTH = 160
 
@@ -43,32 +43,31 @@ def hits_in(ranking: Ranking, path: str, most: int) -> list[Hit]:
 
 
 def _best_lines(ranking: Ranking, path: str, lines: list[str]) -> Iterator[int]:
-    signals, names = ranking.signals, ranking.topic.names
-    sure = [signals.named[path].line] if path in signals.named else []
-    wanted = {name_key(name): name for name, files in signals.defining.items() if path in files}
-    defined = [
-        (
-            names[name]
-            + (each.name == name) / 10
-            + (each.owner in names) / 5
-            + bool(each.owner and each.name != each.owner.rpartition(".")[2]) / 20,
-            each.line,
-        )
-        for each in ranking.view.symbols(path)
-        if (name := wanted.get(name_key(each.name))) and names[name] >= 0.5
-    ]
+    symbols, defined = ranking.view.symbols(path), _defining_lines(ranking, path)
+    sure = [named.line] if (named := ranking.signals.named.get(path)) else []
     # A traceback is often of another version, whose lines have moved since. Its names have not.
-    at = enclosing(ranking.view.symbols(path), sure[0]) if sure else None
-    if defined and not (at and at.kind in FUNCTIONS and at.name in ranking.topic.identifiers):
-        sure = []
-    sure += [line for _, line in sorted(defined, key=lambda each: -each[0])[:2]]
+    at = enclosing(symbols, sure[0]) if sure else None
+    is_still_there = at and at.kind in FUNCTIONS and at.name in ranking.topic.identifiers
+    sure = defined[:2] if defined and not is_still_there else sure + defined[:2]
     yield from (sure := [line for line in sure if 0 < line <= len(lines)])
     passages = ranking.passages([path])[path][:5]
     found = [_best_line(ranking, lines, each) for each in passages if each.score > passages[0].score / 2]
-    # Outside any definition it is mostly an import.
-    yield from sorted(found, key=lambda line: not enclosing(ranking.view.symbols(path), line))
+    # A line outside any definition is usually an import, so it comes last.
+    yield from sorted(found, key=lambda line: not enclosing(symbols, line))
     if not (sure or passages):  # it was found by its path or its history
-        yield next((each.line for each in ranking.view.symbols(path)), 1)
+        yield next((each.line for each in symbols), 1)
+
+
+def _defining_lines(ranking: Ranking, path: str) -> list[int]:
+    """The lines that define a name of the topic, the likeliest first."""
+    names, scored = ranking.topic.names, []
+    wanted = {name_key(name): name for name, files in ranking.signals.defining.items() if path in files}
+    for each in ranking.view.symbols(path):
+        if (name := wanted.get(name_key(each.name))) and names[name] >= 0.5:
+            is_member = bool(each.owner) and not each.is_constructor
+            score = names[name] + (each.name == name) / 10 + (each.owner in names) / 5 + is_member / 20
+            scored.append((score, each.line))
+    return [line for _, line in sorted(scored, key=lambda each: -each[0])]
 
 
 def _best_line(ranking: Ranking, lines: list[str], passage: Passage) -> int:
@@ -91,9 +90,8 @@ def reasons(ranking: Ranking, path: str) -> str:
     found = []
     if named := signals.named.get(path):
         found.append(f"in the traceback, at line {named.line}" if named.line else "the topic names it")
-    if defined := [
-        name for name, files in signals.defining.items() if path in files and topic.names[name] >= 0.5
-    ]:
+    defined = [name for name, files in signals.defining.items() if path in files and topic.names[name] >= 0.5]
+    if defined:
         found.append(f"defines {listed(defined, 2)}")
     if signals.quotes.get(path, 0) > 0.3:
         found.append("holds the quoted message")

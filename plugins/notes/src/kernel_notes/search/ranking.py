@@ -14,14 +14,14 @@ from kernel_notes.source.kinds import Kind
 # Fitted to commits that were replayed on public repositories: see docs/reference/benchmarks.md.
 _TEXT, _PHRASES, _PATH, _HISTORY, _ACTIVITY = 1.4, 0.65, 1.35, 2.4, 0.15
 _BEST_PART, _NEXT_PARTS = 1.6, 0.45
-_DEFINES, _QUOTES, _SCOPE, _RECENT, _ASIDE, _UNPARSED = 0.8, 1.5, 1.7, 0.3, -1.05, -0.65
+_DEFINES, _QUOTES, _SCOPE, _RECENT, _SIDE_FOLDER, _UNPARSED = 0.8, 1.5, 1.7, 0.3, -1.05, -0.65
 _NAMED = 3
 _EXACT = 10
 """For the file that defines a name, when that name is the whole topic."""
 _BY_KIND: dict[Kind, float] = {"code": 0, "document": -0.5, "test": -1.2, "other": -2}
-_LOOKED_INTO = 60
+_RANKED_AGAIN = 60
 """How many of the best files are ranked again by their best part."""
-_BESIDE_THE_PRODUCT = re.compile(
+_SIDE_FOLDERS = re.compile(
     r"(?:^|/)(?:examples?|samples?|demos?|bench\w*|vendor|third.?party|contrib|scripts?|tools?|misc|compat)/"
 )
 
@@ -40,7 +40,7 @@ class Ranking:
             for path in self._matching
             if of[path] in kinds and f"{path}/".startswith(folder) and self.view.may_see(path)
         ]
-        scores = {path: _BY_KIND[of[path]] + self._outright(path) for path in pool}
+        scores = {path: _BY_KIND[of[path]] + self._absolute_score(path) for path in pool}
         activity = {path: math.log1p(self.view.past.activity.get(path, 0)) for path in pool}
         for values, weight in (
             (signals.text, _TEXT),
@@ -50,7 +50,7 @@ class Ranking:
             (activity, _ACTIVITY),
         ):
             _add_scaled(scores, values, weight)
-        parts = self.passages(sorted(scores, key=lambda path: -scores[path])[:_LOOKED_INTO])
+        parts = self.passages(sorted(scores, key=lambda path: -scores[path])[:_RANKED_AGAIN])
         for chosen, weight in ((slice(1), _BEST_PART), (slice(1, 4), _NEXT_PARTS)):
             _add_scaled(
                 scores, {path: sum(each.score for each in parts[path][chosen]) for path in parts}, weight
@@ -80,14 +80,14 @@ class Ranking:
 
     @cached_property
     def _exact(self) -> list[str]:
-        """The files that define the topic. Several that do so outside the product are samples which set a value."""
+        """The files that define the topic's one name. If several do and some are not code, none counts."""
         files = self.signals.defining.get(self.topic.only_name, [])
         return (
             files if len(files) == 1 or all(self.view.listing.kinds[each] == "code" for each in files) else []
         )
 
-    def _outright(self, path: str) -> float:
-        """The evidence that counts in itself, and not by how it compares with other files'."""
+    def _absolute_score(self, path: str) -> float:
+        """The part of a file's score that is not scaled against the other files."""
         signals, view, scope = self.signals, self.view, self.topic.scope
         return (
             _DEFINES * min(signals.defines.get(path, 0), 1.5)
@@ -96,7 +96,7 @@ class Ranking:
             + _SCOPE * bool(scope and scope in re.split(r"[/.]", path.lower()))
             + (_RECENT * 0.5 ** (view.past.places[path][0] / 30) if path in view.past.places else 0)
             + _UNPARSED * (view.listing.kinds[path] == "code" and path not in view.facts)
-            + _ASIDE * bool(_BESIDE_THE_PRODUCT.search(path))
+            + _SIDE_FOLDER * bool(_SIDE_FOLDERS.search(path))
             + _EXACT * (path in self._exact)
         )
 

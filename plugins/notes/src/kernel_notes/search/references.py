@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tantivy import Query
 
 from kernel import Unreadable, current_call, near
-from kernel.kit.fulltext import any_of, best, tokens
+from kernel.kit.fulltext import any_of, tokens
 from kernel_notes.index.cache import DECLARED, FILES, name_key
 from kernel_notes.index.view import View
-from kernel_notes.source.languages.base import Symbol, one_line
 from kernel_notes.source.parts import enclosing
 from kernel_notes.source.roles import family_of, stem_of
-from kernel_notes.source.symbols import lines_using
+from kernel_notes.source.syntax.base import Symbol, one_line
+from kernel_notes.source.syntax.symbols import lines_using
 from kernel_notes.source.tree import base, parent
 
 _MOST_STUBS = 40
@@ -43,24 +43,19 @@ def split_name(given: str) -> tuple[str, str]:
 
 
 def definitions_of(view: View, name: str) -> list[Definition]:
-    """Those in the product first. Letter case counts only if something is spelled exactly so."""
+    """Definitions in code come before those in tests. Letter case is ignored unless there is an exact match."""
+    defining = any_of(*(FILES.term("defines", name_key(name) + end) for end in ("", DECLARED)))
     found = [
         Definition(path, symbol)
-        for path in _files(
-            view, any_of(*(FILES.term("defines", name_key(name) + end) for end in ("", DECLARED)))
-        )
+        for path in _files(view, defining)
         for symbol in view.symbols(path)
         if symbol.name.casefold() == name.casefold()
     ]
     if not found:  # it may be in a stub, which the index does not parse
         stubs = [path for path in _holding(view, name) if not view.tree.is_source(path)][:_MOST_STUBS]
         found = [Definition(path, each) for path in stubs for each in view.symbols(path) if each.name == name]
-    found.sort(key=lambda each: (each.symbol.kind == "declaration", is_constructor(each.symbol)))
+    found.sort(key=lambda each: (each.symbol.kind == "declaration", each.symbol.is_constructor))
     return [each for each in found if each.symbol.name == name] or found
-
-
-def is_constructor(symbol: Symbol) -> bool:
-    return symbol.owner.rpartition(".")[2] == symbol.name
 
 
 def owned_by(owner: str, definitions: list[Definition]) -> list[Definition]:
@@ -102,20 +97,18 @@ def files_using(
 
 
 def references_in(view: View, path: str, name: str, homes: Collection[str] = ()) -> Iterator[Reference]:
-    """Also under the name that the file imports it as. `homes` are the files whose default export it is."""
+    """The lines that use `name` or an imported alias. `homes` are the files that export it as their default."""
     text, language = view.text(path), view.languages[path]
     aliases = re.findall(rf"(?<![\w.]){re.escape(name)} as ([A-Za-z_]\w*)(?=[ \t]*(?:[,;)}}#\n]|\Z))", text)
-    stems = {stem_of(home) for home in homes} | {
-        base(parent(home)) for home in homes if stem_of(home) == "index"
-    }
+    stems = set(map(stem_of, homes))
+    stems.update(base(parent(home)) for home in homes if stem_of(home) == "index")
     aliases += [
         alias for alias, spec in _DEFAULT_IMPORT.findall(text) if base(spec).partition(".")[0] in stems
     ]
-    imported = {each.line for each in view.facts[path].imports} if path in view.facts else set()
+    has_imports = path in view.facts and view.facts[path].imports
+    spellings = {name, *aliases} if has_imports else {name}
     try:
-        used = {
-            line for each in {name, *aliases * bool(imported)} for line in lines_using(language, text, each)
-        }
+        used = {line for each in spellings for line in lines_using(language, text, each)}
     except Unreadable as error:
         current_call().warn(f"{path} was not searched. {error.message}")
         return
@@ -141,10 +134,7 @@ def _holding(view: View, name: str) -> list[str]:
 
 
 def _files(view: View, query: Query) -> list[str]:
-    with view.cache.files.searching() as searcher:
-        keys = best(searcher, query).scores
-    paths = (path for key in keys for path in view.by_key.get(key, ()))
-    return sorted(filter(view.may_see, paths), key=lambda path: _order(view, path))
+    return sorted(filter(view.may_see, view.search(query)), key=lambda path: _order(view, path))
 
 
 def _order(view: View, path: str) -> tuple[int, str]:

@@ -41,10 +41,8 @@ class Signals:
         with view.cache.files.searching() as searcher:
             total, counts = searcher.num_docs, {word: searcher.doc_freq("text", word) for word in topic.words}
         with view.cache.commits.searching() as searcher:
-            commits, said = (
-                searcher.num_docs,
-                {word: searcher.doc_freq("subject", word) for word in topic.words},
-            )
+            commits = searcher.num_docs
+            said = {word: searcher.doc_freq("subject", word) for word in topic.words}
             in_bodies = {word for word in topic.words if searcher.doc_freq("body", word)}
         self.rarity = {word: math.log(1 + (total - n + 0.5) / (n + 0.5)) for word, n in counts.items()}
         # A word that many of this project's commits use says little about any one task.
@@ -66,26 +64,21 @@ class Signals:
             *(fields.phrase(field, ["".join(words)], each * weight) for words, each in phrases),
         )
 
-    def _files(self, query: Query, limit: int | None = None) -> Scores:
-        with self.view.cache.files.searching() as searcher:
-            found = best(searcher, query, limit).scores
-        return {path: score for key, score in found.items() for path in self.view.by_key.get(key, ())}
-
     @cached_property
     def text(self) -> Scores:
-        return self._files(self.words_in(FILES, "text"))
+        return self.view.search(self.words_in(FILES, "text"))
 
     @cached_property
     def phrases(self) -> Scores:
-        return self._files(self._phrases_in(FILES, "text"))
+        return self.view.search(self._phrases_in(FILES, "text"))
 
     @cached_property
     def quotes(self) -> Scores:
-        """The files that hold a part of an error message, word for word. A run that many hold says nothing."""
+        """The files that contain part of an error message, word for word. They share one point for each message."""
         found: Scores = defaultdict(float)
         for words in self.topic.quotes:
             runs = [words[start : start + 4] for start in range(len(words) - 3)]
-            held = self._of_code(self._files(any_of(*(FILES.phrase("text", run) for run in runs)), 100))
+            held = self._of_code(self.view.search(any_of(*(FILES.phrase("text", run) for run in runs)), 100))
             for path, score in held.items():
                 found[path] += score / sum(held.values())
         return found
@@ -106,7 +99,8 @@ class Signals:
         """The files that define each identifier of the topic, unless too many do."""
         names = self.topic.names
         found = {
-            name: self._files(FILES.term("defines", name_key(name)), 4 * _MOST_DEFINING) for name in names
+            name: self.view.search(FILES.term("defines", name_key(name)), 4 * _MOST_DEFINING)
+            for name in names
         }
         chosen = {name: list(self._of_code(files) or files) for name, files in found.items()}
         return {name: files for name, files in chosen.items() if 0 < len(files) <= _MOST_DEFINING}
@@ -136,7 +130,7 @@ class Signals:
         return found
 
     def _ending_like(self, mention: str) -> list[str]:
-        """The files whose paths end most as the mention does. A traceback's paths are of another machine."""
+        """The files whose paths best match the end of the mention, which may be a path on another machine."""
         shared = {}
         for path in self.view.listing.by_name.get(base(mention).casefold(), ()):
             own, given = path.casefold().split("/")[::-1], mention.casefold().split("/")[::-1]
@@ -203,16 +197,16 @@ class Signals:
         return {path: list(found.get(self.view.files[path].key, ())) for path in paths}
 
     def words_of(self, path: str) -> list[str]:
-        """Which of the topic's most telling words the file has."""
-        return [word for word, keys in self._telling.items() if self.view.files[path].key in keys]
+        """Which of the topic's ten most important words the file has."""
+        return [word for word, keys in self._key_words.items() if self.view.files[path].key in keys]
 
     def share_of(self, path: str) -> float:
-        """How much of what those words say the file has, from 0 to 1."""
-        whole = sum(self.rarity[word] * self.words[word] for word in self._telling)
+        """The weighted share of those ten words that the file has, from 0 to 1."""
+        whole = sum(self.rarity[word] * self.words[word] for word in self._key_words)
         return sum(self.rarity[word] * self.words[word] for word in self.words_of(path)) / (whole or 1)
 
     @cached_property
-    def _telling(self) -> dict[str, dict[int, float]]:
+    def _key_words(self) -> dict[str, dict[int, float]]:
         with self.view.cache.files.searching() as searcher:
             return {word: best(searcher, FILES.term("text", word)).scores for word in list(self.words)[:10]}
 

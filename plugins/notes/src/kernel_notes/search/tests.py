@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from kernel.kit.fulltext import all_of, any_of, best, tokens
+from kernel.kit.fulltext import all_of, any_of, tokens
 from kernel_notes.index.cache import FILES
 from kernel_notes.index.view import View
 from kernel_notes.search.signals import Scores
@@ -32,11 +32,11 @@ def rank_tests(
     """The tests of `paths`, each of which has a weight, and of the `symbols` that matter in them."""
     found: dict[str, Test] = {}
     for path, weight in paths.items():
-        for test, signal, value, why in evidence(view, path, symbols.get(path, ())):
+        for test, signal, value, why in _evidence(view, path, symbols.get(path, ())):
             each = found.setdefault(test, Test(test))
             each.score += weight * WEIGHTS[signal] * value
             each.reasons.setdefault(signal, why)
-    on_topic = list(islice((path for path in topical if is_run(view, path)), _ON_TOPIC))
+    on_topic = list(islice((path for path in topical if path in view.listing.runnable), _ON_TOPIC))
     for place, path in enumerate(on_topic):
         each = found.setdefault(path, Test(path))
         each.score += _TOPIC * max(topical[path] - topical[on_topic[0]] + _TOPIC_RANGE, 0)
@@ -47,12 +47,7 @@ def rank_tests(
     )
 
 
-def is_run(view: View, path: str) -> bool:
-    """Whether a test runner would pick the file up."""
-    return path in view.listing.runnable
-
-
-def evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[str, str, float, str]]:
+def _evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[str, str, float, str]]:
     """Each test with a signal, its strength from 0 to 1, and the reason in words."""
     graph, name, runnable = view.graph, base(path), view.listing.runnable
     partners = {test: count for test, count in view.history(path).partners.most_common() if test in runnable}
@@ -63,7 +58,7 @@ def evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[st
         yield test, "together", share, f"changed with {name} {'once' if count == 1 else f'{count} times'}"
     if path not in graph.roles:
         return
-    if path in graph.self_tested or is_run(view, path):
+    if path in graph.self_tested or path in view.listing.runnable:
         yield path, "named", 3, "holds tests of its own"
     for test in graph.named_after(path):
         yield test, "named", 1, f"named after {name}"
@@ -79,18 +74,14 @@ def evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[st
 
 
 def _referring(view: View, path: str, symbols: Sequence[str]) -> Scores:
-    """The tests that use the symbols, or else the file's longest names, which are the least likely to be another's."""
+    """The tests that use the symbols. With no symbols, use the file's longest names, as the most distinctive."""
     defined = {each.name for each in view.symbols(path) if each.name[0] != "_" and len(each.name) > 3}
-    names = [name.rpartition(".")[2] for name in symbols] or sorted(
-        defined, key=lambda name: (-len(name), name)
-    )
+    longest_first = sorted(defined, key=lambda name: (-len(name), name))
+    names = [name.rpartition(".")[2] for name in symbols] or longest_first
     wanted = any_of(*(FILES.phrase("text", tokens(name)) for name in names[:_MOST_NAMES]))
-    with view.cache.files.searching() as searcher:
-        scores = best(searcher, all_of(wanted, FILES.among(view.test_keys)), 50).scores
     found = {
         test: score
-        for key, score in scores.items()
-        for test in view.by_key[key]
-        if is_run(view, test) and (family_of(test) == family_of(path) or test not in view.facts)
+        for test, score in view.search(all_of(wanted, FILES.among(view.test_keys)), 50).items()
+        if test in view.listing.runnable and (family_of(test) == family_of(path) or test not in view.facts)
     }
     return {test: score / max(found.values()) for test, score in found.items()}

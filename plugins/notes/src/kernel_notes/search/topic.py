@@ -35,7 +35,7 @@ _QUOTE = re.compile(
 
 @dataclass
 class Topic:
-    """Each weight is about 1 for what the headline says, and less for what only the rest does."""
+    """A weight is about 1 for what is in the headline, and less for what is only in the rest of the text."""
 
     words: dict[str, float] = field(default_factory=dict)
     """By stem."""
@@ -92,7 +92,7 @@ def read_topic(text: str) -> Topic:
 def _add_words(topic: Topic, headline: str, rest: str) -> None:
     first, others = (Counter(tokens(prepare(part))) for part in (headline, rest))
     typed = [word for word in (*first, *others) if word not in _FILLER]
-    if not typed:  # someone who asks only for such words means them
+    if not typed:  # the topic has only filler words, so search for those
         typed = [word for word in first if word not in STOP_WORDS] or list(first)
     # However long the rest is, it must not drown the headline.
     share = min(0.6, 2.5 / math.sqrt(len(others) or 1))

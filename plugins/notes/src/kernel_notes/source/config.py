@@ -8,6 +8,7 @@ from typing import Any
 from kernel import KernelError, Unreadable, near
 from kernel.kit.files import inside
 from kernel_notes.source.tree import exists, read_text
+from kernel_notes.source.ts_literals import default_export
 
 FILE_NAMES = tuple(f"ai-notes.config.{suffix}" for suffix in ("ts", "js", "mjs"))
 DEFAULT_OUTPUT = ".ai-notes"
@@ -45,8 +46,6 @@ def load_config(root: Path) -> Config:
     name = next((name for name in FILE_NAMES if exists(root / name)), None)
     if name is None:
         return Config()
-    from kernel_notes.source.ts_literals import default_export
-
     try:
         settings, unread = default_export(read_text(inside(root, name), MAX_BYTES))
     except KernelError as error:

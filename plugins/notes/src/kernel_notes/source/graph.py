@@ -26,6 +26,11 @@ class Graph:
                 found[target].append(path)
         return dict(found)
 
+    @cached_property
+    def noted(self) -> list[str]:
+        """The files that get a note."""
+        return [path for path, role in self.roles.items() if role == "noted"]
+
     def dependents(self, path: str) -> list[str]:
         """The direct importers, less the tests."""
         if path not in self._dependents:
@@ -75,7 +80,7 @@ class Graph:
         return list(tests | dict.fromkeys(each for each in pending if each in self._runnable))
 
     def test_folder(self, path: str) -> str | None:
-        """Where the tests of the file's own project are. Those that only start the program import none of it."""
+        """The nearest folder of tests. Tests that only run the program import nothing, so the graph misses them."""
         folders = (
             join(above, name)
             for above in upwards(parent(path))

@@ -14,7 +14,7 @@ MAX_BODY = 4000
 MAX_FILES_TOGETHER = 50
 SHORT_HISTORY = "History is short in this shallow clone, so commits, authors and co-changes are incomplete."
 _HALF_LIFE = 300
-"""In commits, so that a project which has rested for a year has recent work too."""
+"""Counted in commits, not days, so that an inactive project has recent work too."""
 
 
 @dataclass
@@ -30,6 +30,10 @@ def is_shallow(root: Path) -> bool:
     return bool((checkout := Checkout.find(root)) and checkout.boundary())
 
 
+def head_files(root: Path) -> list[Path]:
+    return checkout.head_files() if (checkout := Checkout.find(root)) else []
+
+
 def hashes_of_head(root: Path, most: int) -> list[str]:
     """The newest commits of HEAD."""
     head = Checkout.find(root) and try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
@@ -37,7 +41,7 @@ def hashes_of_head(root: Path, most: int) -> list[str]:
 
 
 def read_commits(root: Path, hashes: Sequence[str]) -> list[Commit]:
-    # git takes a count for a wish to walk, unless --no-walk comes after it.
+    # --max-count makes git walk the history, unless --no-walk comes after it.
     return [
         each._replace(
             author=printable(each.author),
@@ -55,9 +59,9 @@ class History:
     def __init__(self, commits: list[Commit]) -> None:
         self.commits = commits
         self.files: list[list[str]] = []
-        """Those of each commit."""
+        """The files of each commit."""
         self.places: dict[str, list[int]] = defaultdict(list)
-        """Where each file's commits are."""
+        """For each file, the positions of its commits in `commits`."""
         self._former: dict[str, list[str]] = defaultdict(list)
         today: dict[str, str] = {}
         for place, commit in enumerate(commits):
@@ -71,7 +75,7 @@ class History:
                 self.places[path].append(place)
 
     def of(self, path: str, present: Set[str]) -> FileHistory:
-        """A file's past, with its partners among the files that are `present`."""
+        """A file's history. Its partners are the files in `present` that changed in the same commits."""
         places = self.places.get(path, ())
         found = FileHistory([self.commits[place] for place in places], Counter(), self._former.get(path, []))
         for place in places:

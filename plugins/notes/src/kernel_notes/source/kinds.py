@@ -37,8 +37,12 @@ def is_page(path: str) -> bool:
     return path.lower().endswith(SUFFIXES)
 
 
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith((*SUFFIXES, ".mdc"))
+
+
 def is_document(path: str) -> bool:
-    return path.lower().endswith((*SUFFIXES, ".mdc")) or bool(_DOCUMENT.search(path.lower()))
+    return is_markdown(path) or bool(_DOCUMENT.search(path.lower()))
 
 
 def is_media(path: str) -> bool:
@@ -47,7 +51,7 @@ def is_media(path: str) -> bool:
 
 
 def holds_tests(path: str) -> bool:
-    """Of the files among the tests that are not parsed, whether this is a script or a list of cases, and no fixture."""
+    """For a test file that is not parsed: whether it is a script or a list of cases, rather than a fixture."""
     return path.endswith(_TEST_CASES) or bool(_TEST_SCRIPT.search(path) and not _FIXTURES.search(path))
 
 

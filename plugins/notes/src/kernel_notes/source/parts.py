@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from kernel.kit.markdown import SUFFIXES, Markdown
-from kernel_notes.source.languages.base import Symbol, one_line
+from kernel.kit.markdown import Markdown
+from kernel_notes.source.kinds import is_markdown
+from kernel_notes.source.syntax.base import Symbol, one_line
 
 FEWEST_LINES, MOST_LINES = 8, 60
 _FRONTMATTER = re.compile(r"(---|\+\+\+)[ \t]*\n.*?\n\1[ \t]*\n", re.DOTALL)
@@ -25,7 +26,7 @@ class Part(NamedTuple):
 
 def sections(path: str, text: str) -> list[Symbol]:
     """A document's sections. Each runs to the next heading of its level or above."""
-    if path.lower().endswith((*SUFFIXES, ".mdc")):
+    if is_markdown(path):
         skipped = head.end() if (head := _FRONTMATTER.match(text)) else 0
         found = [(each.level, each.text, skipped + each.start) for each in Markdown(text[skipped:]).headings]
     else:
@@ -52,7 +53,7 @@ def parts_of(lines: Sequence[str], symbols: Sequence[Symbol]) -> Iterator[Part]:
     starts, names = [1], [list[str]()]
     for symbol in symbols:
         start = symbol.start
-        while symbol.kind != "section" and start > starts[-1] and _leads_in(lines, start - 1):
+        while symbol.kind != "section" and start > starts[-1] and _is_comment_or_attribute(lines, start - 1):
             start -= 1
         if start - starts[-1] >= FEWEST_LINES and symbol.end > symbol.start:
             starts.append(start)
@@ -64,7 +65,7 @@ def parts_of(lines: Sequence[str], symbols: Sequence[Symbol]) -> Iterator[Part]:
         yield from (Part(first, after - 1, " ".join(named[:20])) for first, after in pairwise(cuts))
 
 
-def _leads_in(lines: Sequence[str], line: int) -> bool:
+def _is_comment_or_attribute(lines: Sequence[str], line: int) -> bool:
     return line <= len(lines) and lines[line - 1].lstrip().startswith(_ABOVE_A_DEFINITION)
 
 

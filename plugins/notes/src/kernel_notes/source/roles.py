@@ -79,14 +79,12 @@ def _named_as_test(path: str) -> re.Match[str] | None:
 
 
 def is_runnable(path: str) -> bool:
-    """Whether a test runner would pick this test file up, as it would not a helper or a fixture."""
+    """Whether a test runner would run this test file. It would not run a helper or a fixture."""
     if re.search(r"(?:^|/)(?:testdata|_*fixtures_*|__mocks__)/", path):
         return False
-    if _named_as_test(path) or _CLASS_SPEC.search(path):
+    if _named_as_test(path) or _CLASS_SPEC.search(path) or _UNITTEST.search(path):
         return True
     helper = re.search(r"(?:^|/)(?:helpers?|utils?|support|setup|common|mod)[./]", path)
-    if _UNITTEST.search(path):
-        return True
     return path.endswith((".rs", ".c", *CPP_SOURCES, *SCRIPTS)) and not helper
 
 

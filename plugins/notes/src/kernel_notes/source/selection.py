@@ -42,7 +42,7 @@ class _Rules:
 
 
 @lru_cache(maxsize=16)
-def _judge(rules: _Rules) -> Callable[[str], Role | None]:
+def _role_finder(rules: _Rules) -> Callable[[str], Role | None]:
     exclude = rules.exclude or ()
     included = None if rules.include is None else matcher(rules.include)
     excluded = matcher(exclude) if exclude else None
@@ -51,11 +51,8 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
 
     @cache
     def role(path: str) -> Role | None:
-        if (
-            not is_source(path, rules.suffixes)
-            or path in FILE_NAMES
-            or (path.startswith(rules.built) and path[-3:] != ".go")
-        ):
+        is_built = path.startswith(rules.built) and not path.endswith(".go")
+        if is_built or path in FILE_NAMES or not is_source(path, rules.suffixes):
             return None
         if is_test(path):
             return None if dropped and dropped(path) else "test"
@@ -71,7 +68,7 @@ def _judge(rules: _Rules) -> Callable[[str], Role | None]:
 def role_of(tree: Tree, config: Config) -> Callable[[str], Role | None]:
     built = [f"{name}/" for name in _BUILT if not any(exists(tree.root / name / mark) for mark in _OF_SOURCE)]
     include, exclude = (None if each is None else tuple(each) for each in (config.include, config.exclude))
-    return _judge(_Rules(include, exclude, tuple(built) if exclude is None else (), tree.suffixes))
+    return _role_finder(_Rules(include, exclude, tuple(built) if exclude is None else (), tree.suffixes))
 
 
 def select(tree: Tree, config: Config) -> dict[str, Role]:
@@ -80,7 +77,7 @@ def select(tree: Tree, config: Config) -> dict[str, Role]:
 
 
 def taken_for_builds(tree: Tree, config: Config, roles: dict[str, Role]) -> list[str]:
-    """The source files that only their top folder's name left out."""
+    """The source files that were left out only because their top folder has a name such as `build`."""
     tops = tuple(f"{name}/" for name in _BUILT) if config.exclude is None else ()
     return sorted(
         path for path in tree.files if path.startswith(tops) and tree.is_source(path) and path not in roles

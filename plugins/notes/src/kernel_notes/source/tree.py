@@ -46,7 +46,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES, within: Path | None = Non
 
 
 def digest(text: str) -> str:
-    """Names a source's text, so a checkout with other line ends has the same hash."""
+    """A hash of decoded text, so it is the same in a checkout with other line ends."""
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
@@ -71,20 +71,13 @@ class Hashes:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self.known: dict[str, tuple[int | None, Source]] = {}
+        self._known: dict[str, tuple[int | None, Source]] = {}
 
     def __call__(self, path: str) -> Source:
-        return self.unchanged(path) or self.read(path)[1]
-
-    def unchanged(self, path: str) -> Source | None:
-        known = self.known.get(path)
-        return known[1] if known and known[0] == signature_of(f"{self._root}/{path}") else None
-
-    def read(self, path: str) -> tuple[str, Source]:
-        before = signature_of(f"{self._root}/{path}")
-        text, source = read_source(self._root, path)
-        self.known[path] = before, source
-        return text, source
+        now, known = signature_of(f"{self._root}/{path}"), self._known.get(path)
+        if known is None or known[0] != now:
+            known = self._known[path] = now, read_source(self._root, path)[1]
+        return known[1]
 
 
 @lru_cache(maxsize=4096)  # resolving imports asks for the same few again and again
@@ -125,7 +118,7 @@ def closest(paths: Iterable[str], to: str) -> str:
 
 
 class Tree:
-    """`files` is every file's path from the root. What is read through `text` is watched by `inputs`."""
+    """`files` is every file's path from the root. `inputs` has the signature of each file read through `text`."""
 
     def __init__(self, root: Path, suffixes: tuple[str, ...], skip: str = "") -> None:
         self.root, self.suffixes = root, suffixes
@@ -149,11 +142,14 @@ class Tree:
                     suggestion="Point --root at one project, or list more in .gitignore.",
                 )
 
-    def unread(self) -> "Tree":
+    def copy(self) -> "Tree":
         """The same files, with `inputs` and `problems` of its own to add to."""
         other = copy.copy(self)
         other.inputs, other.problems = dict(self.inputs), dict(self.problems)
         return other
+
+    def inputs_are_unchanged(self) -> bool:
+        return all(signature_of(self.root / path) == old for path, old in self.inputs.items())
 
     @cached_property
     def folders(self) -> set[str]:
@@ -169,7 +165,7 @@ class Tree:
         return sorted(found, key=lambda path: (path.count("/"), path))
 
     def within(self, place: str) -> str:
-        """`place` from the root, where it goes up and comes back in, as a shared tsconfig's paths do."""
+        """Shorten a path that leaves the root and comes back in, as those of a shared tsconfig do."""
         if not place.startswith("../"):
             return place
         return join(self.root.as_posix(), place).removeprefix(f"{self.root.as_posix()}/")

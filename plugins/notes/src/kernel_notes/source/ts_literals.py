@@ -6,13 +6,13 @@ from typing import Any
 from tree_sitter import Node
 
 from kernel import Unreadable
-from kernel_notes.source.extract import first_error
-from kernel_notes.source.languages.base import line_of, one_line, part, text
 from kernel_notes.source.languages.javascript import TYPESCRIPT
+from kernel_notes.source.languages.javascript.values import WRAPPERS
+from kernel_notes.source.syntax.base import line_of, one_line, parse, part, text
+from kernel_notes.source.syntax.extract import first_error
 
 MAX_DEPTH = 20
 MAX_VALUES = 10_000
-_WRAPPERS = ("as_expression", "satisfies_expression", "parenthesized_expression")
 
 
 class _NotLiteral(Exception):
@@ -20,8 +20,8 @@ class _NotLiteral(Exception):
 
 
 def default_export(source: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """The settings that are written out, and each other one's key with a sentence about it."""
-    root = TYPESCRIPT.parse(source.encode())
+    """The settings that are literals, and a (key, message) pair for each that is not."""
+    root = parse(TYPESCRIPT, source.encode())
     if line := first_error(root):
         raise Unreadable(f"Line {line} has a syntax error.", suggestion="Fix it.", line=line)
     reader, exported = _Reader(), None
@@ -58,7 +58,7 @@ class _Reader:
         self._left -= 1
         if node is None or depth > MAX_DEPTH or self._left < 0:
             raise _NotLiteral
-        if node.type in _WRAPPERS:
+        if node.type in WRAPPERS:
             return self.value(_items(node)[0], key, depth + 1)
         if node.type in ("identifier", "shorthand_property_identifier"):
             return self.value(self.constants.get(text(node)), key, depth + 1)

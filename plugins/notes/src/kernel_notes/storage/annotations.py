@@ -17,8 +17,10 @@ from kernel.kit.writes import Transaction, folder_lock
 from kernel_notes.storage.note import CONFIDENCE, Note
 
 _FORMAT = 1
-_Lines = dict[str, dict[str, str | None]]
-"""By section, each line with the hash of the source that it is about. A line that was removed has None."""
+Changes = dict[str, str | None]
+"""Each line with the hash of the source that it is about. A line that was removed has None."""
+_Lines = dict[str, Changes]
+"""By section."""
 
 
 class _Stored(BaseModel, defer_build=True):
@@ -40,25 +42,23 @@ class Annotations:
     def added_to(self, note: Note, *paths: str) -> Note:
         """`note` with the lines stored for `paths`: a file's name, then those that it had before."""
         for path in reversed(paths):
-            note = _with_lines(note, self._read(path).lines)
+            note = with_lines(note, self._read(path).lines)
         return note
 
     def lines(self) -> Iterator[tuple[str, str]]:
-        """Every line that has not been removed, after the path of its file."""
+        """Every line that has not been removed, as (path, line) pairs."""
         for file in sorted(self.folder.glob("*.json")):
             with suppress(FileNotFoundError):
                 if file.name[0] != "." and (stored := _parse(file, read_bytes(file))):
-                    kept = (
-                        line for found in stored.lines.values() for line in found if found[line] is not None
-                    )
-                    yield from ((stored.path, line) for line in kept)
+                    for found in stored.lines.values():
+                        yield from ((stored.path, line) for line in found if found[line] is not None)
 
-    def record(self, files: Transaction, path: str, section: str, lines: dict[str, str | None]) -> None:
+    def record(self, files: Transaction, path: str, section: str, lines: Changes) -> None:
         stored = _parse(self.file_of(path), files.read(self.file_of(path))) or _Stored(path=path)
         stored.lines.setdefault(section, {}).update(lines)
         files.write(self.file_of(path), _dump(stored))
 
-    def take_over(self, notes: Iterable[tuple[str, Note]]) -> None:
+    def copy_from_notes(self, notes: Iterable[tuple[str, Note]]) -> None:
         """Store the lines that only the notes have: they came with a clone, a rename or an older release."""
         for path, note in notes:
             if (lines := _lines_of(note)) and _is_new(lines, self._read(path).lines):
@@ -107,9 +107,11 @@ def _lines_of(note: Note) -> _Lines:
     return found
 
 
-def _with_lines(note: Note, lines: _Lines) -> Note:
+def with_lines(note: Note, lines: _Lines) -> Note:
+    """A copy of `note` with these inferred lines added or removed."""
     for name, stored in lines.items():
-        section, present = note.get(name, {}), _lines_of(note).get(name, {})
+        section = note.get(name, {})
+        present = dict.fromkeys(section.get("inferred", ()), "") | _lines_of(note).get(name, {})
         if name not in CONFIDENCE or all(present.get(line) == source for line, source in stored.items()):
             continue
         kept = {line: source for line, source in stored.items() if source is not None}

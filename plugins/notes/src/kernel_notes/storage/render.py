@@ -29,12 +29,8 @@ def note_markdown(path: str, note: Note) -> bytes:
             *(f"{each} _(inferred)_" for each in section.get("inferred", ())),
         ]
         if items:
-            lines += [
-                "",
-                f"## {re.sub('(?=[A-Z])', ' ', name).title()}",
-                "",
-                *(f"- {each}" for each in items),
-            ]
+            heading = re.sub("(?=[A-Z])", " ", name).title()
+            lines += ["", f"## {heading}", "", *(f"- {each}" for each in items)]
     if changes := note.get("recentChanges"):
         lines += ["", "## Recent Changes", ""]
         lines += [
@@ -106,9 +102,8 @@ def dependents_picture(graph: Graph, path: str, depth: int) -> str:
 
 def _mermaid(labels: Mapping[str, str], edges: Mapping[tuple[str, str], str]) -> str:
     ids = {name: f"n{number}" for number, name in enumerate(list(labels)[:MAX_NODES])}
-    drawn = [f"{ids[a]} -->{label} {ids[b]}" for (a, b), label in edges.items() if a in ids and b in ids][
-        :MAX_EDGES
-    ]
+    arrows = [f"{ids[a]} -->{label} {ids[b]}" for (a, b), label in edges.items() if a in ids and b in ids]
+    drawn = arrows[:MAX_EDGES]
     lines = [f'{node}["{_escaped(labels[name])}"]' for name, node in ids.items()] + drawn
     if len(ids) < len(labels) or len(drawn) < len(edges):
         lines.append(

@@ -24,7 +24,7 @@ from kernel_notes.storage.note import Note
 
 INDEX, GRAPH, DIVERGENCES = "index.json", "graph.json", "divergences.json"
 SOURCES = "sources.jsonl"
-"""What braito's format has no place for. braito would take any other .json file for a note."""
+"""Data that braito's format lacks. It is not a .json file, because braito would read that as a note."""
 MAX_BYTES = 256 * 1024 * 1024
 REGENERATE = "Run `kernel notes generate`, or call notes_generate."
 _Score = Annotated[float, Field(allow_inf_nan=False)]
@@ -155,7 +155,7 @@ class Snapshot:
 
     @cached_property
     def unresolved(self) -> list[tuple[str, str]]:
-        """Each import that leads nowhere, after its importer."""
+        """Each import that leads nowhere, as (importer, import) pairs."""
         return [(path, spec) for path, each in self.records.items() for spec in each.get("unresolved", ())]
 
     @cached_property
@@ -249,12 +249,12 @@ class Store:
         return signature_of(f"{self.folder}/{path}.json"), signature_of(self.annotations.file_of(path))
 
     def keep_annotations(self) -> None:
-        """Copy out of the notes what agents wrote there and nowhere else. Once for each folder is enough."""
+        """Copy agents' lines from the notes into the annotations. This is done once for each folder."""
         done = self.annotations.folder / f"read-{version_of(os.fsencode(self.folder))}"
         if self.folder.is_dir() and not done.exists():
             paths = (file.relative_to(self.folder).as_posix()[:-5] for file in self.folder.rglob("*.json"))
             notes = ((path, self.read_or_report(f"{path}.json", [])) for path in paths if "." in base(path))
-            self.annotations.take_over((path, note) for path, note in notes if note)
+            self.annotations.copy_from_notes((path, note) for path, note in notes if note)
             replace_file(done, b"")
 
     def snapshot(self) -> Snapshot | None:

@@ -205,7 +205,7 @@ def notes_annotate(
     repo: RepoName = "",
 ) -> Reply:
     """Store what you learned about a source file in its note. Readers are told once the code has changed."""
-    from kernel_notes.storage.inferred import annotate, annotate_unstored
+    from kernel_notes.storage.inferred import annotate, annotate_unstored, changes_of
 
     answers = _answers(repos, repo)
     path = answers.noted(file_path)
@@ -214,11 +214,11 @@ def notes_annotate(
         raise answers.repo.no_such_file(path, [each for each in answers.snapshot.entries if each != path])
     if answers.repo.is_stale(answers.snapshot, path):
         current_call().warn("The rest of this note is stale. notes_generate renews it and keeps your text.")
-    change = (path, section, text, remove or [], source.hash)
+    changes = changes_of(text, remove or [], source.hash)
     if answers.snapshot.is_live:
-        lines = annotate_unstored(answers.notes, answers.repo.annotations, *change)
+        lines = annotate_unstored(answers.notes, answers.repo.annotations, path, section, changes)
     else:
-        lines = annotate(answers.repo.store, *change)
+        lines = annotate(answers.repo.store, path, section, changes)
     return {"file": path, "section": section, "inferred": lines, "sourceHash": source.hash}
 
 

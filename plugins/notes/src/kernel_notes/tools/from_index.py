@@ -16,9 +16,9 @@ from kernel_notes.search.hits import hits_in
 from kernel_notes.search.ranking import Ranking
 from kernel_notes.search.references import Definition
 from kernel_notes.source.kinds import KINDS, Kind, is_document
-from kernel_notes.source.languages.base import Symbol
 from kernel_notes.source.rule_files import PERSONAL, is_rule_file
-from kernel_notes.source.symbols import describe
+from kernel_notes.source.syntax.base import Symbol
+from kernel_notes.source.syntax.symbols import describe
 from kernel_notes.source.tree import base, read_text
 
 Reply = dict[str, Any]
@@ -31,7 +31,7 @@ _COUNTED_CHARACTERS = 1_500_000
 def search(
     repo: Repo, view: View, query: str, kind: Kind | None, given: str, limit: int, offset: int
 ) -> Reply:
-    ranking, folder = Ranking(view, _checked(query)), _folder(repo, view, given)
+    ranking, folder = Ranking(view, checked_query(query)), _folder(repo, view, given)
     found = ranking.files([kind] if kind else KINDS, folder)
     reply = page("results", list(found), capped(limit, _MOST_HITS), offset)
     ranking.passages(reply["results"])
@@ -55,17 +55,16 @@ def _file_hit(ranking: Ranking, path: str) -> Reply:
 
 
 def search_commits(repo: Repo, view: View, query: str, given: str, limit: int, offset: int) -> Reply:
-    past, name, gone = view.past, _checked(query).lower(), given and repo.relative(given)
-    folder = f"{gone}/" if gone in past.places and view.may_see(gone) else _folder(repo, view, given)
+    past, name, path = view.past, checked_query(query).lower(), given and repo.relative(given)
+    # The path may be of a file that was deleted.
+    folder = f"{path}/" if path in past.places and view.may_see(path) else _folder(repo, view, given)
     is_hash = re.fullmatch(r"[0-9a-f]{7,64}", name)
-    places = (
-        [place for place, each in enumerate(past.commits) if each.hash.startswith(name)] if is_hash else []
-    )
+    places = [n for n, each in enumerate(past.commits) if each.hash.startswith(name)] if is_hash else []
     named = [(past.commits[n], past.files[n]) for n in places if view.may_see_commit(n)]
     found = [
         (commit, files)
         for commit, files in named or Ranking(view, query).commits(every=True)
-        if not folder or any(f"{path}/".startswith(folder) for path in files)
+        if not folder or any(f"{each}/".startswith(folder) for each in files)
     ]
     reply = page("results", found, capped(limit, _MOST_HITS), offset)
     reply["results"] = [
@@ -77,7 +76,7 @@ def search_commits(repo: Repo, view: View, query: str, given: str, limit: int, o
 
 
 def _commit_hit(commit: Commit, files: list[str], query: str) -> Reply:
-    """With a query it is one of several, and short."""
+    """With a query, the commit is one of several results, so it is shortened."""
     most = 5 if query else _MOST_FILES_SHOWN
     return without_unset(
         {
@@ -113,7 +112,7 @@ def outline(repo: Repo, view: View, given: str, limit: int, offset: int) -> Repl
 
 def text(repo: Repo, given: str, offset: int) -> Reply:
     if not is_readable(repo, path := repo.relative(given)):
-        _folder(repo, repo.index.current(), given)  # which says why
+        _folder(repo, repo.index.current(), given)  # raises with the reason, unless it is a folder
         raise NotFound(f"{path} is a folder.", suggestion="Give a file.")
     try:
         return {"path": path, "body": Body(read_text(repo.root / path, within=repo.root), offset, paged=True)}
@@ -122,7 +121,7 @@ def text(repo: Repo, given: str, offset: int) -> Reply:
 
 
 def is_readable(repo: Repo, path: str) -> bool:
-    """A file of rules, or one in the index. Others, such as .env, may hold secrets."""
+    """Whether it is a rule file or is in the index. Other files, such as .env, may hold secrets."""
     if not repo.may_see(path) or (base(path).lower() == PERSONAL and current_call().subject):
         return False
     if is_rule_file(path) or ("/." not in f"/{path}" and path in repo.tree().files):
@@ -165,12 +164,12 @@ def symbol(repo: Repo, view: View, given: str, place: str, limit: int, offset: i
 
 
 def _distinct(definitions: list[Definition]) -> set[tuple[str, str]]:
-    """Overloads, prototypes, constructors and the parts of a partial class are not other things of the same name."""
+    """The different things that have the name. Overloads, prototypes, constructors and partial classes add none."""
     own = (each for each in definitions if each.symbol.kind != "declaration")
     return {
         ("" if path.endswith(".cs") else path, each.full_name)
         for path, each in own
-        if not references.is_constructor(each)
+        if not each.is_constructor
     }
 
 
@@ -228,14 +227,14 @@ def _shortened(doc: str) -> str:
     return doc if len(doc) <= _LONGEST_DOC else f"{doc[:_LONGEST_DOC]}… (the file has the rest)"
 
 
-def _checked(query: str) -> str:
+def checked_query(query: str) -> str:
     if not query.strip():
         raise ValidationFailed("query is blank. Give a word to look for.", field="query")
     return query.strip()
 
 
 def _folder(repo: Repo, view: View, given: str) -> str:
-    """What the paths in a file or folder begin with, once each has a `/` added."""
+    """A file or folder as a prefix that ends in `/`, or "" for the root. Raises if it is not in the index."""
     if not given or (path := repo.relative(given)) == ".":
         return ""
     if view.may_see(path) and (path in view.files or any(each.startswith(f"{path}/") for each in view.files)):

@@ -9,12 +9,14 @@ from kernel_notes.analysis.impact import blind_spots, impact_of
 from kernel_notes.index.note_search import MAX_TERMS, Hit
 from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
+from kernel_notes.search.tests import rank_tests
 from kernel_notes.source.history import SHORT_HISTORY, is_shallow
 from kernel_notes.storage.inferred import outdated
 from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
 from kernel_notes.storage.render import average, by_domain
 from kernel_notes.storage.scope import scrubbed, scrubbed_note
 from kernel_notes.storage.store import REGENERATE
+from kernel_notes.tools.from_index import checked_query
 
 MAX_DEPTH = 10
 MAX_DEPENDENTS = 20
@@ -26,7 +28,8 @@ class Answers:
     """One call's view of a repository's notes."""
 
     def __init__(self, repo: Repo) -> None:
-        self.repo, (self.notes, self._whole) = repo, repo.notes()
+        self.repo = repo
+        self.notes, self._whole = repo.notes()
         self.snapshot = repo.visible(self._whole)
 
     def noted(self, given: str) -> str:
@@ -105,7 +108,7 @@ class Answers:
     ) -> Reply:
         snapshot, path = self.snapshot, self.repo.locate(self.snapshot, given)
         depth = min(max(depth, 1), MAX_DEPTH)
-        found = impact_of(snapshot, [path], depth)
+        found = impact_of(snapshot, path, depth)
         paged = page("dependents", found.dependents, limit, offset)
         for each in paged["dependents"] if notes else ():
             if each["relativePath"] in snapshot.entries:
@@ -147,11 +150,12 @@ class Answers:
 
     def _likeliest_first(self, path: str, tests: list[str]) -> list[str]:
         """The tests that the graph gives, and those that often changed with the file."""
-        from kernel_notes.search.tests import is_run, rank_tests
 
         def ordered(view: View) -> list[str]:
             together = (each for each, count in view.history(path).partners.items() if count > 1)
-            wanted = dict.fromkeys([*tests, *(e for e in together if is_run(view, e) and view.may_see(e))])
+            wanted = dict.fromkeys(
+                [*tests, *(e for e in together if e in view.listing.runnable and view.may_see(e))]
+            )
             ranked = [each.path for each in rank_tests(view, {path: 1}, {}, {}) if each.path in wanted]
             return list(dict.fromkeys([*ranked, *wanted]))
 
@@ -162,9 +166,7 @@ class Answers:
             return tests
 
     def search(self, query: str, limit: int, offset: int) -> Reply:
-        if not query.strip():
-            raise ValidationFailed("query is blank. Give a word to look for.", field="query")
-        if len(set(terms(query))) > MAX_TERMS:
+        if len(set(terms(checked_query(query)))) > MAX_TERMS:
             current_call().warn(f"Only the first {MAX_TERMS} words of the query were used.")
         found = self.repo.search_index.search(self.notes, self._whole, query)
         hits = [hit for hit in found if hit.path in self.snapshot.entries]
@@ -187,7 +189,7 @@ class Answers:
         return {"query": query[:1000], "searchMethod": "bm25", "totalResults": paged["count"]} | paged
 
     def _as_seen(self, hit: Hit) -> Hit | None:
-        """A hit without the words that its note has only in what the caller's token hides."""
+        """Drop the words of a hit that are only in lines which the caller's token hides."""
         note = self._note_or_warn(hit.path) or {}
         seen = set(terms(f"{hit.path} {[note.get(name) for name in CONFIDENCE]}"))
         return hit._replace(terms=kept) if (kept := [each for each in hit.terms if each in seen]) else None
@@ -252,7 +254,7 @@ class Answers:
         return entry
 
     def _place(self, path: str) -> Reply:
-        """A note keeps the path of the checkout that wrote it. braito's are served as they are."""
+        """`filePath` in this checkout, since a note may come from another. braito's notes keep their own."""
         return {"filePath": str(self.repo.root / path)} if self.snapshot.records else {}
 
     def _count_stale(self) -> int:

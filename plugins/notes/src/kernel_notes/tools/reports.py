@@ -19,11 +19,11 @@ def generate(
     diff: bool = False,
     most: int | None = None,
 ) -> dict[str, Any]:
-    """Generate, and report. Each list is cut to `most` items, beside its full count."""
+    """Generate, and report. At most `most` problems are listed, beside their full count."""
     only = matcher([glob]) if glob else None
     analysis, outcome = repo.generate(current_call().progress, only=only, force=force, dry_run=dry_run)
     warnings = list(analysis.warnings)
-    if not any(role == "noted" and (only is None or only(path)) for path, role in analysis.roles.items()):
+    if not any(only is None or only(path) for path in analysis.graph.noted):
         warnings.append(
             f"No source file under {repo.root} {f'fits {glob!r}' if glob else 'is eligible for a note'}."
         )
@@ -58,7 +58,7 @@ def generate(
 
 
 def problems(repo: Repo) -> Iterator[KernelError]:
-    """Having no notes is no problem, and neither are notes that lag: the tools say both."""
+    """What `kernel doctor` reports. Missing or stale notes are not listed, because the tools warn of those."""
     try:
         config, store = repo.config, repo.store
         snapshot = store.snapshot()

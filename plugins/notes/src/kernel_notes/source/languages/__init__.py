@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from kernel_notes.source.languages.base import Language
 from kernel_notes.source.languages.c import CPP, C
 from kernel_notes.source.languages.csharp import CSHARP
 from kernel_notes.source.languages.go import GO
@@ -14,6 +13,7 @@ from kernel_notes.source.languages.python import NOTEBOOK, PYTHON
 from kernel_notes.source.languages.ruby import RUBY
 from kernel_notes.source.languages.rust import RUST
 from kernel_notes.source.languages.swift import SWIFT
+from kernel_notes.source.syntax.base import Language
 
 BUILT_IN = (
     PYTHON,

@@ -5,8 +5,9 @@ from collections import defaultdict
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import (
+from kernel_notes.source.languages.c.macros import without_conditions
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import (
     Captures,
     Definition,
     Facts,
@@ -16,10 +17,9 @@ from kernel_notes.source.languages.base import (
     Match,
     Sources,
 )
-from kernel_notes.source.languages.c.macros import without_conditions
-from kernel_notes.source.languages.definitions import TYPES, definitions, type_name
-from kernel_notes.source.languages.descriptions import exports, summary
-from kernel_notes.source.languages.names import Declared, used_names
+from kernel_notes.source.syntax.definitions import TYPES, definitions, type_name
+from kernel_notes.source.syntax.descriptions import exports, summary
+from kernel_notes.source.syntax.names import Declared, used_names
 from kernel_notes.source.tree import parent, upwards
 
 _QUERY = """
@@ -63,9 +63,8 @@ def extract(root: Node, found: Captures) -> Facts:
             facts.package = symbol.full_name
         elif symbol.kind in TYPES and each.within in ("", "namespace"):
             facts.declares.append(symbol.full_name)
-        elif (
-            name and name.start_byte in extensions
-        ):  # called as a member of another type, wherever it is in scope
+        elif name and name.start_byte in extensions:
+            # An extension method is called as a member of another type, wherever it is in scope.
             facts.declares.append(f"{symbol.owner.rpartition('.')[0]}.{symbol.name}()".lstrip("."))
     members = {type_name(b.text(node)) for node in found.get("member", ())}
     names = used_names(found, skipped=[*found.get("using", ()), *found.get("member", ())])
@@ -95,9 +94,8 @@ class Resolver:
                 listed = re.findall(r'<Using\s+Include="([\w.]+)"', sources.tree.text(path) or "")
                 self._everywhere[parent(path)] += listed
             elif path in self._facts:
-                self._everywhere[self._project(path)] += [
-                    e.spec for e in self._facts[path].imports if e.names
-                ]
+                global_usings = [each.spec for each in self._facts[path].imports if each.names]
+                self._everywhere[self._project(path)] += global_usings
         self._namespaces = {above for name in self._declared.namespaces for above in _outwards(name)}
 
     def __call__(self, path: str) -> Links:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Export, Facts, Import, Language, Links, Sources
 from kernel_notes.source.tree import base, join, parent, upwards
 
 _QUERY = """
@@ -66,11 +66,8 @@ class Resolver:
         self._facts, tree = sources.facts, sources.tree
         self._packages: dict[str, set[str]] = defaultdict(set)
         for path, facts in self._facts.items():
-            if (
-                not path.endswith("_test.go")
-                and base(path)[0] not in "_."
-                and (facts.package or facts.problem)
-            ):
+            is_built = not path.endswith("_test.go") and base(path)[0] not in "_."
+            if is_built and (facts.package or facts.problem):
                 self._packages[parent(path)].add(path)
         self._modules: dict[str, str] = {}
         self._own: dict[str, dict[str, str]] = {}

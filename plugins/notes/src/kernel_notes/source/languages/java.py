@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
-from kernel_notes.source.languages.names import nearest
 from kernel_notes.source.roles import stem_of
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Export, Facts, Import, Language, Links, Sources
+from kernel_notes.source.syntax.names import nearest
 from kernel_notes.source.tree import closest
 
 _QUERY = """
@@ -70,9 +70,8 @@ def _methods(declaration: Node) -> Iterator[Export]:
     for node, above in b.with_docs(body) if body else ():
         if node.type == "method_declaration":
             modifiers = {each.type for each in node.children[0].children}
-            if "public" in modifiers or (
-                declaration.type == "interface_declaration" and "private" not in modifiers
-            ):
+            in_interface = declaration.type == "interface_declaration"
+            if "public" in modifiers or (in_interface and "private" not in modifiers):
                 signature = f"{b.part(node, 'type')} {b.signature(node)}"
                 yield Export("Export", b.part(node, "name"), b.tidy(signature), b.doc_of(above))
 

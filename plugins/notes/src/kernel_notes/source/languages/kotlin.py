@@ -4,11 +4,11 @@ import re
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Definition, Facts, Import, Language, Match
-from kernel_notes.source.languages.definitions import definitions
-from kernel_notes.source.languages.descriptions import exports, summary
 from kernel_notes.source.languages.java import JAVA, Resolver
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Definition, Facts, Import, Language, Match
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.descriptions import exports, summary
 
 # The grammar wants a line end or a semicolon after a class's last member.
 _ONE_LINE_BODY = re.compile(

@@ -1,15 +1,15 @@
-"""PHP: a file depends on what it includes, and on the classes and functions that it names, as an autoloader has it."""
+"""PHP: a file depends on what it includes, and on the classes and functions that it names."""
 
 import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Definition, Facts, Import, Language, Links, Sources
-from kernel_notes.source.languages.definitions import definitions
-from kernel_notes.source.languages.descriptions import exports, summary
-from kernel_notes.source.languages.names import Declared, used_names
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Definition, Facts, Import, Language, Links, Sources
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.descriptions import exports, summary
+from kernel_notes.source.syntax.names import Declared, used_names
 from kernel_notes.source.tree import join, parent, upwards
 
 _NAMED = "[(name) (qualified_name)] @used"
@@ -57,9 +57,8 @@ def extract(root: Node, found: Captures) -> Facts:
 
 
 def _is_public(each: Definition, signature: str) -> bool:
-    return each.symbol.kind != "variable" and not re.search(
-        r"\b(?:private|protected)\s", signature.partition("(")[0]
-    )
+    modifiers = signature.partition("(")[0]
+    return each.symbol.kind != "variable" and not re.search(r"\b(?:private|protected)\s", modifiers)
 
 
 def _dotted(name: str) -> str:
@@ -112,10 +111,8 @@ class Resolver:
     def _include(self, wanted: Import, path: str, links: Links) -> None:
         """A bare path is looked for on the include path, which is usually a folder above."""
         folders = [parent(path)] if wanted.spec.startswith(".") else upwards(parent(path))
-        if target := next(
-            (file for each in folders if (file := join(each, wanted.spec)) in self._files), None
-        ):
-            links.files.add(target)
+        if targets := [file for each in folders if (file := join(each, wanted.spec)) in self._files]:
+            links.files.add(targets[0])
         elif wanted.scope == _FILE and "/vendor/" in f"/{wanted.spec}":
             links.external.add("vendor")
         else:

@@ -1,12 +1,13 @@
-"""Ruby: a file depends on what it requires, and on where its constants are defined, as an autoloader has it."""
+"""Ruby: a file depends on what it requires, and on the files that define the constants that it uses."""
 
 import re
 from collections import defaultdict
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import (
+from kernel_notes.source.roles import is_test, stem_of
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import (
     Captures,
     Definition,
     Facts,
@@ -16,10 +17,9 @@ from kernel_notes.source.languages.base import (
     Match,
     Sources,
 )
-from kernel_notes.source.languages.definitions import definitions
-from kernel_notes.source.languages.descriptions import exports, summary
-from kernel_notes.source.languages.names import used_names
-from kernel_notes.source.roles import is_test, stem_of
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.descriptions import exports, summary
+from kernel_notes.source.syntax.names import used_names
 from kernel_notes.source.tree import base, closest, join, parent, upwards
 
 _QUERY = """

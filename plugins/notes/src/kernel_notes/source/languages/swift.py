@@ -4,8 +4,8 @@ import re
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import (
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import (
     Captures,
     Definition,
     Facts,
@@ -15,9 +15,9 @@ from kernel_notes.source.languages.base import (
     Match,
     Sources,
 )
-from kernel_notes.source.languages.definitions import definitions
-from kernel_notes.source.languages.descriptions import exports, summary
-from kernel_notes.source.languages.names import Declared, nearest
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.descriptions import exports, summary
+from kernel_notes.source.syntax.names import Declared, nearest
 from kernel_notes.source.tree import base
 
 _QUERY = """

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Definition, Facts, Import, Language, Match
 from kernel_notes.source.languages.c.includes import SYSTEM, Resolver
 from kernel_notes.source.languages.c.macros import prepared, without_macros
-from kernel_notes.source.languages.definitions import definitions
-from kernel_notes.source.languages.descriptions import exports, summary
 from kernel_notes.source.roles import C_HEADERS, CPP_SOURCES
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Definition, Facts, Import, Language, Match
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.descriptions import exports, summary
 
 _QUERY = """
 (comment) @comment

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from kernel_notes.source.languages.base import Import, Links, Sources
 from kernel_notes.source.roles import C_HEADERS, is_test, stem_of
+from kernel_notes.source.syntax.base import Import, Links, Sources
 from kernel_notes.source.tree import base, closest, join, parent
 
 SYSTEM = "<>"

@@ -73,9 +73,7 @@ def _unknown(code: bytearray) -> Iterator[tuple[int, int]]:
         start, end = found.span()
         before = bytes(code[max(start - 400, 0) : start]).rstrip()[-60:]
         if any(after.match(code, end) and ending.search(before) for ending, after in _PLACES):
-            code[start:end] = found[0].translate(
-                _BLANK
-            )  # so that the next macro sees what came before this one
+            code[start:end] = found[0].translate(_BLANK)  # the next macro must see what came before this one
             yield start, end
         elif found[2] and _AS_TYPE.match(code, end):  # as in `LIST_HEAD(a, b) items;`
             yield found.span(2)
@@ -106,9 +104,8 @@ def without_conditions(source: bytes) -> bytes:
         if found[1] == b"if":
             dropping.append(dropping[-1])
         elif found[1] == b"el":
-            dropping[-1] |= branch.count(b"{") != branch.count(b"}") or branch.count(b"(") > branch.count(
-                b")"
-            )
+            has_open_brace = branch.count(b"{") != branch.count(b"}")
+            dropping[-1] |= has_open_brace or branch.count(b"(") > branch.count(b")")
         elif len(dropping) > 1:
             dropping.pop()
     return b"".join([*pieces, source[position:]])

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language
 from kernel_notes.source.languages.javascript.components import markup_of, scripts_of
 from kernel_notes.source.languages.javascript.node_modules import Resolver
 from kernel_notes.source.languages.javascript.values import FUNCTIONS, refine
 from kernel_notes.source.roles import COMPONENTS
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Export, Facts, Import, Language
 
 _QUERY = """
 (comment) @comment

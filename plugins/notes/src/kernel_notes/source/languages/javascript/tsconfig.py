@@ -30,7 +30,7 @@ _ALIAS = re.compile(
 
 @dataclass(frozen=True)
 class Options:
-    """Every path is from the root, but the targets in `paths`, which are from `paths_home`."""
+    """The targets in `paths` are relative to `paths_home`. Every other path is relative to the root."""
 
     base_url: str | None = None
     paths: Mapping[str, list[str]] = field(default_factory=dict)

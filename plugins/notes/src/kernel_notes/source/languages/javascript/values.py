@@ -4,11 +4,11 @@ import re
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Match
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Match
 
 FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
-_WRAPPERS = ("parenthesized_expression", "as_expression", "satisfies_expression")
+WRAPPERS = ("parenthesized_expression", "as_expression", "satisfies_expression")
 _TOP = ("program", "export_statement", "ambient_declaration")
 _EXPORTS = re.compile(r"^(?:module\.)?exports\b\.?|\.prototype$")
 _IMPORTED = re.compile(r"(?:await )?(?:require|import)\(['\"][^()]*\)[\w.]*$")
@@ -45,7 +45,7 @@ def refine(match: Match) -> Match | None:
 
 
 def _kind_of(value: Node | None) -> str:
-    while value and value.type in _WRAPPERS:
+    while value and value.type in WRAPPERS:
         value = value.named_child(0)
     if value is None:
         return ""

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language, Links, Sources
 from kernel_notes.source.languages.python.notebooks import code_of, origins
 from kernel_notes.source.languages.python.paths import read_declared
 from kernel_notes.source.roles import is_test
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Export, Facts, Import, Language, Links, Sources
 from kernel_notes.source.tree import base, closest, join, parent, shared, upwards
 
 _QUERY = """
@@ -33,7 +33,7 @@ _QUERY = """
 (assignment left: (attribute object: (_) @_s attribute: (_) @name) (#eq? @_s "self")) @definition.field
 """
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-# What shows that a file is run as a script, or changes where modules are looked for. Apart, each scan can skip ahead.
+# Signs that a file is a script or changes `sys.path`, kept in `Facts.mentions`. Separate patterns scan faster.
 _HINTS = tuple(
     map(re.compile, (r"""__main__(?<=["'].{8})""", r"sys\.path\.(?=insert|append)", "extend_path"))
 )
@@ -132,7 +132,7 @@ class Resolver:
                 continue
             if each.spec.startswith((".", "<")) or self._is_local(parent(path), each.spec.partition(".")[0]):
                 links.unresolved.append(each)
-            elif not (homes := self._strays(path, each)):
+            elif not (homes := self._off_path_folders(path, each)):
                 links.external.add(each.spec.partition(".")[0])
             elif sure := [home for home in homes if self._is_meant(path, each, home)]:
                 place = join(closest(sure, path), *each.spec.split("."))
@@ -143,8 +143,8 @@ class Resolver:
                 links.unresolved.append(each)
         return links
 
-    def _strays(self, path: str, wanted: Import) -> list[str]:
-        """The folders that hold such a module, and that only the way the code is run could put on `sys.path`."""
+    def _off_path_folders(self, path: str, wanted: Import) -> list[str]:
+        """The folders that have a module of that name, but that nothing declares to be on `sys.path`."""
         parts = wanted.spec.split(".")
         if parts[0].lower() in self._libraries:
             return []
@@ -153,16 +153,15 @@ class Resolver:
             apart = home not in self._packages and not is_test(join(home, "_.py"))
             target = self._target([join(home, *parts)], next(iter(wanted.names), "")) or ""
             if target in self._facts and (anywhere or apart or home in upwards(path)):
+                imported = {each.spec.partition(".")[0] for each in self._facts[target].imports}
                 # A module that imports its own name, as app/celery.py does, wraps a library.
-                if target.endswith(f"/{parts[0]}.py") and any(
-                    each.spec.partition(".")[0] == parts[0] for each in self._facts[target].imports
-                ):
+                if target.endswith(f"/{parts[0]}.py") and parts[0] in imported:
                     return []
                 homes.append(home)
         return homes
 
     def _is_meant(self, path: str, wanted: Import, home: str) -> bool:
-        """Whether more than one name points to the module in `home`, rather than to a library."""
+        """Whether anything besides its name shows that the module in `home` is meant, and not a library."""
         hints, place = self._facts[path].mentions, join(home, *wanted.spec.split("."))
         is_script = "__main__" in hints or path.endswith(".ipynb")
         if "." in wanted.spec or "sys.path." in hints or (is_script and home == parent(path)):

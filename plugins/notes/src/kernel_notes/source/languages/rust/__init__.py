@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Export, Facts, Import, Language
 from kernel_notes.source.languages.rust.crates import INCLUDE, MOD, PATH, Resolver
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Export, Facts, Import, Language
 
 _QUERY = """
 [(line_comment) (block_comment)] @comment
@@ -85,8 +85,8 @@ def _gather(root: Node, found: Captures, facts: Facts, outer: str, row: int, dep
             facts.imports += [Import(path, line, (name,), scope) for path, name in _uses(node)]
         elif node.type == "token_tree" and depth < _MAX_MACRO_DEPTH and _ITEM.search(b.text(node)):
             # Macros such as cfg_if! wrap whole items, which the grammar leaves as bare tokens.
-            inner = RUST.parse(_unwrapped(b.text(node)[1:-1]).encode())
-            _gather(inner, RUST.capture(inner), facts, scope, line - 1, depth + 1)
+            inner = b.parse(RUST, _unwrapped(b.text(node)[1:-1]).encode())
+            _gather(inner, b.capture(RUST, inner), facts, scope, line - 1, depth + 1)
         else:
             facts.imports += [Import(path, 0, (PATH,), scope) for path in _paths(node)]
         moved = []

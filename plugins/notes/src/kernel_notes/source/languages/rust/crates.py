@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from kernel_notes.source.languages.base import Import, Links, Sources
 from kernel_notes.source.languages.rust.cargo import Cargo
+from kernel_notes.source.syntax.base import Import, Links, Sources
 from kernel_notes.source.tree import base, join, parent
 
 MOD, PATH, INCLUDE = "<mod>", "<path>", "<include>"
@@ -37,13 +37,13 @@ class Resolver:
         self._declared: dict[tuple[str, Import], list[str]] = {}
         self._meanings: dict[tuple[Module, str], list[Module]] = {}
         self._cargo = Cargo(self._tree, self._facts)
-        # What no manifest reaches still has modules of its own. Parents come before their children.
+        # A file that no manifest leads to is the root of its own modules. Parents come before their children.
         rest = sorted(
             self._facts, key=lambda p: (base(p) not in ("lib.rs", "main.rs"), p.removesuffix("mod.rs"))
         )
         for file in (*self._cargo.roots, *rest):
             if file in self._facts:
-                self._plant(file)
+                self._add_crate(file)
 
     def __call__(self, path: str) -> Links:
         links = Links()
@@ -70,8 +70,8 @@ class Resolver:
                     links.external.add(first)
         return links
 
-    def _plant(self, file: str) -> Module:
-        pending = [] if file in self._scopes else [self._claim(Module(file, parent(file)))]
+    def _add_crate(self, file: str) -> Module:
+        pending = [] if file in self._scopes else [self._add_file(Module(file, parent(file)))]
         while pending:
             current = pending.pop()
             scopes = self._scopes[current.file]
@@ -83,7 +83,7 @@ class Resolver:
                     module.uses.setdefault(each.names[0], []).append(each.spec)
         return self._scopes[file][""]
 
-    def _claim(self, module: Module) -> Module:
+    def _add_file(self, module: Module) -> Module:
         scopes = self._scopes[module.file] = {"": module}
         for scope in self._facts[module.file].declares:
             if scope not in scopes:
@@ -96,14 +96,13 @@ class Resolver:
         """Attach the files that a `mod` names, and yield those that are new."""
         moved = [join(module.folder if item.scope else parent(module.file), each) for each in item.names[1:]]
         usual = [join(module.folder, f"{item.spec}.rs"), join(module.folder, item.spec, "mod.rs")]
-        files = [each for each in moved if each in self._facts] or [
-            each for each in usual if each in self._facts
-        ]
+        files = [each for each in moved if each in self._facts]
+        files = files or [each for each in usual if each in self._facts]
         self._declared[module.file, item] = files
         for file in files:
             if file not in self._scopes:
                 folder = parent(file) if file in moved else join(module.folder, item.spec)
-                yield self._claim(Module(file, folder, module))
+                yield self._add_file(Module(file, folder, module))
             module.children.setdefault(item.spec, []).append(self._scopes[file][""])
 
     def _follow(self, start: Module, path: str, hops: int) -> tuple[list[Module], list[str]]:
@@ -114,9 +113,7 @@ class Resolver:
             modules = [self._scopes[library][""]]
         elif not modules and start.crate.file in self._cargo.from_the_top:
             modules = start.crate.children.get(first, [])
-        while (
-            modules and rest and (deeper := [m for each in modules for m in self._step(each, rest[0], hops)])
-        ):
+        while rest and (deeper := [m for each in modules for m in self._step(each, rest[0], hops)]):
             modules, rest = list(dict.fromkeys(deeper)), rest[1:]
         return modules, rest
 

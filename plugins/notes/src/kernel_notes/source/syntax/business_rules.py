@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from kernel_notes.source.extract import first_error, without_comments
-from kernel_notes.source.guards import refusals
-from kernel_notes.source.languages.base import Language, line_of, one_line
 from kernel_notes.source.roles import SCRIPTS
+from kernel_notes.source.syntax.base import Language, capture, line_finder, line_of, one_line, parse
+from kernel_notes.source.syntax.extract import first_error, without_comments
+from kernel_notes.source.syntax.guards import refusals
 
 _TYPES = ("numeric_limit", "permission_guard", "schema_validation", "business_constant", "conditional_throw")
 _STRINGS = re.compile(r""""(?:[^"\\]|\\.)*+"|`[^`]*+`|(?<![&<])'(?:[^'\\]|\\.)*+\'""")
@@ -43,7 +43,7 @@ _MEASURES = _BUSINESS | frozenset(
 _UNITS = frozenset(
     re.findall(r"\w+", "ms millis second sec minute hour day week month year cent delay interval")
 )
-# What these are compared with says how the program works, not what it allows.
+# A comparison with one of these is program logic, not a business rule.
 _MECHANICS = frozenset(
     re.findall(r"\w+", "version index idx pos offset code status char byte bit major minor ord")
 )
@@ -80,14 +80,14 @@ _Found = tuple[str, int, str]
 def find_rules(language: Language, path: str, source: str) -> tuple[list[dict[str, str]], int]:
     """The rules, by type and then by line, and the line where parsing failed, or 0."""
     code = language.code(source).encode()
-    root = language.parse(code)
-    captured = language.capture(root)
+    root = parse(language, code)
+    captured = capture(language, root)
     lines = [line[:500] for line in without_comments(code, captured.get("comment", [])).split("\n")]
     throws = {line_of(each.node): each.said for each in refusals(captured) if not _NO_RULE.match(each.thrown)}
     found = [each for n, line in enumerate(lines, 1) for each in _on_line(path, n, line, n in throws)]
     guards = {number for kind, number, _ in found if kind == "permission_guard"}
     found += [("conditional_throw", n, said) for n, said in throws.items() if n not in guards]
-    find_line = language.line_finder(source)
+    find_line = line_finder(language, source)
     rules = [
         {
             "type": kind,
@@ -109,16 +109,13 @@ def _on_line(path: str, number: int, line: str, throws: bool) -> Iterator[_Found
         yield kind, number, f"{'Limit' if kind == 'numeric_limit' else 'Constant'}: {one_line(line, 120)}"
     elif not _LOOP.match(bare):
         compared = (each for pattern in _COMPARISONS for each in pattern.finditer(bare))
-        if limit := next(
-            (each[0] for each in compared if _is_limit(each["operand"], each["bound"], throws)), None
-        ):
-            yield "numeric_limit", number, f"Limit: {one_line(limit)}"
+        if limits := [each[0] for each in compared if _is_limit(each["operand"], each["bound"], throws)]:
+            yield "numeric_limit", number, f"Limit: {one_line(limits[0])}"
     if _PERMISSION.search(bare) and not re.match(r"\s*(?:import|from|use)\b", bare):
         yield "permission_guard", number, f"Permission check: {one_line(line, 120)}"
     check = _VALIDATION.search(line if path.endswith(".go") else bare)
-    if check and (
-        path.endswith(SCRIPTS) or not check[0].startswith(".")
-    ):  # elsewhere `a.max(b)` is arithmetic
+    # Outside JavaScript, `a.max(b)` is arithmetic.
+    if check and (path.endswith(SCRIPTS) or not check[0].startswith(".")):
         yield "schema_validation", number, f"Validation: {one_line(line, 120)}"
 
 
@@ -147,18 +144,15 @@ def _is_limit(operand: str, bound: str, throws: bool) -> bool:
     if words & _MEASURES:
         return True
     is_named = re.search(r"[a-zA-Z]{3}", re.sub(r"\b(?:len|length|size|self|this)\b", "", operand))
-    return (
-        bool(is_named)
-        and not words & _MECHANICS
-        and (abs(_value(number)) >= _SMALLEST_LIMIT or "." in number[1])
-    )
+    is_notable = abs(_value(number)) >= _SMALLEST_LIMIT or "." in number[1]
+    return bool(is_named) and is_notable and not words & _MECHANICS
 
 
 def _constant(name: str, value: str) -> str | None:
     """A number with a name that says it is a limit, a price or a time. A variable that starts at 0 is none."""
-    words, shouted, amount = _words(name), len(name) > 1 and name.isupper(), _AMOUNT.match(value)
-    if not amount or not (shouted or _value(amount) not in (0, -1, 1)):
+    words, is_upper, amount = _words(name), len(name) > 1 and name.isupper(), _AMOUNT.match(value)
+    if not amount or not (is_upper or _value(amount) not in (0, -1, 1)):
         return None
     if words & _LIMIT:
         return "numeric_limit"
-    return "business_constant" if words & _BUSINESS or (shouted and words & (_UNITS | _MEASURES)) else None
+    return "business_constant" if words & _BUSINESS or (is_upper and words & (_UNITS | _MEASURES)) else None

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any
 
 from kernel_notes.governance.documents import Content, named_paths, read_document
 from kernel_notes.governance.locations import DOCUMENT_FOLDERS, RECORDS, category_of
@@ -33,7 +32,7 @@ class Document:
 
 
 @dataclass
-class Rulings:
+class FileRules:
     """What the documents say of one file."""
 
     documents: list[str] = field(default_factory=list)
@@ -42,11 +41,11 @@ class Rulings:
 
 
 class Governance:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, may_see: Callable[[str], bool] = lambda path: True) -> None:
         self._tree = tree
         self.documents = []
         for path, category, is_record in _find(tree):
-            if (text := tree.text(path, MAX_BYTES)) is not None:
+            if may_see(path) and (text := tree.text(path, MAX_BYTES)) is not None:
                 self.documents.append(Document(path, category, is_record, read_document(text, is_record)))
 
     @cached_property
@@ -91,8 +90,8 @@ class Governance:
                 found[pattern].append(document)
         return dict(found)
 
-    def rulings(self, path: str) -> Rulings:
-        rulings, over = Rulings(), self.patterns_over(path)
+    def rules_for(self, path: str) -> FileRules:
+        rules, over = FileRules(), self.patterns_over(path)
         documents = {each.path: each for pattern in over for each in self.naming.get(pattern, ())}
         for document in documents.values():
             # A guide such as AGENTS.md is about everything, so only its lines that name the file count.
@@ -102,27 +101,16 @@ class Governance:
                 for lines in (document.content.constraints, document.content.decisions)
             )
             if whole or constraints or decisions:
-                rulings.documents.append(document.path)
-                rulings.constraints += constraints
-                rulings.decisions += decisions
-        return rulings
+                rules.documents.append(document.path)
+                rules.constraints += constraints
+                rules.decisions += decisions
+        return rules
 
     @property
     def style(self) -> str:
         return (
             "nebula-like" if len(_NEBULA & {each.path.lower() for each in self.documents}) >= 3 else "custom"
         )
-
-    def describe(self, documents: list[Document]) -> list[dict[str, Any]]:
-        return [
-            {
-                "path": each.path,
-                "category": each.category,
-                "title": each.title,
-                "sectionCount": each.content.sections,
-            }
-            for each in documents
-        ]
 
     def summary(self, documents: list[Document]) -> str:
         """A briefing in markdown on `documents`, which may be one page of them."""
@@ -134,20 +122,14 @@ class Governance:
         for category in dict.fromkeys(each.category for each in documents):
             lines += ["", f"### {category}"]
             for each in (each for each in documents if each.category == category):
-                lines.append(
-                    f"- **{each.title}** (`{each.path}`){' (no longer in force)' * each.content.retired}"
-                )
-                rules = (
-                    []
-                    if each.content.retired
-                    else [f"Constraint: {rule}" for rule in each.content.constraints]
-                )
+                retired = each.content.retired
+                lines.append(f"- **{each.title}** (`{each.path}`){' (no longer in force)' * retired}")
+                rules = [] if retired else [f"Constraint: {rule}" for rule in each.content.constraints]
                 more = [f"{len(rules) - 10} more constraints are in the document."] * (len(rules) > 10)
                 lines += [f"  {line}" for line in (each.content.lead, *rules[:10], *more) if line]
         shown = {each.path for each in documents}
-        if mapped := [
-            f"- `{pattern}` → governed by `{path}`" for pattern, path in self.mappings if path in shown
-        ]:
+        mapped = [f"- `{name}` → governed by `{path}`" for name, path in self.mappings if path in shown]
+        if mapped:
             lines += ["", "### Domain mappings", *mapped]
         return "\n".join(lines)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from kernel import Unreadable
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Definition, Match, Symbol
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Definition, Match, Symbol
 
 TYPES = frozenset({"class", "struct", "union", "enum", "interface", "trait", "protocol", "type", "object"})
 FUNCTIONS = frozenset({"function", "method"})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages.base import Captures, one_line, text
+from kernel_notes.source.syntax.base import Captures, one_line, text
 
 _THROW = re.compile(
     r"(?:throw|raise|fail)\b|fatalError\(|return\s+\(?-E[A-Z]{3}|(?:\w+::)?(?:panic|bail|unreachable)!?\(|(?:return\s+)?Err\("
@@ -16,6 +16,7 @@ _LOGGING = re.compile(
     r"(?:(?:self|this|Rails)\.|\$this->)?[_$@]?(?:s?log(?:ger|ging)?|console|tracing)(?:\.|::|->)",
     re.IGNORECASE,
 )
+_PASSES_AN_ERROR_ON = re.compile(r"\w*[eE]rr != nil|(?:let )?(?:err|error|errno)(?: =.*| != \w+)?")
 _BLOCKS = ("block", "statement_block", "statement_list", "compound_statement", "statements", "then")
 _MESSAGE = re.compile(r"""(["'`])((?:\\.|(?!\1).){4,}+)\1""")
 
@@ -41,13 +42,10 @@ def refusals(found: Captures) -> Iterator[Refusal]:
         for guard in found.get(capture, ()):
             node = _branch(guard)
             while node and node.type in _BLOCKS:
-                node = next(filter(_acts, node.named_children), None)
+                node = next(filter(_is_action, node.named_children), None)
             if node and node.end_byte - node.start_byte < 4000 and _THROW.match(thrown := text(node)[:400]):
                 words = _condition(guard)
-                # `if err != nil` hands a failure on, and is no rule.
-                if not re.fullmatch(
-                    r"\w*[eE]rr != nil|(?:let )?(?:err|error|errno)(?: =.*| != \w+)?", words[:100]
-                ):
+                if not _PASSES_AN_ERROR_ON.fullmatch(words[:100]):
                     yield Refusal(guard, f"Refuses {word} {one_line(words, 120)}", thrown)
 
 
@@ -58,7 +56,7 @@ def _branch(guard: Node) -> Node | None:
     after = (
         each for each in guard.named_children if conditions and each.start_byte >= conditions[-1].end_byte
     )
-    return next((each for each in after if each.type != "else" and _acts(each)), None)
+    return next((each for each in after if each.type != "else" and _is_action(each)), None)
 
 
 def _condition(guard: Node) -> str:
@@ -71,8 +69,8 @@ def _condition(guard: Node) -> str:
     return (whole[1:-1] if bracketed else whole).decode(errors="replace")
 
 
-def _acts(node: Node) -> bool:
-    """A guard may explain itself, or write to the log, before it throws."""
+def _is_action(node: Node) -> bool:
+    """False for a comment or a call to a logger, which may come before a guard's `throw`."""
     if node.type.endswith("comment"):
         return False
     return node.type in _BLOCKS or node.end_byte - node.start_byte > 4000 or not _LOGGING.match(text(node))

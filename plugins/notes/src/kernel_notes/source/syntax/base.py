@@ -1,11 +1,11 @@
-"""What each language gives: the facts of one file, and where its imports lead."""
+"""`Language`, the facts that it reads from a file, and helpers for tree-sitter's nodes."""
 
 import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
@@ -80,6 +80,10 @@ class Symbol(NamedTuple):
     def full_name(self) -> str:
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
+    @property
+    def is_constructor(self) -> bool:
+        return self.owner.rpartition(".")[2] == self.name
+
     def moved(self, find_line: Callable[[int], int]) -> "Symbol":
         return self._replace(line=find_line(self.line), start=find_line(self.start), end=find_line(self.end))
 
@@ -118,12 +122,12 @@ class Sources:
     tree: Tree
     facts: Mapping[str, Facts]
     tsconfig: str | None = None
-    asked: set[str] = field(default_factory=set)
+    _asked: set[str] = field(default_factory=set)
     """The files that `exported` was asked about."""
 
     def exported(self, path: str) -> set[str]:
         """The names that a file offers."""
-        self.asked.add(path)
+        self._asked.add(path)
         return {each.name for each in self.facts[path].exports} if path in self.facts else set()
 
 
@@ -161,73 +165,72 @@ class Language:
     """Like `repair`, for what the grammar would misread without an error."""
     refine: Callable[[Match], Match | None] | None = None
     """Corrects or drops a definition, where a query cannot say enough."""
-
     markup: Callable[[str], str] | None = None
     """The expressions outside `code`, on their original lines. They only count as references."""
     origins: Callable[[str], Sequence[int]] | None = None
-    """Where `code` cannot keep to the file's lines, the file's line for each of its own."""
+    """For each line of `code`, its line in the file. Needed only if they differ."""
 
-    def line_finder(self, source: str) -> Callable[[int], int]:
-        """From a line of `code` to the line of the file."""
-        lines = self.origins(source) if self.origins else ()
-        return lambda line: lines[min(line, len(lines)) - 1] if lines else line
 
-    def parse(self, source: bytes) -> Node:
-        """Raises `Unreadable` for a text that would keep the parser busy, as does `capture`."""
-        source = self.prepare(
-            source if source.endswith(b"\n") else source + b"\n"
-        )  # C and Kotlin need the line end
-        root = self._parse(source)
-        if root.has_error and self.repair and (repaired := self.repair(source)) != source:
-            return min(root, self._parse(repaired), key=_damage)
-        return root
+def line_finder(language: Language, source: str) -> Callable[[int], int]:
+    """A function from a line of `language.code(source)` to the line of the file."""
+    lines = language.origins(source) if language.origins else ()
+    return lambda line: lines[min(line, len(lines)) - 1] if lines else line
 
-    def _parse(self, source: bytes) -> Node:
-        parser, clock = tree_sitter.Parser(_grammar(self.grammar)), _Clock()
-        if _DEEP_GENERICS.search(source):  # resolved in one step, which no clock can stop
-            raise _too_slow()
-        if len(source) < 65_536:  # only a parser that is fed in pieces can be stopped, and that is slower
-            return parser.parse(source).root_node
-        try:
-            return parser.parse(lambda at, _: source[at : at + 1024], progress_callback=clock).root_node
-        except ValueError:
-            raise _too_slow() from None
 
-    def capture(self, root: Node) -> Captures:
-        cursor, clock = tree_sitter.QueryCursor(_query(self.grammar, self.query)), _Clock()
-        matches = cursor.matches(root, progress_callback=clock)
-        if clock.ran_out:
-            raise _too_slow()
-        nodes: dict[str, dict[int, Node]] = defaultdict(dict)
-        defined: dict[int, tuple[int, Match]] = {}
-        for pattern, match in matches:
-            for capture, captured in match.items():
-                if capture.startswith("definition."):
-                    for name in match.get("name", ()):
-                        # Of two patterns that match one name, the first in the query says its kind.
-                        if name.id not in defined or pattern < defined[name.id][0]:
-                            owner = text(match["owner"][0]) if "owner" in match else ""
-                            defined[name.id] = pattern, Match(capture[11:], name, captured[0], owner)
-                elif capture not in ("name", "owner") and capture[0] != "_":
-                    for node in captured:
-                        nodes[capture][node.id] = node
-        found = Captures({name: sorted(each.values(), key=_START) for name, each in nodes.items()})
-        kept: Iterable[Match] = (each for _, each in defined.values())
-        if self.refine:
-            kept = filter(None, map(self.refine, in_time(kept)))
-        found.matches = sorted(
-            kept, key=lambda each: (each.node.start_byte, -each.node.end_byte, each.name.start_byte)
-        )
-        return found
+def parse(language: Language, source: bytes) -> Node:
+    """Raises `Unreadable` if parsing takes too long. So does `capture`."""
+    # C and Kotlin need the last line end.
+    source = language.prepare(source if source.endswith(b"\n") else source + b"\n")
+    root = _parse(language, source)
+    if root.has_error and language.repair and (repaired := language.repair(source)) != source:
+        return min(root, _parse(language, repaired), key=_damage)
+    return root
+
+
+def _parse(language: Language, source: bytes) -> Node:
+    parser, clock = tree_sitter.Parser(_grammar(language.grammar)), _Clock()
+    if _DEEP_GENERICS.search(source):  # resolved in one step, which no clock can stop
+        raise _too_slow()
+    if len(source) < 65_536:  # only a parser that is fed in pieces can be stopped, and that is slower
+        return parser.parse(source).root_node
+    try:
+        return parser.parse(lambda at, _: source[at : at + 1024], progress_callback=clock).root_node
+    except ValueError:
+        raise _too_slow() from None
+
+
+def capture(language: Language, root: Node) -> Captures:
+    cursor, clock = tree_sitter.QueryCursor(_query(language.grammar, language.query)), _Clock()
+    matches = cursor.matches(root, progress_callback=clock)
+    if clock.ran_out:
+        raise _too_slow()
+    nodes: dict[str, dict[int, Node]] = defaultdict(dict)
+    defined: dict[int, tuple[int, Match]] = {}
+    for pattern, match in matches:
+        for label, captured in match.items():
+            if label.startswith("definition."):
+                kind = label.removeprefix("definition.")
+                for name in match.get("name", ()):
+                    # Of two patterns that match one name, the first in the query says its kind.
+                    if name.id not in defined or pattern < defined[name.id][0]:
+                        owner = text(match["owner"][0]) if "owner" in match else ""
+                        defined[name.id] = pattern, Match(kind, name, captured[0], owner)
+            elif label not in ("name", "owner") and label[0] != "_":
+                for node in captured:
+                    nodes[label][node.id] = node
+    found = Captures({name: sorted(each.values(), key=_START) for name, each in nodes.items()})
+    kept: Iterable[Match] = (each for _, each in defined.values())
+    if language.refine:
+        kept = filter(None, map(language.refine, in_time(kept)))
+    found.matches = sorted(
+        kept, key=lambda each: (each.node.start_byte, -each.node.end_byte, each.name.start_byte)
+    )
+    return found
 
 
 def grammar(name: str, function: str = "language") -> Callable[[], object]:
     """The grammar in the package `tree_sitter_NAME`, which is imported when a file first needs it."""
-    return partial(_load, name, function)
-
-
-def _load(name: str, function: str) -> object:
-    return getattr(import_module(f"tree_sitter_{name}"), function)()
+    return lambda: getattr(import_module(f"tree_sitter_{name}"), function)()
 
 
 def _damage(root: Node) -> int:
@@ -242,7 +245,7 @@ def _damage(root: Node) -> int:
 
 
 def in_time(items: Iterable[_Item]) -> Iterator[_Item]:
-    """For work that deep nesting makes slow, such as finding nodes' parents. Raises `Unreadable`."""
+    """Yield `items`, and raise `Unreadable` if the loop takes too long, as it can with deep nesting."""
     clock = _Clock()
     for number, item in enumerate(items, 1):
         if not number % 64 and clock():
@@ -341,10 +344,8 @@ def doc_of(above: Iterable[Node]) -> str:
 def signature(node: Node) -> str:
     """A declaration from its name up to its body."""
     name, body = node.child_by_field_name("name") or node, node.child_by_field_name("body")
-    start, end = (
-        name.start_byte - node.start_byte,
-        (body.start_byte if body else node.end_byte) - node.start_byte,
-    )
+    start = name.start_byte - node.start_byte
+    end = (body.start_byte if body else node.end_byte) - node.start_byte
     return tidy((node.text or b"")[start:end].decode(errors="replace"))
 
 

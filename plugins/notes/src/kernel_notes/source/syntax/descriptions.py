@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages import base as b
-from kernel_notes.source.languages.base import Captures, Definition, Export
-from kernel_notes.source.languages.definitions import FUNCTIONS, TYPES, definitions, last_line
+from kernel_notes.source.syntax import base as b
+from kernel_notes.source.syntax.base import Captures, Definition, Export
+from kernel_notes.source.syntax.definitions import FUNCTIONS, TYPES, definitions, last_line
 
 MAX_SIGNATURE = 2000
 _BODIES = re.compile(
@@ -113,10 +113,9 @@ def _docstring(node: Node) -> str:
     node = node.child_by_field_name("definition") or node
     if node.type == "assignment":
         first = node.parent.next_named_sibling if node.parent else None
-    elif node.type in ("function_definition", "class_definition") and (
-        body := node.child_by_field_name("body")
-    ):
-        first = body.named_child(0) if body.type == "block" and body.named_child_count else None
+    elif node.type in ("function_definition", "class_definition"):
+        body = node.child_by_field_name("body")
+        first = body.named_child(0) if body and body.type == "block" and body.named_child_count else None
     else:
         return ""
     if first and first.type == "expression_statement" and first.children[0].type == "string":

@@ -1,4 +1,4 @@
-"""The notes that the last generation left as they should be. Losing this list costs time and nothing else."""
+"""A cache of which notes were up to date after the last generation, so that the next can skip them."""
 
 from contextlib import suppress
 from importlib.metadata import version
@@ -20,7 +20,7 @@ class CachedNote(NamedTuple):
     entry: dict[str, Any]
 
 
-class Settled:
+class NoteCache:
     def __init__(self, root: Path, cache_dir: Path) -> None:
         self._file = cache_folder(cache_dir, root, "settled", version("mcp-kernel-notes")) / "settled.json"
         self._adapter = TypeAdapter(dict[str, CachedNote])

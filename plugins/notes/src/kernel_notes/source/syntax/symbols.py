@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages.base import Captures, Language, Symbol, in_time
-from kernel_notes.source.languages.definitions import definitions
-from kernel_notes.source.languages.descriptions import Describer
+from kernel_notes.source.syntax.base import Language, Symbol, capture, in_time, line_finder, parse
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.descriptions import Describer
 
 _TEXT = re.compile(
     r"comment|string|str_text|str_part|(?:^|_)text$|regex|heredoc|^char|rune_|escape|shebang|hash_bang"
@@ -23,16 +23,11 @@ class Described(NamedTuple):
     doc: str
 
 
-def symbols_in(found: Captures) -> list[Symbol]:
-    """The definitions in order, each outer one before those inside it."""
-    return [each.symbol for each in definitions(found)]
-
-
 def describe(language: Language, source: str) -> list[Described]:
     """Each definition with its signature, on one line, and its whole doc comment. Raises `Unreadable`."""
     code = language.code(source).encode()
-    found = language.capture(language.parse(code))
-    describer, find_line = Describer(code, found), language.line_finder(source)
+    found = capture(language, parse(language, code))
+    describer, find_line = Describer(code, found), line_finder(language, source)
     return [
         Described(each.symbol.moved(find_line), describer.signature(each.node), describer.doc(each.node))
         for each in in_time(definitions(found))
@@ -51,17 +46,14 @@ def lines_using(language: Language, source: str, name: str) -> list[int]:
     pattern = re.compile(f"{_edge(word[0], '(?<!')}{re.escape(word)}{_edge(word[-1], '(?!')}{after}".encode())
     code = language.code(source).encode()
     places = list(_places(pattern, code))
-    root = language.parse(code) if places else None
-    lines = (
-        {line for line, _, _ in _places(pattern, language.markup(source).encode())}
-        if language.markup
-        else set()
-    )
+    root = parse(language, code) if places else None
+    markup = language.markup(source).encode() if language.markup else b""
+    lines = {line for line, _, _ in _places(pattern, markup)}
     for line, start, end in in_time(places):
         node = root.descendant_for_byte_range(start, end) if root and line not in lines else None
         if node and _is_code(node, code, start, end):
             lines.add(line)
-    return sorted(set(map(language.line_finder(source), lines)))
+    return sorted(set(map(line_finder(language, source), lines)))
 
 
 def _edge(character: str, look: str) -> str:

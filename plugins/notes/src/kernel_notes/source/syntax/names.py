@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tree_sitter import Node
 
-from kernel_notes.source.languages.base import Captures, Facts, text
 from kernel_notes.source.roles import is_test
+from kernel_notes.source.syntax.base import Captures, Facts, text
 from kernel_notes.source.tree import shared
 
 _NAME = re.compile(r"[\w.:\\]+")

@@ -6,9 +6,20 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from kernel import Unreadable
-from kernel_notes.source.guards import checks
-from kernel_notes.source.languages.base import Facts, Language, Symbol, comment_lines, line_of, one_line, text
-from kernel_notes.source.symbols import symbols_in
+from kernel_notes.source.syntax.base import (
+    Facts,
+    Language,
+    Symbol,
+    capture,
+    comment_lines,
+    line_finder,
+    line_of,
+    one_line,
+    parse,
+    text,
+)
+from kernel_notes.source.syntax.definitions import definitions
+from kernel_notes.source.syntax.guards import checks
 
 _MARKS = {
     "invariants": "INVARIANTS?|CONTRACT|ASSERT|REQUIRES|ENSURES",
@@ -33,9 +44,9 @@ _CALLER = re.compile(
 def read_facts(language: Language, source: str, call_texts: Sequence[str] = ()) -> tuple[Facts, list[Symbol]]:
     try:
         code = language.code(source).encode()
-        root = language.parse(code)
-        found = language.capture(root)
-        facts, symbols = language.extract(root, found), symbols_in(found)
+        root = parse(language, code)
+        found = capture(language, root)
+        facts, symbols = language.extract(root, found), [each.symbol for each in definitions(found)]
     except Unreadable as error:
         return Facts(problem=str(error)), []
     comments = found.get("comment", [])
@@ -53,7 +64,7 @@ def read_facts(language: Language, source: str, call_texts: Sequence[str] = ()) 
     # A URL's password and query are often secrets, and notes get committed.
     facts.calls = sorted({one_line(re.sub(r"(?<=//)[^/]*@|\?.*", "", url[1]), 120) for url in urls})
     facts.calls += [each for each in call_texts if each in bare]
-    find_line = language.line_finder(source)
+    find_line = line_finder(language, source)
     if language.origins:
         facts.imports = [each._replace(line=find_line(each.line)) for each in facts.imports]
         symbols = [each.moved(find_line) for each in symbols]
@@ -67,10 +78,8 @@ def without_comments(code: bytes, comments: Sequence[Node]) -> str:
     pieces, position = [], 0
     for node in comments:
         if node.start_byte >= position:
-            pieces += [
-                code[position : node.start_byte],
-                b"\n" * code.count(b"\n", node.start_byte, node.end_byte),
-            ]
+            line_ends = b"\n" * code.count(b"\n", node.start_byte, node.end_byte)
+            pieces += [code[position : node.start_byte], line_ends]
             position = node.end_byte
     return b"".join([*pieces, code[position:]]).decode(errors="replace")
 
