@@ -158,3 +158,10 @@ def test_minutes_with_a_status_and_a_decision_stay_a_note(team):
     with team.host() as host:
         assert host.call("kb_get", entry_id="2020-01-02-standup")["entry"]["entry_type"] == "note"
         assert host.call("sw_new_adr", title="First")["filename"] == "adrs/0001-first.md"
+
+
+def test_a_record_with_another_ending_keeps_its_number(team):
+    team.write("../doc/adr/0001-a.md", "# 1. A\n\n## Status\n\nAccepted\n")
+    team.write("../doc/adr/0002-b.markdown", "# 2. B\n\n## Status\n\nAccepted\n")
+    with team.host() as host:
+        assert host.call("sw_new_adr", title="C")["adr_number"] == 3

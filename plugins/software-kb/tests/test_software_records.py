@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from software_support import ids, link, refused
 
+import kernel_software
 from kernel import Caller, KernelError
 from kernel.testing import check_pack
 
@@ -154,6 +156,22 @@ def test_an_items_context_has_what_governs_its_files_and_the_adr_now_in_force(te
     ]
     assert seen["adrs"][1]["body_preview"] == "Batch them."
     assert short["more"] == {"adrs": 1, "standards": 1}
+
+
+def test_two_stars_in_a_pattern_stand_for_whole_folders(team):
+    team.entry("component", "models", paths='["**/models.py", "src/**/api/**/*.ts"]')
+    covered = ["models.py", "app/db/models.py", "src/api/a.ts", "src/v1/api/pay/a.ts"]
+    with team.host() as host:
+        paths = [*covered, "app/viewmodels.py", "src/openapi/a.ts"]
+        assert [path for path in paths if host.call("sw_components", path=path)["total"]] == covered
+
+
+@pytest.mark.parametrize("sign", ["kb/board.yaml", "docs/architecture/decisions/0001-a.md"])
+def test_a_new_board_or_a_deep_folder_of_adrs_brings_the_instructions(team, sign):
+    context = SimpleNamespace(root=team.root)
+    assert kernel_software.kernel_instructions(context) is None
+    team.write(f"../{sign}", "")
+    assert "sw_new_adr" in kernel_software.kernel_instructions(context)
 
 
 def test_long_text_in_a_context_is_cut_visibly(team):

@@ -18,22 +18,17 @@ from kernel_pyrite.api import (
     Relation,
     Template,
 )
-from kernel_software import commands, doctor, gates, integration, orient, vocabulary
+from kernel_software import gates, vocabulary
 from kernel_software.board import TEMPLATE
+from kernel_software.integration import brief, commands, doctor, orient
 from kernel_software.tools import adrs_standards, backlog_edits, backlog_views, next_item, transitions
 
 _SIGNS = (
-    ".adr-dir",
-    ".log4brains.yml",
-    "adr",
-    "adrs",
-    "*/adr",
-    "*/adrs",
-    "*/decisions",
-    "*/backlog",
-    "*/standards",
+    *(".adr-dir", ".log4brains.yml", "board.yaml", "adr", "adrs", "decisions"),
+    *("*/board.yaml", "*/adr", "*/adrs", "*/ADR", "*/decisions", "*/backlog", "*/standards"),
+    *("*/architecture/adr*", "*/architecture/decisions"),
 )
-"""Where a project has what this pack serves."""
+"""A project with any of these has something for this pack to serve."""
 
 
 @hookimpl
@@ -74,7 +69,7 @@ def kernel_doctor(state: Library) -> Iterable[KernelError]:
 
 @hookimpl
 def kernel_brief(state: Library, focus: Focus) -> Iterable[Finding]:
-    return integration.findings(state.read(), focus.paths)
+    return brief.findings(state.read(), focus.paths)
 
 
 @hookimpl

@@ -14,7 +14,7 @@ from kernel import Conflict, ValidationFailed
 from kernel.kit.files import read_bytes
 from kernel.kit.frontmatter import Document
 from kernel.kit.git import Checkout
-from kernel.kit.markdown import Markdown
+from kernel.kit.markdown import SUFFIXES, Markdown
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import folder_lock, transaction
 from kernel_pyrite.api import Entry, KnowledgeBase, Library, Reader, slug
@@ -111,32 +111,31 @@ def create(
         for old in replaced:
             target = posixpath.relpath(name, posixpath.dirname(old.path) or ".")
             link = f"[{f'{number}. ' if number else ''}{_label(title)}]({quote(target)})"
-            files.write(
-                old.path, _superseded(Document.parse(files.read(old.path) or b""), link, number).to_bytes()
-            )
-    return library.read().get(stem if kb.source == "project" else slug(stem), kb.name), [
-        old.id for old in replaced
-    ]
+            document = Document.parse(files.read(old.path) or b"")
+            files.write(old.path, _superseded(document, link, number).to_bytes())
+    new_id = stem if kb.source == "project" else slug(stem)
+    return library.read().get(new_id, kb.name), [old.id for old in replaced]
 
 
 def _file_name(own: Path, records: Sequence[Entry], title: str, checkout: Checkout | None) -> tuple[str, int]:
-    """With its number, which is past those of every worktree. It is 0 where records are named by their date."""
+    """The new record's file name and number. The number is 0 where records are named by their date."""
     last = posixpath.basename(records[-1].path) if records else ""
     is_log4brains = checkout and not last and (checkout.top / ".log4brains.yml").exists()
     if dated := _DATED.match("00000000" if is_log4brains else last):
         return f"{date.today().isoformat().replace('-', dated[1])}-{slug(title)}.md", 0
-    tops = [checkout.top, *checkout.other_worktrees()] if checkout else []
-    folders = [top / own.relative_to(checkout.top) for top in tops if checkout] or [own]
-    names = (
-        name
-        for folder in folders
-        for _, _, names in os.walk(folder)
-        for name in names
-        if name.lower().endswith(".md")
-    )
-    number = 1 + max((int(found[2]) for name in names if (found := _NUMBERED.match(name))), default=0)
+    number = 1 + _highest_number(own, checkout)
     prefix, digits, joint = found.groups("") if (found := _NUMBERED.match(last)) else ("", "0000", "-")
     return f"{prefix}{number:0{len(digits)}}{joint or '-'}{slug(title)}.md", number
+
+
+def _highest_number(own: Path, checkout: Checkout | None) -> int:
+    """Over this folder and the same one in every other worktree."""
+    folders = [own]
+    if checkout:
+        folders += [top / own.relative_to(checkout.top) for top in checkout.other_worktrees()]
+    names = (name for folder in folders for _, _, names in os.walk(folder) for name in names)
+    matches = (_NUMBERED.match(name) for name in names if name.lower().endswith(SUFFIXES))
+    return max((int(found[2]) for found in matches if found), default=0)
 
 
 def _record(
@@ -146,7 +145,9 @@ def _record(
     samples = samples or [Document.parse(_AS_ADR_TOOLS if number else _AS_LOG4BRAINS)]
     is_madr = any("decision outcome" in each.body.lower() for each in samples[:3])
     usual = Document.parse(_AS_LOG4BRAINS if not number else _AS_MADR if is_madr else _AS_ADR_TOOLS)
-    model = next((each for each in samples if _status_key(each) or _section(each) or _line(each)), usual)
+    model = next(
+        (each for each in samples if _status_key(each) or _status_section(each) or _status_line(each)), usual
+    )
     if number and (numbered := _TITLE.search(samples[0].body)):
         width = len(numbered[2]) if numbered[2][0] == "0" else 1
         title = f"{numbered[1]}{number:0{width}}{numbered[3]}{title}"
@@ -155,7 +156,7 @@ def _record(
     headings = zip(_MADR_HEADINGS if is_madr else _HEADINGS, texts, strict=True)
     parts = [f"# {title}", *_opening(draft, model, links)]
     parts += [f"{heading}\n\n{text.strip() or 'TODO'}" for heading, text in headings]
-    if links and (_status_key(model) or not _section(model)):
+    if links and (_status_key(model) or not _status_section(model)):
         parts += ["## Links", "\n".join(f"- {link}" for link in links)]
     if not _status_key(model):
         return Document.parse("\n\n".join(parts).encode() + b"\n")
@@ -165,19 +166,14 @@ def _record(
 
 def _opening(draft: Draft, model: Document, links: list[str]) -> list[str]:
     """The blocks between the title and the context."""
-    paths = ", ".join(f"`{path}`" for path in draft.paths)
-    facts = without_unset(
-        {"Date": date.today().isoformat(), "Deciders": ", ".join(draft.deciders), "Paths": paths}
-    )
     if _status_key(model):
         return []
-    if _section(model) or not (line := _line(model)):
-        return [
-            *(f"{name}: {value}" for name, value in facts.items()),
-            "## Status",
-            draft.status.capitalize(),
-            *links,
-        ]
+    paths = ", ".join(f"`{path}`" for path in draft.paths)
+    facts = {"Date": date.today().isoformat(), "Deciders": ", ".join(draft.deciders), "Paths": paths}
+    facts = without_unset(facts)
+    if _status_section(model) or not (line := _status_line(model)):
+        lines = [f"{name}: {value}" for name, value in facts.items()]
+        return [*lines, "## Status", draft.status.capitalize(), *links]
     status = draft.status.capitalize() if line[4].lstrip("*_")[:1].isupper() else draft.status
     lines = [f"{line[1]}{name}{line[3]}{value}" for name, value in ({"Status": status} | facts).items()]
     return ["\n".join(lines)] if re.match(r"\s*[-*+] ", line[1]) else lines
@@ -187,38 +183,37 @@ def _superseded(old: Document, link: str, number: int) -> Document:
     body = old.body
     if key := _status_key(old):
         return old.with_fields({key: f"superseded by {f'ADR-{number:04}' if number else link}"})
-    if section := _section(old):
+    if section := _status_section(old):
         start, end = section
         rest = re.sub(
             r"(?i)^\W*(?:accepted|proposed|approved)\b\W*?(?:\n|$)", "", body[start:end].strip(), count=1
         )
         parts = (body[:start].rstrip(), f"Superseded by {link}", rest.strip(), body[end:].lstrip("\n"))
         return old.with_body("\n\n".join(filter(None, parts)))
-    if line := _line(old):
+    if line := _status_line(old):
         word = "Superseded" if line[4][:1].isupper() else "superseded"
         return old.with_body(f"{body[: line.start(4)]}{word} by {link}{body[line.end(4) :]}")
     if number:
         return old.with_fields({"status": f"superseded by ADR-{number:04}"})
     heading, _, rest = body.partition("\n")
     rest = rest.lstrip("\n")
-    return old.with_body(
-        f"{heading}\n\n- Status: superseded by {link}\n{'' if rest[:2] == '- ' else chr(10)}{rest}"
-    )
+    gap = "" if rest.startswith("- ") else "\n"
+    return old.with_body(f"{heading}\n\n- Status: superseded by {link}\n{gap}{rest}")
 
 
 def _status_key(document: Document) -> str | None:
     return next((key for key in document.fields if key.lower() == "status"), None)
 
 
-def _section(document: Document) -> tuple[int, int] | None:
+def _status_section(document: Document) -> tuple[int, int] | None:
     page = Markdown(document.body)
     return next(
         (page.section(each) for each in page.headings if each.text.lower().strip("*_: ") == "status"), None
     )
 
 
-def _line(document: Document) -> re.Match[str] | None:
-    """One above the first section. Further down, it would be an example."""
+def _status_line(document: Document) -> re.Match[str] | None:
+    """A line such as `- Status: accepted` above the first section. Further down, it would be an example."""
     page = Markdown(document.body)
     end = next((each.start for each in page.headings if each.level > 1), len(page.text))
     return _STATUS_LINE.search(page.text, 0, end)

@@ -16,13 +16,14 @@ def successors(reader: Reader, adr: Entry) -> list[Entry]:
 
 
 def in_force(reader: Reader, adr: Entry) -> list[Entry]:
-    """The ADRs at the end of the line that begins with this one's successors."""
+    """The ADRs that now apply in place of this one: its successors, or theirs if they are superseded too."""
     seen, waiting, last = {(adr.kb_name, adr.id)}, successors(reader, adr), []
     while waiting:
         each = waiting.pop()
         if (each.kb_name, each.id) not in seen:
             seen.add((each.kb_name, each.id))
-            waiting += (newer := successors(reader, each))
+            newer = successors(reader, each)
+            waiting += newer
             if not newer:
                 last.append(each)
     return last
@@ -48,7 +49,7 @@ def create(edit: Edit, title: str, body: str, fields: Mapping[str, Any], superse
 
 
 def _next_number(edit: Edit, adrs: Sequence[Entry]) -> int:
-    """Past every number in use, also by a file that cannot be read or that another worktree has yet to merge."""
+    """One more than the highest in use. Unreadable files and other worktrees' files count too."""
     unreadable = [each for each in edit.unreadable().values() if each.lower().startswith("adr")]
     taken = [*map(adr_number, adrs), *map(number_in_name, (*edit.file_names("adr"), *unreadable))]
     number = max(filter(None, taken), default=0) + 1
@@ -72,7 +73,9 @@ def _replaceable(get: Callable[[str], Entry], adrs: Sequence[Entry], name: str) 
             raise
         old = get(numbered[0].id)
     if type_of(old) != "adr":
-        raise ValidationFailed(f"{old.id} has the type {old.entry_type}, and is no ADR.", field="supersedes")
+        raise ValidationFailed(
+            f"{old.id} has the type {old.entry_type}, and is not an ADR.", field="supersedes"
+        )
     if successor := old.text("superseded_by"):
         raise Conflict(
             f"{old.id} is already superseded by {successor}.",

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from kernel import Unreadable, ValidationFailed, current_call, near
-from kernel.kit.files import inside, read_bytes
+from kernel.kit.files import read_bytes
 from kernel_pyrite.api import Entry, KnowledgeBase, normal
 from kernel_software.workflow import BACKLOG
 
@@ -33,6 +33,9 @@ def _no_boolean(value: Any) -> Any:
 
 _Word = Annotated[str, BeforeValidator(_word)]
 _Policy = Annotated[Literal["warn", "enforce"], BeforeValidator(_word)]
+_CriterionType = Annotated[
+    Literal["checker", "judgment", "agent_responsibility"] | None, BeforeValidator(_word)
+]
 
 
 class _Block(BaseModel):
@@ -50,7 +53,9 @@ class _Block(BaseModel):
         if len(given) < len(value):
             raise ValueError("one key is there twice, in two spellings")
         if unknown := [key for key in given if key not in known]:
-            raise ValueError(f"{unknown[0]!r} is no key. Use {' or '.join(near(unknown[0], known) or known)}")
+            raise ValueError(
+                f"{unknown[0]!r} is not a known key. Use {' or '.join(near(unknown[0], known) or known)}"
+            )
         return {key: item for key, item in given.items() if item is not None}
 
 
@@ -59,24 +64,22 @@ class Lane(_Block):
     statuses: Annotated[list[_Word], BeforeValidator(_listed)]
     wip_limit: Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)] | None = None
 
-    def load(self, count: int) -> dict[str, Any]:
+    def limit_status(self, count: int) -> dict[str, Any]:
         limit = self.wip_limit
         return {} if limit is None else {"wip_limit": limit, "over_limit": count > limit}
 
 
 class Criterion(_Block):
     text: str = ""
-    checker: Annotated[str, BeforeValidator(_word)] = ""
+    checker: _Word = ""
     params: dict[_Word, Any] = {}
-    type: Annotated[Literal["checker", "judgment", "agent_responsibility"] | None, BeforeValidator(_word)] = (
-        None
-    )
+    type: _CriterionType = None
     hint: str = ""
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _is_complete(self) -> Self:
         if not self.checker and (self.type == "checker" or self.params or not self.text):
-            raise ValueError("it needs a `checker`, or else only a `text` to judge by")
+            raise ValueError("it needs a `checker`, or a `text` and no `params`")
         return self
 
 
@@ -107,7 +110,7 @@ class Board(_Block):
     def lane_of(self, status: str) -> Lane | None:
         return next((lane for lane in self.lanes if status in lane.statuses), None)
 
-    def dealt(self, items: Sequence[Entry]) -> list[tuple[Lane, list[Entry]]]:
+    def by_lane(self, items: Sequence[Entry]) -> list[tuple[Lane, list[Entry]]]:
         """Each lane with its items, and one more lane if some are left over."""
         lanes = [(lane, [item for item in items if item.status in lane.statuses]) for lane in self.lanes]
         rest = [item for item in items if not self.lane_of(item.status)]
@@ -125,8 +128,8 @@ def board_of(kb: KnowledgeBase) -> Board:
     if name is None:
         return default_board()
     try:
-        board, warnings = _parsed(read_bytes(inside(kb.path, name), MAX_BYTES))
-    except (Unreadable, ValidationFailed, FileNotFoundError) as error:
+        board, warnings = _parsed(read_bytes(kb.path / name, MAX_BYTES, within=kb.path))
+    except (Unreadable, FileNotFoundError) as error:
         raise ValidationFailed(
             f"The {name} of {kb.name} cannot be used. {error}",
             suggestion="Fix it, or remove it to get the default board.",

@@ -31,12 +31,10 @@ def backlog(reader: Reader, kb_name: str | None) -> list[Entry]:
 
 def require_item(entry: Entry) -> Entry:
     if type_of(entry) != ITEM:
-        fixes = {
-            "task": "Use the task tools.",
-            **dict.fromkeys(("backlog_task", "bead"), "Use the work tools."),
-        }
+        work = "Use the work tools."
+        fixes = {"task": "Use the task tools.", "backlog_task": work, "bead": work}
         raise ValidationFailed(
-            f"{entry.id} has the type {entry.entry_type}, and is no backlog item.",
+            f"{entry.id} has the type {entry.entry_type}, and is not a backlog item.",
             suggestion=fixes.get(entry.entry_type, "Change it with kb_update."),
         )
     return entry
@@ -92,7 +90,7 @@ def number_in(name: str) -> int | None:
 
 
 def number_in_name(name: str) -> int | None:
-    """The number in an id or a file's name. `12-factors.md` and `2025-plans.md` only begin with one."""
+    """The ADR number in an id or a file's name. The digits of `12-factors.md` and `2025-plans.md` are not one."""
     return number_in(name) if re.match(r"adr|0|(?!19|20)[0-9]{4}\D", name, re.IGNORECASE) else None
 
 

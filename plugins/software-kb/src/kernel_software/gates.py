@@ -31,10 +31,8 @@ def check_change(edit: Edit, before: Entry, after: Entry, *, override: bool) -> 
     if all(before.fields.get(name) == after.fields.get(name) for name in ("status", "status_change_log")):
         return
     item = edit.reader.standing([before])[0]  # this worktree's file may be behind
-    is_claim = stage(after) == "in_progress" and after.text("assigned_at") not in (
-        "",
-        item.text("assigned_at"),
-    )
+    is_newly_assigned = after.text("assigned_at") not in ("", item.text("assigned_at"))
+    is_claim = stage(after) == "in_progress" and is_newly_assigned
     if not is_claim and stage(after) == stage(item):
         return
     try:
@@ -52,11 +50,9 @@ def check_change(edit: Edit, before: Entry, after: Entry, *, override: bool) -> 
 
 def gate_for(reader: Reader, item: Entry, status: str) -> dict[str, Any] | None:
     """The item's result at the gate that its move to `status` must pass, if any."""
-    return (
-        None
-        if _is_rework(item, status)
-        else evaluate(reader, board_of(reader.kb(item.kb_name)), item, status)
-    )
+    if _is_rework(item, status):
+        return None
+    return evaluate(reader, board_of(reader.kb(item.kb_name)), item, status)
 
 
 def evaluate(reader: Reader, board: Board, item: Entry, status: str) -> dict[str, Any] | None:
@@ -80,7 +76,7 @@ def _judged(reader: Reader, item: Entry, criterion: Criterion) -> dict[str, Any]
     return without_unset({"text": text, "passed": not fault, "type": kind, "message": fault, "hint": hint})
 
 
-def is_shut(gate: dict[str, Any] | None) -> bool:
+def refuses(gate: dict[str, Any] | None) -> bool:
     return gate is not None and gate["policy"] == "enforce" and not gate["passed"]
 
 
@@ -95,7 +91,7 @@ def is_full(wip: dict[str, Any]) -> bool:
 
 
 def _is_rework(item: Entry, status: str) -> bool:
-    """If a reviewer could not send work back, two full lanes would wait for each other."""
+    """Whether a reviewer sends the item back. That is never refused, or two full lanes would block each other."""
     return (stage(item), status) == ("review", "in_progress")
 
 
@@ -123,6 +119,6 @@ def _check_gate(item: Entry, gate: dict[str, Any] | None) -> None:
     if gate and not gate["passed"]:
         faults = " ".join(each["message"] for each in gate["criteria"] if not each["passed"])
         message = f"{item.id} does not pass the gate {gate['gate_name']!r}. {faults}"
-        if is_shut(gate):
+        if refuses(gate):
             raise GateFailed(message, suggestion="Meet those criteria, then call again.", gate=gate)
         current_call().warn(message)

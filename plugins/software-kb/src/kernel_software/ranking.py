@@ -1,4 +1,4 @@
-"""Give one item a rank beside another's, and change as few files as will do."""
+"""Give one item a rank beside another's, and change as few files as possible."""
 
 from collections.abc import Sequence
 

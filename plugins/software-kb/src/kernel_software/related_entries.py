@@ -33,9 +33,8 @@ def related_entries(reader: Reader, item: Entry) -> dict[str, list[Linked]]:
             found.append(Linked(f"covers {covered[1]}", entry.id, entry))
     for link in list(found):
         if link.entry and (type_of(link.entry) == "component" or link.relation == "subtask_of"):
-            rules = [
-                t for t in related(reader, link.entry) if t.entry and type_of(t.entry) in ("adr", *STANDARDS)
-            ]
+            linked = related(reader, link.entry)
+            rules = [each for each in linked if each.entry and type_of(each.entry) in ("adr", *STANDARDS)]
             found += [replace(rule, relation=f"through {link.id}") for rule in rules]
     for link in list(found):
         if link.entry and type_of(link.entry) == "adr":
@@ -72,7 +71,7 @@ def preview(link: Linked) -> Row:
 
 
 def gist(entry: Entry, length: int) -> str:
-    """An ADR opens with its context, but what binds the reader is the decision."""
+    """The summary, else an ADR's decision, else the start of the body."""
     from kernel.kit.markdown import Markdown
 
     page = Markdown(entry.body)

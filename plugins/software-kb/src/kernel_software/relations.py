@@ -2,6 +2,7 @@
 
 import fnmatch
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from kernel_software.entries import ITEM, backlog, type_of
 from kernel_software.workflow import is_settled
 
 _POINTERS = {"blocked_by": "blocked_by", "epic": "subtask_of", "superseded_by": "superseded_by"}
-"""Fields that say what a link would, with that link's relation."""
+"""Fields that count as links, each with its relation."""
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,14 @@ def is_pattern(path: str) -> bool:
 
 
 def covering(declared: Iterable[str], paths: Sequence[str]) -> tuple[str, str] | None:
-    """The first declared file, folder or pattern that takes in one of `paths`, with that path."""
+    """The first declared file, folder or pattern that covers one of `paths`, with that path."""
     return next(((each, path) for each in declared for path in paths if _covers(each, path)), None)
 
 
 def _covers(declared: str, path: str) -> bool:
     if is_pattern(declared):
         # `*` crosses folders here. Brackets are literal, as in the routes of web frameworks.
-        return fnmatch.fnmatchcase(path, declared.replace("[", "[[]").replace("**/", "*"))
+        pattern = f"/{declared}".replace("[", "[[]").replace("/", "//")
+        # With each slash doubled, `/*/` matches any number of whole folders, or none, as `/**/` should.
+        return fnmatch.fnmatchcase(f"/{path}".replace("/", "//"), re.sub(r"/(/\*\*/)+/", "/*/", pattern))
     return declared == "." or f"{path}/".startswith(f"{declared}/") or declared.startswith(f"{path}/")

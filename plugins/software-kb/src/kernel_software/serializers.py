@@ -52,7 +52,7 @@ def location(kb: KnowledgeBase, entry: Entry) -> Row:
 
 
 def matching(entries: list[Entry], **wanted: str | None) -> list[Entry]:
-    """Filters take any word, since files do. One that no entry has is answered with those in use."""
+    """The entries with these values. If no entry has one of them, a warning lists the values in use."""
     kept = entries
     for name, asked in wanted.items():
         if not asked:
@@ -66,7 +66,7 @@ def matching(entries: list[Entry], **wanted: str | None) -> list[Entry]:
 
 
 def paged(key: str, things: Sequence[Any], shape: Callable[[Any], Row], limit: int, offset: int) -> Row:
-    """Only the page is shaped, since a row may cost queries."""
+    """Only the page's rows are built, since a row may cost queries."""
     limit = capped(limit)
     return page_of(key, [shape(each) for each in things[offset : offset + limit]], len(things), limit, offset)
 

@@ -72,9 +72,8 @@ def pyrite_before_save(edit: Edit, before: Entry | None, after: Entry | None) ->
     named = _named(after, actors)
     dropped = set(_named(before, actors) if before else ()) - set(named)
     stated = after.fields.get("links") or []
-    stated = (
-        stated if isinstance(stated, list) else [stated] if isinstance(stated, dict) else after.texts("links")
-    )
+    if not isinstance(stated, list):
+        stated = [stated] if isinstance(stated, dict) else after.texts("links")
     links = [item for item in stated if _actor_in(item) not in dropped]
     links += [{"target": each, "relation": RELATION} for each in named if each not in map(_actor_in, stated)]
     return {"links": links} if links != stated else None

@@ -27,7 +27,7 @@ def cascade_actors(
     rows = [
         _row(each, "capture_lanes") | {"era": each.text("era")}
         for each in sorted(found, key=lambda each: -each.importance)
-        if each.importance >= min_importance and _holds(each, "era", era)
+        if each.importance >= min_importance and _contains(each, "era", era)
     ]
     return page("actors", rows, capped(limit), offset) | reader.skipped(kb_name)
 
@@ -48,9 +48,8 @@ def cascade_timeline(
     reader = library.read()
     where = {"date": without_unset({"gte": from_date, "lte": to_date}), "capture_lanes": capture_lane}
     found = _events(reader, kb_name, "timeline_event", where, actor, min_importance)
-    return page("events", [_row(each, "actors") for each in found], capped(limit), offset) | reader.skipped(
-        kb_name
-    )
+    rows = [_row(each, "actors") for each in found]
+    return page("events", rows, capped(limit), offset) | reader.skipped(kb_name)
 
 
 @tool(tier="read")
@@ -70,7 +69,7 @@ def solidarity_timeline(
     rows = [
         _row(each, "actors", "infrastructure_types")
         for each in _events(reader, kb_name, "solidarity_event", where, actor, min_importance)
-        if _holds(each, "infrastructure_types", infrastructure_type)
+        if _contains(each, "infrastructure_types", infrastructure_type)
     ]
     return page("events", rows, capped(limit), offset) | reader.skipped(kb_name)
 
@@ -109,10 +108,10 @@ def _events(
     reader: Reader, kb_name: str | None, entry_type: str, where: dict[str, Any], actor: str, least: int
 ) -> list[Entry]:
     found = reader.entries(kb_name, entry_type=entry_type, where=without_unset(where), sort_by="date")
-    return [each for each in found if each.importance >= least and _holds(each, "actors", actor)]
+    return [each for each in found if each.importance >= least and _contains(each, "actors", actor)]
 
 
-def _holds(entry: Entry, field: str, part: str) -> bool:
+def _contains(entry: Entry, field: str, part: str) -> bool:
     return not part or any(part.casefold() in each.casefold() for each in entry.texts(field))
 
 

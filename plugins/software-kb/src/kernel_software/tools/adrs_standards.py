@@ -29,7 +29,8 @@ def sw_adrs(
 
     def shape(adr: Entry) -> Row:
         links = related(reader, adr, "supersedes", "superseded_by")
-        older, newer = ([t.id for t in links if t.relation == r] for r in ("supersedes", "superseded_by"))
+        older = [link.id for link in links if link.relation == "supersedes"]
+        newer = [link.id for link in links if link.relation == "superseded_by"]
         succession = without_unset({"supersedes": older, "superseded_by": ", ".join(newer)})
         edit = {} if adr.unmerged else reader.whereabouts(adr)
         return row(adr, "adr_number", "status", "date", "kb_name") | succession | edit
@@ -107,11 +108,9 @@ def sw_standards(
     library: Library, kb_name: Kb = None, category: Category = None, limit: Limit = 50, offset: Offset = 0
 ) -> Row:
     """List the team's standards, validations and conventions."""
-    reader = library.read()
+    reader, names = library.read(), ("type", "category", "enforced")
     found = matching(of_type(reader, kb_name, *STANDARDS), category=category)
-    return _listed("standards", found, ("type", "category", "enforced"), limit, offset) | reader.skipped(
-        kb_name
-    )
+    return _listed("standards", found, names, limit, offset) | reader.skipped(kb_name)
 
 
 @tool(tier="read")

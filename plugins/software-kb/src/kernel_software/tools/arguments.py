@@ -23,7 +23,7 @@ def _filled(value: str) -> str:
 
 
 def among(*words: str) -> Choices:
-    """Listed for the model's sake. The tool takes other spellings too."""
+    """Choices that are only listed. The tool takes other spellings too."""
     return Choices(lambda settings: words)
 
 

@@ -51,8 +51,9 @@ def sw_prioritize(
     before: str | None = None,
 ) -> Row:
     """Rank items within their priority: give item_ids, or item_id with the id to put it after or before."""
-    given = [bool(each) for each in (item_ids, item_id, after or before, after and before)]
-    if given not in ([True, False, False, False], [False, True, True, False]):
+    is_list = item_ids and not (item_id or after or before)
+    is_move = item_id and not item_ids and bool(after) != bool(before)
+    if not (is_list or is_move):
         raise ValidationFailed("Give either item_ids, or item_id with one of after and before.")
     named = item_ids or [item_id or "", after or before or ""]
     if twice := [each for each in named if named.count(each) > 1]:

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Annotated, Literal
 
 from kernel import NotFound, tool
-from kernel.kit.paging import Limit, Offset, capped, without_unset
+from kernel.kit.paging import Limit, Offset, capped
 from kernel_pyrite.api import Entry, Library, Reader, normal
-from kernel_software.board import board_of
+from kernel_software.board import Lane, board_of
 from kernel_software.entries import backlog, get_item, of_type, one_kb, team_kbs, word
 from kernel_software.relations import members
 from kernel_software.serializers import Row, matching, paged, progress, row
@@ -37,17 +37,12 @@ def sw_backlog(
     items = backlog(reader, kb_name)
     found = matching(items, status=status, priority=priority, kind=kind, assignee=assignee)
     if epic:
-        inside = set(map(_place, members(reader, get_item(reader, epic, kb_name))))
-        found = [item for item in found if _place(item) in inside]
+        found = _in_epic(reader, get_item(reader, epic, kb_name), found)
     if sort != "created":
         found = sorted(found, key=rank_order)
     if group_by:
         return _grouped(reader, items, found, limit, offset) | reader.skipped(kb_name)
     return paged("items", found, lambda item: row(item, *_COLUMNS), limit, offset) | reader.skipped(kb_name)
-
-
-def _place(item: Entry) -> tuple[str, str]:
-    return item.kb_name, item.id
 
 
 def epics_among(items: Sequence[Entry]) -> list[Entry]:
@@ -56,17 +51,20 @@ def epics_among(items: Sequence[Entry]) -> list[Entry]:
     return sorted(epics, key=lambda epic: (is_settled(epic), rank_order(epic)))
 
 
+def _in_epic(reader: Reader, epic: Entry, items: list[Entry]) -> list[Entry]:
+    keys = {each.key for each in members(reader, epic)}
+    return [item for item in items if item.key in keys]
+
+
 def _grouped(reader: Reader, items: list[Entry], found: list[Entry], limit: int, offset: int) -> Row:
     """A page of items, under their epics. A group's count is that of all its pages."""
-    groups: list[tuple[Row, list[Entry]]] = []
-    for epic in epics_among(items):
-        inside = set(map(_place, members(reader, epic)))
-        head = {"epic_id": epic.id, "epic_title": epic.title}
-        groups.append((head, [item for item in found if _place(item) in inside]))
-    placed = {_place(item) for _, group in groups for item in group}
-    groups.append(
-        ({"epic_id": None, "epic_title": "Unassigned"}, [i for i in found if _place(i) not in placed])
-    )
+    groups: list[tuple[Row, list[Entry]]] = [
+        ({"epic_id": epic.id, "epic_title": epic.title}, _in_epic(reader, epic, found))
+        for epic in epics_among(items)
+    ]
+    placed = {item.key for _, group in groups for item in group}
+    rest = [item for item in found if item.key not in placed]
+    groups.append(({"epic_id": None, "epic_title": "Unassigned"}, rest))
     pairs = [(head | {"count": len(group)}, item) for head, group in groups for item in group]
     reply = paged(
         "groups", pairs, lambda pair: {"head": pair[0], "item": row(pair[1], *_COLUMNS)}, limit, offset
@@ -142,28 +140,22 @@ def sw_board(
     board, items = board_of(kb), backlog(reader, kb.name)
     ordered = sorted((item for item in items if not is_settled(item)), key=rank_order)
     ordered += sorted(filter(is_settled, items), key=moved_at, reverse=True)
-    dealt = board.dealt(ordered)
-    chosen = [(each, held) for each, held in dealt if not lane or normal(each.name) == normal(lane)]
+    lanes = board.by_lane(ordered)
+    chosen = [(each, held) for each, held in lanes if not lane or normal(each.name) == normal(lane)]
     if lane and not chosen:
-        names = [each.name for each, _ in dealt]
+        names = [each.name for each, _ in lanes]
         raise NotFound(f"There is no lane {lane[:100]!r}.", suggestion=f"Use one of: {', '.join(names)}.")
-    lanes = []
-    for each, held in chosen:
-        shown = [
-            row(item, "status", "priority", "kind", "assignee") for item in held[offset : offset + limit]
-        ]
-        counts = Counter(item.status or "none" for item in held) if len(each.statuses) != 1 else {}
-        lanes.append(
-            {
-                "name": each.name,
-                "count": len(held),
-                **each.load(len(held)),
-                **without_unset({"by_status": counts}),
-            }
-            | {"has_more": offset + limit < len(held), "items": shown}
-        )
+    rows = [_lane_row(each, held, limit, offset) for each, held in chosen]
     about = {"kb_name": kb.name, "total": len(items), "limit": limit, "offset": offset}
-    return about | {"wip_policy": board.wip_policy, "lanes": lanes} | reader.skipped(kb.name)
+    return about | {"wip_policy": board.wip_policy, "lanes": rows} | reader.skipped(kb.name)
+
+
+def _lane_row(lane: Lane, items: list[Entry], limit: int, offset: int) -> Row:
+    shown = [row(item, "status", "priority", "kind", "assignee") for item in items[offset : offset + limit]]
+    head = {"name": lane.name, "count": len(items), **lane.limit_status(len(items))}
+    if len(lane.statuses) != 1 and items:
+        head["by_status"] = Counter(item.status or "none" for item in items)
+    return head | {"has_more": offset + limit < len(items), "items": shown}
 
 
 @tool(tier="read")
@@ -176,7 +168,7 @@ def sw_review_queue(library: Library, kb_name: Kb = None, limit: Limit = 50, off
     reply = paged("items", waiting, lambda item: row(item, *names), limit, offset)
     kbs = team_kbs(reader, kb_name)
     if len(kbs) == 1 and (lane := board_of(kbs[0]).lane_of("review")):
-        reply |= lane.load(sum(item.status in lane.statuses for item in items))
+        reply |= lane.limit_status(sum(item.status in lane.statuses for item in items))
     return reply | reader.skipped(kb_name)
 
 

@@ -1,6 +1,6 @@
 """Tools that choose the next item, and say what its holder must know."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from kernel import Body, tool
@@ -33,7 +33,7 @@ def sw_pull_next(library: Library, kb_name: Kb = None) -> Row:
 
 
 def next_item(reader: Reader, kb: KnowledgeBase, items: Sequence[Entry]) -> tuple[Entry | None, Row]:
-    """The first item that sw_claim would grant, and what there is to say of the others."""
+    """The first item that sw_claim would grant, and the reply's keys about those that it would not."""
     board = board_of(kb)
     wip = gates.wip_status(board, items, "in_progress")
     free = sorted(
@@ -55,7 +55,7 @@ def next_item(reader: Reader, kb: KnowledgeBase, items: Sequence[Entry]) -> tupl
             blocked.append(row(item) | {"blocked_by": [link.id for link in blockers]})
         elif not reader.work.is_ready(item):
             unready.append(row(item) | {"reason": "It has open subtasks."})
-        elif not chosen and gates.is_shut(gates.evaluate(reader, board, item, "in_progress")):
+        elif not chosen and gates.refuses(gates.evaluate(reader, board, item, "in_progress")):
             unready.append(row(item))
         else:
             chosen = chosen or item
@@ -76,9 +76,6 @@ def sw_context_for_item(
     """Read before working on an item: its text, blockers, reviews and logs, and the ADRs and rules that govern it."""
     reader, limit = library.read(), capped(limit)
     item = get_item(reader, item_id, kb_name)
-    blocking = related(reader, item, "blocked_by", "blocks")
-    blockers = [link for link in blocking if link.relation == "blocked_by"]
-    blockers.sort(key=lambda link: reader.work.is_resolved(link.entry))
     more: dict[str, int] = {}
 
     def cut(name: str, things: Sequence[Any]) -> Sequence[Any]:
@@ -91,14 +88,7 @@ def sw_context_for_item(
     reply = {
         "item": row(item, *names)
         | {"allowed_transitions": BACKLOG.allowed_moves(item), "body": Body(item.body)},
-        "dependencies": {
-            "blocked_by": [
-                described(t) | {"resolved": reader.work.is_resolved(t.entry)}
-                for t in cut("blocked_by", blockers)
-            ],
-            "blocks": [described(t) for t in cut("blocks", [t for t in blocking if t.relation == "blocks"])],
-            "is_blocked": not all(reader.work.is_resolved(link.entry) for link in blockers),
-        },
+        "dependencies": _dependencies(reader, item, cut),
         "reviews": [without_unset(r | {"details": r["details"] and Body(r["details"])}) for r in reviews],
     }
     progress = reader.progress(item)
@@ -115,6 +105,21 @@ def sw_context_for_item(
         name: list(map(preview, cut(name, links))) for name, links in related_entries(reader, item).items()
     }
     return reply | without_unset({"has_more": bool(more), "more": more}) | reader.skipped(item.kb_name)
+
+
+def _dependencies(reader: Reader, item: Entry, cut: Callable[[str, Sequence[Any]], Sequence[Any]]) -> Row:
+    links, is_resolved = related(reader, item, "blocked_by", "blocks"), reader.work.is_resolved
+    blockers = [
+        described(link) | {"resolved": is_resolved(link.entry)}
+        for link in links
+        if link.relation == "blocked_by"
+    ]
+    blocked = [described(link) for link in links if link.relation == "blocks"]
+    return {
+        "blocked_by": cut("blocked_by", sorted(blockers, key=lambda each: each["resolved"])),
+        "blocks": cut("blocks", blocked),
+        "is_blocked": not all(each["resolved"] for each in blockers),
+    }
 
 
 @tool(tier="read")

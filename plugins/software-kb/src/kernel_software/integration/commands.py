@@ -24,6 +24,6 @@ def board(console: Console, **arguments: Any) -> None:
     if click.get_current_context().meta.get("kernel.json"):
         console.show(reply)
         return
-    from kernel_software.board_view import draw
+    from kernel_software.integration.board_view import draw
 
     draw(reply)

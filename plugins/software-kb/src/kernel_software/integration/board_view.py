@@ -1,5 +1,6 @@
 """A reply of sw_board, drawn in a terminal."""
 
+import math
 import re
 from typing import Any
 
@@ -15,8 +16,8 @@ _COLOURS = {"critical": "bold red", "high": "yellow"}
 def draw(board: dict[str, Any]) -> None:
     screen, lanes = Console(highlight=False), board["lanes"]
     screen.print(_plain(f"{board['kb_name']}: {board['total']} items", "bold"))
-    rows = -(-len(lanes) // max(screen.width // _LANE_WIDTH, 1))
-    across = -(-len(lanes) // rows) if lanes else 1
+    rows = math.ceil(len(lanes) / max(screen.width // _LANE_WIDTH, 1))
+    across = math.ceil(len(lanes) / rows) if lanes else 1
     for start in range(0, len(lanes), across):
         table = Table(box=box.ROUNDED, expand=True)
         for lane in lanes[start : start + across]:
@@ -40,7 +41,8 @@ def _cards(lane: dict[str, Any], offset: int) -> Text:
     counts = ", ".join(f"{count} {status}" for status, count in lane.get("by_status", {}).items())
     cards = [_plain(counts, "italic")] if counts else []
     for item in lane["items"]:
-        holder = item.get("assignee") and f"@{item['assignee']}{' (lapsed)' * ('lease_expired' in item)}"
+        lapsed = " (lapsed)" if "lease_expired" in item else ""
+        holder = item.get("assignee") and f"@{item['assignee']}{lapsed}"
         facts = filter(None, (item["priority"], item.get("kind"), counts and item.get("status"), holder))
         lines = _plain(item["title"]), _plain(item["id"], "dim")
         cards.append(

@@ -1,7 +1,6 @@
-"""What project_brief needs beyond pyrite-kb's answer, which has the entries that name a file and their links.
+"""What this pack adds to project_brief: entries that match a file by a pattern, and the successors of ADRs.
 
-Two things are left: entries that take a file in by a pattern, and the ADR that replaces a
-superseded one. The brief shows a file once, whichever packs give it.
+pyrite-kb gives the entries that name a file. The brief shows each entry once, whichever packs give it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,13 +29,12 @@ def _matches(reader: Reader, paths: Sequence[str]) -> Iterator[tuple[Entry, floa
     # Most of an old backlog is settled, and reading it all would slow every brief.
     work = reader.entries(entry_type=ITEM, status=_OPEN)
     for entry in (*of_type(reader, None, *GOVERNING), *work):
-        declared = declared_paths(entry)
         if type_of(entry) == "adr" and entry.status == "superseded":
             if why := _relevance(reader, entry, paths):
                 yield from (
                     (new, 0.55, f"replaces {entry.id}, which {why}") for new in in_force(reader, entry)
                 )
-        elif covered := covering(filter(is_pattern, declared), paths):
+        elif covered := covering(filter(is_pattern, declared_paths(entry)), paths):
             why, entry = f"covers {covered[0]}, with {covered[1]}", reader.standing([entry])[0]
             yield entry, 0.7, why
             for link in related(reader, entry) if _is_current(entry) else ():
@@ -60,12 +58,12 @@ def _is_current(entry: Entry) -> bool:
 
 
 def _finding(reader: Reader, entry: Entry, weight: float, why: str) -> Finding:
-    holder = entry.holder
-    state = ", ".join(
-        filter(
-            None, (entry.status, holder and f"held by {holder}", entry.worktree and f"in {entry.worktree}")
-        )
+    facts = (
+        entry.status,
+        entry.holder and f"held by {entry.holder}",
+        entry.worktree and f"in {entry.worktree}",
     )
+    state = ", ".join(filter(None, facts))
     return Finding(
         id=entry.id,
         title=entry.title,

@@ -21,7 +21,7 @@ def software_block(reader: Reader, kb: KnowledgeBase) -> Row:
         "review_queue": sorted((item for item in items if stage(item) == "review"), key=moved_at),
         "active_epics": [epic for epic in epics_among(items) if not is_settled(epic)],
         "recent_adrs": sorted(of_type(reader, kb.name, "adr"), key=lambda adr: -(adr_number(adr) or 0)),
-        # The widest come first, since they are the map of the code.
+        # Top-level folders come first, since they give an overview of the code.
         "top_components": sorted(components, key=lambda c: (c.text("path").strip("/").count("/"), c.id)),
     }
     top = {name: entries[:_SHOWN] for name, entries in lists.items()}
@@ -29,8 +29,8 @@ def software_block(reader: Reader, kb: KnowledgeBase) -> Row:
     chosen, _ = next_item(reader, kb, items)
     return {
         "board_summary": [
-            {"name": lane.name, "count": len(held), **lane.load(len(held))}
-            for lane, held in board_of(kb).dealt(items)
+            {"name": lane.name, "count": len(held), **lane.limit_status(len(held))}
+            for lane, held in board_of(kb).by_lane(items)
         ],
         "in_progress": [row(item, "priority", "assignee") for item in top["in_progress"]],
         "review_queue": [row(item, "priority", "assignee") for item in top["review_queue"]],

@@ -1,0 +1,1 @@
+"""This pack's part in the brief, `kb_orient`, `doctor` and the command line."""
