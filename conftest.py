@@ -23,8 +23,8 @@ def ordinary_user():
         return
     libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
     libc.capget(header, sets)
-    effective, dac_override = sets[0], 1 << 1
-    sets[0] &= ~dac_override
+    effective, ignore_modes = sets[0], 0b110  # CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH
+    sets[0] &= ~ignore_modes
     libc.capset(header, sets)
     yield
     sets[0] = effective

@@ -99,7 +99,7 @@ def test_obsidians_exclusions_and_kb_yamls_are_honoured(vault, encoding):
             "Meta/Templates/Day.md"
         ]
         vault.write(".obsidian/app.json", '{"userIgnoreFilters": ["Start"]')
-        assert "app.json is not in force" in str(create(host, "New")["warnings"])
+        assert "app.json is ignored" in str(create(host, "New")["warnings"])
         assert "old" in listed(host)
         vault.write(".obsidian/app.json", '{"userIgnoreFilters": ["Start"]}')
         create(host, "Newer")

@@ -239,6 +239,17 @@ def issue(name, status="open", links=(), **more):
 
 
 @pytest.mark.slow
+def test_a_status_counts_as_what_its_words_mean(project):
+    meant = {"To Do": "open", "Unblocked": "open", "Doing": "in_progress", "On Hold": "blocked"}
+    meant |= {"Awaiting Review": "review", "Stakeholder Review": "review", "Shipped": "done"}
+    write(project, "backlog/config.yml", f"statuses: {json.dumps([*meant])}\n")
+    for number, word in enumerate(meant):
+        task(project, f"PAY-{number}", word)
+    with project.host() as host:
+        items = host.call("work_list", status="all")["items"]
+    assert {each["own_status"]: each["status"] for each in items} == meant
+
+
 def test_beads_are_read_and_never_written(project):
     lines = [
         issue("b-1", issue_type="epic"),

@@ -1,13 +1,16 @@
 """`remember`, and how a memory comes back."""
 
+import inspect
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from pyrite_support import ids, refused, snapshot
 
 from kernel.testing import open_host
+from kernel_pyrite.integration import commands
 
 CENTS = "Amounts are whole cents, because the provider rounds floats down."
 
@@ -173,3 +176,20 @@ def test_among_equal_knowledge_bases_the_choice_is_told_and_follows_the_memories
         (project.root / "art" / "memories").rename(project.root / "zoo" / "memories")
         reply = host.call("remember", text="Dates are in UTC.")
     assert (reply["kb_name"], "warnings" in reply) == ("zoo", False)
+
+
+def test_a_memory_needs_no_sources_tags_or_links(project):
+    project.write("kb.yaml", "name: main\npolicies: {minimum_sources: 1}\nvalidation: {enforce: true}\n")
+    with project.host() as host:
+        assert host.call("remember", text="Amounts are whole cents.")["created"]
+        assert host.call("kb_qa_validate", severity="info")["issues"] == []
+
+
+def test_the_command_prints_an_entry_that_only_another_worktree_has(project, tmp_path):
+    project.commit()
+    project.git("worktree", "add", "-q", tmp_path / "second")
+    (tmp_path / "second/kb/new.md").write_text("Only there.")
+    with project.host() as host:
+        console = SimpleNamespace(call=host.call, run=host.run, as_json=False, show=(shown := []).append)
+        inspect.unwrap(commands.get.callback)(console, "new", None)
+    assert "Only there." in shown[0]

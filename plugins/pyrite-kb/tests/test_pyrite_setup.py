@@ -138,6 +138,31 @@ def test_the_registry_outlives_the_index_and_keeps_the_files(project, tmp_path):
         assert names(host) == ["main"] and note.exists()
 
 
+def test_a_registry_item_with_a_path_typed_by_hand_can_be_removed(host, tmp_path):
+    host.call("kb_registry_add", name="extra", path="~/extra")
+    (registry,) = tmp_path.glob("home/**/registries/*.yaml")
+    registry.write_text("knowledge_bases:\n- {name: extra, path: ~/extra}\n")
+    host.call("kb_registry_remove", name="extra")
+    assert names(host) == ["main"]
+
+
+def test_a_usual_folder_that_cannot_be_listed_is_taken(project, ordinary_user):
+    shutil.rmtree(project.kb)
+    project.kb.mkdir(mode=0)
+    with project.host() as host:
+        assert host.call("work_list")["items"] == []
+
+
+def test_a_required_field_is_found_however_it_is_spelled(project):
+    project.write("kb.yaml", "name: main\ntypes: {book: {required: [author, Page-Count]}}\n")
+    project.note("whole", type="book", Author="Kim", page_count=3)
+    project.note("half", type="book", author="Kim")
+    with project.host() as host:
+        issues = host.call("kb_qa_validate")["issues"]
+    violations = [(each["entry_id"], each["field"]) for each in issues if each["rule"] == "schema_violation"]
+    assert violations == [("half", "Page-Count")]
+
+
 def test_managing_types_keeps_the_rest_of_kb_yaml(host, project):
     before = project.write("kb.yaml", "name: main  # ours\ntypes:\n  a: {}  # first\n").read_text()
 

@@ -1,6 +1,7 @@
 """The work tools, in one checkout and across worktrees and branches."""
 
 import time
+from dataclasses import replace
 
 import pytest
 from pyrite_support import ids, pack_of, refused, snapshot
@@ -79,6 +80,57 @@ def test_a_page_of_each_chosen_status_begins_with_the_lapsed_claims(project, hos
         "lapsed",
         "stuck",
     ]
+
+
+def test_the_last_page_of_each_status_has_no_more(project):
+    for status in ("open", "blocked"):
+        for number in range(3):
+            project.note(f"{status}-{number}", type="task", status=status)
+    with project.host() as host:
+        pages = [host.call("work_list", status="each", limit=2, offset=offset) for offset in (0, 2)]
+    assert [(page["count"], page["has_more"]) for page in pages] == [(4, True), (2, False)]
+
+
+def test_ids_that_differ_only_in_letter_case_are_each_updated(project):
+    project.write("a.md", "---\nid: job\ntype: task\n---\n")
+    project.write("b.md", "---\nid: Job\ntype: task\n---\n")
+    with project.host() as host:
+        assert [act(host, "log", name, text="Seen.")["id"] for name in ("job", "Job")] == ["job", "Job"]
+
+
+def test_the_reason_for_starting_an_item_is_kept(project, host):
+    project.note("job", type="task")
+    act(host, "move", status="in_progress", by="kim", text="It is urgent now.")
+    assert "It is urgent now." in [each.get("text") for each in read(host)["log"]]
+
+
+def test_archived_work_is_not_counted_as_waiting(project):
+    project.note("job", type="task", lifecycle="archived")
+    with project.host() as host:
+        assert host.call("work_claim", assignee="kim")["reason"] == "There is no unfinished work."
+
+
+def test_a_synonym_of_a_settled_status_is_not_overdue(project):
+    for status in ("queued", "shipped"):
+        project.note(status, type="load", status=status, due_date="2020-01-02")
+    workflow = replace(FIRING, synonyms={"shipped": "sold"})
+    pottery = pack_of(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", workflow=workflow)])
+    with project.host(plugins={"pottery": pottery}) as host:
+        assert ids(host.call("kb_find_overdue")) == ["queued"]
+
+
+def test_a_record_stays_with_an_item_that_was_created_at_a_local_time_east_of_utc(project):
+    project.note("job", type="task", created_at="2025-03-01 18:00")  # in Tokyo, at 09:00 UTC
+    project.write(".work/job/1.md", "---\nitem: job\nkind: question\ndate: 2025-03-01T10:00:00Z\n---\nWhich?")
+    with project.host() as host:
+        assert [each["text"] for each in read(host)["questions"]] == ["Which?"]
+
+
+def test_records_that_cannot_be_listed_are_named(project, host, ordinary_user):
+    project.note("job", type="task")
+    act(host, "ask", text="Which?")
+    (project.kb / ".work/job").chmod(0o200)
+    assert "cannot be read" in str(host.call("work_list")["warnings"])
 
 
 def test_a_question_holds_an_item_back_until_it_is_answered(project, host):

@@ -236,8 +236,8 @@ class ScopedReader:
             if (not types or normal(entry.entry_type) in types) and not self.catalog.with_id(entry.id, name)
         ]
 
-    def whereabouts(self, entry: Entry) -> dict[str, Any]:
-        return self.worktrees.whereabouts(entry)
+    def merge_status(self, entry: Entry) -> dict[str, Any]:
+        return self.worktrees.merge_status(entry)
 
     def progress(self, item: Entry, *, diff: bool = False) -> dict[str, Any]:
         logs = [
@@ -289,7 +289,7 @@ class ScopedReader:
         for fault in kb.conventions.faults:
             current_call().warn(f"{kb.name}: {fault}")
         if kb.problem:
-            current_call().warn(f"The kb.yaml of {kb.name} is not in force. {kb.problem}")
+            current_call().warn(f"The kb.yaml of {kb.name} is ignored. {kb.problem}")
         elif is_missing(kb):
             current_call().warn(_missing(kb))
         return kb

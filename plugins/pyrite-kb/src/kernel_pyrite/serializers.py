@@ -1,6 +1,6 @@
 """Entries and links as replies show them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kernel import Body, current_call
@@ -13,16 +13,10 @@ MAX_BACKLINKS = 100
 _NOT_METADATA = BASE_KEYS | set(COLUMNS)
 _OPTIONAL = (
     *COLUMNS,
-    "aliases",
-    "sources",
-    "provenance",
-    "code_moved",
-    "unmerged_edit",
-    "worktree",
-    "passage",
-    "section",
-    "entry_types",
+    *("aliases", "sources", "provenance", "entry_types"),
+    *("code_moved", "unmerged_edit", "worktree", "passage", "section"),
 )
+"""Keys that only some rows have. Asking for one draws no warning."""
 
 
 def row(
@@ -32,11 +26,12 @@ def row(
     columns: dict[str, Any] = {name: entry.text(name) for name in COLUMNS if name in fields}
     columns |= {name: fields[name] for name in ("priority", "coordinates") if name in fields}
     metadata = {key: value for key, value in fields.items() if key not in _NOT_METADATA}
+    types = types_of(entry)
     return {
         "id": entry.id,
         "kb_name": entry.kb_name,
         "entry_type": entry.entry_type,
-        **({"entry_types": types} if (types := types_of(entry))[1:] else {}),
+        **({"entry_types": types} if len(types) > 1 else {}),
         "title": entry.title,
         "body": Body(entry.body, offset, limit) if body else None,
         **without_unset(columns | {"status": entry.written_status}),
@@ -68,11 +63,8 @@ def whole(
         for link in links
     ]
     extras = without_unset({"provenance": entry.fields.get("provenance")})
-    return row(kb, entry, offset, limit) | {
-        "sources": sources,
-        "links": [*map(without_unset, targets)],
-        **extras,
-    }
+    lists = {"sources": sources, "links": [*map(without_unset, targets)]}
+    return row(kb, entry, offset, limit) | lists | extras
 
 
 def ref(end: Ref | Entry) -> dict[str, Any]:
@@ -113,12 +105,15 @@ def project(rows: list[dict[str, Any]], fields: Sequence[str] | None) -> list[di
     if not fields:
         return rows
     wanted = dict.fromkeys(["id", "kb_name", *fields])
-    kept = [
-        {key: both[key] for key in wanted if key in both}
-        for each in rows
-        if (both := each["metadata"] | each)
-    ]
-    unknown = [key for key in wanted if key not in _OPTIONAL and not any(key in each for each in kept)]
-    if kept and (unknown := [key for key in unknown if not key.startswith("body_")]):
+    merged = (each["metadata"] | each for each in rows)
+    kept = [{key: each[key] for key in wanted if key in each} for each in merged]
+    absent = (key for key in wanted if not any(key in each for each in kept))
+    unknown = [key for key in absent if key not in _OPTIONAL and not key.startswith("body_")]
+    if kept and unknown:
         current_call().warn(f"No entry here has {', '.join(unknown)[:200]}. They have: {', '.join(rows[0])}.")
     return kept
+
+
+def first(name: str, items: Sequence[Any], most: int, shape: Callable[[Any], Any]) -> dict[str, Any]:
+    """The first `most` items under `name`, and the number of the rest under `more_NAME`. Empty ones are left out."""
+    return without_unset({name: [*map(shape, items[:most])], f"more_{name}": len(items[most:]) or None})

@@ -9,7 +9,6 @@ from kernel.kit.findings import Finding, Focus
 from kernel.kit.markdown import Markdown
 from kernel.kit.mentions import Match
 from kernel.kit.text import coverage, excerpt
-from kernel_pyrite.index import link_graph
 from kernel_pyrite.integration import work_brief
 from kernel_pyrite.model.entry import Entry, key_of
 from kernel_pyrite.model.times import instant_of
@@ -27,7 +26,7 @@ _MOST_FOLLOWED = 40
 _IN_GENERAL = 5
 _READ_FOR_GIST = 20_000
 _NEAR, _SAME = 0.35, 0.7
-"""Scores by meaning: from which an entry is about a topic, and from which it is as good as one with every word."""
+"""Similarity scores. From the first, an entry is about the topic. From the second, it counts as having every word."""
 _MOST_BY_MEANING = 4
 
 
@@ -50,7 +49,7 @@ def search(reader: ScopedReader, query: str, limit: int, meaning: Meaning) -> li
         found.insert(next(worse, len(found)), (entry, excerpt(entry.body[:_READ_FOR_GIST], query)))
     return [
         replace(
-            _finding(reader, entry, f"{_mark(matcher, entry)} {text}".strip()),
+            _finding(reader, entry, f"{_notice(matcher, entry)} {text}".strip()),
             likeness=min(max(scores.get(entry.key, 0) / _SAME, 0), 1),
         )
         for entry, text in found[:limit]
@@ -70,8 +69,10 @@ def brief(reader: ScopedReader, focus: Focus, meaning: Meaning) -> list[Finding]
     )
     entries += [each for each in matcher.entries(near) if reader.section(each) != "related"]
     matches |= near
-    for entry, match in _in_general(matcher, focus, set(matches)) if focus.general or focus.overview else ():
-        entries, matches[entry.key] = [*entries, entry], match
+    if focus.general or focus.overview:
+        for entry, match in _in_general(matcher, focus, set(matches)):
+            entries.append(entry)
+            matches[entry.key] = match
     moved = moved_code(reader, entries[: 2 * _MOST_FOLLOWED])
     findings = [] if focus.symbols else [*work_brief.feedback(reader)]
     for place, entry in enumerate(entries):
@@ -121,8 +122,8 @@ def _newness(entry: Entry) -> tuple[float, float]:
     return instant_of(entry.text("date") or entry.text("created_at")) or 0, entry.number("adr_number") or 0
 
 
-def _mark(matcher: Matcher, entry: Entry) -> str:
-    """What a hit's snippet would not tell."""
+def _notice(matcher: Matcher, entry: Entry) -> str:
+    """What goes before a hit's snippet: that it is unmerged, finished or superseded."""
     is_over = entry.entry_type in (MEMORY, "adr") and matcher.reader.vocabulary.is_over(entry)
     status = work_brief.status_of(entry) if entry.unmerged or is_over else ""
     return f"{status} {_succession(matcher, entry)}".strip()
@@ -131,12 +132,14 @@ def _mark(matcher: Matcher, entry: Entry) -> str:
 def _succession(matcher: Matcher, entry: Entry) -> str:
     """What replaces the entry: another one, or its copy in another worktree."""
     if newer := matcher.successor(entry):
-        return f"Superseded by {newer.id}{', which is not yet merged' * newer.unmerged}."
+        return f"Superseded by {newer.id}{', which is not yet merged' if newer.unmerged else ''}."
     if entry.elsewhere or not (copy := matcher.reader.worktrees.edited(entry)):
         return ""
-    status = f" to {copy.status or 'no status'}" * (copy.status != entry.status)
-    text = f' to "{_gist(copy)}"' * (not status and _gist(copy) != _gist(entry))
-    return f"Changed{status}{text} in {copy.worktree}, not yet merged."
+    if copy.status != entry.status:
+        change = f" to {copy.status or 'no status'}"
+    else:
+        change = f' to "{_gist(copy)}"' if _gist(copy) != _gist(entry) else ""
+    return f"Changed{change} in {copy.worktree}, not yet merged."
 
 
 def problems(reader: ScopedReader) -> Iterator[KernelError]:
@@ -168,10 +171,7 @@ def _finding(reader: ScopedReader, entry: Entry, text: str, match: Match | None 
 def _by_link(reader: ScopedReader, entries: Sequence[Entry], matches: dict[int, Match]) -> dict[int, Match]:
     near: dict[int, Match] = {}
     for entry in entries:
-        ends = [
-            (link.target, f"{entry.id} links to it ({link.relation})")
-            for link in link_graph.outlinks(reader.catalog, [entry])
-        ]
+        ends = [(link.target, f"{entry.id} links to it ({link.relation})") for link in reader.outlinks(entry)]
         ends += [(link.source, f"links to {entry.id} ({link.relation})") for link in reader.backlinks(entry)]
         for end, why in ends:
             if end.path and (key := key_of(end.kb_name, end.path)) not in matches:

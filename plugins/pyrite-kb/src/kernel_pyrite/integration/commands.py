@@ -51,8 +51,9 @@ def init(console: Console, folder: Path | None, name: str | None, template: str)
 def search(console: Console, query: tuple[str, ...], tags: tuple[str, ...], **options: Any) -> None:
     """Search for QUERY."""
     reply = console.call("kb_search", query=" ".join(query), tags=list(tags), **options)
-    for hit in () if console.as_json else reply["results"]:
-        hit["snippet"] = re.sub("</?mark>", "", hit["snippet"])
+    if not console.as_json:
+        for hit in reply["results"]:
+            hit["snippet"] = re.sub("</?mark>", "", hit["snippet"])
     console.show(reply, columns=["kb_name", "id", "title", "snippet"])
 
 
@@ -63,7 +64,7 @@ def embed(console: Console) -> None:
 
     def work(library: Any) -> Any:
         reader = library.read()
-        reader.chosen()  # which warns of a folder that is missing
+        reader.chosen()  # warns of a missing folder
         return library.semantic.embed_all() | reader.skipped()
 
     console.show(console.run(work, name="kb embed"))
@@ -80,7 +81,7 @@ def get(console: Console, entry_id: str, kb_name: str | None) -> None:
         console.show(reply)
         return
     entry = reply["entry"]
-    body = console.run(lambda library: library.read().get(entry["id"], entry["kb_name"]).body)
+    body = console.run(lambda library: library.read().look_up(entry["id"], entry["kb_name"]).body)
     about = [
         entry["entry_type"],
         entry.get("date"),
@@ -89,7 +90,8 @@ def get(console: Console, entry_id: str, kb_name: str | None) -> None:
     ]
     lines = [entry["title"], "  ".join(filter(None, about)), entry["file_path"], "", body, ""]
     for label, key in (("Links to", "outlinks"), ("Linked from", "backlinks")):
-        lines += [f"{label}: {', '.join(link['id'] for link in entry[key])}"] if entry[key] else []
+        if entry[key]:
+            lines.append(f"{label}: {', '.join(link['id'] for link in entry[key])}")
     lines += [
         f"Since this was written, {what}: {', '.join(p)}" for what, p in entry.get("code_moved", {}).items()
     ]

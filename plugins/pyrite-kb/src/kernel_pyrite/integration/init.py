@@ -25,17 +25,18 @@ def steps(library: Library) -> Iterator[InitStep]:
         place = f"{kb.path.relative_to(root).as_posix()}/" if kb.path.is_relative_to(root) else kb.path
         yield InitStep("found", f"{_described(reader, kb)}, in {place}")
     own = [kb for kb in served if kb.source in ("config", "vault") and kb.path.is_relative_to(root)]
-    if (
-        own or settings.kbs or settings.config_dir
-    ):  # beside those that are named, a new one would not be served
+    if own or settings.kbs or settings.config_dir:  # with those settings, a new one would not be served
         for kb in (each for each in own if not each.read_only):
-            yield from _keeping(root, kb.path, is_new=False)
+            yield from _git_steps(root, kb.path, is_new=False)
         return
     folder = free_folder(root)
     text = f"Make a knowledge base in {folder.name}/"
     yield InitStep("change", text, lambda: start_for_project(library.read(), folder))
-    yield from _keeping(root, folder, is_new=True)
-    yield from _left_behind([kb for kb in reader.kbs.values() if kb.source == "default"], folder)
+    yield from _git_steps(root, folder, is_new=True)
+    for kb in reader.kbs.values():
+        if kb.source == "default" and any(kb.path.rglob("*.md")):
+            text = f"With {folder.name}/, your entries in {kb.path} are not served here. Move those that belong here."
+            yield InitStep("todo", text)
 
 
 def _described(reader: ScopedReader, kb: KnowledgeBase) -> str:
@@ -46,7 +47,7 @@ def _described(reader: ScopedReader, kb: KnowledgeBase) -> str:
     return text.format(len(entries), sum(not reader.vocabulary.is_over(each) for each in entries))
 
 
-def _keeping(root: Path, folder: Path, *, is_new: bool) -> Iterator[InitStep]:
+def _git_steps(root: Path, folder: Path, *, is_new: bool) -> Iterator[InitStep]:
     if not Checkout.find(root):
         return
     name = folder.relative_to(root).as_posix()
@@ -58,10 +59,3 @@ def _keeping(root: Path, folder: Path, *, is_new: bool) -> Iterator[InitStep]:
         )
     elif is_new or (folder.is_dir() and any(code == "??" for code, _ in status(folder, brief=True))):
         yield InitStep("todo", f"Commit {name}/, so that every worktree and clone has it.")
-
-
-def _left_behind(defaults: list[KnowledgeBase], folder: Path) -> Iterator[InitStep]:
-    for kb in defaults:
-        if any(kb.path.rglob("*.md")):
-            text = f"With {folder.name}/, your entries in {kb.path} are not served here. Move those that belong here."
-            yield InitStep("todo", text)

@@ -17,17 +17,15 @@ from kernel_pyrite.workflow.standing import LOG, Standing
 
 def feedback(reader: ScopedReader) -> Iterator[Finding]:
     """What reviewers and people have said of the items that are worked on in this checkout."""
-    types = [name for name, each in reader.vocabulary.types.items() if each.workflow]
-    for own in reader.catalog.of_type(None, types):
+    for own in reader.catalog.of_type(None, list(reader.vocabulary.workflows)):
         workflow = reader.vocabulary.workflow(own)
-        if (
-            not workflow
-            or workflow.is_settled(own)
-            or not (LOG in own.fields or reader.worktrees.may_have_moved(own))
-        ):
+        if not workflow or workflow.is_settled(own):
+            continue
+        if LOG not in own.fields and not reader.worktrees.may_have_moved(own):
             continue
         standing = reader.worktrees.standing(own)
-        if _is_ours(reader, item := standing.entry) and (lines := [*_said(standing, workflow)]):
+        item = standing.entry
+        if _is_ours(reader, item) and (lines := [*_feedback_lines(standing, workflow)]):
             yield Finding(
                 id=item.id,
                 title=item.title,
@@ -46,14 +44,13 @@ def _is_ours(reader: ScopedReader, item: Entry) -> bool:
     if not item.branch or item.worktree or not (checkout := Checkout.find(reader.root)):
         return not item.elsewhere
     try:
-        return os.fsencode(f"checkout: moving from {item.branch} to ") in read_bytes(
-            checkout.git_dir / "logs" / "HEAD"
-        )
+        reflog = read_bytes(checkout.git_dir / "logs" / "HEAD")
     except (FileNotFoundError, Unreadable):
         return True
+    return os.fsencode(f"checkout: moving from {item.branch} to ") in reflog
 
 
-def _said(standing: Standing, workflow: Workflow) -> Iterator[str]:
+def _feedback_lines(standing: Standing, workflow: Workflow) -> Iterator[str]:
     """A request for changes shows until the next submit, and an answer until the next log."""
     status, log = workflow.common(standing.entry.status), log_of(standing, workflow)
     turns = [row for row in log if "review" in (workflow.common(row.get(end, "")) for end in ("from", "to"))]
@@ -64,36 +61,35 @@ def _said(standing: Standing, workflow: Workflow) -> Iterator[str]:
     if status not in ("in_progress", "blocked"):
         return
     if last.get("kind") == "changes_requested":
-        yield f"{reviewer} asks for changes{_mark(last)}: {text}"
+        yield f"{reviewer} asks for changes{_if_unmerged(last.get('unmerged'))}: {text}"
     logged = max((each.get("at", "") for each in log if each["kind"] == "log"), default="")
     for each in questions_of(standing.records):
         if each.get("answered_at", "") > logged:
             yield f'{each["answered_by"]} answers "{excerpt(each["text"], length=120)}": {each["answer"]}'
 
 
-def _mark(row: dict[str, str]) -> str:
-    return " (not yet merged)" if row.get("unmerged") else ""
+def _if_unmerged(is_unmerged: object) -> str:
+    return " (not yet merged)" if is_unmerged else ""
 
 
 def status_of(entry: Entry) -> str:
     holder = entry.holder
     told = [entry.status, holder and f"{'assigned to' if entry.status == 'open' else 'held by'} {holder}"]
     told += [
-        "whose lease has run out" * lease_has_run_out(entry),
-        "not yet merged" * entry.unmerged,
+        "whose lease has run out" if lease_has_run_out(entry) else "",
+        "not yet merged" if entry.unmerged else "",
         f"in {entry.worktree}" if entry.worktree else entry.elsewhere,
     ]
     return f"[{', '.join(filter(None, told))}]" if any(told) else ""
 
 
 def news_of(reader: ScopedReader, item: Entry) -> Iterator[str]:
-    """What someone who takes up an item must know beside its text."""
-    for blocker in reader.work.blockers(item):
-        if not reader.work.is_resolved(blocker.entry):
-            yield f"Waits for {blocker.id}."
-        elif blocker.entry and blocker.entry.elsewhere:
-            yield f"Needs {blocker.entry.id}, which is done but not yet merged."
+    """An item's blockers, open questions and last log."""
+    for blocker in reader.work.open_blockers(item):
+        yield f"Waits for {blocker.id}."
+    for done in reader.work.unmerged_blockers(item):
+        yield f"Needs {done.id}, which is done but not yet merged."
     records = reader.worktrees.standing(item).records if reader.worktrees.may_have_moved(item) else ()
     yield from (f"Open question: {excerpt(each['text'], length=120)}" for each in open_questions(records)[:2])
     for log in [each for each in records if each.get("kind") == "log"][-1:]:
-        yield f"Last log{' (not yet merged)' * bool(log.place)}: {excerpt(log.text, length=160)}"
+        yield f"Last log{_if_unmerged(log.place)}: {excerpt(log.text, length=160)}"

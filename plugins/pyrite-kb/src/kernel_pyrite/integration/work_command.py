@@ -36,6 +36,10 @@ def work(
     **options: Any,
 ) -> None:
     """Show the project's work, with the open questions first, or the item ID."""
+    if sync and (item_id or answer is not None):
+        raise click.UsageError("--sync is for all items. Give it no ID and no --answer.")
+    if question and answer is None:
+        raise click.UsageError("--question needs --answer.")
     if sync:
         from kernel_pyrite.work import actions
 
@@ -56,7 +60,8 @@ def _listing(reply: _Row) -> Iterator[str]:
     if questions := reply.get("questions"):
         yield "Open questions (answer with: kernel work ID --answer TEXT)"
         yield from (f"  {each['item']}  {each['by']} asks: {each['text']}" for each in questions)
-        yield from [f"  and {reply['more_questions']} more"] if "more_questions" in reply else []
+        if "more_questions" in reply:
+            yield f"  and {reply['more_questions']} more"
     for status, rows in groupby(reply["items"], key=lambda each: each["status"]):
         yield f"\n{status.replace('_', ' ').capitalize()} ({reply['counts'][status]})"
         yield from (f"  {_line(row)}" for row in rows)
@@ -99,36 +104,29 @@ def _item(item: _Row) -> Iterator[str]:
         "Log": [line for each in item.get("log", ()) for line in _logged(each)],
         "Commits": [f"{each['hash']}  {each['subject']}" for each in changes.get("commits", ())],
         "Files": [
-            f"{each['change']:8}  {each['path']}{'  (not committed)' * each.get('uncommitted', False)}"
+            f"{each['change']:8}  {each['path']}{'  (not committed)' if each.get('uncommitted') else ''}"
             for each in changes.get("files", ())
         ],
     }
     for heading, lines in sections.items():
-        more = (item | changes).get(f"more_{heading.lower()}")
-        yield from [f"\n{heading}", *(f"  {line}" for line in lines)] if lines else []
-        yield from [f"  and {more} more"] if more else []
+        if lines:
+            yield from (f"\n{heading}", *(f"  {line}" for line in lines))
+        if more := (item | changes).get(f"more_{heading.lower()}"):
+            yield f"  and {more} more"
     yield f"\n{_text(changes, 'diff')}"
 
 
 def _text(row: _Row, key: str) -> str:
     end = int(row.get(f"{key}_offset", 0) + row.get(f"{key}_chunk_size", 0))
-    return str(row.get(key, "")) + f"\n[There is more: --offset {end}]" * (
-        end < int(row.get(f"{key}_length", 0))
-    )
+    text = str(row.get(key, ""))
+    return f"{text}\n[There is more: --offset {end}]" if end < int(row.get(f"{key}_length", 0)) else text
 
 
 def _logged(row: _Row) -> Iterator[str]:
-    what = (
-        f"{row['from']} > {row['to']}"
-        if row["kind"] == "move" and "from" in row and "to" in row
-        else row["kind"]
-    )
-    head = (
-        row.get("at", "")[:16].replace("T", " "),
-        row.get("by"),
-        what,
-        row.get("unmerged") and "(not yet merged)",
-    )
-    yield "  ".join(filter(None, head))
+    is_move = row["kind"] == "move" and "from" in row and "to" in row
+    what = f"{row['from']} > {row['to']}" if is_move else row["kind"]
+    when = row.get("at", "")[:16].replace("T", " ")
+    yield "  ".join(filter(None, (when, row.get("by"), what, row.get("unmerged") and "(not yet merged)")))
     yield from (f"    {line}" for line in row.get("text", "").splitlines())
-    yield from ["    [Cut short.]"] if row.get("text_truncated") else []
+    if row.get("text_truncated"):
+        yield "    [Cut short.]"

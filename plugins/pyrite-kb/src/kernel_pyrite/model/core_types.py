@@ -117,24 +117,17 @@ TOOL_TYPES = (
 )
 """kb_schema lists these only where they are in use."""
 
-CORE_RELATIONS = tuple(
-    Relation(*pair.split("/"))
-    for pair in (
-        *("related_to/related_to", "owns/owned_by", "controls/controlled_by", "directs/directed_by"),
-        *("advises/advised_by", "member_of/has_member", "employs/employed_by", "funds/funded_by"),
-        *("authored/authored_by", "mentions/mentioned_by", "involves/involved_in", "located_at/location_of"),
-        *(
-            "supports/supported_by",
-            "contradicts/contradicted_by",
-            "extends/extended_by",
-            "refines/refined_by",
-        ),
-        *(
-            "is_example_of/has_example",
-            "causally_precedes/causally_follows",
-            "asks_question/answers_question",
-        ),
-        *("is_part_of/contains_part", "wikilink/wikilinked_by", "markdown_link/markdown_linked_by"),
-        *("transclusion/transcluded_by", "references/referenced_by", "produces/produced_by"),
-    )
-)
+BOOKKEEPING = ("task", "qa_assessment", "collection", *(each.name for each in TOOL_TYPES))
+"""Types that tools write. They need no tags, links, sources or body."""
+
+_INVERSES = {
+    "related_to": "related_to", "owns": "owned_by", "controls": "controlled_by", "directs": "directed_by",
+    "advises": "advised_by", "member_of": "has_member", "employs": "employed_by", "funds": "funded_by",
+    "authored": "authored_by", "mentions": "mentioned_by", "involves": "involved_in",
+    "located_at": "location_of", "supports": "supported_by", "contradicts": "contradicted_by",
+    "extends": "extended_by", "refines": "refined_by", "is_example_of": "has_example",
+    "causally_precedes": "causally_follows", "asks_question": "answers_question",
+    "is_part_of": "contains_part", "wikilink": "wikilinked_by", "markdown_link": "markdown_linked_by",
+    "transclusion": "transcluded_by", "references": "referenced_by", "produces": "produced_by",
+}  # fmt: skip
+CORE_RELATIONS = tuple(Relation(name, inverse) for name, inverse in _INVERSES.items())

@@ -15,7 +15,7 @@ from kernel.kit.text import fold, printable
 _DEFAULT_STATUS = {"task": "open", "event": "confirmed"}
 _LONGEST_SLUG, _DEEPEST = 80, 4
 WIKILINK = re.compile(r"!?\[\[([^\[\]|#^\n]++)[^\[\]|\n]*+(?:\|([^\[\]\n]*+))?\]\]")
-"""One in a field's value, with its target and its label."""
+"""A wikilink in a field's value. The groups are its target and its label."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Entry:
     path: str
     """From the knowledge base's folder, with `/`."""
     version: str
-    """Names the file's exact bytes."""
+    """A hash of the file's exact bytes."""
     created_at: str
     """As the file says, else the time that it was last saved. So is `updated_at`."""
     updated_at: str
@@ -48,11 +48,9 @@ class Entry:
     @property
     def elsewhere(self) -> str:
         """`worktree` or `branch` in words, such as "on the branch retries". Empty if it has neither."""
-        return (
-            f"in the worktree {self.worktree}"
-            if self.worktree
-            else self.branch and f"on the branch {self.branch}"
-        )
+        if self.worktree:
+            return f"in the worktree {self.worktree}"
+        return f"on the branch {self.branch}" if self.branch else ""
 
     @cached_property
     def body(self) -> str:
@@ -65,10 +63,8 @@ class Entry:
 
     @property
     def written_status(self) -> str:
-        stated = self.fields.get(self.field_name("status"))
-        return ", ".join(filter(None, map(unlinked, items_of(stated)))) or _DEFAULT_STATUS.get(
-            self.entry_type, ""
-        )
+        words = map(unlinked, items_of(self.fields.get(self.field_name("status"))))
+        return ", ".join(filter(None, words)) or _DEFAULT_STATUS.get(self.entry_type, "")
 
     @property
     def holder(self) -> str:
@@ -101,7 +97,7 @@ class Entry:
         return [] if value is None else texts_of(value)
 
     def number(self, name: str) -> int | float | None:
-        """A field as a number, quoted or not. None if it is none."""
+        """A field as a number, quoted or not. None if it is unset or not a number."""
         return number_of(self.fields.get(self.field_name(name)))
 
     def ids(self, name: str) -> list[str]:
@@ -152,6 +148,10 @@ class Link:
 def types_of(entry: Entry) -> list[str]:
     """A vault's notes may list several types. The first is the entry's own."""
     return [unlinked(each).lower() for each in items_of(entry.fields.get("type"))] or [entry.entry_type]
+
+
+def is_archived(entry: Entry) -> bool:
+    return entry.text("lifecycle").lower() == "archived"
 
 
 def key_of(kb_name: str, path: str) -> int:
@@ -216,7 +216,8 @@ def unlinked(value: Any) -> str:
     while isinstance(value, list):
         value = value[0] if value else None
     text = "" if value == {} else text_of(value).strip()
-    return found[1].rpartition("/")[2].strip() if "[[" in text and (found := WIKILINK.match(text)) else text
+    link = WIKILINK.match(text) if "[[" in text else None
+    return link[1].rpartition("/")[2].strip() if link else text
 
 
 def leaves(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -227,14 +228,14 @@ def leaves(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         if isinstance(value, list):
             waiting += [(name, item) for item in reversed(value)]
         elif isinstance(value, dict):
-            joint = name.count(".") < _DEEPEST
-            waiting += [(f"{name}.{key}" if joint else name, item) for key, item in reversed(value.items())]
+            deep = name.count(".") >= _DEEPEST
+            waiting += [(name if deep else f"{name}.{key}", item) for key, item in reversed(value.items())]
         elif value is not None and value != "":
             yield name, value
 
 
 def flag(value: Any, default: bool = False) -> bool:
-    """YAML's `yes` and `off` reach us as text."""
+    """A value as a boolean. YAML's `yes` and `off` arrive here as text."""
     return default if value is None else text_of(value).strip().lower() in ("true", "yes", "on", "1")
 
 

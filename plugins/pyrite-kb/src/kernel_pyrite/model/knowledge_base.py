@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -27,9 +28,8 @@ class KnowledgeBase:
     read_only: bool = False
     shortname: str = ""
     source: str = "config"
-    """config; user, if kb_registry_add added it; default, if its folder is made by the first write; vault, if it
-    was found without a kb.yaml; or project, if it is another tool's folder.
-    `kb_type` is then adr, backlog.md or beads."""
+    """Where it comes from: config; user (kb_registry_add); default (its folder is made by the first write); vault
+    (found without a kb.yaml); or project (another tool's folder, whose `kb_type` is adr, backlog.md or beads)."""
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What kb.yaml holds."""
     problem: str = ""
@@ -38,25 +38,22 @@ class KnowledgeBase:
     """Whether it is a vault, its language, and which files it excludes."""
 
 
-def _read_yaml(path: Path, within: Path | None) -> Any:
-    """A file's value, parsed again only when the file changes. Do not change it in place."""
-    try:
-        return _loaded(read_bytes(path, within=within))
-    except FileNotFoundError:
-        return None
-    except Unreadable as error:
-        raise Unreadable(f"{path}: {error.message}", suggestion=error.suggestion, **error.details) from None
-
-
 @lru_cache(maxsize=256)
 def _loaded(data: bytes) -> Any:
+    """The result is shared. Do not change it in place."""
     from kernel.kit.frontmatter import load_yaml
 
     return load_yaml(data)
 
 
 def read_mapping(path: Path, within: Path | None) -> dict[str, Any]:
-    value = _read_yaml(path, within)
+    """A YAML file's mapping, with its keys in lower case. Empty if there is no such file."""
+    try:
+        value = _loaded(read_bytes(path, within=within))
+    except FileNotFoundError:
+        return {}
+    except Unreadable as error:
+        raise Unreadable(f"{path}: {error.message}", suggestion=error.suggestion, **error.details) from None
     if value is not None and not isinstance(value, dict):
         raise Unreadable(f"{path} is not a set of `key: value` lines.", suggestion="Fix it.")
     return lowered(value)
@@ -67,16 +64,13 @@ def lowered(value: Any) -> dict[str, Any]:
 
 
 def usual_folder(root: Path) -> Path | None:
-    """Where a project's first knowledge base goes. A folder with other files in it is someone's, and may be source."""
+    """Where a project's first knowledge base goes: the first usual name that is free, or holds only memories."""
     for folder in (root / name for name in USUAL_FOLDERS):
         if not os.path.lexists(folder):
             return folder
-        if (
-            folder.is_dir()
-            and not folder.is_symlink()
-            and {each.name for each in folder.iterdir()} <= {"memories"}
-        ):
-            return folder
+        with suppress(OSError):  # a file, or a folder that cannot be listed
+            if not folder.is_symlink() and {each.name for each in folder.iterdir()} <= {"memories"}:
+                return folder
     return None
 
 
@@ -90,17 +84,19 @@ def describe(folder: Path, stated: Mapping[str, Any], source: str = "config") ->
     except Unreadable as error:
         config, problem = {"name": _name_despite_errors(path / CONFIG_FILE)}, str(error)
 
-    def said(key: str) -> str:
+    def setting(key: str) -> str:
         return text_of(stated.get(key)).strip() or text_of(config.get(key)).strip()
 
-    kb_type = text_of(config.get("kb_type")).strip() if said("kb_type") == "generic" else said("kb_type")
+    kb_type = (
+        text_of(config.get("kb_type")).strip() if setting("kb_type") == "generic" else setting("kb_type")
+    )
     return KnowledgeBase(
-        name=said("name") or printable(path.name) or "root",
+        name=setting("name") or printable(path.name) or "root",
         path=path,
         kb_type=kb_type.lower() or "generic",
-        description=said("description"),
+        description=setting("description"),
         read_only=flag(stated.get("read_only")) or flag(config.get("read_only")),
-        shortname=said("shortname"),
+        shortname=setting("shortname"),
         source=source,
         config=config,
         problem=problem,

@@ -52,12 +52,12 @@ class ParsedLink(NamedTuple):
 
     @property
     def name(self) -> str:
-        """What to look the target up by. A path begins with `/`, so that it meets no title."""
+        """What to look the target up by. A path begins with `/`, so that it matches no title."""
         bare = without_suffix(self.target)
         return name_key(f"/{bare}" if self.relation == "markdown_link" else bare)
 
     def is_optional(self, in_vault: bool) -> bool:
-        """Whether it is a link only if it leads to a file. Paths also lead to a site's pages and other things."""
+        """Whether it counts as a link only if its file exists. A path may also mean a web page, for example."""
         if ATTACHMENT.search(self.target):
             return self.relation == "markdown_link" and (not in_vault or self.target.startswith("../"))
         return self.relation == "markdown_link" or (self.relation in BODY_RELATIONS and "/" in self.target)
@@ -159,7 +159,8 @@ def body_links(body: str, path: str) -> Iterator[ParsedLink]:
     if not _MAY_LINK.search(body):
         return
     for found in sorted(markdown_of(body).links, key=lambda link: link.kind != "wikilink"):
-        if link := _wikilink(found, path) if found.kind == "wikilink" else _path_link(found, path):
+        link = _wikilink(found, path) if found.kind == "wikilink" else _path_link(found, path)
+        if link:
             yield link
 
 
@@ -179,7 +180,7 @@ def _wikilink(found: MarkdownLink, path: str) -> ParsedLink | None:
         span=(end - len(link.target), end), sections=_sections(found.target[len(text) :], link.target)
     )
     is_relative = link.target.startswith(("./", "../"))
-    return link._replace(target=f"/{_beside(path, link.target)}") if is_relative else link
+    return link._replace(target=f"/{_from_top(path, link.target)}") if is_relative else link
 
 
 def _path_link(found: MarkdownLink, path: str) -> ParsedLink | None:
@@ -187,7 +188,7 @@ def _path_link(found: MarkdownLink, path: str) -> ParsedLink | None:
     if not posixpath.splitext(target)[1] or len(target) > 1000:
         return None
     named = _sections("".join(unquote(found.target).partition("#")[1:]), target)
-    return ParsedLink(_beside(path, target), "", "markdown_link", span=span, sections=named)
+    return ParsedLink(_from_top(path, target), "", "markdown_link", span=span, sections=named)
 
 
 def _sections(written: str, target: str) -> tuple[str, ...]:
@@ -196,7 +197,7 @@ def _sections(written: str, target: str) -> tuple[str, ...]:
     return (name,) if name and not ATTACHMENT.search(target) else ()
 
 
-def _beside(path: str, relative: str) -> str:
+def _from_top(path: str, relative: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(path), relative)).lstrip("/")
 
 

@@ -53,16 +53,15 @@ def entry_of(
         title, body = title or folder, text_of(fields.get("description"))
     stem = posixpath.splitext(posixpath.basename(path))[0]
     named_by_title = title and document.format == "yaml"
-    fields |= {} if conventions.format else _beyond_frontmatter(path, document.body, fields, conventions)
-    title = title or text_of(fields.get("title")).strip()[:MAX_TITLE]
+    if not conventions.format:
+        fields |= _beyond_frontmatter(path, document.body, fields, conventions)
+    title = title or (text_of(fields.get("title")).strip() or _opening_heading(body))[:MAX_TITLE]
     created_at, updated_at = times_of(fields, saved)
     return Entry(
         id=text_of(fields.get("id")).strip() or (slug(title) if named_by_title else id_from_name(stem)),
         kb_name=kb_name,
         entry_type=unlinked(fields.get("type")).lower() or "note",
-        title=title
-        or _opening_heading(body)[:MAX_TITLE]
-        or (stem.replace("___", "/") if conventions.is_vault else stem),
+        title=title or (stem.replace("___", "/") if conventions.is_vault else stem),
         path=path,
         version=version_of(data),
         created_at=created_at,
@@ -88,7 +87,8 @@ def _beyond_frontmatter(
     fields = {name: value for name, value in fields.items() if normal(name) not in taken}
     if not (stated.get("date") or fields.get("date")):
         day = day_in_name(posixpath.splitext(path)[0], conventions.daily_format, leading=conventions.is_vault)
-        fields |= {"date": day} if day else {}
+        if day:
+            fields["date"] = day
     return fields
 
 
@@ -139,6 +139,6 @@ def guess_id(path: str, data: bytes) -> str:
 
 
 def id_from_name(stem: str) -> str:
-    """`Глава 1` and `Урок 1` have one slug, and so have `C++` and `C#`."""
+    """The slug, with a hash of the characters that it drops, so that `C++` and `C#` get different ids."""
     made, lost = slug(stem), lost_in_slug(stem)
     return f"{made}-{digest(lost)}" if lost and made != f"entry-{digest(stem)}" else made

@@ -83,7 +83,7 @@ class Reader(Protocol):
     def standing(self, entries: Sequence[Entry]) -> list[Entry]:
         """The entries with the status and holder of their latest move in any worktree or on any branch."""
 
-    def whereabouts(self, entry: Entry) -> dict[str, Any]:
+    def merge_status(self, entry: Entry) -> dict[str, Any]:
         """For a reply: `unmerged` if the entry is only in another worktree, `unmerged_edit` if it is changed there."""
 
     def unmerged(
@@ -91,7 +91,7 @@ class Reader(Protocol):
     ) -> list[Entry]:
         """The entries that other worktrees have added and this one lacks, each with its `worktree` and `branch`."""
 
-    def progress(self, item: Entry, *, diff: bool = False) -> dict[str, Any]:
+    def progress(self, item: Entry) -> dict[str, Any]:
         """The keys `criteria`, `questions`, `log` and `changes` for a reply, as work_list has them for one item."""
 
     def skipped(self, kb_name: str | None = None) -> dict[str, Any]:
@@ -114,7 +114,7 @@ class Work(Protocol):
         """The items that are part of this one."""
 
     def is_resolved(self, entry: Entry | None) -> bool:
-        """Whether an entry of any type no longer blocks. One that cannot be read may be open, so None still does."""
+        """Whether an entry of any type no longer blocks. None, a missing or unreadable entry, still blocks."""
 
     def is_ready(self, entry: Entry) -> bool:
         """Whether work can start: nothing blocks it, and its children are resolved."""
@@ -143,7 +143,7 @@ class Edit(Protocol):
     def file_names(self, entry_type: str) -> set[str]:
         """The markdown files' names under a type's folder, here and in the repository's other worktrees.
 
-        Those are locked too, so a number that none of these names bears will not clash at a merge.
+        Those are locked too, so a number that is in none of these names will not clash at a merge.
         """
 
     def create(
@@ -170,7 +170,7 @@ class Edit(Protocol):
     ) -> Entry:
         """Set and remove fields, or replace the body. Only their lines change.
 
-        Under a workflow, a new `status` is set as `move` does and a new `assignee` as `assign` does.
+        Under a workflow, a new `status` is set as `move` does. Taking the entry from its holder draws a warning.
         """
 
     def link(
@@ -200,9 +200,6 @@ class Edit(Protocol):
 
     def check_holder(self, entry_id: str, holder: str | None) -> Entry:
         """The entry, or CONFLICT if `holder` does not hold it. With None, a caller that may not hold it is warned."""
-
-    def assign(self, entry_id: str, assignee: str) -> Entry:
-        """Give the entry to someone, or with "" to nobody. Taking it from its holder draws a warning."""
 
     def move(
         self,

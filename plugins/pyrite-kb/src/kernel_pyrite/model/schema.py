@@ -15,7 +15,7 @@ _SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "1", "0")
 _ADVICE = ("ai_instructions", "evaluation_rubric", "guidelines", "goals")
 _SECTIONS: tuple[Section, ...] = ("rules", "work", "related")
 _RULE_WORDS = ("adr", "decision", "standard", "component", "design_doc", "runbook")
-"""What teams call their rules. These go by their name in the brief where no installed pack defines the type."""
+"""Types that the brief lists as rules, even where no installed pack defines them."""
 _RUBRIC = (
     {"text": "The title says what the entry is about", "checker": "descriptive_title"},
     {"text": "The entry has a tag", "checker": "has_tags"},
@@ -60,8 +60,9 @@ class Schema:
     def section(self, name: str) -> Section:
         """Where the brief puts entries of a type."""
         known = self._vocabulary.types.get(normal(name))
-        usual = known.section if known else "rules" if normal(name) in _RULE_WORDS else "related"
-        usual = "work" if known and known.workflow else usual
+        usual: Section = "rules" if normal(name) in _RULE_WORDS else "related"
+        if known:
+            usual = "work" if known.workflow else known.section
         stated = text_of(self.declared.get(name, {}).get("section")).lower()
         return next((each for each in _SECTIONS if each == stated), usual)
 
@@ -97,10 +98,8 @@ class Schema:
         for key in ("validation", "policies"):
             if not isinstance(self._config.get(key) or {}, dict):
                 yield f"`{key}` must be a set of `key: value` lines."
-        switches = {key: self._config.get(key) for key in ("read_only", "vault")} | {
-            **self.policies,
-            **self.validation,
-        }
+        switches = {key: self._config.get(key) for key in ("read_only", "vault")}
+        switches |= self.policies | self.validation
         for key in ("read_only", "vault", "enforce", "enforce_enums", "qa_on_write"):
             if text_of(switches.get(key)).lower() not in _SWITCHES:
                 yield f"`{key}` must be true or false, and is taken as false."
@@ -108,9 +107,7 @@ class Schema:
         if not isinstance(types, dict | list):
             yield "`types` must hold a block for each type."
         for name, stated in mapping_of(types).items():
-            if not isinstance(stated or {}, dict) or not isinstance(
-                lowered(stated).get("fields") or {}, dict
-            ):
+            if not all(isinstance(each or {}, dict) for each in (stated, lowered(stated).get("fields"))):
                 yield f"The type {name!r} and its `fields` must be sets of `key: value` lines."
         for number, rule in enumerate(self.rules, 1):
             if not rule.get("field") or not rule.keys() & {"enum", "range", "format"}:

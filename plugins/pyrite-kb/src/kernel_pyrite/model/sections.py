@@ -38,7 +38,7 @@ def sections(markdown: Markdown) -> list[Section]:
 
 
 def named(markdown: Markdown) -> list[tuple[str, Section]]:
-    """Each section with the name to ask for it by: its heading, or `Parent#Heading` if others are headed so too."""
+    """Each section with the name to ask for it by: its heading, or `Parent#Heading` if that is not unique."""
     found = sections(markdown)
     uses = Counter(each.heading.text for each in found)
     pairs = Counter((*each.parents[-1:], each.heading.text) for each in found)
@@ -53,21 +53,13 @@ def named(markdown: Markdown) -> list[tuple[str, Section]]:
 def find(markdown: Markdown, wanted: str, *, reading: bool = False) -> Section:
     """The one section that `Heading`, `## Heading` or `Parent#Heading` names.
 
-    When `reading`, its words will do, as links have them: `#set-up-2` for `Set-up (2)`.
+    When `reading`, the form that links use also matches: `#set-up-2` for `Set-up (2)`.
     """
     marked = re.fullmatch(r"(#{1,6})\s+(.*)", wanted.strip())
     name, outcome = marked[2] if marked else wanted.strip(), "" if reading else ", and nothing was changed"
     level = [each for each in sections(markdown) if not marked or each.heading.level == len(marked[1])]
-    found: list[Section] = []
-    keys: list[Callable[[str], str]] = [str.strip, name_key, _words]
-    for key in keys if reading else keys[:2]:
-        path = [key(part) for part in name.split("#") if part.strip()]
-        found = found or [each for each in level if key(each.heading.text) == key(name) != ""]
-        if not found and path and (reading or path[1:]):
-            found = [each for each in level if _is_at([*map(key, (*each.parents, each.heading.text))], path)]
-            found = (
-                [each for each in found if len(each.parents) + 1 == len(path)] or found if path[1:] else found
-            )
+    keys = (str.strip, name_key, _words) if reading else (str.strip, name_key)
+    found = next(filter(None, (_matching(level, name, key, reading) for key in keys)), None)
     if not found:
         raise NotFound(
             f"There is no section {wanted[:200]!r}{outcome}.",
@@ -86,6 +78,18 @@ def find(markdown: Markdown, wanted: str, *, reading: bool = False) -> Section:
             ],
         )
     return found[0]
+
+
+def _matching(among: list[Section], name: str, key: Callable[[str], str], reading: bool) -> list[Section]:
+    """The sections with this heading, else those at the path `Parent#Heading`. Names are compared by `key`."""
+    if found := [each for each in among if key(each.heading.text) == key(name) != ""]:
+        return found
+    path = [key(part) for part in name.split("#") if part.strip()]
+    if len(path) < (1 if reading else 2):
+        return []
+    found = [each for each in among if _is_at([*map(key, (*each.parents, each.heading.text))], path)]
+    from_top = [each for each in found if len(each.parents) + 1 == len(path)]
+    return from_top if from_top and len(path) > 1 else found
 
 
 def _is_at(headings: list[str], path: list[str]) -> bool:
@@ -120,10 +124,9 @@ def block(markdown: Markdown, wanted: str) -> Span:
     if not holding:
         return Span(body.rfind("\n", 0, places[0]) + 1, places[0] + len(wanted))
     start, end = next((each for each in reversed(holding) if each.kind == "Item"), holding[0]).span
-    if start == places[0]:
-        start = next(
-            (each.span.start for each in reversed(before) if each.span.end <= start and not each.depth), start
-        )
+    if start == places[0]:  # the id is on a line of its own
+        earlier = [each.span.start for each in before if each.span.end <= start and not each.depth]
+        start = earlier[-1] if earlier else start
     return Span(start, end)
 
 

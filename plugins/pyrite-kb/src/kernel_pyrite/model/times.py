@@ -44,9 +44,8 @@ def day_in_name(path: str, daily_format: str, *, leading: bool) -> str:
         # strptime takes each part once, and the folders may repeat what the name says.
         for form in dict.fromkeys([daily_format.rpartition("/")[2], daily_format]):
             pattern = _MOMENT_PART.sub(lambda part: _MOMENT.get(part[0], part[1]), form)
-            written = re.sub(
-                r"(?<=\d)(?:st|nd|rd|th)\b", "", "/".join(path.split("/")[-1 - form.count("/") :])
-            )
+            ending = "/".join(path.split("/")[-1 - form.count("/") :])
+            written = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", ending)
             with suppress(ValueError, re.error):
                 if "%d" in pattern and "%y" in pattern.lower():
                     return datetime.strptime(written, pattern).date().isoformat()

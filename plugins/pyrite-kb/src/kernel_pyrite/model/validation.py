@@ -6,7 +6,8 @@ from typing import Any
 
 from kernel import ValidationFailed
 from kernel.kit.dates import parse_date
-from kernel_pyrite.model.entry import Entry, flag, items_of, number_of, text_of, texts_of
+from kernel_pyrite.model.core_types import BOOKKEEPING
+from kernel_pyrite.model.entry import Entry, flag, items_of, normal, number_of, text_of, texts_of
 from kernel_pyrite.model.knowledge_base import lowered
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.model.times import instant_of
@@ -19,7 +20,7 @@ class Violation:
     expected: Any
     got: Any
     severity: str
-    """A write is refused for an error, and warned of a warning."""
+    """error, which refuses a write, or warning."""
 
     def __str__(self) -> str:
         if self.rule == "required":
@@ -31,27 +32,27 @@ class Violation:
 def violations(schema: Schema, entry: Entry) -> list[Violation]:
     stated = schema.type(entry.entry_type)
     usual = "error" if schema.enforce else "warning"
-    given = {**entry.fields, "title": entry.title, "body": entry.body, "status": entry.written_status}
+    own = {"title": entry.title, "body": entry.body, "status": entry.written_status}
     found = [
         Violation(name, "required", "a value", None, usual)
         for name in stated["required"]
-        if given.get(name) in (None, "", [])
+        if own.get(name, _value(entry, name)) in (None, "", [])
     ]
     specs = [
         *stated["fields"].items(),
         *((text_of(rule.get("field")), _as_spec(rule)) for rule in schema.rules),
     ]
     for name, spec in specs:
-        if (value := entry.fields.get(entry.field_name(name))) not in (None, "", []):
+        if (value := _value(entry, name)) not in (None, "", []):
             strict = schema.enforce_enums and not flag(spec.get("allow_other"))
-            found += [
-                Violation(
-                    name, rule, expected, got, ("error" if strict else "warning") if rule == "enum" else usual
-                )
-                for rule, expected, got in _against(spec, value)
-            ]
-    least, sources = number_of(schema.policies.get("minimum_sources")), len(items_of(given.get("sources")))
-    if least and sources < least and entry.entry_type not in ("task", "qa_assessment", "collection"):
+            for rule, expected, got in _against(spec, value):
+                severity = usual if rule != "enum" else "error" if strict else "warning"
+                found.append(Violation(name, rule, expected, got, severity))
+    least, sources = (
+        number_of(schema.policies.get("minimum_sources")),
+        len(items_of(_value(entry, "sources"))),
+    )
+    if least and sources < least and entry.entry_type not in BOOKKEEPING:
         found.append(Violation("sources", "minimum_sources", f"at least {least}", sources, usual))
     return found
 
@@ -61,6 +62,11 @@ def is_date(text: str) -> bool:
         return bool(parse_date(text))
     except ValidationFailed:
         return False
+
+
+def _value(entry: Entry, name: str) -> Any:
+    """kb.yaml and the entry may spell a field's name differently, as `Due-Date` and `due_date`."""
+    return entry.fields.get(name if name in entry.fields else entry.field_name(normal(name)))
 
 
 def _as_spec(rule: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,9 +79,8 @@ def _against(spec: Mapping[str, Any], value: Any) -> Iterator[tuple[str, Any, An
     kind = text_of(spec.get("type")).lower()
     several = kind in ("multi-select", "list", "tags")
     inner = lowered(spec.get("items"))
-    if options := texts_of(
-        spec.get("options") or spec.get("values") or inner.get("options") or inner.get("values")
-    ):
+    listed = spec.get("options") or spec.get("values") or inner.get("options") or inner.get("values")
+    if options := texts_of(listed):
         allowed = {option.casefold() for option in options}
         for item in texts_of(value) if several or isinstance(value, list) else [text_of(value)]:
             if item.casefold() not in allowed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -81,15 +82,21 @@ class Vocabulary:
     checkers: Mapping[str, Checker]
     templates: Mapping[str, Template]
 
+    @cached_property
+    def workflows(self) -> dict[str, Workflow]:
+        """By the name of the type."""
+        return {name: each.workflow for name, each in self.types.items() if each.workflow}
+
     def workflow(self, entry: Entry) -> Workflow | None:
         known = self.types.get(entry.entry_type) or self.types.get(normal(entry.entry_type))
         return known.workflow if known else None
 
     def is_over(self, entry: Entry) -> bool:
-        """Whether the entry is only a record by now."""
+        """Whether the entry is finished, superseded or deprecated."""
         workflow = self.workflow(entry)
         return workflow.is_settled(entry) if workflow else entry.status in (*FINISHED, "deprecated")
 
     def inverse(self, relation: str) -> str | None:
-        known = self.relations.get(relation)
-        return None if known is None else known.inverse if known.name == relation else known.name
+        if not (known := self.relations.get(relation)):
+            return None
+        return known.inverse if known.name == relation else known.name

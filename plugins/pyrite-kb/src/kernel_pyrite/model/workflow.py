@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from kernel_pyrite.model.entry import Entry
@@ -53,13 +54,7 @@ class Workflow:
     """The status of an item that waits for a reviewer, if `moves` has it."""
 
     def __post_init__(self) -> None:
-        named = [
-            *self.free,
-            *self.held,
-            *self.settled,
-            *self.unheld,
-            *(s for to in self.moves.values() for s in to),
-        ]
+        named = chain(self.free, self.held, self.settled, self.unheld, *self.moves.values())
         if unknown := [status for status in named if status not in self.moves]:
             raise ValueError(f"the workflow's `moves` lacks the status {unknown[0]!r}")
         if not (self.free and self.held):
@@ -76,10 +71,12 @@ class Workflow:
             return "done"
         if stage in (self.review, "in_review"):
             return "review"
-        if stage in self.free or stage in self.held:
-            return "open" if stage in self.free else "in_progress"
-        is_past_claim = stage not in self.unheld and any(stage in self.moves[each] for each in self.held)
-        return "blocked" if stage in _STALLED else "in_progress" if is_past_claim else "open"
+        if stage in self.free:
+            return "open"
+        if stage in _STALLED and stage not in self.held:
+            return "blocked"
+        follows_claim = stage not in self.unheld and any(stage in self.moves[each] for each in self.held)
+        return "in_progress" if stage in self.held or follows_claim else "open"
 
     def words_for(self, statuses: Collection[str]) -> list[str]:
         """The statuses, and their synonyms."""

@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
-
 from kernel import ValidationFailed
 from kernel.kit.markdown import Markdown
 from kernel_pyrite.model.entry import Entry, text_of, texts_of
 from kernel_pyrite.model.links import body_links
+from kernel_pyrite.model.patterns import safe_search
 from kernel_pyrite.model.protocols import Reader
 from kernel_pyrite.model.vocabulary import Checker
 
@@ -30,9 +29,8 @@ def _has(entry: Entry, name: str) -> bool:
 
 
 def descriptive_title(reader: Reader, entry: Entry, params: _Params) -> str | None:
-    return (
-        f"The title {entry.title!r} does not say what it is about." if _VAGUE.fullmatch(entry.title) else None
-    )
+    is_vague = _VAGUE.fullmatch(entry.title)
+    return f"The title {entry.title!r} does not say what it is about." if is_vague else None
 
 
 def has_tags(reader: Reader, entry: Entry, params: _Params) -> str | None:
@@ -41,9 +39,8 @@ def has_tags(reader: Reader, entry: Entry, params: _Params) -> str | None:
 
 def has_outlinks(reader: Reader, entry: Entry, params: _Params) -> str | None:
     linked = _has(entry, "links") or _has(entry, "references") or any(body_links(entry.body, entry.path))
-    return (
-        None if linked or re.search(r"\bstub\b", entry.body, re.IGNORECASE) else "It links to no other entry."
-    )
+    is_stub = re.search(r"\bstub\b", entry.body, re.IGNORECASE)
+    return None if linked or is_stub else "It links to no other entry."
 
 
 def has_field(reader: Reader, entry: Entry, params: _Params) -> str | None:
@@ -75,13 +72,10 @@ def body_has_section(reader: Reader, entry: Entry, params: _Params) -> str | Non
 
 
 def body_has_pattern(reader: Reader, entry: Entry, params: _Params) -> str | None:
-    # A pattern comes with a clone. pydantic's engine runs in linear time, so none can hang the server.
     pattern = _param(params, "pattern")
-    try:
-        matcher = SchemaValidator(core_schema.str_schema(pattern=f"(?m){pattern}"))
-    except SchemaError:
-        raise ValidationFailed(f"{pattern!r} is no regular expression, or uses look-around.") from None
-    return None if matcher.isinstance_python(entry.body) else f"Nothing in its body matches {pattern!r}."
+    if not (search := safe_search(f"(?m){pattern}")):
+        raise ValidationFailed(f"{pattern!r} is no regular expression, or uses look-around.")
+    return None if search(entry.body) else f"Nothing in its body matches {pattern!r}."
 
 
 def body_has_code_block(reader: Reader, entry: Entry, params: _Params) -> str | None:

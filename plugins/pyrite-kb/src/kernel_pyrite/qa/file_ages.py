@@ -56,8 +56,10 @@ class History:
             return Moment(
                 max(found.st_mtime if (found := _status(top / each)) else time.time() for each in dirty)
             )
+        if not commit and not complete:
+            return Moment(0, MAX_COMMITS)  # older than the history that was read
         if not commit:
-            return Moment(0, MAX_COMMITS) if not complete else saved if even_ignored else None
+            return saved if even_ignored else None
         # git counts in whole seconds. The file's own time is finer, unless a checkout made it later.
         finer = status.st_mtime if status and stat.S_ISREG(status.st_mode) else commit.seconds
         return Moment(min(commit.seconds + 1, finer), commit.age)

@@ -8,6 +8,7 @@ from typing import Any
 
 from kernel import NotFound, ValidationFailed, current_call
 from kernel_pyrite.index import canvases, link_graph
+from kernel_pyrite.model.core_types import BOOKKEEPING
 from kernel_pyrite.model.entry import Entry, Link, digest, key_of, mapping_of, name_key, text_of
 from kernel_pyrite.model.errors import InvalidFrontmatter
 from kernel_pyrite.model.formats import adr
@@ -19,9 +20,7 @@ from kernel_pyrite.reader import ScopedReader, is_missing
 
 SEVERITIES = ("error", "warning", "info")
 _BATCH = 100
-_FIRST = ("unreadable_file", "id_clash")
-_BOOKKEEPING = ("task", "qa_assessment", "collection")
-"""Types that are not knowledge, and so need no tags, links or body."""
+_RANKS = {"unreadable_file": 0, "id_clash": 1}
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,10 @@ class Issue:
 
 
 def ordered(issues: Sequence[Issue]) -> list[Issue]:
-    def place(issue: Issue) -> tuple[int, int]:
-        return SEVERITIES.index(issue.severity), _FIRST.index(issue.rule) if issue.rule in _FIRST else len(
-            _FIRST
-        )
-
-    return sorted(dict.fromkeys(issues), key=place)
+    """Each once, the most severe first."""
+    return sorted(
+        dict.fromkeys(issues), key=lambda each: (SEVERITIES.index(each.severity), _RANKS.get(each.rule, 2))
+    )
 
 
 def check_all(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> list[Issue]:
@@ -61,7 +58,7 @@ def check_all(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> list[Issue]
 
 
 def check_named(reader: ScopedReader, entry_id: str, kb_name: str | None) -> list[Issue]:
-    """That an entry is missing or unreadable is a finding here, and no refusal."""
+    """A missing or unreadable entry is reported as an issue, not refused."""
     try:
         return check_one(reader, reader.get(entry_id, kb_name))
     except (NotFound, InvalidFrontmatter) as error:
@@ -81,19 +78,7 @@ def check_one(reader: ScopedReader, entry: Entry) -> list[Issue]:
 
 def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
     """What keeps a file from being served as its author meant."""
-    if is_missing(kb):
-        yield Issue(
-            None, kb.name, "config_error", "error", None, f"The folder {kb.path} is missing or unreadable."
-        )
-    if kb.problem:
-        yield Issue(None, kb.name, "unreadable_file", "error", None, kb.problem, path="kb.yaml")
-    if not kb.config and os.path.lexists(kb.path / "kb.yml"):
-        yield Issue(None, kb.name, "config_error", "error", None, "kb.yml is not read. Rename it to kb.yaml.")
-    for fault in reader.schema(kb).faults():
-        yield Issue(None, kb.name, "config_error", "warning", None, f"kb.yaml: {fault}", path="kb.yaml")
-    yield from (
-        Issue(None, kb.name, "config_error", "warning", None, fault) for fault in kb.conventions.faults
-    )
+    yield from _config_faults(reader, kb)
     yield from _canvas_faults(reader, kb)
     claims: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, str] = {}
@@ -110,6 +95,20 @@ def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
                 yield Issue(None, kb.name, "case_clash", "warning", None, message, path=name)
     yield from (_clash(kb.name, claimed, paths) for claimed, paths in claims.items() if len(paths) > 1)
     yield from (_cycle(kb.name, circle) for circle in reader.work.cycles(kb.name))
+
+
+def _config_faults(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
+    def issue(severity: str, message: str, path: str | None = None) -> Issue:
+        return Issue(None, kb.name, "config_error", severity, None, message, path=path)
+
+    if is_missing(kb):
+        yield issue("error", f"The folder {kb.path} is missing or unreadable.")
+    if kb.problem:
+        yield Issue(None, kb.name, "unreadable_file", "error", None, kb.problem, path="kb.yaml")
+    if not kb.config and os.path.lexists(kb.path / "kb.yml"):
+        yield issue("error", "kb.yml is not read. Rename it to kb.yaml.")
+    yield from (issue("warning", f"kb.yaml: {fault}", "kb.yaml") for fault in reader.schema(kb).faults())
+    yield from (issue("warning", fault) for fault in kb.conventions.faults)
 
 
 def _canvas_faults(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
@@ -140,7 +139,7 @@ def check_entries(
     for link in link_graph.outlinks(reader.catalog, entries):
         outlinks[link.source.kb_name, link.source.path].append(link)
     notes = reader.catalog.oddities(entries)
-    # Work is meant to change the files that it names, and what is over is a record of its time.
+    # Work is meant to change the files that it names, and a finished entry is only history.
     current = [e for e in entries if not reader.vocabulary.is_over(e) and reader.section(e) != "work"]
     moved = moved_code(reader, current)
     for entry in entries:
@@ -150,10 +149,8 @@ def check_entries(
         if entry.key in moved:
             found.append(("code_moved", "warning", None, f"Since it was written, {moved[entry.key]}."))
         yield from (Issue(entry.id, entry.kb_name, *each) for each in found)
-        if (
-            entry.entry_type not in _BOOKKEEPING
-            or entry.entry_type in reader.schema(reader.kbs[place[0]]).declared
-        ):
+        is_declared = entry.entry_type in reader.schema(reader.kbs[entry.kb_name]).declared
+        if is_declared or entry.entry_type not in BOOKKEEPING:
             yield from _rubric_faults(reader, entry)
 
 
@@ -174,31 +171,18 @@ def _field_faults(reader: ScopedReader, entry: Entry) -> Iterator[_Fault]:
         yield "event_missing_date", "error", "date", "An event needs a date."
     for name in ("date", "due_date"):
         if (text := entry.text(name)) and not is_date(text):
-            yield (
-                "invalid_date",
-                "error",
-                name,
-                f"{text[:100]!r} is not certainly one real date. Write YYYY-MM-DD.",
-            )
-    if not entry.body and entry.entry_type not in (*_BOOKKEEPING, "relationship"):
+            message = f"{text[:100]!r} is not certainly one real date. Write YYYY-MM-DD."
+            yield "invalid_date", "error", name, message
+    if not entry.body and entry.entry_type not in (*BOOKKEEPING, "relationship"):
         yield "empty_body", "warning", "body", "Its body is empty."
     if entry.text("importance") and not 1 <= (entry.number("importance") or 0) <= 10:
-        yield (
-            "importance_range",
-            "warning",
-            "importance",
-            f"{entry.text('importance')[:100]!r} is not from 1 to 10.",
-        )
+        message = f"{entry.text('importance')[:100]!r} is not from 1 to 10."
+        yield "importance_range", "warning", "importance", message
     if not isinstance(fields.get("metadata") or {}, dict):
-        yield (
-            "file_format",
-            "warning",
-            "metadata",
-            "`metadata` is passed over: it must hold `key: value` lines.",
-        )
+        yield "file_format", "warning", "metadata", "`metadata` is ignored: it must hold `key: value` lines."
     for each in violations(reader.schema(reader.kbs[entry.kb_name]), entry):
-        told = each.field == "date" and (each.rule == "type" or entry.entry_type == "event")
-        if not told:
+        is_reported_above = each.field == "date" and (each.rule == "type" or entry.entry_type == "event")
+        if not is_reported_above:
             yield "schema_violation", each.severity, each.field, str(each)
 
 
@@ -210,7 +194,7 @@ def _link_faults(entry: Entry, links: list[Link], is_target: bool) -> Iterator[_
             yield "broken_link", "warning", "links", f"Its {link.relation} link leads to no {kind}: {target}."
     if not all(map(declared_link, link_items(entry.fields.get("links")))):
         yield "broken_link", "warning", "links", "An item of `links` has no `target`."
-    if not links and not is_target and entry.entry_type not in _BOOKKEEPING:
+    if not links and not is_target and entry.entry_type not in BOOKKEEPING:
         yield "orphan_entry", "info", "links", "No link leads to it or from it."
 
 

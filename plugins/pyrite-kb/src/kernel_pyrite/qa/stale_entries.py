@@ -31,18 +31,16 @@ class Moved:
         for paths, what in ((self.changed, "changed"), (self.gone, "gone")):
             more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
             if paths:
-                told.append(
-                    f"{', '.join(paths[:_NAMED])}{more} {'has' if len(paths) == 1 else 'have'} {what}"
-                )
+                verb = "has" if len(paths) == 1 else "have"
+                told.append(f"{', '.join(paths[:_NAMED])}{more} {verb} {what}")
         return ", and ".join(told)
 
 
 def moved_code(reader: ScopedReader, entries: Sequence[Entry]) -> dict[int, Moved]:
-    """By key, the entries whose files have moved on."""
+    """By key, the entries whose files have changed or gone."""
     named: dict[int, dict[str, bool]] = defaultdict(dict)
-    for key, path, declared in reader.catalog.mentions_in(
-        e for e in entries if e.entry_type != "qa_assessment"
-    ):
+    entries = [entry for entry in entries if entry.entry_type != "qa_assessment"]
+    for key, path, declared in reader.catalog.mentions_in(entries):
         named[key][path] = declared
     try:
         found = {
@@ -71,7 +69,7 @@ def _version(root: Path, path: str) -> str | None:
 
 
 def _by_version(reader: ScopedReader, entry: Entry) -> tuple[Moved, set[str]]:
-    """With the paths that were compared. An entry of another worktree is about the code that is there."""
+    """What differs from the entry's `VERSIONS`, and the paths compared. An unmerged entry goes by its own worktree."""
     root, moved = reader.root, Moved()
     if entry.unmerged and entry.worktree and (checkout := Checkout.find(root)):
         root = Path(entry.worktree) / root.relative_to(checkout.top)

@@ -22,7 +22,7 @@ def discover(context: Context, served: Mapping[str, KnowledgeBase]) -> Found:
     settings: Settings = context.settings
     notes: list[str] = []
     found = [kb for source in settings.kbs for kb in _named(source)]
-    # A folder that is away for a moment keeps the name that its kb.yaml gave it.
+    # A folder that is missing for a moment keeps the name that its kb.yaml gave it.
     earlier = {kb.path: kb for kb in served.values()}
     found = [kb if kb.config or os.path.isdir(kb.path) else earlier.get(kb.path, kb) for kb in found]  # noqa: PTH112
     _refuse_clashes(found)
@@ -31,10 +31,10 @@ def discover(context: Context, served: Mapping[str, KnowledgeBase]) -> Found:
         confined = context.root if context.origins["config_dir"] == "project" else None
         found += _listed(settings.config_dir / "config.yaml", "config", confined, notes)
     if not found:
-        found = [*_implied(context.root, notes), *_in_project(context.root)]
+        found = [*_from_pyrite_config(context.root, notes), *_in_project(context.root)]
     vaults = [] if found else _vaults_in(context.root)
     found = found or [describe(context.data_dir / "default", {"name": "default"}, "default")]
-    # A vault that nobody named comes last, so that it takes no name or folder from one that somebody did.
+    # A vault that was only found comes last, so that a configured knowledge base keeps its name and folder.
     found += [*_listed(registry_file(context), "user", None, notes), *vaults]
     kbs: dict[str, KnowledgeBase] = {}
     for kb in found:
@@ -102,7 +102,7 @@ def _vaults_in(root: Path) -> list[KnowledgeBase]:
     return [describe(folder, {}, "vault") for folder in ([root] if is_kept_by_editor(root) else inner)]
 
 
-def _implied(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
+def _from_pyrite_config(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
     home = Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 (it copes with having no home)
     for folder in (root, *root.parents, home):
         if os.path.isfile(path := folder / ".pyrite" / "config.yaml"):  # noqa: PTH113
@@ -120,13 +120,18 @@ def _listed(path: Path, source: str, confined: Path | None, notes: list[str]) ->
         if not written or "\0" in written:
             notes.append(f"Item {number} of knowledge_bases in {path} has no usable path, and is left out.")
             continue
-        given = os.path.expanduser(written)  # noqa: PTH111
-        places = [path.parent / given, path.parent.parent / given]
-        folder = Path(os.path.realpath(next(filter(os.path.isdir, places), places[0])))
+        folder = listed_folder(path, written)
         if confined and not _is_inside(confined, folder):
             notes.append(f"{path} names {folder}, outside its own tree. To serve it, give --kb.")
         else:
             yield describe(folder, item, source)
+
+
+def listed_folder(file: Path, written: str) -> Path:
+    """The folder that a `path` in this file means. A relative one starts at the file's folder, or at its parent."""
+    given = os.path.expanduser(written)  # noqa: PTH111
+    places = [file.parent / given, file.parent.parent / given]
+    return Path(os.path.realpath(next(filter(os.path.isdir, places), places[0])))
 
 
 def _is_inside(tree: Path, folder: Path) -> bool:

@@ -11,12 +11,12 @@ from kernel.kit.files import storage_errors
 from kernel.kit.frontmatter import Document
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import transaction
-from kernel_pyrite.model.entry import items_of, mapping_of, texts_of
+from kernel_pyrite.model.entry import items_of, mapping_of, text_of, texts_of
 from kernel_pyrite.model.errors import Protected
 from kernel_pyrite.model.knowledge_base import CONFIG_FILE, describe, lowered
 from kernel_pyrite.model.schema import Schema
 from kernel_pyrite.reader import ScopedReader
-from kernel_pyrite.registry.discovery import registry_file
+from kernel_pyrite.registry.discovery import listed_folder, registry_file
 from kernel_pyrite.registry.scaffold import checked_name
 from kernel_pyrite.writing.edit import Edit
 from kernel_pyrite.writing.file_names import checked_type
@@ -76,13 +76,11 @@ def set_schema(edit: Edit, schema: Mapping[str, Any]) -> int:
 
 def _change_config(edit: Edit, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> Schema:
     document = Document.parse_yaml(edit.files.read(CONFIG_FILE) or b"")
-    types, spelled = (
-        lowered(dict(document.fields)).get("types"),
-        {key.lower(): key for key in document.fields},
-    )
+    types = lowered(document.fields).get("types")
+    spelled = {key.lower(): key for key in document.fields}
     changes = change({name: {} for name in texts_of(types)} if isinstance(types, list) else mapping_of(types))
     document = document.with_fields({spelled.get(key, key): value for key, value in changes.items()})
-    schema = Schema(replace(edit.kb, config=lowered(dict(document.fields))), edit.reader.vocabulary)
+    schema = Schema(replace(edit.kb, config=lowered(document.fields)), edit.reader.vocabulary)
     if faults := [fault for fault in schema.faults() if fault not in set(edit.schema.faults())]:
         raise ValidationFailed(faults[0], field="schema")
     edit.files.write(CONFIG_FILE, document.to_bytes())
@@ -91,6 +89,7 @@ def _change_config(edit: Edit, change: Callable[[dict[str, Any]], Mapping[str, A
 
 def register(reader: ScopedReader, name: str, path: str, about: Mapping[str, Any]) -> None:
     require_unlimited("add one")
+    checked_name(name)
     if not path.strip() or "\0" in path:
         raise ValidationFailed("path must name a folder.", field="path")
     folder = Path(os.path.realpath(reader.context.root / os.path.expanduser(path)))  # noqa: PTH111
@@ -98,8 +97,8 @@ def register(reader: ScopedReader, name: str, path: str, about: Mapping[str, Any
     def change(items: list[Any]) -> list[Any]:
         reader.index.refresh()
         for kb in reader.index.kbs.values():
-            clashes = checked_name(name) in (kb.name, kb.shortname) or kb.path == folder
-            if clashes and kb.source != "vault":  # one that was only found gives way
+            clashes = name in (kb.name, kb.shortname) or kb.path == folder
+            if clashes and kb.source != "vault":  # a vault that was only found can be registered
                 raise Conflict(
                     f"{kb.path} is served already, as {kb.name}.", suggestion="Use another name or folder."
                 )
@@ -122,7 +121,8 @@ def unregister(reader: ScopedReader, name: str) -> None:
         )
 
     def is_other(item: Any) -> bool:
-        return Path(os.path.realpath(str(lowered(item).get("path")))) != kb.path
+        written = text_of(lowered(item).get("path")).strip()
+        return "\0" in written or listed_folder(registry_file(reader.context), written) != kb.path
 
     _change_registry(reader, lambda items: list(filter(is_other, items)))
     reader.index.refresh()

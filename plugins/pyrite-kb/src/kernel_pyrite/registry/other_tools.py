@@ -57,7 +57,7 @@ def _served(name: str, folder: Path, description: str, conventions: Conventions)
 
 
 def _folder(root: Path, path: str) -> Path | None:
-    """What a clone names cannot lead out of it."""
+    """The folder at `path`, if it exists and is inside the project."""
     path = path.replace("\\", "/")
     if os.path.isdir(os.path.join(root, path)):  # noqa: PTH112, PTH118 (they raise nothing, whatever the text)
         with suppress(ValidationFailed):
@@ -94,7 +94,7 @@ def _settings(root: Path, file: Path, notes: list[str]) -> dict[str, Any]:
     try:
         return read_mapping(file, root) if os.path.lexists(file) else {}
     except Unreadable as error:
-        notes.append(f"These settings are not in force. {error.message}")
+        notes.append(f"These settings are ignored. {error.message}")
         return {}
 
 
@@ -140,7 +140,7 @@ def _named_folders(root: Path, notes: list[str]) -> Iterator[tuple[str, str]]:
     except FileNotFoundError:
         pass
     except Unreadable as error:
-        notes.append(f".adr-dir is not in force. {error.message}")
+        notes.append(f".adr-dir is ignored. {error.message}")
     project = lowered(_settings(root, root / ".log4brains.yml", notes).get("project"))
     yield "", text_of(project.get("adrfolder"))
     for package in map(lowered, items_of(project.get("packages"))[:100]):

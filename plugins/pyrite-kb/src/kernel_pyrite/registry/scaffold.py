@@ -36,7 +36,7 @@ def free_folder(root: Path) -> Path:
 
 
 def start_for_project(reader: ScopedReader, folder: Path) -> None:
-    """Every worktree writes the same files, so that two which each start one merge without a conflict."""
+    """Start the project's knowledge base. Every worktree writes the same files, so that they merge cleanly."""
     root, checkout = reader.root, Checkout.find(reader.root)
     inner = folder.relative_to(checkout.top) / CONFIG_FILE if checkout else Path()
     others = checkout.other_worktrees() if checkout else []
@@ -44,19 +44,16 @@ def start_for_project(reader: ScopedReader, folder: Path) -> None:
         with transaction(folder) as files:
             files.create(CONFIG_FILE, read_bytes(top / inner, within=top))
     else:
-        is_top = checkout and checkout.top == root and checkout.common_dir.name == ".git"
-        _write(
-            reader,
-            folder,
-            slug((checkout.common_dir.parent if checkout and is_top else root).name)[:64],
-            "default",
-        )
+        if checkout and checkout.top == root and checkout.common_dir.name == ".git":
+            root = checkout.common_dir.parent  # the main worktree, whose name is the same from every other
+        _write(reader, folder, slug(root.name)[:64], "default")
     reader.index.refresh()
 
 
 def start(reader: ScopedReader, folder: Path, name: str | None, template: str) -> dict[str, Any]:
-    reply, root = _write(reader, folder := Path(os.path.realpath(folder)), name, template), reader.root
-    if root not in (folder, folder.parent):
+    folder = Path(os.path.realpath(folder))
+    reply = _write(reader, folder, name, template)
+    if reader.root not in (folder, folder.parent):
         current_call().warn(f"It is not at the top of the project, so serve it with --kb {folder}.")
     reader.index.refresh()
     for kb in reader.kbs.values():

@@ -52,7 +52,7 @@ def _written(edit: Edit, outcome: Outcome, dry_run: bool) -> dict[str, Any]:
     return reply | without_unset(notes) | (edit.dry_run() if dry_run else {"version": entry.version})
 
 
-def _ending(edit: Edit, entry_id: str, dry_run: bool) -> dict[str, Any]:
+def _diff_or_version(edit: Edit, entry_id: str, dry_run: bool) -> dict[str, Any]:
     return edit.dry_run() if dry_run else {"version": edit.load(entry_id).entry.version}
 
 
@@ -71,7 +71,7 @@ def _with_qa(edit: Edit, reply: dict[str, Any], asked: bool) -> dict[str, Any]:
     )
 
 
-def each_alone(edit: Edit, items: Sequence[Any], create: Callable[[Any], str]) -> list[dict[str, Any]]:
+def create_each(edit: Edit, items: Sequence[Any], create: Callable[[Any], str]) -> list[dict[str, Any]]:
     """One result for each item, in order. An item that is refused does not stop the rest."""
     results: list[dict[str, Any]] = []
     for item in items:
@@ -114,7 +114,8 @@ def kb_create(
 
     named = {"date": date, "importance": importance, "tags": tags, "participants": participants, "role": role}
     given = without_unset(named | {"metadata": metadata}) | fields
-    given |= {} if folder is None else {"folder": folder}
+    if folder is not None:
+        given["folder"] = folder
     with library.edit(kb_name) as edit:
         reply = _written(edit, create(edit, entry_type, title, body, given, allow_undeclared), dry_run)
     return {"created": not dry_run} | _with_qa(edit, reply, validate)
@@ -132,11 +133,8 @@ def kb_bulk_create(
     from kernel_pyrite.writing.updating import create
 
     def one(item: dict[str, Any]) -> str:
-        kind, title, body = (
-            item.pop("entry_type", None) or text_of(item.pop("type", None)) or "note",
-            item.pop("title"),
-            item.pop("body", None) or "",
-        )
+        kind = item.pop("entry_type", None) or text_of(item.pop("type", None)) or "note"
+        title, body = item.pop("title"), item.pop("body", None) or ""
         if item.pop("kb_name", None) not in (None, kb_name, edit.kb.name):
             raise ValidationFailed(f"This call writes to {edit.kb.name} alone.", field="kb_name")
         outcome = create(edit, kind, title, body, item, allow_undeclared)
@@ -145,9 +143,9 @@ def kb_bulk_create(
         return outcome.entry.id
 
     with library.edit(kb_name) as edit:
-        results = each_alone(edit, entries, one)
-        for result in results if edit.kb.conventions.is_vault else ():
-            if result["created"]:
+        results = create_each(edit, entries, one)
+        for result in results:
+            if result["created"] and edit.kb.conventions.is_vault:
                 result["file_path"] = str(edit.kb.path / edit.load(result["entry_id"]).entry.path)
         preview = edit.dry_run() if dry_run else {}
     good = sum(result["created"] for result in results)
@@ -297,7 +295,7 @@ def kb_link(
         link = {"source_id": source.id, "target_id": target_id, "relation": relation}
         if remove:
             linking.remove(edit, source, wanted)
-            return {"removed": not dry_run, **link, **_ending(edit, source.id, dry_run)}
+            return {"removed": not dry_run, **link, **_diff_or_version(edit, source.id, dry_run)}
         try:
             target = reader.get(target_id, target_kb or source_kb) if there or not allow_dangling else None
         except NotFound:
@@ -309,7 +307,7 @@ def kb_link(
         added = linking.add(edit, source, target, wanted)
         if note and not added:
             current_call().warn("That link is there already, and its note was left as it is.")
-        ending = _ending(edit, source.id, dry_run)
+        ending = _diff_or_version(edit, source.id, dry_run)
     return {
         "linked": not dry_run,
         **link,
@@ -343,12 +341,8 @@ def kb_rename(
             if path := other_files.attachment_named(edit, entry_id):
                 report = other_files.move_attachment(edit, path, new_id, folder, version)
                 return {"renamed": not dry_run, **report, **(edit.dry_run() if dry_run else {})}
-    linking = {
-        reader.kbs[link.source.kb_name].name for link in reader.backlinks(reader.get(entry_id, kb.name))
-    }
-    others = [
-        name for name in linking - {kb.name} if not (reader.kbs[name].read_only or reader.kbs[name].problem)
-    ]
+    linking = {link.source.kb_name for link in reader.backlinks(reader.get(entry_id, kb.name))} - {kb.name}
+    others = [name for name in linking if not (reader.kbs[name].read_only or reader.kbs[name].problem)]
     with library.edit_several([kb.name, *others]) as edits:
         for edit in edits:  # a link that was typed a moment ago must not be missed
             reader.index.sync(edit.kb.name)

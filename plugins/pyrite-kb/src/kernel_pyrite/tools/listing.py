@@ -43,10 +43,8 @@ class Page:
         """The entries of the page, and how many there are in all."""
         from kernel_pyrite.index.listing import Selection
 
-        listing, selection = (
-            listing_of(self.reader),
-            Selection(self.reader.name_of(self.kb_name), **conditions),
-        )
+        listing = listing_of(self.reader)
+        selection = Selection(self.reader.name_of(self.kb_name), **conditions)
         keys = listing.keys(selection, order, descending, capped(self.limit), self.offset)
         return self.reader.catalog.entries(keys, bodies=bodies), listing.count(selection)
 
@@ -210,12 +208,7 @@ def kb_find_overdue(
 ) -> dict[str, Any]:
     """Unfinished entries past their due_date, the earliest first."""
     reader, day = library.read(), asked_day(as_of, "as_of") if as_of else today()
-    settled = [
-        status
-        for each in reader.vocabulary.types.values()
-        if each.workflow
-        for status in each.workflow.settled
-    ]
+    settled = [word for each in reader.vocabulary.workflows.values() for word in each.words_for(each.settled)]
     warn_of_unread_dates(reader, kb_name, "due")
     wanted = Page(reader, kb_name, limit, offset, fields)
     return {"as_of": day} | wanted.entries(

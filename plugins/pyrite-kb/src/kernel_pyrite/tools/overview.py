@@ -135,9 +135,9 @@ def list_edge_types(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     reader = library.read()
     found = []
     for kb in reader.chosen(kb_name):
-        counts = Counter(dict(listing_of(reader).type_counts(kb.name)))
+        counts = dict(listing_of(reader).type_counts(kb.name))
         found += [
-            {"type": name, "kb_name": kb.name, "count": counts[name]}
+            {"type": name, "kb_name": kb.name, "count": counts.get(name, 0)}
             | without_unset({key: stated.get(key) for key in ("description", "endpoints")})
             for name, stated in reader.schema(kb).declared.items()
             if flag(stated.get("edge_type"))

@@ -16,7 +16,7 @@ from kernel_pyrite.model.times import today
 from kernel_pyrite.tools.listing import kb_timeline, listing_of
 from kernel_pyrite.tools.overview import described
 from kernel_pyrite.tools.querying import kb_list_entries
-from kernel_pyrite.tools.reading import read_entry, with_cautions
+from kernel_pyrite.tools.reading import read_entry, with_notices
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
@@ -35,7 +35,7 @@ EntryId = Annotated[str, "An entry's id.", Complete(_entry_ids)]
 
 
 def _attached(library: Library, entry_id: str, kb_name: str | None = None) -> str | dict[str, Any]:
-    """The entry, or in words why it cannot be had."""
+    """The entry, or a sentence that says why it cannot be attached."""
     reader = library.read()
     try:
         entry = reader.get(entry_id, kb_name)
@@ -43,9 +43,8 @@ def _attached(library: Library, entry_id: str, kb_name: str | None = None) -> st
         if error.retryable:
             raise
         return f"The entry {entry_id[:200]!r} was not found or cannot be attached. {error}"
-    return with_cautions(
-        reader, [entry], [serializers.whole(reader.kbs[entry.kb_name], entry, reader.outlinks(entry))]
-    )[0]
+    row = serializers.whole(reader.kbs[entry.kb_name], entry, reader.outlinks(entry))
+    return with_notices(reader, [entry], [row])[0]
 
 
 @prompt()
@@ -117,10 +116,8 @@ def entry(library: Library, id: EntryId) -> dict[str, Any]:
     """One entry, by its id or by kb:id."""
     reader = library.read()
     kb_name, _, inner = id.partition(":")
-    return read_entry(
-        reader,
-        reader.get(inner, kb_name) if inner and reader.catalog.by_any_name(kb_name) else reader.get(id),
-    )
+    has_kb = inner and reader.catalog.by_any_name(kb_name)
+    return read_entry(reader, reader.get(inner, kb_name) if has_kb else reader.get(id))
 
 
 @resource("pyrite://kbs/{name}/files/{path}", mime_type="application/octet-stream")
@@ -151,9 +148,8 @@ def link_targets(
     def target(link: ParsedLink) -> dict[str, Any]:
         kb = link.kb or here.kb_name
         found = resolver.resolve(here, kb, link.target, link.name, link.relation)
-        found = (
-            found if found.path else attachment(reader.catalog, here, kb, link.target, link.relation) or found
-        )
+        if not found.path:
+            found = attachment(reader.catalog, here, kb, link.target, link.relation) or found
         return serializers.ref(found) | {"resolved": bool(found.path)}
 
     return [link and target(link) for link in links]

@@ -28,18 +28,11 @@ def kb_qa_validate(
     from kernel_pyrite.qa import rules
 
     reader = library.read()
-    issues = (
-        rules.check_named(reader, entry_id, kb_name)
-        if entry_id
-        else rules.check_all(reader, reader.chosen(kb_name))
-    )
+    kbs = [] if entry_id else reader.chosen(kb_name)
+    issues = rules.check_named(reader, entry_id, kb_name) if entry_id else rules.check_all(reader, kbs)
     wanted = rules.SEVERITIES[: rules.SEVERITIES.index(severity) + 1]
     paged = page("issues", [issue for issue in issues if issue.severity in wanted], capped(limit), offset)
-    return (
-        paged
-        | {"truncated": paged["has_more"]}
-        | reader.not_entries([] if entry_id else reader.chosen(kb_name))
-    )
+    return paged | {"truncated": paged["has_more"]} | reader.not_entries(kbs)
 
 
 @tool(tier="read")
@@ -48,11 +41,10 @@ def kb_qa_status(library: Library, kb_name: AnyKb = None) -> dict[str, Any]:
     from kernel_pyrite.qa import assessments, rules
 
     reader = library.read()
-    issues = rules.check_all(reader, reader.chosen(kb_name))
+    kbs, sizes = reader.chosen(kb_name), reader.catalog.sizes()
+    issues = rules.check_all(reader, kbs)
     return {
-        "total_entries": sum(
-            reader.catalog.sizes().get(kb.name, (0, ""))[0] for kb in reader.chosen(kb_name)
-        ),
+        "total_entries": sum(sizes.get(kb.name, (0, ""))[0] for kb in kbs),
         "total_issues": len(issues),
         "issues_by_severity": Counter(issue.severity for issue in issues),
         "issues_by_rule": Counter(issue.rule for issue in issues),

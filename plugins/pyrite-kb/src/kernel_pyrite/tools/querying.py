@@ -43,12 +43,9 @@ def kb_list_entries(
 
     reader, descending = library.read(), sort_order == "desc"
     wanted = Page(reader, kb_name, limit, offset, fields)
-    conditions = [
-        *conditions_of(where),
-        *in_folder(folder),
-        *equal("tags", tag),
-        *[HAS_OPEN_ITEMS] * open_items,
-    ]
+    conditions = [*conditions_of(where), *in_folder(folder), *equal("tags", tag)]
+    if open_items:
+        conditions.append(HAS_OPEN_ITEMS)
     if not sort_by.strip():
         raise ValidationFailed("sort_by is blank.", suggestion="Name a field.", field="sort_by")
     has_listed_types = entry_type and any(kb.conventions.is_vault for kb in reader.chosen(kb_name))
@@ -74,8 +71,7 @@ def kb_list_entries(
 def _unmerged(reader: ScopedReader, kb_name: str | None, entry_type: str | None) -> dict[str, Any]:
     """The entries of a type that only other worktrees have. The index lacks them, so they are listed apart."""
     found = reader.unmerged(kb_name, entry_type=entry_type) if entry_type else []
-    refs = [serializers.ref(entry) for entry in found[:_MOST_ITEMS]]
-    return without_unset({"unmerged": refs, "more_unmerged": len(found[_MOST_ITEMS:]) or None})
+    return serializers.first("unmerged", found, _MOST_ITEMS, serializers.ref)
 
 
 def _items(entry: Entry) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Wanted(TypedDict):
     kb_name: str
 
 
-def with_cautions(
+def with_notices(
     reader: ScopedReader, entries: list[Entry], rows: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """Add what a reader must know before relying on these entries."""
@@ -38,10 +38,9 @@ def with_cautions(
     moved, matcher = moved_code(reader, entries), cache(lambda: Matcher(reader))
     for entry, row in zip(entries, rows, strict=True):
         # A memory that was replaced from another worktree has no status in its own file.
-        if entry.entry_type == MEMORY and not entry.status and (newer := matcher().successor(entry)):
-            row |= (
-                {} if newer.unmerged and not entry.unmerged else {"status": "superseded", "file_status": ""}
-            )
+        newer = matcher().successor(entry) if entry.entry_type == MEMORY and not entry.status else None
+        if newer and (entry.unmerged or not newer.unmerged):
+            row |= {"status": "superseded", "file_status": ""}
         if entry.key in moved:
             row["code_moved"] = without_unset(vars(moved[entry.key]))
         if len(duplicates := reader.catalog.duplicates(entry)) > 1:
@@ -49,18 +48,18 @@ def with_cautions(
             current_call().warn(
                 f"{paths} share the id {duplicates[0].claimed_id!r}. This is {entry.path}; see kb_qa_validate."
             )
-        row |= _as_it_stands(reader, entry)
+        row |= _latest_status(reader, entry)
     return rows
 
 
-def _as_it_stands(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
+def _latest_status(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
     """The file is shown as it is, with another worktree's state beside it. Moves recorded here count as its own."""
-    now = reader.standing([entry])[0] if entry.status else entry
+    now = reader.standing([entry])[0] if entry.status or reader.vocabulary.workflow(entry) else entry
     if now.elsewhere:
         where = {"path": now.worktree, "branch": now.branch, "status": now.status, "assignee": now.holder}
-        return {"worktree": without_unset(where)} | reader.whereabouts(entry)
+        return {"worktree": without_unset(where)} | reader.merge_status(entry)
     if now.fields == entry.fields:
-        return reader.whereabouts(entry)
+        return reader.merge_status(entry)
     shown = serializers.row(reader.kbs[entry.kb_name], now)
     behind = {"file_status": entry.written_status} if entry.status != now.status else {}
     return behind | {name: shown.get(name, "") for name in ("status", "assignee", "metadata")}
@@ -75,7 +74,7 @@ def read_entry(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
         reader.kbs[entry.kb_name], entry, [each for each in outlinks if each.target.path not in files]
     )
     row |= serializers.links(reader.vocabulary, outlinks, link_graph.all_backlinks(reader.catalog, entry))
-    return with_cautions(reader, [entry], [row])[0]
+    return with_notices(reader, [entry], [row])[0]
 
 
 def _part(entry: Entry, section: str | None) -> tuple[str, dict[str, Any]]:
@@ -96,7 +95,7 @@ def _outline(entry: Entry, start: int, end: int) -> dict[str, Any]:
     markdown = inline.markdown_of(entry.body)
     found = [(name, each) for name, each in sections.named(markdown) if start <= each.heading.start < end]
     blocks = [name for name, place in sections.block_ids(markdown) if start <= place < end]
-    # Of a very long outline, the upper levels are the most use.
+    # In a very long outline, the upper levels matter most.
     kept = sorted(found, key=lambda each: each[1].heading.level)[:MAX_HEADINGS]
     if max(len(found), len(blocks)) > MAX_HEADINGS:
         current_call().warn(
@@ -129,7 +128,7 @@ def kb_get(
         start = about.get("section_offset", 0)
         about |= _outline(entry, start, start + len(text))
     if about and not {"links", "outlinks", "backlinks", "sources"} & set(fields or ()):
-        row = with_cautions(reader, [entry], [serializers.row(reader.kbs[entry.kb_name], entry)])[0]
+        row = with_notices(reader, [entry], [serializers.row(reader.kbs[entry.kb_name], entry)])[0]
     else:
         row = read_entry(reader, entry)
     row["body"] = Body(text, body_offset, body_limit)
@@ -176,7 +175,7 @@ def kb_batch_read(
         serializers.whole(reader.kbs[entry.kb_name], entry, reader.outlinks(entry), body_offset, body_limit)
         for entry in found
     ]
-    shown = serializers.project(with_cautions(reader, found, rows), fields)
+    shown = serializers.project(with_notices(reader, found, rows), fields)
     return {"entries": shown, "found": len(found), "not_found": missing}
 
 

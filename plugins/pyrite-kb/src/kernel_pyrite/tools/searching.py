@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from kernel import current_call, tool
+from kernel import Body, current_call, tool
 from kernel.kit.paging import Limit, Offset, capped, page, page_of, without_unset
 from kernel.kit.text import excerpt
 from kernel_pyrite import serializers
@@ -14,6 +14,7 @@ from kernel_pyrite.tools.listing import warn_of_unread_dates
 
 if TYPE_CHECKING:
     from kernel_pyrite.library import Library
+    from kernel_pyrite.model.entry import Entry
     from kernel_pyrite.reader import ScopedReader
     from kernel_pyrite.search.semantic.ranking import Ranker
     from kernel_pyrite.search.service import Hit
@@ -67,7 +68,8 @@ def kb_search(
     results = _results(reader, found.hits, offset, fields, include_body)
     counts = without_unset({"full_matches": found.complete}) | _coverage(ranker) | reader.skipped(kb_name)
     is_narrowed = offset or tags or date_from or date_to or status or conditions
-    counts |= {} if is_narrowed else _unmerged(reader, query, kb_name, entry_type, limit)
+    if not is_narrowed:
+        counts |= _unmerged(reader, query, kb_name, entry_type, limit)
     return {"query": query, **page_of("results", results, found.total, limit, offset), **counts}
 
 
@@ -77,15 +79,16 @@ def _unmerged(
     """Other worktrees' new entries are not in the index, so they are matched by their words alone."""
     from kernel_pyrite.work.matching import ranked
 
-    if not (unmerged := reader.unmerged(kb_name, entry_type=entry_type)):
-        return {}
-    found = ranked(query, unmerged)
-    rows = [
-        serializers.ref(each)
-        | {"snippet": excerpt(each.body[:20_000], query), "worktree": each.worktree, "branch": each.branch}
-        for each in found[:limit]
-    ]
-    return without_unset({"unmerged": rows, "more_unmerged": len(found[limit:]) or None})
+    def row(entry: Entry) -> dict[str, Any]:
+        snippet = excerpt(entry.body[:20_000], query)
+        return serializers.ref(entry) | {
+            "snippet": snippet,
+            "worktree": entry.worktree,
+            "branch": entry.branch,
+        }
+
+    unmerged = reader.unmerged(kb_name, entry_type=entry_type)
+    return serializers.first("unmerged", ranked(query, unmerged), limit, row) if unmerged else {}
 
 
 def _coverage(ranker: Ranker | None) -> dict[str, Any]:
@@ -110,7 +113,8 @@ def _results(
             row = serializers.ref(entry) | without_unset(
                 {"date": entry.text("date"), "status": entry.written_status}
             )
-            row |= {"body": serializers.row(reader.kbs[entry.kb_name], entry)["body"]} if include_body else {}
+            if include_body:
+                row["body"] = Body(entry.body)
         shown = _shown(hit)
         if "section" in row.get("metadata", ()):  # it was asked for as a field of the entry
             shown.pop("section", None)
@@ -168,14 +172,9 @@ def kb_batch_suggest(
     pairs: dict[frozenset[int], dict[str, Any]] = {}
     for done, source in enumerate(sources):
         current_call().progress(done, len(sources))
-        for hit in neighbors(
-            reader.catalog,
-            source,
-            filters,
-            capped(limit_per_entry),
-            exclude_linked=exclude_linked,
-            ranker=ranker,
-        ).hits:
+        most = capped(limit_per_entry)
+        found = neighbors(reader.catalog, source, filters, most, exclude_linked=exclude_linked, ranker=ranker)
+        for hit in found.hits:
             both = frozenset((source.key, hit.entry.key))
             pair: dict[str, str] = {}
             for side, entry in (("source", source), ("target", hit.entry)):

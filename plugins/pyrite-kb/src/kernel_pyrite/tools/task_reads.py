@@ -61,8 +61,7 @@ def task_status(library: Library, task_id: str, kb_name: AnyKb = None) -> dict[s
     graph, task = _open_task(library, task_id, kb_name)
     children = graph.children(task)
     more = {name: task.fields.get(name) for name in ("due_date", "status_reason", "agent_context")}
-    finished = [each.entry for each in graph.blockers(task) if each.entry and graph.is_resolved(each.entry)]
-    more["needs_merge_of"] = [each.id for each in finished if each.elsewhere]
+    more["needs_merge_of"] = [each.id for each in graph.unmerged_blockers(task)]
     return {
         **tasks.summary(task),
         "dependencies": task.ids("dependencies"),

@@ -8,9 +8,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from kernel import Alias, Body, Bulk, ValidationFailed, current_call, tool
+from kernel.kit.paging import without_unset
 from kernel_pyrite.model.times import asked_day
 from kernel_pyrite.tools.arguments import Filled, KbName
-from kernel_pyrite.tools.entry_writes import MAX_BULK, Version, each_alone
+from kernel_pyrite.tools.entry_writes import MAX_BULK, Version, create_each
 from kernel_pyrite.workflow import tasks
 
 if TYPE_CHECKING:
@@ -171,7 +172,7 @@ def task_checkpoint(
         "confidence": confidence,
         "evidence": partial_evidence or [],
     }
-    lease = {name: task.text(name) for name in ("lease_expires_at",) if task.text(name)}
+    lease = without_unset({"lease_expires_at": task.text("lease_expires_at")})
     return {"checkpointed": True, "task_id": task.id, **noted, **lease}
 
 
@@ -192,7 +193,7 @@ def task_decompose(
 
     with library.edit(kb_name) as edit:
         parent = tasks.require_task(edit.load(parent_id).entry)
-        results = each_alone(edit, children, one)
+        results = create_each(edit, children, one)
     failed = sum(not result["created"] for result in results)
     return {
         "decomposed": failed < len(results),

@@ -57,7 +57,8 @@ def work_claim(
     from kernel_pyrite.work.items import Items
 
     if id:
-        actions.claim(library, item := Items(library.read()).find(id), assignee, lease_minutes)
+        item = Items(library.read()).find(id)
+        actions.claim(library, item, assignee, lease_minutes)
     elif isinstance(found := actions.claim_next(library, assignee, lease_minutes), str):
         return {"claimed": False, "reason": found, **library.read().skipped()}
     else:

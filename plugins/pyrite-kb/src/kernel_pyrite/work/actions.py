@@ -7,7 +7,7 @@ from typing import Any
 
 from kernel import Conflict, KernelError, ValidationFailed, current_call
 from kernel_pyrite.library import Library
-from kernel_pyrite.model.entry import Entry, normal
+from kernel_pyrite.model.entry import Entry, is_archived, normal
 from kernel_pyrite.model.formats.backlog import common_status
 from kernel_pyrite.model.workflow import Workflow
 from kernel_pyrite.work.items import Items, files_behind, is_writable, person, urgency
@@ -16,7 +16,7 @@ from kernel_pyrite.workflow.progress import criteria_in, open_questions
 from kernel_pyrite.writing.edit import Edit
 
 _FOR_ALL = ("BUSY", "CANCELLED", "READ_ONLY", "STORAGE_ERROR")
-"""These refusals would meet any other item too."""
+"""Every other item would be refused in the same way."""
 _NEEDS_TEXT = {
     "log": "what was done",
     "ask": "the question",
@@ -45,11 +45,8 @@ def claim(library: Library, item: Entry, assignee: str, lease_minutes: float | N
             edit.claim(item.id, _as_assigned(edit.get(item.id), assignee), lease_minutes=lease_minutes)
     except KernelError as error:
         error.details["claimed"] = False
-        if (
-            isinstance(error, Conflict)
-            and not error.details.get("assignee")
-            and error.details.get("current_status")
-        ):
+        is_unheld = error.details.get("current_status") and not error.details.get("assignee")
+        if isinstance(error, Conflict) and is_unheld:
             error.suggestion = f"Take other work. {_when_free(library, item)}"
         raise
 
@@ -61,9 +58,10 @@ def _when_free(library: Library, item: Entry) -> str:
 
 
 def claim_next(library: Library, assignee: str, lease_minutes: float | None) -> Entry | str:
-    """The item, or in words why there is none."""
+    """The item, or a sentence that says why there is none."""
     items, passed = Items(library.read()), Counter[str]()
-    for item in sorted((each for each in items.all if items.status(each) != "done"), key=urgency):
+    unfinished = [each for each in items.all if items.status(each) != "done" and not is_archived(each)]
+    for item in sorted(unfinished, key=urgency):
         if reason := _why_not(items, item, assignee):
             passed[reason] += 1
             continue
@@ -78,9 +76,9 @@ def claim_next(library: Library, assignee: str, lease_minutes: float | None) -> 
         else:
             return item
     told = ", ".join(f"{count} {reason}" for reason, count in passed.most_common())
-    early = (e for e in items.all if items.status(e) == "open" and not items.workflow(e).is_free(e))
+    early = (e for e in unfinished if items.status(e) == "open" and not items.workflow(e).is_free(e))
     fix = next((f" {_when_free(library, each)}" for each in early), "")
-    return f"Nothing is ready: {told}.{fix}" if passed else "There is no work that is not done."
+    return f"Nothing is ready: {told}.{fix}" if passed else "There is no unfinished work."
 
 
 def _why_not(items: Items, item: Entry, assignee: str) -> str:
@@ -109,7 +107,7 @@ def update(library: Library, item: Entry, asked: Update) -> dict[str, Any]:
         raise ValidationFailed("status goes with the action move, and move needs it.", field="status")
     if asked.question and asked.action != "answer":
         raise ValidationFailed(
-            "question names the one to answer.", suggestion="Ask in text.", field="question"
+            "question goes with the action answer.", suggestion="Ask in text.", field="question"
         )
     with library.edit_work(item.kb_name) as edit:
         now, added = edit.get(item.id), {}
@@ -146,10 +144,11 @@ def _tick(edit: Edit, now: Entry, numbers: Sequence[int]) -> None:
     criteria = criteria_in(body)
     if wrong := [number for number in numbers if not 0 < number <= len(criteria)]:
         raise ValidationFailed(
-            f"{now.id} has {len(criteria)} criteria, and so none with the number {wrong[0]}.", field="tick"
+            f"There is no criterion {wrong[0]}: {now.id} has {len(criteria)}.", field="tick"
         )
     for criterion in (criteria[number - 1] for number in numbers):
-        body = body if criterion.done else f"{body[: criterion.place]}x{body[criterion.place + 1 :]}"
+        if not criterion.done:
+            body = f"{body[: criterion.place]}x{body[criterion.place + 1 :]}"
     edit.set_body(now.id, body)
 
 
@@ -186,15 +185,16 @@ def _question(edit: Edit, now: Entry, wanted: str) -> str:
 
 def _move(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> None:
     name, wanted = _as_assigned(now, asked.by), _wanted(edit, now, workflow, asked)
-    is_there = wanted in (now.status, workflow.common(now.status)) and wanted not in workflow.allowed_moves(
-        now
-    )
+    is_there = wanted in (now.status, workflow.common(now.status))
+    is_there = is_there and wanted not in workflow.allowed_moves(now)
     if wanted in ("in_progress", workflow.held[0]) and workflow.is_free(now) and not is_there:
         if not name:
             raise ValidationFailed(
-                "Starting an item takes a holder.", suggestion="Give by, or call work_claim.", field="by"
+                "Starting an item needs a holder.", suggestion="Give by, or call work_claim.", field="by"
             )
         edit.claim(now.id, name)
+        if asked.text:  # a claim has no reason of its own
+            edit.note(now.id, "log", asked.text, asked.by)
         return
     holder = _holder(now, name, asked) if workflow.is_held(now) else None
     if is_there:
@@ -223,7 +223,7 @@ def _move(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> None:
 
 
 def _holder(now: Entry, name: str, asked: Update) -> str:
-    """Anyone may take an item from its holder, as a person must when an agent has died, but not without a reason."""
+    """The holder to check the move against. Anyone who gives a reason may move it, in case its holder has died."""
     if not name or name == now.holder:
         return name
     if asked.action == "submit" or not asked.text:
@@ -272,4 +272,4 @@ def _route(now: Entry, workflow: Workflow, wanted: str) -> list[str]:
     for held in (each for each in allowed if each in workflow.held and workflow.stage(now) in workflow.held):
         if onward := step(workflow.moves[held]):
             return [held, onward]
-    return [wanted]  # which is refused with the moves that there are
+    return [wanted]  # the refusal lists the allowed moves

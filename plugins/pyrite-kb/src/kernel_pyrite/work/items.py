@@ -8,7 +8,8 @@ from typing import Any
 
 from kernel import Body, KernelError, NotFound, ValidationFailed, current_call, near
 from kernel.kit.paging import capped, page_of, without_unset
-from kernel_pyrite.model.entry import Entry, name_key, normal
+from kernel_pyrite import serializers
+from kernel_pyrite.model.entry import Entry, is_archived, name_key, normal
 from kernel_pyrite.model.errors import Ambiguous
 from kernel_pyrite.model.formats import backlog
 from kernel_pyrite.model.times import instant_of
@@ -66,11 +67,9 @@ class Items:
     def find(self, name: str) -> Entry:
         """The item with this id, in any letter case. `KB:ID` tells two of one id apart."""
         wanted = name.strip()
-        found = [item for item in self.all if item.id == wanted] or [
-            item
-            for item in self.all
-            if wanted.casefold() in (item.id.casefold(), f"{item.kb_name}:{item.id}".casefold())
-        ]
+        names = [(item, (item.id, f"{item.kb_name}:{item.id}")) for item in self.all]
+        found = [item for item, each in names if wanted in each]
+        found = found or [item for item, each in names if wanted.casefold() in map(str.casefold, each)]
         if len(found) > 1:
             candidates = [f"{item.kb_name}:{item.id}" for item in found[:20]]
             raise Ambiguous(
@@ -91,7 +90,8 @@ class Items:
             ) from None
         if not self.reader.vocabulary.workflow(entry):
             raise NotFound(
-                f"{entry.id} is a {entry.entry_type}, and no item of work.", suggestion="Read it with kb_get."
+                f"{entry.id} is a {entry.entry_type}, which has no workflow.",
+                suggestion="Read it with kb_get.",
             )
         return self.reader.standing([entry])[0]
 
@@ -101,11 +101,11 @@ class Items:
 
     def is_ready(self, item: Entry) -> bool:
         """Whether it is free, and waits for no other item and no answer."""
-        is_free = self.workflow(item).is_free(item) and not _is_archived(item)
+        is_free = self.workflow(item).is_free(item) and not is_archived(item)
         return is_free and self.reader.work.is_ready(item) and not self.questions(item)
 
     def in_order(self, items: Iterable[Entry]) -> list[Entry]:
-        """By status, and in each the one to take first. Of those that are done, the latest."""
+        """By status, then the one to take first. Done items are in order of their last change, newest first."""
 
         def key(item: Entry) -> tuple[Any, ...]:
             status = self.status(item)
@@ -129,21 +129,20 @@ class Items:
             if self.status(item) != "done"
             for question in self.questions(item)
         ]
-        about = {"questions": asked[:_MOST_RELATED], "more_questions": len(asked[_MOST_RELATED:]) or None}
-        shown = found[offset : offset + limit]
-        if _EACH in statuses:
-            shown = [
-                item for _, lane in groupby(found, self.status) for item in [*lane][offset : offset + limit]
-            ]
-        rows = [*map(self.row, shown)]
-        head = without_unset(about) | {"counts": {status: counts[status] for status in COMMON}}
-        return head | page_of("items", rows, len(found), limit, offset) | self.reader.skipped()
+        # With `each`, the limit and the offset apply to every status by itself.
+        lanes = [[*lane] for _, lane in groupby(found, self.status)] if _EACH in statuses else [found]
+        rows = [self.row(item) for lane in lanes for item in lane[offset : offset + limit]]
+        paged = page_of("items", rows, len(found), limit, offset)
+        paged["has_more"] = any(len(lane) > offset + limit for lane in lanes)
+        head = serializers.first("questions", asked, _MOST_RELATED, dict)
+        return (
+            head | {"counts": {status: counts[status] for status in COMMON}} | paged | self.reader.skipped()
+        )
 
     def row(self, item: Entry) -> Row:
         work, status = self.reader.work, self.status(item)
         word = item.text("own_status") or item.written_status
-        blockers = work.blockers(item) if status != "done" else []
-        finished = [each.entry for each in blockers if each.entry and work.is_resolved(each.entry)]
+        is_done, can_be_ready = status == "done", status == "open" or self.workflow(item).is_free(item)
         return without_unset(
             {
                 "id": item.id,
@@ -155,11 +154,9 @@ class Items:
                 "assignee": item.holder,
                 "labels": item.tags,
                 "epic": next((_id(each) for each in work.parents(item)), None),
-                "ready": self.is_ready(item)
-                if self.workflow(item).is_free(item) or status == "open"
-                else None,
-                "blocked_by": [_id(each) for each in blockers if not work.is_resolved(each.entry)],
-                "needs_merge_of": [each.id for each in finished if each.elsewhere],
+                "ready": self.is_ready(item) if can_be_ready else None,
+                "blocked_by": None if is_done else [*map(_id, work.open_blockers(item))],
+                "needs_merge_of": None if is_done else [each.id for each in work.unmerged_blockers(item)],
                 "open_questions": len(self.questions(item)) or None,
                 "lease_expires_at": item.text("lease_expires_at"),
                 "lease_expired": lease_has_run_out(item) or None,
@@ -170,7 +167,7 @@ class Items:
         )
 
     def whole(self, item: Entry, *, diff: bool = False, limit: int = 20, offset: int = 0) -> Row:
-        """With the latest `limit` lines of its log. With `diff`, `offset` is a place in the diff. Else, in the body."""
+        """One item with the last `limit` lines of its log. `offset` is in the diff if asked for, else the body."""
         work, worktrees = self.reader.work, self.reader.worktrees
         own = item if item.unmerged else self.reader.get(item.id, item.kb_name)
         standing, progress = worktrees.standing(own), self.reader.progress(own, diff=diff)
@@ -191,10 +188,7 @@ class Items:
         moves = self.workflow(item).allowed_moves(item) if is_writable(self.reader, item) else []
         reply = self.row(item) | {"body": Body(standing.newest.body, 0 if diff else offset), "moves": moves}
         for name, found in related.items():
-            reply |= {
-                name: [*map(self._related, found[:_MOST_RELATED])],
-                f"more_{name}": len(found[_MOST_RELATED:]) or None,
-            }
+            reply |= serializers.first(name, found, _MOST_RELATED, self._related)
         path = str(self.reader.kbs[item.kb_name].path / item.path)
         # The diff comes before the log, so that a long log cannot use up the reply's budget.
         changes = {"changes": progress.pop("changes", None)}
@@ -212,7 +206,7 @@ class Items:
         return {"worktree": item.worktree, "branch": item.branch, "unmerged": bool(is_unmerged) or None}
 
     def _matching(self, filters: Filters) -> list[Entry]:
-        found = [item for item in self.all if not _is_archived(item)]
+        found = [item for item in self.all if not is_archived(item)]
         if filters.epic:
             inside = {each.key for each in tasks.walk(self.find(filters.epic), self.reader.work.children)}
             found = [item for item in found if item.key in inside]
@@ -227,7 +221,8 @@ class Items:
         return found
 
     def _with_status(self, items: Sequence[Entry], asked: set[str]) -> list[Entry]:
-        wanted = asked - {_EACH} or set(COMMON) - (set() if asked else {"done"})
+        default = set(COMMON) if _EACH in asked else set(COMMON) - {"done"}
+        wanted = asked - {_EACH} or default
         if wanted <= set(COMMON):
             return [item for item in items if self.status(item) in wanted]
         words = [word for kb in self.reader.kbs.values() for word, _ in kb.conventions.statuses]
@@ -266,7 +261,7 @@ def files_behind(reader: ScopedReader) -> list[Standing]:
 
 
 def unwritten_moves(reader: ScopedReader) -> KernelError | None:
-    """Until its record is merged, a move is left to the holder's next update."""
+    """The reminder to run `kernel work --sync`. Moves whose records are not merged yet do not count."""
     if not (behind := [each.entry.id for each in files_behind(reader) if not each.moves[-1].place]):
         return None
     message = f"Other programs show an old status for {', '.join(behind[:10])}: the latest move is only in a record."
@@ -276,10 +271,6 @@ def unwritten_moves(reader: ScopedReader) -> KernelError | None:
 def is_writable(reader: ScopedReader, item: Entry) -> bool:
     kb = reader.kbs[item.kb_name]
     return not kb.read_only or kb.conventions.format == backlog.FORMAT
-
-
-def _is_archived(item: Entry) -> bool:
-    return item.text("lifecycle").lower() == "archived"
 
 
 def _id(related: Related) -> str:

@@ -8,7 +8,7 @@ from kernel.kit import mentions
 from kernel.kit.mentions import Match
 from kernel.kit.text import coverage, query_words, rank
 from kernel_pyrite.index.scan import storable
-from kernel_pyrite.model.entry import Entry, items_of, key_of, mapping_of, text_of
+from kernel_pyrite.model.entry import Entry, is_archived, items_of, key_of, mapping_of, text_of
 from kernel_pyrite.model.links import mentions_of
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.search import service
@@ -28,7 +28,7 @@ class Matcher:
         self.reader, self.unmerged = reader, {entry.key: entry for entry in reader.unmerged()}
 
     def entries(self, keys: Collection[int]) -> list[Entry]:
-        """Those of the entries that still hold, each with its latest status."""
+        """Those of the entries that are current, each with its latest status."""
         found = [
             *self.reader.catalog.entries(list(keys)),
             *(self.unmerged[k] for k in keys if k in self.unmerged),
@@ -36,7 +36,7 @@ class Matcher:
         return list(filter(self.is_current, self.reader.standing(found)))
 
     def is_current(self, entry: Entry) -> bool:
-        is_over = self.reader.vocabulary.is_over(entry) or entry.text("lifecycle").lower() == "archived"
+        is_over = self.reader.vocabulary.is_over(entry) or is_archived(entry)
         newer = self.successor(entry)
         is_replaced = newer is not None and (entry.unmerged or not newer.unmerged)
         return not (is_over or is_replaced) and entry.entry_type != "qa_assessment"
@@ -55,9 +55,8 @@ class Matcher:
                 matches[key] = Match(weight, why)
 
         for path in map(storable, paths):
-            for key, named, declared in self._mentions(
-                mentions.spellings(path), "" if path == "." else f"{path}/"
-            ):
+            below = "" if path == "." else f"{path}/"
+            for key, named, declared in self._mentions(mentions.spellings(path), below):
                 depth = min(named.count("/"), 5) / 50  # the narrower folder says more
                 if declared and path.startswith(f"{named}/"):
                     add(key, 0.8 + depth, f"covers {named}/, with {path}")
@@ -74,16 +73,11 @@ class Matcher:
             for each in symbols
             for name in mentions.symbol_spellings(each)
         }
-        matches = (
-            (
-                key,
-                Match(
-                    0.95 if declared else 0.85 if "." in name else 0.7, f"names {name[1:]}, in {files[name]}"
-                ),
-            )
-            for key, name, declared in (self._mentions([*map(storable, files)], ":") if files else ())
-        )
-        return dict(sorted(matches, key=lambda each: each[1].weight))
+        matches = []
+        for key, name, declared in self._mentions([*map(storable, files)], ":") if files else ():
+            weight = 0.95 if declared else 0.85 if "." in name else 0.7
+            matches.append((key, Match(weight, f"names {name[1:]}, in {files[name]}")))
+        return dict(sorted(matches, key=lambda each: each[1].weight))  # each entry keeps its best
 
     def by_topic(self, topic: str) -> Matches:
         if not re.search(r"\w", topic):

@@ -1,4 +1,4 @@
-"""`remember`: one small file for what was learned, and what is already on record beside it."""
+"""`remember`: one small file for what was learned, and the entries that it may repeat or contradict."""
 
 import os
 import re
@@ -16,6 +16,7 @@ from kernel.kit.markdown import without_suffix
 from kernel.kit.mentions import mentioned_paths, mentioned_symbols
 from kernel.kit.paging import without_unset
 from kernel.kit.text import coverage, excerpt
+from kernel_pyrite import serializers
 from kernel_pyrite.library import Library
 from kernel_pyrite.model.entry import Entry, name_key, normal, slug
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
@@ -60,18 +61,15 @@ def remember(
         "file_path": str(edit.kb.path / memory.path),
     }
     about = {"paths": memory.texts("paths"), "supersedes": memory.ids("supersedes")}
-    return reply | without_unset(about | _beside(Matcher(library.read()), memory, named))
+    return reply | without_unset(about | _related(Matcher(library.read()), memory, named))
 
 
 def _save(edit: Edit, text: str, fields: dict[str, Any]) -> tuple[Entry, bool]:
     """Saying the same again confirms it for the code as it is now."""
     title, matcher = _title(text), Matcher(edit.reader)
     for each in edit.entries(MEMORY):
-        if (
-            name_key(each.title) == name_key(title)
-            and name_key(each.body) == name_key(text)
-            and matcher.is_current(each)
-        ):
+        is_same = name_key(each.title) == name_key(title) and name_key(each.body) == name_key(text)
+        if is_same and matcher.is_current(each):
             lists = {
                 name: [*dict.fromkeys([*each.texts(name), *fields.get(name, ())])]
                 for name in ("paths", "symbols", "supersedes")
@@ -131,19 +129,15 @@ def _places(reader: ScopedReader, paths: Sequence[str]) -> tuple[list[str], list
     """The files from the project's root, and the symbols that some give after `::` or `#`."""
     files, symbols = [], []
     for written in filter(None, (each.strip().replace("\\", "/") for each in paths)):
-        parts = (
-            None
-            if os.path.lexists(f"{reader.root}/{written}".replace("\0", ""))
-            else _SYMBOL.fullmatch(written)
-        )
-        if parts:
+        is_file = os.path.lexists(f"{reader.root}/{written}")
+        if not is_file and (parts := _SYMBOL.fullmatch(written)):
             written = parts[1]
             symbols.append(parts[2])
         file = inside(reader.root, re.sub(r"(?<=\w):[0-9]+(?:[-:][0-9]+)?$", "", written))
         files.append(file.relative_to(reader.root).as_posix())
         if files[-1] == "." or "*" in written:
             raise ValidationFailed(
-                f"{written[:200]!r} names no one file or folder.",
+                f"{written[:200]!r} is not a single file or folder.",
                 suggestion="Give a folder in place of a pattern, and no paths for the whole project.",
                 field="paths",
             )
@@ -164,7 +158,7 @@ def _replaceable(matcher: Matcher, name: str) -> Entry:
         if others := reader.catalog.with_id(wanted):
             fix = "Supersede a decision with sw_new_adr, and change another entry with kb_update."
             raise ValidationFailed(
-                f"{wanted} has the type {others[0].entry_type}, and is no memory.",
+                f"{wanted} has the type {others[0].entry_type}, and is not a memory.",
                 suggestion=fix,
                 field="supersedes",
             )
@@ -203,7 +197,7 @@ def _project_kb(library: Library) -> KnowledgeBase:
         current_call().warn(
             f"The project had no knowledge base, so one was made. Commit {folder.name}/ with the code."
         )
-    for kb in earlier:  # it must not drop out of sight because of a note
+    for kb in earlier:  # keep serving the entries of the default knowledge base
         with suppress(Conflict):
             kb_config.register(reader, kb.name, str(kb.path), {})
     reader.index.refresh()
@@ -223,7 +217,7 @@ def _likeliest(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> KnowledgeB
     return chosen
 
 
-def _beside(matcher: Matcher, memory: Entry, paths: Sequence[str]) -> dict[str, Any]:
+def _related(matcher: Matcher, memory: Entry, paths: Sequence[str]) -> dict[str, Any]:
     """What the new memory may repeat or contradict."""
     alike = [each for each in matcher.like(memory.body, MEMORY) if _is_near(memory.body, each.body)]
     similar = [each for each in alike if each.key != memory.key and matcher.is_current(each)]
@@ -237,9 +231,8 @@ def _beside(matcher: Matcher, memory: Entry, paths: Sequence[str]) -> dict[str, 
         or (each.entry_type in ("adr", "decision") and each.status in ("", "accepted", "approved"))
     ]
     others.sort(key=lambda each: -matches[each.key].weight)
-    found: dict[str, Any] = {}
-    for name, entries in (("similar", similar), ("same_files", others)):
-        found |= {name: [*map(_row, entries[:_SHOWN])], f"more_{name}": len(entries[_SHOWN:]) or None}
+    found = serializers.first("similar", similar, _SHOWN, _row)
+    found |= serializers.first("same_files", others, _SHOWN, _row)
     hint = "If this replaces one of these memories, call again with the same text and its id in supersedes."
     return found | {"hint": hint if any(each.entry_type == MEMORY for each in (*similar, *others)) else None}
 

@@ -1,7 +1,8 @@
 """The commits, files and diff of a piece of work, for its reviewer."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _WORDS = {"A": "added", "D": "deleted"}
 
 
 def changes_in(root: Path, place: Place, since: float, *, diff: bool) -> dict[str, Any]:
-    """What `place` has that its trunk and this checkout lack. Of work on the trunk itself, all since `since`."""
+    """The changes in `place` that the trunk and this checkout lack. For work on the trunk, all since `since`."""
     if not (checkout := Checkout.find(root)):
         return {}
     try:
@@ -35,7 +36,8 @@ def changes_in(root: Path, place: Place, since: float, *, diff: bool) -> dict[st
 def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool) -> dict[str, Any]:
     top, is_checked_out = Path(place.worktree or own), bool(place.worktree or not place.branch)
     branch = place.branch if place else current_branch(own) or ""
-    tip = "HEAD" if is_checked_out else branch if branch.startswith("stash@") else f"refs/heads/{branch}"
+    ref = branch if branch.startswith("stash@") else f"refs/heads/{branch}"
+    tip = "HEAD" if is_checked_out else ref
     if not (base := _base(own, top, place, tip, branch, since)):
         return without_unset({"branch": branch, "worktree": place.worktree})
     commits = log(top, f"{base}..{tip}", "--no-merges", limit=10_000, files=False)
@@ -44,9 +46,8 @@ def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool)
     files = {path: _WORDS.get(code, "modified") for code, path in zip(words[::2], words[1::2], strict=False)}
     dirty = {path: code for code, path in status(top / scope)} if is_checked_out else {}
     for path, code in dirty.items():
-        files[path] = (
-            "deleted" if "D" in code else files.get(path, "added" if code[0] in "A?" else "modified")
-        )
+        change = "added" if code[0] in "A?" else "modified"
+        files[path] = "deleted" if "D" in code else files.get(path, change)
     paths = sorted(p for p in files if f"/{FOLDER}/" not in f"/{p}" and current_call().may_see(own / p))
     shown = paths[:_MOST_FILES]
     reply = {
@@ -67,13 +68,13 @@ def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool)
         "more_files": len(paths) - len(shown) or None,
     }
     if with_diff and shown:
-        new = _new_files(top, [path for path in shown if dirty.get(path) == "??"])
+        new = [_new_file_diff(top, path) for path in shown if dirty.get(path) == "??"]
         reply["diff"] = printable("\n".join([git(top, *_DIFF, *compared, "--", *shown), *new]).strip("\n"))
     return without_unset(reply)
 
 
 def _base(own: Path, top: Path, place: Place, tip: str, branch: str, since: float) -> str | None:
-    names = [name for name in _TRUNKS if branch not in _TRUNKS]
+    names = () if branch in _TRUNKS else _TRUNKS
     patterns = [pattern for name in names for pattern in (f"refs/heads/{name}", f"refs/remotes/*/{name}")]
     others = git(own, "for-each-ref", "--format=%(objectname)", *patterns).split() if patterns else []
     if place and (head := try_git(own, "rev-parse", "--verify", "--quiet", "HEAD")):
@@ -81,19 +82,17 @@ def _base(own: Path, top: Path, place: Place, tip: str, branch: str, since: floa
     base = try_git(top, "merge-base", tip, *others) if others else None
     if base and (place or base != try_git(top, "rev-parse", "--verify", "--quiet", tip)):
         return base
-    # There is no branch to tell the work by. git counts in whole seconds, so the claim's own second is left out.
+    # The work has no branch of its own. git counts in whole seconds, so the claim's own second is left out.
     before = try_git(top, "rev-list", "-1", "--first-parent", f"--before=@{int(since)} +0000", tip, "--")
     return before or try_git(top, "rev-parse", "--verify", "--quiet", tip)
 
 
-def _new_files(top: Path, paths: Sequence[str]) -> Iterator[str]:
-    """git's diff leaves out what has not been added. A dot-file may hold a secret, and is only named."""
-    for path in paths:
-        try:
-            is_hidden = "/." in f"/{path}"
-            text = "\0" if is_hidden else decode(read_bytes(top / path, _LONGEST_NEW_FILE, within=top)).text
-        except (FileNotFoundError, Unreadable):
-            text = "\0"
-        lines = difflib.unified_diff([], text.splitlines(), "/dev/null", f"b/{path}", lineterm="")
-        shown = ["The file is not shown: it is hidden, large or not text."] if "\0" in text else lines
-        yield "\n".join([f"diff --git a/{path} b/{path}", "new file, not yet added", *shown])
+def _new_file_diff(top: Path, path: str) -> str:
+    """git's diff leaves out a file that has not been added. A dot-file may hold a secret, and is only named."""
+    lines: Iterable[str] = ["The file is not shown: it is hidden, large or not text."]
+    if "/." not in f"/{path}":
+        with suppress(FileNotFoundError, Unreadable):
+            text = decode(read_bytes(top / path, _LONGEST_NEW_FILE, within=top)).text
+            if "\0" not in text:
+                lines = difflib.unified_diff([], text.splitlines(), "/dev/null", f"b/{path}", lineterm="")
+    return "\n".join([f"diff --git a/{path} b/{path}", "new file, not yet added", *lines])

@@ -20,7 +20,7 @@ _Key = tuple[str, str]
 _Step = tuple[str, _Key]
 """The start or the end of the work on an item."""
 _IN_FORCE = ("", "accepted", "approved", "deprecated")
-"""An entry that is no work, such as a decision, stops blocking with one of these."""
+"""An entry without a workflow, such as a decision, stops blocking with one of these."""
 _MOST_CYCLES = 10
 
 
@@ -46,6 +46,11 @@ class WorkGraph:
     def open_blockers(self, entry: Entry) -> list[Related]:
         return [each for each in self.blockers(entry) if not self.is_resolved(each.entry)]
 
+    def unmerged_blockers(self, entry: Entry) -> list[Entry]:
+        """The blockers that are resolved in another worktree or on another branch, but not yet here."""
+        found = (each.entry for each in self.blockers(entry) if each.entry)
+        return [each for each in found if each.elsewhere and self.is_resolved(each)]
+
     def parents(self, entry: Entry) -> list[Related]:
         workflow, family = self._vocabulary.workflow(entry), self._family(entry.kb_name)
         keys = self._named_by(entry, workflow.parent_fields, workflow.parent_relations) if workflow else []
@@ -59,9 +64,10 @@ class WorkGraph:
             return False
         if not (workflow := self._vocabulary.workflow(entry)):
             return entry.status in (*FINISHED, *_IN_FORCE)
-        return workflow.is_settled(entry) or bool(
-            workflow.nested and self.children(entry) and entry.id in self._family(entry.kb_name).resolved
-        )
+        if workflow.is_settled(entry):
+            return True
+        is_nested_parent = workflow.nested and bool(self.children(entry))
+        return is_nested_parent and entry.id in self._family(entry.kb_name).resolved
 
     def is_ready(self, entry: Entry) -> bool:
         return all(map(self.is_resolved, self.children(entry))) and self._is_unblocked(entry)
@@ -103,28 +109,27 @@ class WorkGraph:
             return []
         if phase == "end":
             return [("start", key), *(("end", _key(child)) for child in self.children(entry))]
-        inherited = [("start", _key(parent)) for parent in self._sharing_parents(entry)]
+        inherited = [("start", _key(parent)) for parent in self._nested_parents(entry)]
         return [*(("end", _key(each.entry)) for each in self.blockers(entry) if each.entry), *inherited]
 
-    def _sharing_parents(self, entry: Entry) -> list[Entry]:
+    def _nested_parents(self, entry: Entry) -> list[Entry]:
         workflow = self._vocabulary.workflow(entry)
-        return (
-            [each.entry for each in self.parents(entry) if each.entry] if workflow and workflow.nested else []
-        )
+        parents = self.parents(entry) if workflow and workflow.nested else []
+        return [each.entry for each in parents if each.entry]
 
     def _is_unblocked(self, entry: Entry) -> bool:
         """Whether nothing blocks it or a parent whose blockers it shares, and none of those is cancelled."""
-        if not self._sharing_parents(entry):
+        if not self._nested_parents(entry):
             return entry.status != "cancelled" and not self.open_blockers(entry)
         known, waiting = self._may_start, [(entry, False)]
         while waiting:
             each, has_parents_done = waiting.pop()
             if has_parents_done:
-                parents = all(known[_key(parent)] for parent in self._sharing_parents(each))
+                parents = all(known[_key(parent)] for parent in self._nested_parents(each))
                 known[_key(each)] = parents and each.status != "cancelled" and not self.open_blockers(each)
             elif _key(each) not in known:
-                known[_key(each)] = False  # which is the answer, if its parents lead back to it
-                waiting += [(each, True), *((parent, False) for parent in self._sharing_parents(each))]
+                known[_key(each)] = False  # it stays so if its parents lead back to it
+                waiting += [(each, True), *((parent, False) for parent in self._nested_parents(each))]
         return known[_key(entry)]
 
     def _named_by(self, entry: Entry, fields: Sequence[str], relations: Sequence[str]) -> list[_Key]:
@@ -143,8 +148,7 @@ class WorkGraph:
 
     def _family(self, kb_name: str) -> "_Family":
         if kb_name not in self._families:
-            types = [name for name, each in self._vocabulary.types.items() if each.workflow]
-            saved = self._catalog.of_type(kb_name, types)
+            saved = self._catalog.of_type(kb_name, list(self._vocabulary.workflows))
             staged = [
                 each
                 for each in self._staged.values()
@@ -157,7 +161,7 @@ class WorkGraph:
     @cached_property
     def _links(self) -> dict[tuple[_Key, str], list[_Key]]:
         """The other ends of an entry's links of one relation, whichever end states them."""
-        workflows = [each.workflow for each in self._vocabulary.types.values() if each.workflow]
+        workflows = self._vocabulary.workflows.values()
         relations = {name for each in workflows for name in (*each.blocker_relations, *each.parent_relations)}
         relations |= {self._vocabulary.inverse(name) or name for name in relations}
         saved = link_graph.resolved(self._catalog, self._catalog.links_of_kind(relations))
@@ -210,11 +214,8 @@ class _Family:
         for item_id in resolved:
             for parent in self._parent_ids(self.items[item_id]):
                 unresolved_children[parent] -= 1
-                if (
-                    not (unresolved_children[parent] or parent in known)
-                    and parent in workflows
-                    and workflows[parent].nested
-                ):
+                is_nested = parent in workflows and workflows[parent].nested
+                if is_nested and not unresolved_children[parent] and parent not in known:
                     known.add(parent)
                     resolved.append(parent)
         return known

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernel import Body
-from kernel.kit.markdown import Markdown
+from kernel.kit.markdown import Markdown, Span
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry, mapping_of, normal, text_of
 from kernel_pyrite.model.times import instant_of
@@ -54,7 +54,9 @@ def criteria_in(body: str) -> list[Criterion]:
     """The checkboxes under a heading such as Acceptance Criteria. If there is none, all of them."""
     page = Markdown(body)
     spans = [page.section(each) for each in page.headings if _CRITERIA.search(each.text)]
-    boxes = {box.start(1): box for span in spans or [(0, len(body))] for box in _BOX.finditer(body, *span)}
+    boxes = {
+        box.start(1): box for span in spans or [Span(0, len(body))] for box in _BOX.finditer(body, *span)
+    }
     return [Criterion(box[2].strip(), box[1] != " ", at) for at, box in boxes.items() if page.is_prose(at)]
 
 
@@ -77,13 +79,8 @@ def log_of(standing: Standing, workflow: Workflow | None, logs: Sequence[Entry] 
     """Moves, reviews, notes, checkpoints and work logs, the oldest first."""
     rows = [*_moves(standing, workflow), *_checkpoints(standing)]
     for record in (each for each in standing.records if each.get("kind") != "move"):
-        said = {
-            "at": record.get("date"),
-            "kind": record.get("kind"),
-            "by": record.get("by"),
-            "text": record.text,
-        }
-        rows.append(said | _mark(record.place))
+        said = {"at": record.get("date"), "kind": record.get("kind"), "by": record.get("by")}
+        rows.append(said | {"text": record.text} | _mark(record.place))
     for log in logs:
         said = {"at": log.created_at, "kind": "log", "id": log.id, "text": log.body}
         rows.append(said | _mark(Place(log.worktree, log.branch)))

@@ -30,7 +30,7 @@ _OF_A_MOVE = ("date", "from", "to", "by", "subject")
 class Record:
     id: str
     fields: Mapping[str, Any]
-    """`item`, `kind` (move, log, question or answer), `date` and `by`. A move also has the claim that it leaves."""
+    """`item`, `kind` (move, log, question or answer), `date` and `by`. A move also has its holder and lease."""
     text: str = ""
     place: Place = HERE
 
@@ -87,7 +87,10 @@ def parsed(path: str, data: bytes, place: Place) -> Record:
 def _names(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)  # noqa: PTH208
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        current_call().warn(f"{folder} cannot be read, so statuses and logs may be wrong: {error.strerror}.")
         return []
 
 

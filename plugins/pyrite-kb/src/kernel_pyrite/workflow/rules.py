@@ -25,15 +25,14 @@ class Change(NamedTuple):
 
 
 class ClaimsMade:
-    """The names under which this server's callers have claimed each entry. A move that gives no name goes by them."""
+    """The names under which this server's callers have claimed each entry, for moves that give no name."""
 
     def __init__(self) -> None:
         self._names: dict[tuple[str | None, str, str], set[str]] = {}
 
     def add(self, entry: Entry) -> None:
-        self._names.setdefault((current_call().subject, entry.kb_name, entry.id), set()).add(
-            name_key(entry.holder)
-        )
+        key = current_call().subject, entry.kb_name, entry.id
+        self._names.setdefault(key, set()).add(name_key(entry.holder))
 
     def is_holder(self, entry: Entry) -> bool:
         subject, holder = current_call().subject, name_key(entry.holder)
@@ -46,11 +45,12 @@ class ClaimsMade:
 
 def check_move(workflow: Workflow, now: Entry, status: str, reason: str) -> None:
     if status not in (allowed := workflow.allowed_moves(now)):
+        fix = (
+            f"It can become: {', '.join(allowed)}." if allowed else "That status is final. Create a new one."
+        )
         raise ValidationFailed(
             f"{now.id} is {now.status or 'without a status'}, so it cannot become {status[:100]!r}.",
-            suggestion=f"It can become: {', '.join(allowed)}."
-            if allowed
-            else "That status is final. Create a new one.",
+            suggestion=fix,
             field="status",
             value=status[:100],
             choices=allowed,
@@ -72,14 +72,14 @@ def is_held_elsewhere(workflow: Workflow, own: Entry, now: Entry) -> bool:
 
 def has_lost(workflow: Workflow, now: Entry, name: str) -> bool:
     """Whether `name` claimed the entry once, and its present holder has claimed it since."""
-    log = map(mapping_of, items_of(now.fields.get("status_change_log")))
+    log = map(mapping_of, items_of(now.fields.get(LOG)))
     claimers = [name_key(text_of(move.get("by"))) for move in log if move.get("to") == workflow.held[0]]
     holder = name_key(now.holder)
     return name_key(name) != holder and name_key(name) in claimers and claimers[-1] == holder
 
 
 def check_name(signed: str, released: str, *, must_be_own: bool) -> None:
-    """With a token, a move is made under the token's name, and gives back no claim of another's."""
+    """Warn or refuse if a token acts under another name, or releases someone else's claim."""
     if len(signed) > MAX_NAME:
         raise ValidationFailed(f"A name has at most {MAX_NAME:,} characters.", field="assignee")
     subject = current_call().subject
@@ -109,13 +109,8 @@ def claimed(
     if now.status not in free and not lapsed:
         raise taken(now, claimed=False)
     reason = f"The lease of {now.holder} ran out." if lapsed else ""
-    holding = {
-        "assignee": assignee,
-        "assigned_at": format_time(),
-        "lease_minutes": minutes,
-        **lease(minutes),
-    }
-    return _change(now, held[0], assignee, reason, holding)
+    holding = {"assignee": assignee, "assigned_at": format_time(), "lease_minutes": minutes}
+    return _change(now, held[0], assignee, reason, holding | lease(minutes))
 
 
 def moved(now: Entry, status: str, *, reason: str, by: str, release: bool, keep_lease: bool) -> Change:

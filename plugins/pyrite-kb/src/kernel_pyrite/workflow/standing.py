@@ -20,7 +20,7 @@ CLAIM_FIELDS = ("status", "own_status", "status_reason", *HOLDING, LOG)
 
 
 class Copy(NamedTuple):
-    """An entry as it is elsewhere. `base` is as it was where the histories part."""
+    """An entry as it is elsewhere. `base` is as it was at the merge base."""
 
     entry: Entry
     place: Place
@@ -64,22 +64,23 @@ def standing_of(
     own: Entry, copies: Sequence[Copy], records: Sequence[Record], workflow: Workflow | None
 ) -> Standing:
     start = Copy(own, Place(own.worktree, own.branch) if own.unmerged else HERE)
-    is_logless = own.entry_type == backlog.TYPE
+    is_backlog_md = own.entry_type == backlog.TYPE
     moved = [each for each in records if each.get("kind") == "move"]
     filed = [each for each in moved if each.get("file_said")]  # these moves changed a Backlog.md file
-    newest = _newest_without_log(start, copies, filed) if is_logless else max([start, *copies], key=_clock)
+    newest = _newest_without_log(start, copies, filed) if is_backlog_md else max([start, *copies], key=_clock)
     moves = _moves(start, newest, moved)
     state, place = {k: v for k, v in newest.entry.fields.items() if k in CLAIM_FIELDS}, newest.place
-    if is_recorded := bool(moved) and _is_in_force(moved[-1], newest, is_logless):
+    is_recorded = bool(moved) and _still_applies(moved[-1], newest, is_backlog_md)
+    if is_recorded:
         state, place = _state_after(moved[-1]), moved[-1].place
-    if (is_recorded or not is_logless) and state.get("assignee") and workflow:
-        by_author = [each.place for each in moves if _is_authors(each.logged, workflow)]
+    if (is_recorded or not is_backlog_md) and state.get("assignee") and workflow:
+        by_author = [each.place for each in moves if _is_by_author(each.logged, workflow)]
         place = by_author[-1] if by_author else newest.place
     if moved or newest is not start:
         state |= {LOG: [each.logged for each in moves]} if moves else {}
         fields = {key: value for key, value in own.fields.items() if key not in CLAIM_FIELDS} | state
         own = replace(own, fields=fields, worktree=place.worktree, branch=place.branch)
-    is_edited_there = is_logless and (
+    is_edited_there = is_backlog_md and (
         any(each.place for each in filed[-1:]) or any(_is_ahead(each, start.entry) for each in copies)
     )
     return Standing(own, newest.entry, moves, records, not (newest.place or is_edited_there))
@@ -101,7 +102,7 @@ def _updated(entry: Entry) -> float:
 
 
 def _newest_without_log(own: Copy, copies: Sequence[Copy], filed: Sequence[Record]) -> Copy:
-    """`updated_date` has only minutes, so the copy that we changed last counts, unless another tool has moved one."""
+    """The copy that we changed last, unless another tool has moved one since. `updated_date` has only minutes."""
     if not filed:
         return _newest_by_date(own, copies)
     ours = next((copy for copy in copies if copy.place == filed[-1].place), own)
@@ -115,14 +116,13 @@ def _newest_without_log(own: Copy, copies: Sequence[Copy], filed: Sequence[Recor
 
 
 def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
-    """Backlog.md keeps no log. A copy counts if its status or holder has changed, and ours has not or did so before."""
-    moved = [
-        copy
-        for copy in copies
-        if (before := stated(copy.base) if copy.base else "") != stated(copy.entry) != stated(own.entry)
-        and (stated(own.entry) == before or _updated(copy.entry) > _updated(own.entry))
-    ]
-    return max(moved, key=lambda copy: _updated(copy.entry), default=own)
+    """Backlog.md keeps no log. A copy wins if its status or holder changed, and ours did not or changed earlier."""
+
+    def wins(copy: Copy) -> bool:
+        before, theirs, ours = stated(copy.base) if copy.base else "", stated(copy.entry), stated(own.entry)
+        return theirs not in (before, ours) and (ours == before or _updated(copy.entry) > _updated(own.entry))
+
+    return max(filter(wins, copies), key=lambda copy: _updated(copy.entry), default=own)
 
 
 def _is_ahead(copy: Copy, own: Entry) -> bool:
@@ -134,14 +134,14 @@ def _is_ahead(copy: Copy, own: Entry) -> bool:
     return copy.base is not None and written(own) == written(copy.base) != written(copy.entry)
 
 
-def _is_in_force(record: Record, newest: Copy, is_logless: bool) -> bool:
-    """False once the file has moved on, through us, another tool or an editor."""
+def _still_applies(record: Record, newest: Copy, is_backlog_md: bool) -> bool:
+    """Whether the record still applies. It does not once the file's status is changed, by any tool or by hand."""
     file, log = newest.entry, items_of(newest.entry.fields.get(LOG))
     is_unchanged = stated(file) == record.get("file_says")
-    if is_logless:
+    if is_backlog_md:
         return is_unchanged or (bool(newest.place) and _updated(file) + 60 <= record.time)
-    is_typed = bool(log) and normal(text_of(mapping_of(log[-1]).get("to"))) != file.status
-    return record.time > last_move(file.fields) and (is_unchanged or not is_typed)
+    is_set_by_hand = bool(log) and normal(text_of(mapping_of(log[-1]).get("to"))) != file.status
+    return record.time > last_move(file.fields) and (is_unchanged or not is_set_by_hand)
 
 
 def _state_after(record: Record) -> dict[str, Any]:
@@ -164,7 +164,7 @@ def _moves(own: Copy, newest: Copy, records: Sequence[Record]) -> list[Move]:
     return sorted(once.values(), key=lambda each: _time(each.logged))
 
 
-def _is_authors(move: Any, workflow: Workflow) -> bool:
+def _is_by_author(move: Any, workflow: Workflow) -> bool:
     """Whether the move was made where the work is done. A reviewer's is not."""
     before, after = (normal(text_of(mapping_of(move).get(key))) for key in ("from", "to"))
     return before not in workflow.words_for([workflow.review]) and (

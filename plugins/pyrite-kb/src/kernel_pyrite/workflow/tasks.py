@@ -55,7 +55,7 @@ def require_task(entry: Entry) -> Entry:
 
 
 def existing(related: Callable[[Entry], list[Related]]) -> Onward:
-    """The same entries, less those that lead nowhere, of which the caller is warned."""
+    """Wrap `related` so that it gives only the entries that exist, and warns of the others."""
 
     def onward(task: Entry) -> list[Entry]:
         found = related(task)
@@ -68,7 +68,7 @@ def existing(related: Callable[[Entry], list[Related]]) -> Onward:
 
 
 def longest_chain(task: Entry, waiting_for: Onward) -> list[Entry]:
-    """The nearest first. A step back into the chain is left out."""
+    """The longest chain of entries that the task waits for, the nearest first. A cycle is not followed."""
     best: dict[str, tuple[int, Entry | None]] = {}
     entered, stack = {task.id}, [(task, iter(waiting_for(task)))]
     while stack:

@@ -37,7 +37,7 @@ HERE = Place()
 
 
 class Changed(NamedTuple):
-    """A markdown file as it is elsewhere, and as it was where the histories part. `base` is empty if it is new."""
+    """A markdown file as it is elsewhere, and as it was at the merge base. `base` is empty if it is new."""
 
     place: Place
     path: str
@@ -46,7 +46,7 @@ class Changed(NamedTuple):
     saved: float
 
 
-def _latest(function: Callable[..., _Result]) -> Callable[..., _Result]:
+def _cached_by_state(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """Cache a function whose last argument is a state. Only the result for the latest state is kept."""
     slots: Callable[..., list[tuple[object, _Result]]] = lru_cache(maxsize=512)(lambda *_: [])
 
@@ -68,7 +68,7 @@ def registry_of(checkout: Checkout) -> Path:
 
 
 def changed_elsewhere(folder: Path, *, fresh: bool) -> list[Changed]:
-    """Those of worktrees come first. Unless `fresh`, an editor's save there may take a second to show."""
+    """The worktrees' changes come first. Unless `fresh`, an editor's save there may take a second to show."""
     if not (checkout := Checkout.find(folder)):
         return []
     others = [
@@ -100,7 +100,7 @@ def _heads(checkout: Checkout, others: Iterable[Checkout]) -> int:
     return hash(tuple(map(signature_of, files)))
 
 
-@_latest
+@_cached_by_state
 def _listing(top: Path, prefix: str, _state: object) -> frozenset[tuple[str, int]]:
     found, start = [], str(top / prefix)
     for folder, folders, names in os.walk(start) if Path(os.path.realpath(start)).is_relative_to(top) else ():
@@ -115,7 +115,7 @@ def _listing(top: Path, prefix: str, _state: object) -> frozenset[tuple[str, int
     return frozenset(found)
 
 
-@_latest
+@_cached_by_state
 def _in_worktree(
     own: Path, top: Path, prefix: str, state: tuple[int, frozenset[tuple[str, int]]]
 ) -> list[Changed]:
@@ -133,24 +133,24 @@ def _in_worktree(
     )
 
 
-@_latest
+@_cached_by_state
 def _branch(top: Path, _heads: int) -> str:
     return current_branch(top) or ""
 
 
-@_latest
+@_cached_by_state
 def _base(own: Path, top: Path, heads: int) -> str:
     """The last commit that we share with a worktree."""
     head = _head(own, heads)
     return (head and try_git(top, "merge-base", head, "HEAD")) or ""
 
 
-@_latest
+@_cached_by_state
 def _head(top: Path, _heads: int) -> str | None:
     return try_git(top, "rev-parse", "--verify", "--quiet", "HEAD")
 
 
-@_latest
+@_cached_by_state
 def _committed(top: Path, prefix: str, state: tuple[str, int]) -> list[str]:
     return git(
         top, "diff-tree", "-r", "--name-only", "-z", "--no-renames", state[0], "HEAD", "--", prefix or "."
@@ -165,20 +165,21 @@ def _read(place: Place, prefix: str, bases: dict[str, bytes]) -> Iterator[Change
                 yield Changed(place, path, data, base, file.stat().st_mtime)
 
 
-@_latest
+@_cached_by_state
 def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, heads: int) -> list[Changed]:
-    """A branch that is checked out is passed over, since its worktree's files are newer."""
+    """A branch that is checked out is skipped, since its worktree's files are newer."""
     raw = ("log", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-color")
     passed = [f"--exclude={branch}" for other in others if (branch := _branch(other, heads))]
     unmerged = (f"--max-count={_MOST_COMMITS}", "--topo-order", *passed, "--branches", "--not", "HEAD")
     stashes = (f"--max-count={_MOST_STASHES}", "--walk-reflogs", "-m", "--first-parent", "refs/stash")
     ends: dict[tuple[str, str], tuple[str, str, int]] = {}
     for name, revisions in (("%S", unmerged), ("%gd", stashes)):
-        if not _has_commits(top, revisions, heads):  # which is asked once for all folders
+        if not _has_commits(top, revisions, heads):  # one answer serves all folders
             continue
         output = try_git(top, *raw, f"--format=%x01%ct {name}", *revisions, "--", prefix or ".") or ""
         for branch, path, change in _raw_changes(output):
             if path.lower().endswith(SUFFIXES):
+                # The oldest change has the base, and the newest has the content and the time.
                 ends[branch, path] = change[0], *ends.get((branch, path), change)[1:]
     blobs = _blobs(top, {name for old, new, _ in ends.values() for name in (old, new) if name.strip("0")})
     return [
@@ -188,7 +189,7 @@ def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, heads: int) -
     ]
 
 
-@_latest
+@_cached_by_state
 def _has_commits(top: Path, revisions: tuple[str, ...], _heads: int) -> bool:
     return bool(try_git(top, "log", "--format=%h", "--no-patch", *revisions, "--max-count=1", "--"))
 

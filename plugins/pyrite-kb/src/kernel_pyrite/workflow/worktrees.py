@@ -10,11 +10,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta, timezone
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from kernel import Unreadable, current_call
+from kernel.kit.dates import parse_time
 from kernel.kit.git import Checkout
 from kernel.kit.paging import without_unset
 from kernel_pyrite.index.scan import is_entry_path, storable
@@ -28,7 +30,7 @@ from kernel_pyrite.model.vocabulary import Vocabulary
 from kernel_pyrite.workflow import records
 from kernel_pyrite.workflow.records import Record
 from kernel_pyrite.workflow.standing import LOG, Copy, Standing, standing_of
-from kernel_pyrite.workflow.unmerged import Changed, Place, changed_elsewhere
+from kernel_pyrite.workflow.unmerged import Changed, changed_elsewhere
 
 _CONFLICT = re.compile(
     rb"^<{7}.*\n((?:(?!<{7}|\|{7}|={7}\r?\n).*\n)*+)"  # ours
@@ -50,10 +52,9 @@ class Worktrees:
     def standing(self, entry: Entry) -> Standing:
         view = self._view(entry.kb_name)
         copies = view.copies_of(entry)
-        made = instant_of(entry.text("created_at")) or 0
-        made = 0 if made > time.time() or entry.entry_type == backlog.TYPE else made
+        made = _earliest_creation(entry)
         ids = {entry.id, *(copy.entry.id for copy in copies)}
-        # A record that is older than the entry is of an earlier one with this id.
+        # A record that is older than the entry belongs to an earlier entry with the same id.
         kept = [each for name in ids for each in view.records_of(name) if each.time >= made]
         kept.sort(key=lambda each: (each.time, each.id))
         return standing_of(entry, copies, kept, self._vocabulary.workflow(entry))
@@ -75,12 +76,14 @@ class Worktrees:
         copies = [
             replace(copy.entry, **copy.place._asdict())
             for copy in self._view(entry.kb_name).copies_of(entry)
-            if copy.place.worktree and copy.base and _says(copy.base) != _says(copy.entry) != _says(entry)
+            if copy.place.worktree
+            and copy.base
+            and _content(copy.base) != _content(copy.entry) != _content(entry)
         ]
         return max(copies, key=lambda each: instant_of(each.updated_at) or 0, default=None)
 
-    def whereabouts(self, entry: Entry) -> dict[str, Any]:
-        """The keys that tell of an entry that is only elsewhere, or that has been edited there."""
+    def merge_status(self, entry: Entry) -> dict[str, Any]:
+        """A reply's keys for an entry that exists only in another worktree, or that has been edited there."""
         if entry.unmerged:
             return {"unmerged": f"Not yet merged: it is {entry.elsewhere}.", "file_path": self._file(entry)}
         if not (copy := self.edited(entry)):
@@ -90,7 +93,7 @@ class Worktrees:
         return {"unmerged_edit": without_unset(about | {"status": status})}
 
     def unreadable_in(self, entry: Entry) -> str | None:
-        """A worktree whose copy has been moved on, but cannot be read to see by whom."""
+        """A worktree whose copy may have been claimed, but cannot be read."""
         return self._view(entry.kb_name).unreadable.get(entry.path)
 
     def may_have_moved(self, entry: Entry) -> bool:
@@ -147,13 +150,13 @@ class _View:
 
     def copies_of(self, entry: Entry) -> list[Copy]:
         """One at another path counts if we have no file there, as it has then been moved."""
-        same = self.copies.get(entry.id.partition("~")[0], [])
+        entry_id = entry.id.partition("~")[0]
+        same = [each for each in self.copies.get(entry_id, ()) if each.entry.id == entry_id]
         renamed = [each for each in self.copies.get(entry.title, ()) if _is_renamed(each.entry, entry)]
         return [
-            copy
-            for copy in (*same, *renamed)
-            if (copy.entry.id == entry.id.partition("~")[0] or copy in renamed)
-            and (copy.entry.path == entry.path or self._lacks(copy.entry.path))
+            each
+            for each in (*same, *renamed)
+            if each.entry.path == entry.path or self._lacks(each.entry.path)
         ]
 
     def has_records(self, item_id: str) -> bool:
@@ -177,7 +180,8 @@ class _View:
         try:
             record = records.parsed(change.path, change.data, change.place)
         except Unreadable as error:
-            current_call().warn(f"{change.path} in {_named(change.place)} is left out. {error}")
+            place = change.place.worktree or f"the branch {change.place.branch}"
+            current_call().warn(f"{change.path} in {place} is left out. {error}")
         else:
             self.unsaved[change.path.rpartition("/")[0]].append(record)
 
@@ -195,11 +199,14 @@ class _View:
                 self.added.append(copy)
 
 
-def _named(place: Place) -> str:
-    return place.worktree or f"the branch {place.branch}"
+def _earliest_creation(entry: Entry) -> float:
+    """0 if it is unknown. A `created_at` without a zone is someone's local time, up to 14 hours ahead of UTC."""
+    moment = parse_time(entry.text("created_at"), timezone(timedelta(hours=14)))
+    is_known = entry.entry_type != backlog.TYPE
+    return moment.timestamp() if moment and is_known and moment.timestamp() <= time.time() else 0
 
 
-def _says(entry: Entry) -> tuple[str, str, list[str]]:
+def _content(entry: Entry) -> tuple[str, str, list[str]]:
     return entry.title, entry.status, entry.body.split()
 
 

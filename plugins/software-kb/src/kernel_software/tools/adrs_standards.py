@@ -32,7 +32,7 @@ def sw_adrs(
         older = [link.id for link in links if link.relation == "supersedes"]
         newer = [link.id for link in links if link.relation == "superseded_by"]
         succession = without_unset({"supersedes": older, "superseded_by": ", ".join(newer)})
-        edit = {} if adr.unmerged else reader.whereabouts(adr)
+        edit = {} if adr.unmerged else reader.merge_status(adr)
         return row(adr, "adr_number", "status", "date", "kb_name") | succession | edit
 
     found = matching(

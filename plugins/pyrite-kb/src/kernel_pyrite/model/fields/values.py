@@ -89,9 +89,11 @@ def rows_of(entry: Entry, *, is_vault: bool) -> list[Row]:
         "status": fields.get("status") or entry.written_status,
     }
     rows = [row for name, leaf in leaves(fields) for row in _rows(field_key(name), leaf)]
-    # As a reply has them. They are not counted as stated.
-    rows += [Row("importance", 5, None)] * (not entry.text("importance"))
-    rows += [Row("lifecycle", text_value("active"), None)] * (not entry.text("lifecycle"))
+    # The defaults that replies show. A filter finds them, but they are not counted.
+    if not entry.text("importance"):
+        rows.append(Row("importance", 5, None))
+    if not entry.text("lifecycle"):
+        rows.append(Row("lifecycle", text_value("active"), None))
     if is_vault:
         rows += [Row("tags", text_value(tag), None) for tag in inline.with_parents(tags)]
     if folder := posixpath.dirname(entry.path):
@@ -107,18 +109,20 @@ def _rows(name: str, leaf: Any) -> Iterator[Row]:
         for link in WIKILINK.finditer(text):
             yield from _rows(name, unlinked(link[0]))
             yield Row(name, text_value(without_suffix(link[1].strip()), LINK), None)
-            yield from [Row(name, text_value(link[2]), None)] if link[2] else ()
-        if rest := WIKILINK.sub("", text).strip(", ") and WIKILINK.sub(r"\1", text):
-            yield Row(name, text_value(rest), None if rest != text else _shown(text))
+            if link[2]:
+                yield Row(name, text_value(link[2]), None)
+        if WIKILINK.sub("", text).strip(", "):  # there is text beside the links
+            plain = WIKILINK.sub(r"\1", text)
+            yield Row(name, text_value(plain), _shown(text) if plain == text else None)
     elif name in ("date", "due_date") and len(text) < 8 and (day := day_of(text)):  # a year or a month
         yield Row(name, day_value(day), text)
     elif (number := number_value(text if isinstance(leaf, str) else leaf)) is not None:
         yield Row(name, number, text)
-        yield from [Row(name, text_value(text), None)] if "." in text else ()  # 1.10 may be a version
+        if "." in text:  # 1.10 may be a version
+            yield Row(name, text_value(text), None)
     elif text:
-        yield Row(
-            name, time_value(text) or text_value(normal(text) if name == "status" else text), _shown(text)
-        )
+        value = time_value(text) or text_value(normal(text) if name == "status" else text)
+        yield Row(name, value, _shown(text))
 
 
 def _shown(text: str) -> str:

@@ -14,10 +14,10 @@ from kernel_pyrite.model.times import asked_day
 MAX_FIELDS, MAX_VALUES = 20, 200
 OPERATORS = ("gt", "gte", "lt", "lte", "in", "not", "exists")
 Range = tuple[Value, Value]
-"""From the first value up to, and without, the second."""
+"""From the first value up to the second, which is not included."""
 NUMBERS, TIMES, TEXTS, ANY = (-math.inf, math.inf), (TIME, "e"), (TEXT, END), (-math.inf, END)
 _NAMING = ("id", "title", "aliases", "tags")
-"""Fields in which 2025 is a name, and no period."""
+"""Fields in which 2025 is a name, not a year."""
 _YEAR_OR_MONTH = re.compile(r"[1-9][0-9]{3}(?:-(?:0[1-9]|1[0-2]))?")
 
 
@@ -62,7 +62,7 @@ def _conditions(name: str, wanted: Any) -> list[Condition]:
         return [Condition(name, (ANY,), negated=True)]
     if not isinstance(wanted, Mapping):
         return [_among(name, wanted)]
-    if unknown := [str(key) for key in wanted if key not in OPERATORS] or ([] if wanted else [""]):
+    if unknown := [str(key) for key in wanted or [""] if key not in OPERATORS]:
         raise _refusal(
             f"{unknown[0][:100]!r} under {name[:100]!r} is no operator.",
             f"Use one of the choices. A field inside an object is named as in '{name[:100]}.key'.",
@@ -80,9 +80,8 @@ def _conditions(name: str, wanted: Any) -> list[Condition]:
         inner = wanted["not"]
         is_nested = isinstance(inner, Mapping) and "not" in inner
         if is_nested or len(negated := _conditions(name, inner)) > 1:
-            raise _refusal(
-                f"not under {name[:100]!r} holds too much.", "Give it a value, a list or one range."
-            )
+            message = f"`not` under {name[:100]!r} has more than one condition."
+            raise _refusal(message, "Give it a value, a list or one range.")
         found.append(negated[0]._replace(negated=not negated[0].negated))
     return found
 
@@ -94,11 +93,8 @@ def _among(name: str, wanted: Any) -> Condition:
     if any(item is None or isinstance(item, list | dict) for item in items):
         raise _refusal(f"A value of {name[:100]!r} is null, a list or an object.", "List texts and numbers.")
     ranges = [each for item in items for each in _equal_to(name, item)]
-    names = [
-        found[1] if (found := WIKILINK.fullmatch(item.strip())) else item
-        for item in items
-        if isinstance(item, str)
-    ]
+    texts = [item for item in items if isinstance(item, str)]
+    names = [link[1] if (link := WIKILINK.fullmatch(text.strip())) else text for text in texts]
     return Condition(name, tuple(dict.fromkeys(ranges)), names=tuple(names))
 
 
@@ -138,7 +134,7 @@ def _between(name: str, bounds: Mapping[str, Any]) -> Condition:
         text = text_of(bound).strip()
         number, period = values.number_value(text if isinstance(bound, str) else bound), _period(text)
         if number is None and not period:
-            raise _no_bound(name, operator, text)
+            raise _bad_bound(name, operator, text)
         numbers = _narrowed(numbers, operator, None if number is None else exactly(number))
         times = _narrowed(times, operator, period)
     if not (ranges := tuple((each[0], each[1]) for each in (numbers, times) if each)):
@@ -149,11 +145,11 @@ def _between(name: str, bounds: Mapping[str, Any]) -> Condition:
 def _narrowed(ends: list[Any] | None, operator: str, bound: Range | None) -> list[Any] | None:
     if not ends or not bound:
         return None
-    edge = bound[operator in ("gt", "lte")]
-    return [max(ends[0], edge), ends[1]] if operator[0] == "g" else [ends[0], min(ends[1], edge)]
+    edge = bound[1] if operator in ("gt", "lte") else bound[0]
+    return [max(ends[0], edge), ends[1]] if operator in ("gt", "gte") else [ends[0], min(ends[1], edge)]
 
 
-def _no_bound(name: str, operator: str, text: str) -> ValidationFailed:
+def _bad_bound(name: str, operator: str, text: str) -> ValidationFailed:
     try:
         asked_day(text, "where")
     except ValidationFailed as error:

@@ -41,11 +41,14 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
     heading = next((each.text for each in page.headings if each.level == 1), "")
     title = text_of(stated.get("title")).strip() or heading or stem
     found = {"id": stem, "title": title, "type": "document"}
-    said = _said(page) | {name: text_of(stated[name]) for name in ("status", "date") if stated.get(name)}
+    said = _facts_in_body(page) | {
+        name: text_of(stated[name]) for name in ("status", "date") if stated.get(name)
+    }
     if not (is_record(posixpath.basename(path)) or "status" in said):
         return {**stated, **found}
     fields: dict[str, Any] = {name: said[name] for name in ("deciders", "tags") if name in said}
-    fields |= {"paths": re.findall("`([^`]+)`", said["paths"])} if "paths" in said else {}
+    if "paths" in said:
+        fields["paths"] = re.findall("`([^`]+)`", said["paths"])
     fields |= {**stated, **found, "type": "adr", "status": status_in(said.get("status", ""))}
     if (prefix := _TITLE_NUMBER.match(title)) and title[prefix.end() :]:
         fields["title"] = title[prefix.end() :]
@@ -56,10 +59,10 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
         fields["aliases"] = [*items_of(stated.get("aliases")), f"adr-{int(numbered[1]):04}"]
     if date := said.get("date"):
         fields["date"] = day_of(date) or date
-        fields |= {"created_at": day_of(date)} if day_of(date) else {}
-    if links := list(
-        _links(f"{said.get('status', '')}\n{_section(page, 'links')}\n{_section(page, 'more information')}")
-    ):
+        if day_of(date):
+            fields["created_at"] = day_of(date)
+    with_links = [said.get("status", ""), _section(page, "links"), _section(page, "more information")]
+    if links := list(_links("\n".join(with_links))):
         fields["links"] = [*items_of(stated.get("links")), *links]
     return fields
 
@@ -69,7 +72,7 @@ def reads_as_record(path: str, body: str) -> bool:
 
 
 def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
-    """What a file among other notes adds, if it has no type and reads as a record. It keeps its id, title and times."""
+    """The fields to add to a note that has no type and looks like an ADR. It keeps its id, title and times."""
     if stated.get("type") or not reads_as_record(path, body):
         return {}
     fields, file = fields_of(path, stated, body), posixpath.basename(path)
@@ -81,7 +84,7 @@ def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) ->
 
 
 def status_in(text: str) -> str:
-    """adr-tools may leave `Accepted` above the line that says what has replaced the record."""
+    """The status that a text gives. A Superseded line wins, since adr-tools may leave `Accepted` above it."""
     if re.search(r"^[^\w\n]*super[sc]eded\b", text, re.IGNORECASE | re.MULTILINE):
         return "superseded"
     first = re.sub(r"\[.*|~~.*?~~|[*_`]", "", text.strip().partition("\n")[0]).strip().lower()
@@ -91,8 +94,8 @@ def status_in(text: str) -> str:
     return known[1] if known else first[:40].strip(" .")
 
 
-def _said(page: Markdown) -> dict[str, str]:
-    """What the lines above the first section say, and a section named Status or Date."""
+def _facts_in_body(page: Markdown) -> dict[str, str]:
+    """The labelled lines above the first section, such as `Date: ...`, and the sections Status and Date."""
     sections = [
         each for each in page.headings if each.level > 1 and not each.text.lower().startswith("status")
     ]
@@ -119,7 +122,6 @@ def _links(text: str) -> Iterator[dict[str, str]]:
         verb = line[1].lower().replace("superc", "supers")
         files = re.findall(r"\]\(<?([^)#>]{1,300})\.md", line[2], re.IGNORECASE)
         numbers = re.findall(r"adr[-_ ]?([0-9]{1,5})\b", line[2], re.IGNORECASE)
-        targets = [posixpath.basename(unquote(each)) for each in files] or [
-            f"adr-{int(n):04}" for n in numbers
-        ]
+        names = [posixpath.basename(unquote(each)) for each in files]
+        targets = names or [f"adr-{int(number):04}" for number in numbers]
         yield from ({"target": target, "relation": _RELATIONS.get(verb, verb)} for target in targets)

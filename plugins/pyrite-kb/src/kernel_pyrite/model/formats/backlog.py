@@ -18,8 +18,8 @@ USUAL_STATUSES = ("To Do", "In Progress", "Done")
 _TYPES = {"tasks": TYPE, "completed": TYPE, "decisions": "adr", "drafts": "draft"}
 _KEYS = ("created_date", "updated_date", "labels", "modified_files", "parent_task_id", "ordinal")
 _WORDS = {
-    "blocked": "block|hold|wait|stuck|paus|defer",
-    "review": "review|^qa$|test|verif",
+    "review": "review|^qa$|test|verif",  # before blocked, for Awaiting Review
+    "blocked": "(?<!un)block|hold|wait|stuck|paus|defer",
     "in_progress": "progress|doing|^wip$|^active$|^started$",
 }
 _HEAD = re.compile(r"\s*+---.*?\n---", re.DOTALL)
@@ -38,21 +38,17 @@ _NOTES_BEGIN, _NOTES_END = "<!-- SECTION:NOTES:BEGIN -->", "<!-- SECTION:NOTES:E
 def statuses_of(config: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
     """Each of a project's statuses with the common one that it counts as. As in Backlog.md, the last is done."""
     words = texts_of(config.get("statuses")) or list(USUAL_STATUSES)
-    first = normal(text_of(config.get("default_status")))
-    first = first if first in map(normal, words[:-1]) else normal(words[0])
-    told = {word: "open" if normal(word) == first else _by_name(word) for word in words} | {words[-1]: "done"}
-    after_first = words[[*map(normal, words)].index(first) + 1 :]
-    started = next((word for word in words if told[word] == "in_progress"), None) or next(
-        (word for word in after_first if not told[word]), words[-1]
-    )
-    pairs = [
-        (word, told[word] or ("open" if place < words.index(started) else "in_progress"))
-        for place, word in enumerate(words)
-    ]
-    # The first word of each common status is the one that is written.
-    return tuple(
-        sorted(pairs, key=lambda pair: pair[0] not in (words[-1], started) and normal(pair[0]) != first)
-    )
+    default = normal(text_of(config.get("default_status")))
+    first, last = next((word for word in words[:-1] if normal(word) == default), words[0]), words[-1]
+    common = {word: _by_name(word) for word in words} | {first: "open", last: "done"}
+    # Work starts at the first status that says so, else at the first unknown one after the default.
+    starts = [word for word in words if common[word] == "in_progress"]
+    starts += [word for word in words[words.index(first) :] if not common[word]]
+    started = starts[0] if starts else last
+    for place, word in enumerate(words):
+        common[word] = common[word] or ("open" if place < words.index(started) else "in_progress")
+    # These three come first, since the first word of each common status is the one that is written.
+    return tuple(sorted(common.items(), key=lambda pair: pair[0] not in (first, started, last)))
 
 
 def _by_name(word: str) -> str:
@@ -100,7 +96,7 @@ def fields_of(path: str, stated: Mapping[str, Any], statuses: Sequence[tuple[str
 
 
 def number_of(task_id: str) -> str:
-    """What stays of an id when the project changes its prefix or its padding: `4.1` of `TASK-004.01`."""
+    """The part of an id that stays when the project changes its prefix or its padding: `4.1` of `TASK-004.01`."""
     found = re.search(r"(?<![0-9.])\.*+([0-9][0-9.]*+)$", task_id)
     return re.sub(r"\b0+(?=[0-9])", "", found[1]) if found else task_id.casefold()
 

@@ -20,17 +20,7 @@ _BLOCKING = ("blocks", "blocked_by", "conditional_blocks", "waits_for")
 _PRIORITIES = {0: "critical", 1: "high", 2: "medium", 3: "low", 4: "lowest"}
 _SECTIONS = ("design", "acceptance_criteria", "notes", "close_reason")
 _NAMES = {"issue_type": "kind", "labels": "tags", "due_at": "due_date"}
-_KEPT = (
-    "title",
-    "status",
-    "assignee",
-    "owner",
-    "created_at",
-    "updated_at",
-    "closed_at",
-    "external_ref",
-    *_NAMES,
-)
+_KEPT = ("title", "status", "assignee", "owner", "created_at", "updated_at", "closed_at", "external_ref")
 Files = Mapping[str, bytes | Unreadable]
 
 
@@ -94,7 +84,7 @@ def _fields(name: str, issue: Mapping[str, Any]) -> dict[str, Any]:
         if (target := text_of(each.get("depends_on_id")))
     ]
     level = number_of(issue.get("priority"))
-    fields = {"id": name, "type": TYPE} | {_NAMES.get(key, key): issue.get(key) for key in _KEPT}
+    fields = {"id": name, "type": TYPE} | {_NAMES.get(key, key): issue.get(key) for key in (*_KEPT, *_NAMES)}
     fields |= {
         "priority": None if level is None else _PRIORITIES.get(int(level) if 0 <= level < 5 else 4),
         "dependencies": [target for kind, target in links if kind in _BLOCKING],

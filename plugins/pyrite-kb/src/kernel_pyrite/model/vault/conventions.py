@@ -9,12 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
-
 from kernel import Unreadable
 from kernel.kit.files import decode, read_bytes
 from kernel.kit.text import stemmer_for
 from kernel_pyrite.model.entry import flag, items_of, name_key, text_of
+from kernel_pyrite.model.patterns import safe_search
 
 _MOST_STARS = 8
 _UNSTEMMED = re.compile(r"(zh|chinese|ja|japanese|ko|korean|th|thai|vi|vietnamese)(?![a-z])", re.IGNORECASE)
@@ -35,7 +34,7 @@ class Conventions:
     filters: tuple[str, ...] = ()
     """As Obsidian excludes files: by the start of a path, or by a /regular expression/."""
     faults: tuple[str, ...] = ()
-    """The settings that are not in force, and why."""
+    """The settings that are ignored, and why."""
     format: str = ""
     """Set if the files are another tool's. See `formats`."""
     statuses: tuple[tuple[str, str], ...] = ()
@@ -47,7 +46,7 @@ class Conventions:
         return f"{self.is_vault} {self.language} {self.daily_format} {self.format} {self.statuses}"
 
     def excludes(self, path: str) -> bool:
-        """Whether the file, or with a final `/` the folder, is set aside."""
+        """Whether the file, or with a final `/` the folder, is excluded."""
         if self.globs and _glob_test(self.globs)(path):
             return True
         return any(test and test(self.prefix + path) for test in map(_filter_test, self.filters))
@@ -108,13 +107,13 @@ def _obsidian(top: Path, folder: Path, faults: list[str]) -> dict[str, Any]:
         except FileNotFoundError:
             return {}
         except Unreadable as error:
-            faults.append(f".obsidian/{name} is not in force. {error.message}")
+            faults.append(f".obsidian/{name} is ignored. {error.message}")
             return {}
 
     app, prefix = settings("app.json"), "".join(f"{part}/" for part in folder.relative_to(top).parts)
     filters = [text for each in items_of(app.get("userIgnoreFilters")) if (text := text_of(each).strip())]
     faults += [
-        f"Obsidian's excluded files have {each[:80]!r}, which is no regular expression or uses look-around."
+        f"Obsidian's excluded files have {each[:80]!r}, which is not a valid regular expression or uses look-around."
         for each in filters
         if not _filter_test(each)
     ]
@@ -165,11 +164,7 @@ def _glob_test(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
 @lru_cache(maxsize=1024)
 def _filter_test(written: str) -> Callable[[str], bool] | None:
-    """A pattern comes with a clone. pydantic's engine runs in linear time, so none can hang the server."""
-    if not re.fullmatch("/.+/", written):
-        start = name_key(written)
-        return lambda path: name_key(path).startswith(start)
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=f"(?i){written[1:-1]}")).isinstance_python
-    except SchemaError:
-        return None
+    if re.fullmatch("/.+/", written):
+        return safe_search(f"(?i){written[1:-1]}")
+    start = name_key(written)
+    return lambda path: name_key(path).startswith(start)

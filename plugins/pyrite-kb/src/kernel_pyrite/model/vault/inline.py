@@ -20,7 +20,7 @@ _PROPERTY = re.compile(
 _OPENING = re.compile(r"(?:# .*\n\s*)?")
 _OPEN_ITEM = re.compile(r"^[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+\[ \][ \t]+(\S.*)", re.MULTILINE)
 _OF_A_BLOCK = re.compile(r"id|collapsed|heading|background_color|(?:logseq\.|card_|query_|hl_|ls_).*")
-"""What Logseq notes for itself about one block."""
+"""The properties that Logseq keeps about one block. They are not fields of the page."""
 _OF_THE_PAGE = ("title", "type", "aliases", "tags", "summary", "lifecycle", "importance", "date")
 _NEVER = ("links", "references", "metadata", "sources", "provenance", "created_at", "updated_at")
 
@@ -97,10 +97,9 @@ def fields_in(body: str) -> dict[str, Any]:
     fields = {}
     for lines in by_name(body).values():
         values = [item for each in lines for item in _items(each.name, body[slice(*each.value)].strip())]
+        is_list = len(values) > 1 or lines[0].name in ("tags", "aliases")
         if values:
-            fields[lines[0].name] = (
-                values if values[1:] or lines[0].name in ("tags", "aliases") else values[0]
-            )
+            fields[lines[0].name] = values if is_list else values[0]
     return fields
 
 
