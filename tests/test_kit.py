@@ -105,6 +105,18 @@ def test_a_doubtful_date_is_never_guessed(typed, cause):
         "2025/01/31 04:30:00 EST",
         "Fri, 31 Jan 2025 10:30:00 CET",
         "Fri, 31 Jan 2025 01:30:00 PST",
+        "31 Jan 2025 11:30 +02:00",
+        "31 Jan 2025 11:30 +02",
+        "Friday, 31-Jan-25 09:30:00 GMT",
+        "Fri Jan 31 2025 11:30:00 GMT+0200",
+        "Fri Jan 31 2025 11:30:00 GMT+0200 (Eastern European Standard Time)",
+        "Fri, 31 Jan 2025 11:30:00 +0200 (EET)",
+        "Fri Jan 31 10:30:00 CET 2025",
+        "Fri Jan 31 11:30:00 2025 +0200",
+        "Jan 31, 2025 6:30 PM JST",
+        "2025-01-31 6:30 pm JST",
+        "2025-01-31 12:30 AM -09:00",
+        "2025-01-31 11:30 UTC+2",
     ],
 )
 def test_a_zones_name_counts(typed):
@@ -112,10 +124,30 @@ def test_a_zones_name_counts(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2025-01-31 09:30:00 IST", "2025-01-31 09:30 CST", "31 Jan 2025 09:30 XYZ"]
+    "typed",
+    [
+        "2025-01-31 09:30:00 IST",
+        "2025-01-31 09:30 CST",
+        "31 Jan 2025 09:30 XYZ",
+        "31 Jan 2025 09:30 Europe/Oslo",
+        "Fri Jan 31 09:30:00 IST 2025",
+    ],
 )
 def test_a_doubtful_zone_is_never_guessed(typed):
     assert parse_time(typed) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "hour"),
+    [
+        ("31 Jan 2025 9:30 PM", 21),
+        ("2025-01-31 9:30 p.m.", 21),
+        ("2025-01-31 12:30PM", 12),
+        ("2025-01-31 9:30", 9),
+    ],
+)
+def test_a_twelve_hour_clock_is_read(typed, hour):
+    assert parse_time(typed) == datetime(2025, 1, 31, hour, 30, tzinfo=UTC)
 
 
 def test_only_a_time_that_names_no_zone_takes_the_one_given():

@@ -19,7 +19,7 @@ _LAST_SECOND = 253_402_300_799
 _ZONES = {
     name: offset
     for offset, names in {
-        "+0000": "UTC UT GMT WET", "+0100": "CET MET WEST BST WAT", "+0200": "CEST MEST EET CAT SAST",
+        "+0000": "Z UTC UT GMT WET", "+0100": "CET MET WEST BST WAT", "+0200": "CEST MEST EET CAT SAST",
         "+0300": "EEST MSK EAT IDT", "+0500": "PKT", "+0700": "WIB", "+0800": "HKT SGT AWST WITA",
         "+0900": "JST KST WIT", "+0930": "ACST", "+1000": "AEST", "+1030": "ACDT", "+1100": "AEDT",
         "+1200": "NZST", "+1300": "NZDT", "-0230": "NDT", "-0300": "ADT", "-0330": "NST", "-0400": "EDT",
@@ -32,12 +32,18 @@ _TIME = (
     r"(?:t|,?\s+(?:at\s+)?)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
     r"\s*(?:[ap]\.?m\.?)?\s*(?:z|ut|utc|[a-z]{2,3}t|msk)?\s*(?:[+-]\d\d:?(?:\d\d)?)?$"
 )
+_AMERICAN_ZONES = {"CST": "-0600", "CDT": "-0500", "PST": "-0800"}
+"""What these ambiguous names mean in email."""
+_DAY_AND_TIME = re.compile(
+    r"(?P<day>.+?\d)[T_, ]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d)?(?:[.,]\d+)?) ?(?:(?P<half>[AP])\.?M\b\.?)? ?"
+    r"(?:(?:(?P<zone>[A-Z]{1,5})|(?:UTC|GMT)? ?(?P<offset>[-+][\d:]+)(?: [A-Z]+)?)(?: \(.*\))?)?"
+)
 
 
 def parse_date(text: str) -> date:
     """Read 2025-01-31, 2025/1/31, 20250131, 31.1.2025, 31/01/2025, 31 Jan 2025 or January 31st, 2025.
 
-    A weekday or a time beside it is passed over. What could be two dates, such as 01/02/2025 or
+    A weekday or a time beside it is ignored. What could be two dates, such as 01/02/2025 or
     anything with a two-digit year, raises `ValidationFailed`, as does what is no date.
     """
     typed = re.sub(_TIME, "", re.sub(_WEEKDAY, "", text[:100].strip().lower()))
@@ -56,29 +62,37 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime | None:
 
     None if `text` is none of these, or if its zone's name is unknown or ambiguous.
     """
-    typed = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text[:100].strip().upper())
-    is_iso = typed[:4].isdigit()
-    if found := re.fullmatch(r"(.*:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(?![AP]M$)([A-Z]{2,5})", typed):
-        if found[2] in _ZONES:
-            typed = f"{found[1]} {_ZONES[found[2]]}"
-        elif is_iso or found[2] not in ("CST", "CDT", "PST"):  # in email, these are the American ones
-            return None
+    typed = text[:100].strip().upper()
     try:
-        if is_iso:
-            moment = datetime.fromisoformat(re.sub(r" (?=[-+]\d\d(?::?\d\d)?$)", "", typed))
-        else:
-            moment = parsedate_to_datetime(typed)
+        try:
+            moment = datetime.fromisoformat(typed)
+        except ValueError:
+            moment = datetime.fromisoformat(_as_iso(typed))
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except (ValueError, KeyError, OverflowError):
         return None
+
+
+def _as_iso(typed: str) -> str:
+    """The email parser gets only the day, because it ignores a PM or a zone that it does not know."""
+    typed = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", " ".join(typed.split()))
+    typed = re.sub(r" (\d\d?:.*?) (\d{4})\b", r" \2 \1", typed)  # `date` and git put the year after the time
+    if not (found := _DAY_AND_TIME.fullmatch(typed)):
+        return typed
+    day, hour, zones = found["day"], int(found["hour"]), _ZONES
+    if not day[:4].isdigit():
+        day, zones = parsedate_to_datetime(f"{day} 00:00 GMT").date().isoformat(), _ZONES | _AMERICAN_ZONES
+    if found["half"] and hour <= 12:
+        hour = hour % 12 + (12 if found["half"] == "P" else 0)
+    offset = zones[found["zone"]] if found["zone"] else found["offset"] or ""
+    return f"{day}T{hour:02}{found['rest']}" + re.sub(r"(?<=[-+])(?=\d\b)", "0", offset)
 
 
 def format_time(moment: datetime | float | None = None) -> str:
     """A time, seconds since 1970 or else now, in the form 2025-01-31T09:30:00.000Z."""
     if not isinstance(moment, datetime):
-        seconds = (
-            time.time() if moment is None else min(max(moment, 0), _LAST_SECOND)
-        )  # a file's time can be anything
+        # A file's time can be any number.
+        seconds = time.time() if moment is None else min(max(moment, 0), _LAST_SECOND)
         moment = datetime.fromtimestamp(seconds, UTC)
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
