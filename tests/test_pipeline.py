@@ -163,6 +163,24 @@ def test_warnings_reach_the_caller_beside_data_and_text(place):
         assert host.call("warns", as_text=True) == "Text\n\nWarning: Careful."
 
 
+def test_a_session_prints_the_warnings_that_a_list_cannot_carry(place, capsys):
+    @tool(tier="read")
+    def warns(_):
+        """Warns."""
+        current_call().warn("Careful.")
+        return ["item"]
+
+    with place.host({"p": plugin(kernel_tools=[warns])}) as host:
+        assert host.call("warns") == ["item"]
+    assert capsys.readouterr().err == "Warning: Careful.\n"
+
+
+def test_a_session_knows_a_tools_tier_under_each_of_its_names(place):
+    with place.host(tier="write") as host:
+        tiers = [host.tier_of(name) for name in ("echo", "repeat", "put", "publish", "nothing")]
+    assert tiers == ["read", "read", "write", None, None]
+
+
 def test_a_writing_tool_must_state_its_hints():
     with pytest.raises(ValueError, match="destructive"):
         tool(tier="write")

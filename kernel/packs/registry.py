@@ -1,4 +1,4 @@
-"""What a server offers: the chosen packs' declarations, less what is contested or filtered out."""
+"""What a server offers: the chosen packs' declarations, without those that clash or are filtered out."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -26,22 +26,26 @@ def resolve_names(
     claims: Callable[[Pack], Iterable[tuple[str, _Item]]],
     owners: Mapping[str, str],
 ) -> tuple[dict[str, Registered[_Item]], dict[str, KernelError]]:
-    """Give each name to its one claimant. A contested name goes to nobody, and comes back with the reason."""
-    claimants: dict[str, list[Registered[_Item]]] = {}
+    """Which pack gets each name, and an error for each name that several declare and `owners` does not decide."""
+    by_name: dict[str, list[Registered[_Item]]] = {}
     for pack in packs:
         for name, item in claims(pack):
-            claimants.setdefault(name, []).append(Registered(pack.name, item))
-    settled, withheld = {}, dict[str, KernelError]()
-    for name, rivals in claimants.items():
-        chosen = rivals if len(rivals) == 1 else [each for each in rivals if each.pack == owners.get(name)]
+            by_name.setdefault(name, []).append(Registered(pack.name, item))
+    resolved, withheld = {}, dict[str, KernelError]()
+    for name, candidates in by_name.items():
+        chosen = (
+            candidates
+            if len(candidates) == 1
+            else [each for each in candidates if each.pack == owners.get(name)]
+        )
         if chosen:
-            settled[name] = chosen[0]
+            resolved[name] = chosen[0]
         else:
             withheld[name] = UnknownTool(
-                f"The {kind} {name} is withheld: {' and '.join(each.pack for each in rivals)} both declare it.",
-                suggestion=f'Choose one under [owners] in kernel.toml: "{name}" = "{rivals[0].pack}".',
+                f"The {kind} {name} is withheld: {' and '.join(each.pack for each in candidates)} both declare it.",
+                suggestion=f'Choose one under [owners] in kernel.toml: "{name}" = "{candidates[0].pack}".',
             )
-    return settled, withheld
+    return resolved, withheld
 
 
 class Registry:
@@ -82,10 +86,13 @@ class Registry:
         return [
             registered
             for name, registered in self._tools.items()
-            if name == registered.item.name
-            and caller.reaches(registered.item.tier)
-            and self._passes(registered.item)
+            if name == registered.item.name and self.offers(name, caller)
         ]
+
+    def offers(self, name: str, caller: Caller) -> bool:
+        """Whether the caller may call the tool that has this name or alias."""
+        found = self._tools.get(name)
+        return found is not None and caller.reaches(found.item.tier) and self._passes(found.item)
 
     def tier_of(self, tool: str) -> Tier | None:
         return self._tools[tool].item.tier if tool in self._tools else None
@@ -102,11 +109,8 @@ class Registry:
             )
         if not caller.reaches(registered.item.tier):
             needed = registered.item.tier
-            way = (
-                "a token of that tier"
-                if lower_tier(self._config.tier, needed) == needed
-                else f"--tier {needed}"
-            )
+            server_has_it = lower_tier(self._config.tier, needed) == needed
+            way = "a token of that tier" if server_has_it else f"--tier {needed}"
             raise ReadOnly(
                 f"{name} needs the {needed} tier, and this caller has the {caller.tier} tier.",
                 suggestion=f"Whoever runs the server can allow it with {way}.",
@@ -119,6 +123,5 @@ class Registry:
         def matches(globs: list[str]) -> bool:
             return any(fnmatchcase(name, glob) for glob in globs for name in (tool.name, *tool.aliases))
 
-        return (not self._config.tools or matches(self._config.tools)) and not matches(
-            self._config.exclude_tools
-        )
+        is_chosen = not self._config.tools or matches(self._config.tools)
+        return is_chosen and not matches(self._config.exclude_tools)

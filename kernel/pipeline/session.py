@@ -22,8 +22,8 @@ class Session:
 
     def tier_of(self, tool: str) -> Tier | None:
         """The tool's tier, or None if it is not served or is beyond the caller's."""
-        tools = self._host.registry.tools(self._host.caller(self._channel.caller))
-        return next((each.item.tier for each in tools if each.item.name == tool), None)
+        registry, caller = self._host.registry, self._host.caller(self._channel.caller)
+        return registry.tier_of(tool) if registry.offers(tool, caller) else None
 
     def problems(self) -> list[KernelError]:
         """What is wrong with the server's settings and packs, as it was found at the start."""
@@ -32,7 +32,7 @@ class Session:
     def call(self, tool: str, /, **arguments: Any) -> Any:
         """A tool's reply: plain data, or text where the tool returns text."""
         reply = self._send(lambda channel: self._host.call(tool, arguments, channel))
-        return reply.text if isinstance(reply.data, str) else reply.data
+        return reply.text if isinstance(reply.data, str) else _data_of(reply)
 
     def prompt(self, name: str, /, **arguments: Any) -> str:
         """A prompt's text."""
@@ -40,7 +40,7 @@ class Session:
 
     def resource(self, uri: str) -> Any:
         """A resource's data or text."""
-        return self._send(lambda channel: self._host.read_resource(uri, channel)).data
+        return _data_of(self._send(lambda channel: self._host.read_resource(uri, channel)))
 
     def run(self, function: Callable[[Any], Any], *, tier: Tier = "read", name: str = "command") -> Any:
         """`function(state)` as a call of that tier: it may report progress and write, and is not budgeted."""
@@ -48,13 +48,18 @@ class Session:
         def work(_: object) -> Any:
             return function(self._host.state(self._pack) if self._pack else None)
 
-        reply = self._send(lambda channel: self._host.run(name, tier, work, channel))
-        for warnings in reply.parts[1:]:
-            print(warnings, file=sys.stderr)
-        return reply.data
+        return _data_of(self._send(lambda channel: self._host.run(name, tier, work, channel)))
 
     def _send(self, request: Callable[[Channel], Reply]) -> Reply:
         reply = request(self._channel)
         if reply.error:
             raise reply.error
         return reply
+
+
+def _data_of(reply: Reply) -> Any:
+    """The reply's first part. Any text after it, such as warnings, goes to stderr."""
+    for part in reply.parts[1:]:
+        if isinstance(part, str):
+            print(part, file=sys.stderr)
+    return reply.data

@@ -1,5 +1,6 @@
 """Who gets in, what they may do, and pages from other packs."""
 
+import json
 import re
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from web_ui_support import Reader, running_ui
 
 from kernel_support import CHECKOUT, SECRET, Place, install, wait_for
+from kernel_web_ui.api import url
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("web-ui")]
 GLOSSARY = """
@@ -76,6 +78,20 @@ def test_a_form_from_anywhere_else_is_refused(site, origin):
         f"{site.reader.origin}/ui/new", data=fields, headers=origin and {"Origin": origin}
     )
     assert sent.status_code == 403 and not list(site.place.root.rglob("forged.md"))
+
+
+def test_no_link_writes_through_an_alias_or_compact_mode(site):
+    direct = {"tool": "sw_new_adr", "arguments": json.dumps({"title": "By link"})}
+    wrapped = {"name": "sw_new_adr", "arguments": {"title": "By link"}}
+    with running_ui(site.place, "--no-open", "--compact") as address:
+        reader = Reader(address)
+        reader.get(address)
+        statuses = [
+            reader.get(url("reply", **direct | {"tool": "sw_create_adr"})).status,
+            reader.get(url("reply", tool="call_write_tool", arguments=json.dumps(wrapped))).status,
+            reader.post(url("reply", **direct), {"any": "form"}).status,
+        ]
+    assert statuses == [403, 403, 404] and not list(site.place.root.rglob("*by-link*"))
 
 
 def test_the_read_tier_has_no_control_that_writes(site):

@@ -6,7 +6,7 @@ import pytest
 from web_ui_sample import agent_in
 from web_ui_support import Reader, running_ui
 
-from kernel_support import Place, wait_for
+from kernel_support import Place, install, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("web-ui")]
 PAYMENTS = "/ui/entry?kb=team&id=payments"
@@ -91,6 +91,18 @@ def test_a_half_typed_word_is_found(site, scope):
     assert "How payments work" in site.reader.get(f"/ui/search?q=paym&scope={scope}").words("#results a")
 
 
+def test_the_last_page_of_a_search_says_that_there_is_more(tmp_path):
+    place = Place(tmp_path)
+    source = "from kernel import hookimpl\nfrom kernel.kit.findings import Finding\n@hookimpl\n"
+    source += "def kernel_search(limit): return [Finding(str(n), 'a', 'page', 'none') for n in range(limit)]"
+    install(place.site, "endless", source)
+    with running_ui(place, "--no-open", "--packs", "endless") as address:
+        reader = Reader(address)
+        reader.get(address)
+        last = reader.get(reader.get("/ui/search?q=a&offset=120").select_one("[rel=next]")["href"])
+    assert "more matches" in last.words("#warnings") and not last.select("[rel=next]")
+
+
 def test_a_file_shows_its_dependents_tests_symbols_and_decisions(site):
     page = site.reader.get("/ui/source?path=shop/pay.py")
     assert page.words(".picture a text") == "shop/pay.py shop/cart.py shop/web.py"
@@ -117,6 +129,30 @@ def test_a_save_changes_only_what_was_changed(site):
         "\ufeff---\r\ntitle: Kept   # why\r\nrating: 8\r\nzip: '0123'\r\nwho: [a, 'b, c']\r\n"
     )
     assert "dry_run: x" in saved and "old:" not in saved and saved.endswith("One\r\nTwo\r\n")
+
+
+def test_a_new_line_in_a_list_leaves_the_types_of_the_others(site):
+    path, editor = editor_of(site, "mixed", "---\ntitle: Mixed\ncodes: [1, '2', true]\n---\n")
+    site.reader.send(editor, "#editor", {"field:codes": "1\r\n2\r\ntrue\r\n4"})
+    assert "codes: [1, '2', true, 4]" in path.read_text()
+
+
+@pytest.mark.parametrize("value", ["2025", "[a, 1]", "{a: 1}", "true"])
+def test_a_field_of_any_type_crashes_no_page(site, value):
+    names = ("date", "status", "updated_at", "summary", "location", "supersedes", "kind", "paths", "priority")
+    fields = "".join(f"{name}: {value}\n" for name in (*names, "assignee", "tags", "title"))
+    paths = [
+        site.note(f"odd-{kind}", f"---\ntype: {kind}\n{fields}---\n")[0] for kind in ("adr", "memory", "task")
+    ]
+    try:
+        wait_for(lambda: site.reader.get("/ui/entry?id=odd-task").status != 404)
+        pages = ["", "decisions", "memories", "entries", "timeline", "tags", "board", "item?id=odd-task"]
+        pages += [f"{page}?id={path.stem}" for page in ("entry", "edit", "graph") for path in paths]
+        assert [page for page in pages if site.reader.get(f"/ui/{page}".rstrip("/")).status != 200] == []
+    finally:
+        for path in paths:
+            path.unlink()
+        wait_for(lambda: site.reader.get("/ui/entry?id=odd-task").status == 404)
 
 
 def test_a_long_entry_is_edited_whole(site):

@@ -46,7 +46,7 @@ class Visit:
         return (self.query.get(name) or [""])[-1].strip() or default
 
     def number(self, name: str, default: int = 0) -> int:
-        """An argument of the address that is a count."""
+        """An argument of the address, as a whole number from 0 up."""
         text = self.text(name)
         return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else default
 
@@ -64,11 +64,13 @@ class Visit:
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
         """A tool's reply. Arguments that are None are left out. Only a POST may write."""
-        if self.form is None and self.session.tier_of(tool) not in ("read", None):
-            raise ReadOnly(f"{tool} writes, and a link only reads.")
+        if self.form is None and self.session.tier_of(tool) != "read":
+            raise ReadOnly(
+                f"A link can call only a tool that reads and is served to you. {tool[:100]!r} is not one."
+            )
         reply = self.session.call(tool, **{k: v for k, v in arguments.items() if v is not None})
         if isinstance(reply, dict):
-            self.warnings += [each for each in _cautions(reply) if each not in self.warnings]
+            self.warnings += [each for each in _warnings_in(reply) if each not in self.warnings]
         return reply
 
     def whole_body(self, tool: str, first: Mapping[str, Any], most: int = _ALL, /, **arguments: Any) -> str:
@@ -83,7 +85,7 @@ class Visit:
         return body
 
 
-def _cautions(reply: Mapping[str, Any]) -> Iterable[str]:
+def _warnings_in(reply: Mapping[str, Any]) -> Iterable[str]:
     yield from map(str, reply.get("warnings", ()))
     if cut := reply.get("reply_truncated"):
         yield cut["notice"]

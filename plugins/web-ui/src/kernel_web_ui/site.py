@@ -37,7 +37,7 @@ def answer(context: Context, request: Request) -> Response:
     stamp = _stamp(visit)  # before the page is read, so that a write in between is not missed
     try:
         page = _allowed(pages.get(visit.page), visit)
-        result, error = _outcome(page, visit)
+        result, error = _run(page, visit)
     except KernelError as failure:
         page, result, error = _ERROR, {}, failure
     if isinstance(result, Redirect):
@@ -53,7 +53,7 @@ def answer(context: Context, request: Request) -> Response:
         "stamp": stamp,
         "project": context.root,
         "has_token": current_call().subject is not None,
-        "said": [] if is_refresh else _said(request),
+        "said": [] if is_refresh else _messages(request),
         "refusal": None if page is _ERROR else error,
     }
     html = render(TEMPLATES / "frame.html", variables | frame)
@@ -78,11 +78,12 @@ def _pages(context: Context, visit: Visit) -> dict[str, Page]:
     for each in context.ask("web_ui_pages"):
         if each.error:
             visit.warnings.append(f"The pages of {each.pack} are left out. {each.error}")
-        for page in each.value if isinstance(each.value, list | tuple) else filter(None, [each.value]):
+        given = each.value or []
+        for page in given if isinstance(given, list | tuple) else [given]:
             if not isinstance(page, Page) or page.name in (*pages, "stamp", "static"):
                 name = getattr(page, "name", page)
                 visit.warnings.append(
-                    f"{each.pack}'s {name!r} is left out: it is no Page, or its name is taken."
+                    f"{each.pack}'s {name!r} is left out: it is not a Page, or its name is taken."
                 )
             else:
                 pages[page.name] = page
@@ -104,12 +105,12 @@ def _allowed(page: Page | None, visit: Visit) -> Page:
     return page
 
 
-def _outcome(page: Page, visit: Visit) -> tuple[Any, KernelError | None]:
+def _run(page: Page, visit: Visit) -> tuple[Any, KernelError | None]:
     if visit.form is None:
         return page.load(visit), None
+    if page.submit is None:  # it is not loaded either, since a POST would let it write
+        raise NotFound("This page takes no form.")
     try:
-        if page.submit is None:
-            raise NotFound("This page takes no form.")
         result = page.submit(visit)
     except KernelError as error:
         return page.load(visit), error
@@ -127,14 +128,14 @@ def _redirect(redirect: Redirect, visit: Visit) -> Response:
     return response
 
 
-def _said(request: Request) -> list[str]:
+def _messages(request: Request) -> list[str]:
     with suppress(ValueError, TypeError):
         return [*map(str, json.loads(unquote(request.cookies.get(_MESSAGE, ""))))]
     return []
 
 
 def _stamp(visit: Visit) -> str:
-    """Differs after a write by any server, and after an entry is edited by hand."""
+    """A value that changes after a write by any server, and after an entry is edited by hand."""
     seen = []
     for tool, arguments in (("history", {"limit": 1}), ("kb_list", {})):
         with suppress(KernelError):

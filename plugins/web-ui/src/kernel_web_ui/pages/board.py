@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kernel import KernelError, NotConfigured
+from kernel import KernelError
 from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import item, links
 from kernel_web_ui.render.templates import TEMPLATES
@@ -40,8 +40,7 @@ def _move(visit: Visit) -> Redirect:
 
 def _new(visit: Visit) -> dict[str, Any]:
     kbs = links.knowledge_bases(visit)
-    if not (writable := links.writable(visit, kbs)):
-        raise NotConfigured("No knowledge base can be written to.", suggestion="Run `kernel init`.")
+    writable = links.require_writable(visit, kbs)
     writable.sort(key=lambda name: kbs[name]["type"] != "software")
     if any(kb["type"] == "backlog.md" for kb in kbs.values()):
         visit.warnings.append(
@@ -54,14 +53,14 @@ def _new(visit: Visit) -> dict[str, Any]:
 def _create(visit: Visit) -> Redirect:
     kb, kind, priority = visit.typed("kb"), visit.typed("kind"), visit.typed("priority")
     given = {"kb_name": kb, "title": visit.typed("title"), "body": visit.typed("body")}
-    labels, above = links.comma_list(visit.typed("labels")), visit.typed("epic").strip() or None
+    labels, parent = links.comma_list(visit.typed("labels")), visit.typed("epic").strip() or None
     if kind == "task":
         made = visit.call(
-            "task_create", **given, tags=labels, parent=above, priority=_PRIORITIES.get(priority)
+            "task_create", **given, tags=labels, parent=parent, priority=_PRIORITIES.get(priority)
         )
     else:
         made = visit.call(
-            "sw_create_backlog_item", **given, tags=labels, epic=above, priority=priority, kind=kind
+            "sw_create_backlog_item", **given, tags=labels, epic=parent, priority=priority, kind=kind
         )
         if visit.typed("start") == "accepted":
             _accept(visit, f"{kb}:{made['id']}")

@@ -64,10 +64,8 @@ def _dependents(visit: Visit, path: str, dependents: list[dict[str, Any]]) -> gr
     further = [
         (each["relativePath"], name) for name in direct for each in dependents if each.get("via") == name
     ]
-    reached, edges = (
-        [name for name, _ in further[:_IN_A_COLUMN]],
-        [*((name, path) for name in direct), *further],
-    )
+    reached = [name for name, _ in further[:_IN_A_COLUMN]]
+    edges = [*((name, path) for name in direct), *further]
     columns = [("", [path]), ("Import it", direct), ("Import those", reached)]
     return graphs.lay_out(
         [(heading, [*map(node, names)]) for heading, names in columns],

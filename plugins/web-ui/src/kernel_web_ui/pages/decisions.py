@@ -9,14 +9,17 @@ from kernel_web_ui.render.templates import TEMPLATES
 
 Row = dict[str, Any]
 _AT_ONCE, _MOST_CHECKED = 50, 200
-_TEXT = 700
+_BODY_LIMIT = 700
+_TEMPLATE = TEMPLATES / "decisions.html"
 
 
 def _read(visit: Visit, rows: Sequence[Mapping[str, Any]], fields: list[str]) -> list[Row]:
-    """A list lacks an entry's links, and whether its code has moved."""
+    """Read the listed entries again, since a list lacks their links and whether their code has changed."""
     wanted = [{"entry_id": each["id"], "kb_name": each["kb_name"]} for each in rows]
     batches = (wanted[start : start + _AT_ONCE] for start in range(0, len(wanted), _AT_ONCE))
-    replies = (visit.call("kb_batch_read", entries=each, fields=fields, body_limit=_TEXT) for each in batches)
+    replies = (
+        visit.call("kb_batch_read", entries=each, fields=fields, body_limit=_BODY_LIMIT) for each in batches
+    )
     return [entry for reply in replies for entry in reply["entries"]]
 
 
@@ -35,8 +38,8 @@ def _named(entry: Row, relation: str) -> Iterator[str]:
     yield from (link["target_id"] for link in entry["links"] if link.get("relation") == relation)
 
 
-def _with_succession(visit: Visit, rows: list[Row]) -> list[Row]:
-    """Either entry may state it. One that is named and not there has no title."""
+def _with_superseding(visit: Visit, rows: list[Row]) -> list[Row]:
+    """Add `older` and `newer` to each row. Either entry may state the relation. A missing one has no title."""
     pairs = [(row["kb_name"], row["id"], old) for row in rows for old in _named(row, "supersedes")]
     pairs += [(row["kb_name"], new, row["id"]) for row in rows for new in _named(row, "superseded_by")]
     titles = {(row["kb_name"], row["id"]): row["title"] for row in rows}
@@ -63,11 +66,11 @@ def _listing(visit: Visit, types: list[str], *more_fields: str, **order: str) ->
     fields = ["title", "status", "date", "updated_at", "metadata", "links", "code_moved", "unmerged_edit"]
     rows = _read(visit, [*unmerged, *listed["entries"]], [*fields, *more_fields])
     elsewhere = {(each["kb_name"], each["id"]) for each in unmerged}
+    for row in rows:
+        row["unmerged"] = (row["kb_name"], row["id"]) in elsewhere
     return {
         "listed": listed,
-        "rows": _with_succession(
-            visit, [r | {"unmerged": (r["kb_name"], r["id"]) in elsewhere} for r in rows]
-        ),
+        "rows": _with_superseding(visit, rows),
         "statuses": visit.session.call("kb_list_entries", where={"type": types}, count_by="status")["counts"],
         "writable": links.writable(visit, links.knowledge_bases(visit)),
     }
@@ -100,14 +103,6 @@ def _remember(visit: Visit) -> Redirect:
 
 
 PAGES = [
-    Page("decisions", "Decisions", TEMPLATES / "decisions.html", _decisions, needs="kb_batch_read"),
-    Page(
-        "memories",
-        "Memories",
-        TEMPLATES / "decisions.html",
-        _memories,
-        _remember,
-        "kb_batch_read",
-        "decisions",
-    ),
+    Page("decisions", "Decisions", _TEMPLATE, _decisions, needs="kb_batch_read"),
+    Page("memories", "Memories", _TEMPLATE, _memories, _remember, "kb_batch_read", "decisions"),
 ]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import PurePath, PurePosixPath
 from typing import Any
 
-from kernel import Conflict, KernelError, NotConfigured, ValidationFailed
+from kernel import Conflict, KernelError, ValidationFailed
 from kernel.kit.files import version_of
 from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import links
@@ -17,6 +17,7 @@ from kernel_web_ui.render.templates import TEMPLATES, plain
 _FIELD = "field:"
 _OWN_ARGUMENTS = ("summary", "aliases", "importance", "lifecycle", "sources", "provenance")
 _PREVIEWED = 60_000
+_PREVIEW = '<div id="preview">{{ preview }}</div>'
 
 
 def _as_typed(value: Any) -> str | None:
@@ -31,7 +32,10 @@ def _as_typed(value: Any) -> str | None:
 def _as_value(text: str, old: Any) -> Any:
     """The text as the kind of value that the field had."""
     if isinstance(old, list):
-        return [_as_value(line.strip(), next(iter(old), "")) for line in text.split("\n") if line.strip()]
+        # An item that was there keeps its value, and a new one gets the type of the first.
+        kept = {plain(each).strip(): each for each in old}
+        lines = filter(None, map(str.strip, text.split("\n")))
+        return [kept[line] if line in kept else _as_value(line, next(iter(old), "")) for line in lines]
     if isinstance(old, bool | int | float):
         with suppress(ValueError):
             if isinstance(value := json.loads(text), bool | int | float):
@@ -46,7 +50,7 @@ def _controls(entry: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _digest(text: str) -> str:
-    """Of a text as a browser would send it back."""
+    """A hash that ignores line ends, because a browser changes them."""
     return version_of(text.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace"))
 
 
@@ -64,7 +68,7 @@ def _added(visit: Visit) -> dict[str, str]:
 
 
 def _as_arguments(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Under `metadata`, no field's name can pass for an argument, such as `dry_run`."""
+    """Under `metadata`, no field's name can be mistaken for an argument, such as `dry_run`."""
     own = {name: value for name, value in fields.items() if name in _OWN_ARGUMENTS}
     return own | {"metadata": {name: value for name, value in fields.items() if name not in own} or None}
 
@@ -103,9 +107,8 @@ def _diff(name: str, theirs: str, mine: str) -> str:
 def _combined(theirs: str, mine: str) -> str:
     """Every line of both. Where they differ, theirs come first."""
     first, second, lines = theirs.split("\n"), mine.split("\n"), []
-    for kind, start, end, other_start, other_end in difflib.SequenceMatcher(
-        None, first, second
-    ).get_opcodes():
+    matcher = difflib.SequenceMatcher(None, first, second)
+    for kind, start, end, other_start, other_end in matcher.get_opcodes():
         lines += first[start:end] + ([] if kind == "equal" else second[other_start:other_end])
     return "\n".join(lines)
 
@@ -143,12 +146,12 @@ def _saved(visit: Visit, kb: str, reply: Mapping[str, Any], message: str) -> Red
 
 def _new(visit: Visit) -> dict[str, Any]:
     kbs = links.knowledge_bases(visit)
-    if not (writable := links.writable(visit, kbs)):
-        raise NotConfigured("No knowledge base can be written to.", suggestion="Run `kernel kb init DIR`.")
+    writable = links.require_writable(visit, kbs)
     kb = visit.typed("kb") or visit.text("kb", writable[0])
     types = visit.call("kb_schema", kb_name=kb)["types"]
     kind = visit.typed("type") or visit.text("type")
-    kind = kind if kind in types else "note" if "note" in types else next(iter(types), "note")
+    if kind not in types:
+        kind = "note" if "note" in types else next(iter(types), "note")
     required = [name for name in types.get(kind, {}).get("required", ()) if name not in ("title", "tags")]
     names = ["title", "tags", "body", *(_FIELD + name for name in required)]
     values = {name: visit.typed(name, visit.text(name)) for name in names}
@@ -203,13 +206,5 @@ def _preview(visit: Visit) -> dict[str, Any]:
 PAGES = [
     Page("edit", "Edit", TEMPLATES / "editor.html", _edit, _save, "kb_update", "entries"),
     Page("new", "New entry", TEMPLATES / "editor.html", _new, _create, "kb_create", "entries"),
-    Page(
-        "preview",
-        "Preview",
-        '<div id="preview">{{ preview }}</div>',
-        _preview,
-        lambda _: {},
-        "kb_get",
-        "entries",
-    ),
+    Page("preview", "Preview", _PREVIEW, _preview, lambda _: {}, "kb_get", "entries"),
 ]

@@ -1,5 +1,6 @@
 """Many entries: as a table, by tag and by date."""
 
+import re
 from itertools import groupby
 from typing import Any
 
@@ -18,16 +19,8 @@ OPERATORS = {
 }
 _FIXED = ("title", "entry_type", "tags", "updated_at")
 _OTHERS = (
-    "status",
-    "date",
-    "assignee",
-    "priority",
-    "due_date",
-    "location",
-    "summary",
-    "importance",
-    "created_at",
-)
+    "status", "date", "assignee", "priority", "due_date", "location", "summary", "importance", "created_at",
+)  # fmt: skip
 
 
 def _shared(visit: Visit) -> dict[str, Any]:
@@ -43,7 +36,7 @@ def _filters(visit: Visit) -> list[tuple[str, str, str]]:
         name, _, value = rest.partition("=")
         if operator not in OPERATORS or not name:
             raise ValidationFailed(
-                f"{written[:100]!r} is no filter.", suggestion="Write it as is:status=done."
+                f"{written[:100]!r} is not a filter.", suggestion="Write it as is:status=done."
             )
         found.append((operator, name, value))
     return found
@@ -120,9 +113,9 @@ def _timeline(visit: Visit) -> dict[str, Any]:
 
 
 def _year(written: str) -> str:
-    """A date is shown as its author spelled it."""
-    digits = "".join(each if each.isdigit() else " " for each in written).split()
-    return next((each[:4] for each in digits if len(each) >= 4), written)
+    """The year of a date in any spelling."""
+    found = re.search(r"\d{4}", written)
+    return found[0] if found else written
 
 
 PAGES = [

@@ -25,9 +25,8 @@ _DEFAULTS: tuple[tuple[str, Any], ...] = (("importance", 5), ("lifecycle", "acti
 def read(visit: Visit, most: int = 10**9) -> dict[str, Any]:
     """The entry that the address names, with at least `most` characters of its body, or all of it."""
     chunk = {"body_limit": 10**6}
-    entry = visit.call("kb_get", entry_id=visit.text("id"), kb_name=visit.text("kb") or None, **chunk)[
-        "entry"
-    ]
+    reply = visit.call("kb_get", entry_id=visit.text("id"), kb_name=visit.text("kb") or None, **chunk)
+    entry = reply["entry"]
     body = visit.whole_body(
         "kb_read_body", entry, most, entry_id=entry["id"], kb_name=entry["kb_name"], **chunk
     )

@@ -16,7 +16,7 @@ LANES = {
     "done": "Done",
 }
 _DIFF_AT_FIRST = 60_000
-_SAID = {
+_MESSAGES = {
     "log": "Noted.",
     "answer": "Answered.",
     "approve": "Approved.",
@@ -37,17 +37,14 @@ def _show(visit: Visit) -> dict[str, Any] | Redirect:
             raise
         return Redirect(url("entry", id=visit.text("id")))
     body, kbs = item.get("body", ""), links.knowledge_bases(visit)
-    epic = [{"entry_id": item.get("epic"), "kb_name": item["kb_name"]}]
     if item.get("body_truncated"):
-        body += _read_on(visit, len(body))
+        body += _rest_of_body(visit, len(body))
     shown = {
         "title": item["title"],
         "item": item,
         "body": links.render(visit, body, item, kbs).html,
         "moves": _moves(item),
-        "epics": visit.call("kb_batch_read", entries=epic, fields=["title"])["entries"]
-        if "epic" in item
-        else [],
+        "epics": _epics(visit, item) if "epic" in item else [],
         "kb_folder": os.path.relpath(kbs[item["kb_name"]]["path"], visit.context.root).replace(os.sep, "/"),
         "may_act": visit.can("work_update") and not item.get("read_only"),
         "is_backlogs": kbs[item["kb_name"]]["type"] == "backlog.md",
@@ -56,13 +53,18 @@ def _show(visit: Visit) -> dict[str, Any] | Redirect:
     return shown | (_diff(visit) if item.get("changes", {}).get("files") else {})
 
 
+def _epics(visit: Visit, item: dict[str, Any]) -> Any:
+    wanted = [{"entry_id": item["epic"], "kb_name": item["kb_name"]}]
+    return visit.call("kb_batch_read", entries=wanted, fields=["title"])["entries"]
+
+
 def _moves(item: dict[str, Any]) -> dict[str, str]:
     """The other lanes, and then the workflow's own statuses, of which a lane may hold several."""
     lanes = {name: label for name, label in LANES.items() if name != item["status"]}
     return lanes | {name: name.replace("_", " ").capitalize() for name in item.get("moves", ())}
 
 
-def _read_on(visit: Visit, offset: int) -> str:
+def _rest_of_body(visit: Visit, offset: int) -> str:
     text = ""
     while more := visit.call("work_list", id=_name(visit), offset=offset + len(text))["item"].get("body"):
         text += more
@@ -72,9 +74,8 @@ def _read_on(visit: Visit, offset: int) -> str:
 def _diff(visit: Visit) -> dict[str, Any]:
     text, length = "", 1
     while len(text) < length and (len(text) < _DIFF_AT_FIRST or visit.text("whole")):
-        changes = visit.call("work_list", id=_name(visit), diff=True, offset=len(text))["item"].get(
-            "changes", {}
-        )
+        item = visit.call("work_list", id=_name(visit), diff=True, offset=len(text))["item"]
+        changes = item.get("changes", {})
         text += changes.get("diff", "")
         length = changes.get("diff_length", 0) if changes.get("diff") else 0
     return {"diff": text, "diff_length": length}
@@ -96,15 +97,14 @@ def update(visit: Visit, name: str) -> str:
             question=visit.typed("question") or None,
         )
     except KernelError as error:
-        if "as text" in str(error):  # the tool names its argument, and a person has a box
+        if "as text" in str(error):  # the tool names its argument `text`, which is a box on the page
             error.message = error.message.replace("as text", "in the box below")
             error.suggestion = error.suggestion and error.suggestion.replace("as text", "in the box below")
             error.details["needs_text"] = True
         raise
-    place = (
-        LANES[reply["status"]] if visit.typed("status") in LANES else reply.get("own_status", reply["status"])
-    )
-    return _SAID.get(action) or f"Moved “{reply['title']}” to {place}."
+    lane = reply["status"]
+    place = LANES[lane] if visit.typed("status") in LANES else reply.get("own_status", lane)
+    return _MESSAGES.get(action) or f"Moved “{reply['title']}” to {place}."
 
 
 def _act(visit: Visit) -> Redirect:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
+from kernel import NotConfigured
 from kernel.kit.markdown import without_suffix
 from kernel_web_ui.api import Page, Visit, url
 from kernel_web_ui.render import addresses, markdown
@@ -26,6 +27,12 @@ def knowledge_bases(visit: Visit) -> dict[str, dict[str, Any]]:
 
 def writable(visit: Visit, kbs: Mapping[str, Mapping[str, Any]]) -> list[str]:
     return [name for name, kb in kbs.items() if not kb.get("read_only") and visit.can("kb_create")]
+
+
+def require_writable(visit: Visit, kbs: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    if names := writable(visit, kbs):
+        return names
+    raise NotConfigured("No knowledge base can be written to.", suggestion="Run `kernel init`.")
 
 
 def comma_list(text: str) -> list[str]:

@@ -20,6 +20,8 @@ _SCOPES = {
     "commit": ("Commits", "code_search"),
 }
 _PLAIN = re.compile(r"[\w\s-]{0,900}\w\w")
+_LAST_OFFSET = 140
+"""Of the last page that search_all gives."""
 _Found = tuple[dict[str, Any], list[dict[str, Any]]]
 
 
@@ -45,7 +47,8 @@ def _search(visit: Visit) -> dict[str, Any]:
         # The last word may be half typed.
         wider, more = find(visit, {"query": f"{query}*", "limit": 20, "offset": 0})
         hits += [hit for hit in more if all(hit["address"] != each["address"] for each in hits)]
-        listed["total"], shown["has_wider"] = None if wider["has_more"] else len(hits), wider["has_more"]
+        listed["total"] = None if wider["has_more"] else len(hits)
+        shown["has_wider"] = wider["has_more"]
     return shown | {"listed": listed, "hits": hits}
 
 
@@ -61,8 +64,10 @@ def _everything(visit: Visit, asked: dict[str, Any]) -> _Found:
         }
         for hit in listed["results"]
     ]
-    # Its total counts only as far as it has looked, and it pages no further than this.
-    return listed | {"total": None, "has_more": listed["has_more"] and asked["offset"] < 140}, hits
+    if listed["has_more"] and asked["offset"] >= _LAST_OFFSET:
+        visit.warnings.append("There are more matches than can be listed here. Add a word, or choose a tab.")
+        listed["has_more"] = False
+    return listed | {"total": None}, hits  # its total counts only as far as it has looked
 
 
 def _entries(visit: Visit, asked: dict[str, Any]) -> _Found:
@@ -102,11 +107,10 @@ def _reply(visit: Visit) -> dict[str, Any]:
     try:
         arguments = dict(json.loads(visit.text("arguments", "{}")))
     except (ValueError, TypeError):
-        raise ValidationFailed("The address is damaged: its arguments are no JSON object.") from None
+        raise ValidationFailed("The address is damaged: its arguments are not a JSON object.") from None
     reply = visit.call(visit.text("tool"), **arguments)
-    reply = (
-        {"body": reply} if isinstance(reply, str) else reply if isinstance(reply, dict) else {"items": reply}
-    )
+    if not isinstance(reply, dict):
+        reply = {"body" if isinstance(reply, str) else "items": reply}
     if reply.get("body_truncated"):
         visit.warnings.append(f"This is the start of a text of {reply['body_length']:,} characters.")
     fields = {name: value for name, value in reply.items() if not name.startswith(("body", "warnings"))}

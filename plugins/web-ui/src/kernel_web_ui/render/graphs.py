@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-WIDTH, HEIGHT = 250, 26
+_WIDTH, _HEIGHT = 250, 26
 _ACROSS, _DOWN, _TOP = 350, 32, 30
 _LONGEST_LABEL, _LONGEST_BOLD_LABEL = 35, 30
 
@@ -50,7 +50,7 @@ def lay_out(columns: Sequence[tuple[str, Sequence[Node]]], edges: Iterable[tuple
         if start in placed and end in placed and abs(placed[start].x - placed[end].x) == _ACROSS
     ]
     headings = [(n * _ACROSS + 1, heading) for n, (heading, _) in enumerate(columns)]
-    return Picture((len(columns) - 1) * _ACROSS + WIDTH + 2, _TOP + rows * _DOWN, headings, boxes, curves)
+    return Picture((len(columns) - 1) * _ACROSS + _WIDTH + 2, _TOP + rows * _DOWN, headings, boxes, curves)
 
 
 def _label(node: Node) -> str:
@@ -62,6 +62,6 @@ def _label(node: Node) -> str:
 
 
 def _curve(start: Box, end: Box) -> str:
-    x1, x2 = (start.x + WIDTH, end.x) if start.x < end.x else (start.x, end.x + WIDTH)
-    y1, y2, middle = start.y + HEIGHT // 2, end.y + HEIGHT // 2, (x1 + x2) // 2
+    x1, x2 = (start.x + _WIDTH, end.x) if start.x < end.x else (start.x, end.x + _WIDTH)
+    y1, y2, middle = start.y + _HEIGHT // 2, end.y + _HEIGHT // 2, (x1 + x2) // 2
     return f"M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}"

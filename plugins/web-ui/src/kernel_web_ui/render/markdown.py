@@ -60,7 +60,7 @@ Resolve = Callable[[Sequence[str]], Sequence[Target | None]]
 """From links, written as markdown, to their targets."""
 
 
-def anchor_of(heading: str) -> str:
+def _anchor_of(heading: str) -> str:
     """The prefix keeps a user's heading from taking the id of a part of the page."""
     return "h-" + re.sub(r"[^\w-]+", "", unquote(heading).strip().casefold().replace(" ", "-"))
 
@@ -71,7 +71,7 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
 
     def heading(found: re.Match[str]) -> str:
         words = html.unescape(re.sub(r"<[^<>]*>", "", found[2]))
-        uses[anchor := anchor_of(words)] += 1
+        uses[anchor := _anchor_of(words)] += 1
         anchor += f"-{uses[anchor] - 1}" if uses[anchor] > 1 else ""
         outline.append(Heading(int(found[1]), words, anchor))
         level = max(int(found[1]), 2)  # the page's title is its only h1
@@ -110,7 +110,7 @@ def _is_local(target: str) -> bool:
 
 def _rewritten(text: str, link: Link, target: Target | None) -> tuple[int, int, str]:
     name, _, section = link.target.partition("#")
-    fragment = f"#{anchor_of(section.rpartition('#')[2])}" if section else ""
+    fragment = f"#{_anchor_of(section.rpartition('#')[2])}" if section else ""
     if link.kind != "wikilink":
         if target and target.is_written:
             return *link.span, target.address + fragment
@@ -150,10 +150,10 @@ def _callout(found: re.Match[str]) -> str:
 
 
 def _code_block(found: re.Match[str]) -> str:
-    return f"<pre><code>{highlight(html.unescape(found[2]), found[1] or '')}</code></pre>"
+    return f"<pre><code>{_highlight(html.unescape(found[2]), found[1] or '')}</code></pre>"
 
 
-def highlight(code: str, language: str) -> Markup:
+def _highlight(code: str, language: str) -> Markup:
     lexer = _lexer(re.split(r"[,{\s]", language.lower())[0]) if len(code) <= _LONGEST_HIGHLIGHTED else None
     if lexer is None:
         return Markup.escape(code)
@@ -172,9 +172,9 @@ def _attribute(tag: str, name: str, value: str) -> str | None:
     if name == "class":
         return " ".join(filter(_OUR_CLASSES.fullmatch, value.split())) or None
     if name == "id":
-        return anchor_of(value)
+        return _anchor_of(value)
     if name == "href" and value.startswith("#"):
-        return value if value.startswith("#h-") else f"#{anchor_of(value[1:])}"
+        return value if value.startswith("#h-") else f"#{_anchor_of(value[1:])}"
     if name in ("href", "src") and value.lstrip().lower().startswith("data:"):
         return value if tag == "img" else None
     return value

@@ -71,14 +71,17 @@ def _ago(written: str | None) -> Markup:
         return escape(written or "")
     seconds = (datetime.now(UTC) - then.replace(tzinfo=then.tzinfo or UTC)).total_seconds()
     size = next((f"{abs(seconds) // each:.0f} {unit}" for unit, each in _UNITS if abs(seconds) >= each), "")
-    text = "just now" if not size else f"{size} ago" if seconds > 0 else f"in {size}"
     if abs(seconds) > 14 * 86400 or len(written or "") <= 10:
         text = then.date().isoformat()
+    elif size:
+        text = f"{size} ago" if seconds > 0 else f"in {size}"
+    else:
+        text = "just now"
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(written, text)
 
 
 def _subject(path: str) -> str:
-    """A file's name. That of a log, a question or a move says little, so its item stands for it."""
+    """A file's name. For the record of a log, a question or a move, its item's id and its kind."""
     record = re.search(r"\.work/([^/]+)/[0-9T]+-([a-z]+)-\w+\.md$", PurePath(path).as_posix())
     return f"{record[1]}: {record[2]}" if record else PurePath(path).name
 
