@@ -182,10 +182,10 @@ class TeamStore(Protocol):
         """Count one call and return 0, or count nothing and return the seconds until the caller may call again."""
 
     def revoke(self, token_id: str) -> None:
-        """Keep the id for good. It may be there already."""
+        """Store the id permanently. It may be there already."""
 
     def revoked(self) -> Iterable[str]:
         """Every id that was revoked."""
 
     def close(self) -> None:
-        """Let go of the storage."""
+        """Close the connection to the storage."""

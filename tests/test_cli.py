@@ -125,3 +125,21 @@ def test_an_unlisted_alias_does_not_hide_an_option(place):
     source += " 'D'\n return [at, current_call().project.root]\n"
     install(place.site, "where", source + "@hookimpl\ndef kernel_tools(): return [where]")
     assert place.json("call", "where", "--packs", "where", "--root", place.site) == ["", str(place.site)]
+
+
+def test_a_refusal_that_quotes_a_mixed_list_is_printed(place):
+    done = place.cli("call", "echo", "--tags", '[["a", 1]]')
+    assert done.stderr.endswith('Value: ["a",1]\n')
+
+
+def test_no_refusal_or_problem_can_drive_the_terminal(place):
+    source = "from kernel import *\n@tool(tier='read')\ndef no(_):\n 'D'\n raise NotFound('a\\x1b]0;b')\n"
+    install(place.site, "no", source + "@hookimpl\ndef kernel_tools(): return [no]")
+    (place.root / "kernel.toml").write_text('["\\u001b]0;b"]\nx = 1\n')
+    said = place.cli("call", "no", "--packs", "no").stderr
+    assert "NOT_FOUND: a\ufffd]0;b" in said and "\x1b" not in said
+
+
+def test_pages_need_http(place):
+    done = place.cli("mcp", "--ui")
+    assert done.returncode == 2 and "--ui needs --http" in done.stderr

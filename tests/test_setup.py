@@ -246,3 +246,25 @@ def test_doctor_names_an_entry_whose_options_would_stop_the_server(place, words)
     saved(place, ".cursor/mcp.json", json.dumps({"mcpServers": {"kernel": ours}}).encode())
     (problem,) = json.loads(place.cli("doctor").stdout)["problems"]
     assert "would not start" in problem["problem"] and "gone" in problem["problem"]
+
+
+def test_a_secret_given_as_a_flag_names_the_variable_that_the_entry_needs(place):
+    source = "from typing import *\nfrom pydantic import *\nfrom kernel import *\nclass S(BaseModel):\n"
+    source += " key: Annotated[SecretStr | None, Flag('--safe-key'), Env('SAFE_KEY')] = None\n"
+    install(place.site, "safe", source + "@hookimpl\ndef kernel_settings(): return S")
+    words = ["mcp-setup", "--client", "cursor", "--packs", "safe", "--safe-key", "hunter2"]
+    assert "Set SAFE_KEY where the client starts" in place.json(*words)["clients"][0]["notes"][0]
+    assert "notes" not in place.json(*words, env={"SAFE_KEY": "hunter2"})["clients"][0]
+
+
+def test_the_entry_gets_no_setting_that_only_a_team_server_reads(place):
+    place.json("mcp-setup", "--client", "cursor", "--ui", env={"KERNEL_LOGIN_TIER": "read"})
+    ours = entry(place.home / ".cursor/mcp.json")
+    assert "--ui" not in ours["args"] and "KERNEL_LOGIN_TIER" not in ours["env"]
+
+
+def test_a_tests_command_never_writes_to_the_developers_own_clients(place, monkeypatch):
+    for variable in ("CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(variable, str(place.base / "developer"))
+    assert statuses(place, "--client", "codex,gemini") == ["created"] * 2
+    assert not (place.base / "developer").exists()

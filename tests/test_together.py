@@ -67,7 +67,7 @@ def test_the_brief_keeps_to_its_budget_and_counts_what_it_cut(place, budget):
 
 @pytest.mark.slow
 def test_a_pack_that_fails_or_is_slow_is_named_and_spoils_nothing(place, monkeypatch):
-    monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 2)
+    monkeypatch.setattr("kernel.builtin.gather.TIMEOUT_SECONDS", 2)
     release = threading.Event()
 
     def refusing():
@@ -140,7 +140,7 @@ def test_a_search_for_too_large_a_page_gets_the_largest_and_a_warning(place):
 
 @pytest.mark.slow
 def test_a_command_waits_for_a_pack_that_is_making_progress_with_its_index(place, monkeypatch):
-    monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 2)
+    monkeypatch.setattr("kernel.builtin.gather.TIMEOUT_SECONDS", 2)
 
     def indexing():
         for step in range(30):
@@ -152,3 +152,8 @@ def test_a_command_waits_for_a_pack_that_is_making_progress_with_its_index(place
         {"big": plugin(kernel_open=indexing, kernel_search=lambda state: [finding(state)])}
     ) as host:
         assert [hit["id"] for hit in host.call("search_all", query="a")["results"]] == ["a"]
+
+
+def test_a_finding_with_an_empty_id_or_kind_is_still_shown_as_text(place):
+    with place.host({"odd": plugin(kernel_brief=[Finding("", "Nameless", "", "echo")])}) as host:
+        assert "Nameless" in host.prompt("project_brief", topic="any")

@@ -20,18 +20,20 @@ SECTIONS: tuple[str, ...] = get_args(Section)
 _PATHS_SHOWN = 8
 _ROOM_FOR_COUNTS = 260
 _LONGEST_TOPIC = 1000
-_LEADERS, _SURE_OF_CODE = 3, 5
+_BEST_FILES = 3
+_RANKED_FIRST = 5
+"""This many items of the sections feedback and code go before all others."""
 
 
 def make_brief(context: Context, paths: list[str], topic: str, budget: int) -> dict[str, Any]:
     text = topic.strip()
     topic = text if len(text) <= _LONGEST_TOPIC else headline(text)
     chosen, basis, idle = _choose(context, paths, topic)
-    found, unanswered = _ask(
-        context, Focus(tuple(chosen[:MAX_PATHS]), topic, text, overview=idle, general=bool(basis))
-    )
-    if basis and not (idle or unanswered or any(each.section == "impact" for each in chain(*found.values()))):
-        # What has changed is no code, so the caller may well be new here.
+    asked = Focus(tuple(chosen[:MAX_PATHS]), topic, text, overview=idle, general=bool(basis))
+    found, unanswered = _ask(context, asked)
+    touches_code = any(each.section == "impact" for each in chain(*found.values()))
+    if basis and not (idle or unanswered or touches_code):
+        # None of the changed files is code, so the caller is probably new to the project.
         more, unanswered = gather(context, "kernel_brief", focus=Focus(overview=True))
         found |= {pack: _merged(found.get(pack, []), items) for pack, items in more.items()}
     shown = [shortened(path, 200) for path in chosen[: min(_PATHS_SHOWN, budget // 1000)]]
@@ -82,9 +84,9 @@ def _ask(context: Context, focus: Focus) -> tuple[dict[str, list[Finding]], list
         for each in sorted(chain(*found.values()), key=lambda each: -each.weight)
         if each.source and (place := Path(each.source)).is_relative_to(context.root)
     ]
-    leaders = [path for path, each in files if each.section == "code"][:_LEADERS]
-    paths = tuple(path for path in leaders if path not in focus.paths)
-    chosen = ((path, each) for path, each in files if each.section != "code" or path in leaders)
+    best = [path for path, each in files if each.section == "code"][:_BEST_FILES]
+    paths = tuple(path for path in best if path not in focus.paths)
+    chosen = ((path, each) for path, each in files if each.section != "code" or path in best)
     symbols = tuple(dict.fromkeys(f"{path}::{name}" for path, each in chosen for name in each.symbols))
     if not (paths or symbols):
         return found, unanswered
@@ -101,7 +103,7 @@ def _ask(context: Context, focus: Focus) -> tuple[dict[str, list[Finding]], list
 
 
 def _merged(first: list[Finding], second: list[Finding]) -> list[Finding]:
-    """Both lists, with the weightier of two findings that are the same thing."""
+    """Both lists. Of two findings for the same thing, the one with the higher weight stays."""
 
     def identity(each: Finding) -> tuple[str, str, str]:
         return each.id, each.tool, each.source or ""
@@ -112,13 +114,13 @@ def _merged(first: list[Finding], second: list[Finding]) -> list[Finding]:
 
 
 def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, Any]]], Counter[str]]:
-    """Take the weightiest, but let each further item of a section count for less, so that none crowds out the rest."""
+    """Take findings by weight. Each further item of a section counts for less, so that no section fills the brief."""
     places: Counter[str] = Counter()
     order = []
     for finding in findings:
         section = finding.section if finding.section in SECTIONS else "related"
-        sure = section in ("feedback", "code") and places[section] < _SURE_OF_CODE
-        order.append((sure + finding.weight * 0.85 ** places[section], section, finding))
+        is_first = section in ("feedback", "code") and places[section] < _RANKED_FIRST
+        order.append((is_first + finding.weight * 0.85 ** places[section], section, finding))
         places[section] += 1
     kept: dict[str, list[dict[str, Any]]] = {}
     cut: Counter[str] = Counter()

@@ -5,6 +5,10 @@ import click
 from kernel import Console, pass_console
 from kernel.builtin.render import brief_as_text, results_as_text
 
+_HISTORY_COLUMNS = (
+    "id", "at", "who", "client", "agent", "worktree", "tool", "state", "files", "more_files", "revert", "undone_by",
+)  # fmt: skip
+
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(resolve_path=True))
@@ -53,21 +57,7 @@ def history(console: Console, call_id: str | None, with_diff: bool, limit: int, 
                 del each[key]
             each["diff"] = diff
     if console.as_json or not (call_id or with_diff):
-        columns = (
-            "id",
-            "at",
-            "who",
-            "client",
-            "agent",
-            "worktree",
-            "tool",
-            "state",
-            "files",
-            "more_files",
-            "revert",
-            "undone_by",
-        )
-        console.show(reply, columns=columns)
+        console.show(reply, columns=_HISTORY_COLUMNS)
         return
     for each in calls:
         diff = each.pop("diff")

@@ -20,7 +20,7 @@ _GENERATED = re.compile(r"(.*/)?\.[^/]+/")
 
 
 class Choice(NamedTuple):
-    """`basis` says in words how the paths were chosen. `idle` is true if there is no work in hand."""
+    """`basis` says in words how the paths were chosen. `idle` is true if nothing has changed."""
 
     paths: list[str]
     basis: str = ""
@@ -41,38 +41,36 @@ def named_paths(root: Path, paths: list[str]) -> list[str]:
 
 
 def changed_paths(root: Path) -> Choice:
-    """The files in hand, the most recent first."""
+    """The files being worked on, the most recent first."""
     if not (checkout := Checkout.find(root)):
         return Choice([], "none: this is not a git repository, so give paths or a topic", True)
-    prefix = "".join(
-        f"{name}/" for name in root.relative_to(checkout.top).parts
-    )  # status speaks from the top
+    # git status gives paths from the top of the work tree.
+    prefix = "".join(f"{name}/" for name in root.relative_to(checkout.top).parts)
     work = [
         path.removeprefix(prefix) for code, path in status(root) if code != "??" or not _GENERATED.match(path)
     ]
     paths, basis = [*work, *_committed(root)], "changed on this branch or in the work tree"
-    if idle := not any(map(_visible, paths)):
+    if idle := not any(map(_outside_dot_folders, paths)):
         paths, basis = [*paths, *_logged(root, 1)], "changed in the last commit, since nothing else has"
     basis = basis if paths else "none: nothing has changed"
     if checkout.boundary():
         basis += " (the history is short: this is a shallow clone)"
-    return Choice(_fairly(list(dict.fromkeys(paths))), basis, idle)
+    return Choice(_interleaved(list(dict.fromkeys(paths))), basis, idle)
 
 
-def _fairly(paths: list[str]) -> list[str]:
+def _interleaved(paths: list[str]) -> list[str]:
     """A few from each folder at a time, so that an import of hundreds of files does not crowd out the work."""
     seen: Counter[str] = Counter()
 
     def turn(path: str) -> tuple[bool, int]:
         folder = path.rpartition("/")[0]
         seen[folder] += 1
-        return not _visible(path), seen[folder] // _FROM_A_FOLDER
+        return not _outside_dot_folders(path), seen[folder] // _FROM_A_FOLDER
 
     return sorted(paths, key=turn)
 
 
-def _visible(path: str) -> bool:
-    # Tools keep what they generate in dot-folders, and that must not crowd out the work.
+def _outside_dot_folders(path: str) -> bool:
     return "/." not in f"/{path}"
 
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 from kernel import Context
+from kernel.errors import Internal
 from kernel.kit.findings import Finding
 from kernel.kit.paging import without_unset
 
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
 def gather(
@@ -14,18 +15,14 @@ def gather(
 ) -> tuple[dict[str, list[Finding]], list[dict[str, Any]]]:
     """Each pack's findings, and the packs that gave none with the reason."""
     found, unanswered = {}, []
-    for answer in context.ask(hook, timeout=PATIENCE_SECONDS * share, **arguments):
+    for answer in context.ask(hook, timeout=TIMEOUT_SECONDS * share, **arguments):
         items = answer.value or []
-        if answer.error:
-            unanswered.append(
-                {"pack": answer.pack, "error_code": answer.error.code, "error": f"{answer.error}"[:300]}
-            )
-        elif isinstance(items, list | tuple) and all(isinstance(item, Finding) for item in items):
+        is_valid = isinstance(items, list | tuple) and all(isinstance(item, Finding) for item in items)
+        if is_valid and not answer.error:
             found[answer.pack] = list(items)
         else:
-            unanswered.append(
-                {"pack": answer.pack, "error_code": "INTERNAL", "error": f"{hook} must give Findings."}
-            )
+            error = answer.error or Internal(f"{hook} must give Findings.")
+            unanswered.append({"pack": answer.pack, "error_code": error.code, "error": str(error)[:300]})
     return found, unanswered
 
 
@@ -41,13 +38,12 @@ def without_repeats(ranked: list[tuple[str, Finding]]) -> list[tuple[str, Findin
 
 def as_item(finding: Finding, text_limit: int) -> dict[str, Any]:
     item = {
-        "id": finding.id,
-        "kind": finding.kind,
         "title": shortened(finding.title, 160) if finding.title != finding.id else "",
         "why": shortened(finding.why, 200),
         "text": shortened(finding.text, text_limit),
     }
-    return without_unset(item) | {"more": {"tool": finding.tool, "arguments": dict(finding.arguments)}}
+    more = {"tool": finding.tool, "arguments": dict(finding.arguments)}
+    return {"id": finding.id, "kind": finding.kind, **without_unset(item), "more": more}
 
 
 def shortened(text: str, limit: int) -> str:

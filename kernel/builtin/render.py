@@ -43,9 +43,7 @@ def results_as_text(reply: dict[str, Any]) -> str:
 
 
 def _item(item: dict[str, Any]) -> list[str]:
-    head = " ".join(
-        filter(None, [f"- {item['kind']} {item['id']}{':' * ('title' in item)}", item.get("title")])
-    )
+    head = f"- {item['kind']} {item['id']}" + (f": {item['title']}" if "title" in item else "")
     arguments = json.dumps(item["more"]["arguments"], ensure_ascii=False) if item["more"]["arguments"] else ""
     return [
         head + (f" ({item['why']})" if "why" in item else ""),

@@ -6,7 +6,7 @@ from contextlib import suppress
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
-def spare_address_space() -> None:
+def limit_address_space() -> None:
     """glibc reserves 64 MiB of address space for each thread's heap.
 
     With one heap, a server reserves 231 MB instead of 1,183 MB, which matters only under `ulimit -v`.

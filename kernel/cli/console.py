@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from kernel.cli.options import build_host, report_problems
-from kernel.cli.streams import printable, stdout_to_stderr
+from kernel.cli.streams import for_terminal, stdout_to_stderr
 from kernel.pipeline.budget import to_json
 from kernel.pipeline.calls import Channel
 from kernel.pipeline.host import Host
@@ -34,9 +34,9 @@ class Console(Session):
     def show(self, data: Any, columns: Sequence[str] | None = None) -> None:
         """Print a reply: JSON for a program, tables for a person. `columns` picks the tables' columns."""
         if isinstance(data, str) and not click.get_current_context().meta.get("kernel.json"):
-            click.echo(data if self.as_json else printable(data), color=True)  # a pipe gets every byte
+            click.echo(data if self.as_json else for_terminal(data), color=True)  # a pipe gets every byte
         elif self.as_json:
-            click.echo(to_json(data).encode("utf-8", "backslashreplace"))
+            print_json(data)
         else:
             from kernel.cli.tables import print_tables
 
@@ -62,33 +62,32 @@ def _progress_bar() -> Iterator[Callable[[float, float | None, str | None], None
         yield None
         return
     began = time.monotonic()
-    bars: list[Any] = []
+    bar: Any = None
     drawing = threading.Lock()
 
     def report(done: float, total: float | None, message: str | None) -> None:
-        with drawing:  # packs that open side by side report from several threads
-            draw(done, total, message)
-
-    def draw(done: float, total: float | None, message: str | None) -> None:
-        if not bars:
-            if time.monotonic() - began < 0.5:
-                return
-            from rich.console import Console as Screen
-            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-            columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-            bars.append(
-                Progress(*columns, TimeRemainingColumn(), console=Screen(stderr=True), transient=True)
-            )
-            bars[0].add_task("", total=None)
-            bars[0].start()
-        bars[0].update(bars[0].task_ids[0], completed=done, total=total, description=message or "Working")
+        nonlocal bar
+        if time.monotonic() - began > 0.5:
+            with drawing:  # packs that open side by side report from several threads
+                bar = bar or _start_bar()
+                bar.update(bar.task_ids[0], completed=done, total=total, description=message or "Working")
 
     try:
         yield report
     finally:
-        for bar in bars:
+        if bar:
             bar.stop()
+
+
+def _start_bar() -> Any:
+    from rich.console import Console as Screen
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    bar = Progress(*columns, TimeRemainingColumn(), console=Screen(stderr=True), transient=True)
+    bar.add_task("", total=None)
+    bar.start()
+    return bar
 
 
 def json_option(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -98,6 +97,11 @@ def json_option(function: Callable[..., Any]) -> Callable[..., Any]:
 
     help_text = "Print JSON, as in a pipe."
     return click.option("--json", is_flag=True, expose_value=False, callback=keep, help=help_text)(function)
+
+
+def print_json(data: Any) -> None:
+    """Always in UTF-8, whatever the system's code page is."""
+    click.echo(to_json(data).encode("utf-8", "backslashreplace"))
 
 
 def wants_json(context: click.Context) -> bool:

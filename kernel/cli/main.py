@@ -8,9 +8,10 @@ import threading
 
 import click
 
-from kernel.cli.allocator import spare_address_space
-from kernel.cli.console import json_option, wants_json
+from kernel.cli.allocator import limit_address_space
+from kernel.cli.console import json_option, print_json, wants_json
 from kernel.cli.options import HostCommand, add_settings, build_host, installed_packs, root_option
+from kernel.cli.streams import for_terminal
 from kernel.errors import KernelError, near
 from kernel.packs.discovery import Pack
 from kernel.packs.registry import Registered, resolve_names
@@ -26,21 +27,20 @@ class Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in OWN:
-            command: click.Command = importlib.import_module(
-                f"kernel.cli.commands.{cmd_name.replace('-', '_')}"
-            ).command
+            module = importlib.import_module(f"kernel.cli.commands.{cmd_name.replace('-', '_')}")
+            command: click.Command = module.command
             return command
-        settled, withheld = self._from_packs(ctx, {})
+        commands, withheld = self._from_packs(ctx, {})
         if cmd_name in withheld:
-            settled, withheld = self._from_packs(ctx, build_host(ctx).config.owners)
+            commands, withheld = self._from_packs(ctx, build_host(ctx).config.owners)
         if cmd_name in withheld:
             raise withheld[cmd_name]
         packs = installed_packs(ctx)
-        if cmd_name not in settled:
+        if cmd_name not in commands:
             hints = [f"Did you mean {name}?" for name in near(cmd_name, self.list_commands(ctx))[:1]]
             hints += [f"The pack {p.name} is skipped: {p.failure}." for p in packs.all.values() if p.failure]
             raise click.UsageError(" ".join([f"No such command {cmd_name!r}.", *hints]), ctx)
-        registered = settled[cmd_name]
+        registered = commands[cmd_name]
         ctx.meta["kernel.pack"] = registered.pack
         if isinstance(registered.item, HostCommand):
             ctx.meta["kernel.also_served"] = [registered.pack]
@@ -58,8 +58,8 @@ class Root(click.Group):
         except KernelError as error:
             # On `kernel mcp`, stdout belongs to the protocol even when we stop before speaking it.
             if wants_json(ctx) and ctx.invoked_subcommand not in ("mcp", "token"):
-                click.echo(to_json(error.to_dict()).encode("utf-8", "backslashreplace"))
-            click.echo(_in_words(error), err=True)
+                print_json(error.to_dict())
+            click.echo(for_terminal(_error_text(error)), err=True)
             ctx.exit(1)
 
     def _from_packs(
@@ -80,13 +80,12 @@ def _add_setting_flags(command: click.Command, packs: list[Pack], kernel_too: bo
         _add_setting_flags(child, packs, kernel_too)
 
 
-def _in_words(error: KernelError) -> str:
+def _error_text(error: KernelError) -> str:
     lines = [f"{error.code}: {error.message}", *filter(None, [error.suggestion])]
     for key, value in error.details.items():
         if value and isinstance(value, list | dict):
-            shown = (
-                ", ".join(value) if isinstance(value, list) and isinstance(value[0], str) else to_json(value)
-            )
+            is_words = isinstance(value, list) and all(isinstance(each, str) for each in value)
+            shown = ", ".join(value) if is_words else to_json(value)
             lines.append(f"{key.replace('_', ' ').capitalize()}: {shown}")
     return "\n".join(lines)
 
@@ -113,7 +112,7 @@ def _log_to_stderr() -> None:
 
 
 def main() -> None:
-    spare_address_space()
+    limit_address_space()
     _log_to_stderr()
     # Start-up makes many objects and almost no garbage, so frequent collections only slow it.
     gc.set_threshold(50_000, 20, 20)

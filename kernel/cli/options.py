@@ -9,7 +9,7 @@ import click
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from kernel.cli.streams import stdout_to_stderr
+from kernel.cli.streams import for_terminal, stdout_to_stderr
 from kernel.errors import NotConfigured
 from kernel.packs.discovery import Pack, Packs
 from kernel.pipeline.host import Host
@@ -24,7 +24,7 @@ class Setting(click.Option):
 
     def __init__(self, table: str, field: str, info: FieldInfo, flag: Flag) -> None:
         self.table, self.field, self.split = table, field, flag.split
-        self.rivals: list[str] = []
+        self.other_owners: list[str] = []
         help_text = f"[{table}] {info.description or ''}" if table else info.description
         choices = getattr(info.annotation, "__args__", ())
         literal = choices and all(isinstance(choice, str) for choice in choices)
@@ -42,8 +42,8 @@ class Setting(click.Option):
     def _keep(self, context: click.Context, _: click.Parameter, value: Any) -> None:
         if context.get_parameter_source(self.name or "") is not click.core.ParameterSource.COMMANDLINE:
             return
-        if self.rivals:
-            owners = " and ".join([self.table, *self.rivals])
+        if self.other_owners:
+            owners = " and ".join([self.table, *self.other_owners])
             raise click.UsageError(
                 f"{owners} both declare {self.opts[0]}. Use their kernel.toml tables instead."
             )
@@ -91,11 +91,8 @@ def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: b
     """Give a command --root and the packs' flags. The command's own options keep their names."""
     taken = {name: each for each in command.params for name in each.opts}
     own = settings_of("", Config) if kernel_too else []
-    for option in (
-        root_option(),
-        *own,
-        *(each for pack in packs for each in settings_of(pack.name, pack.settings)),
-    ):
+    of_packs = [each for pack in packs for each in settings_of(pack.name, pack.settings)]
+    for option in (root_option(), *own, *of_packs):
         first = taken.setdefault(option.opts[0], option)
         if first is option:
             command.params.append(option)
@@ -104,7 +101,7 @@ def add_settings(command: click.Command, packs: Iterable[Pack], *, kernel_too: b
             and isinstance(option, Setting)
             and first.table not in ("", option.table)
         ):
-            first.rivals.append(option.table)
+            first.other_owners.append(option.table)
 
 
 class HostCommand(click.Command):
@@ -139,4 +136,4 @@ def build_host(context: click.Context, *, verify: bool = False) -> Host:
 
 def report_problems(host: Host) -> None:
     for problem in host.problems:
-        click.echo(f"kernel: {problem}", err=True)
+        click.echo(for_terminal(f"kernel: {problem}"), err=True)

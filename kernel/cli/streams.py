@@ -22,8 +22,8 @@ def stdout_to_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def claim_wire() -> tuple[BinaryIO, BinaryIO]:
-    """Take stdin and stdout for the protocol, for good. All other code sees the null device and stderr."""
+def take_stdio() -> tuple[BinaryIO, BinaryIO]:
+    """Take stdin and stdout for the protocol, permanently. All other code sees the null device and stderr."""
     sys.stdout.flush()
     source, sink = os.fdopen(os.dup(0), "rb", closefd=False), os.fdopen(os.dup(1), "wb", closefd=False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -32,6 +32,6 @@ def claim_wire() -> tuple[BinaryIO, BinaryIO]:
     return source, sink
 
 
-def printable(text: str) -> str:
-    """Users' text must not drive the terminal."""
+def for_terminal(text: str) -> str:
+    """`text` without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.replace("\r\n", "\n"))

@@ -9,7 +9,7 @@ fulltext     a full-text index
 git          checkouts, worktrees, status and log
 ignore       which files git ignores
 journal      the history of writes, and undo
-jsonc        JSON with comments, read and edited in place
+jsonc        JSON with comments and trailing commas
 markdown     headings, links, code and comments, with their positions
 mentions     the files that a text names
 paging       one paging shape for every list

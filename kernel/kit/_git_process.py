@@ -15,21 +15,10 @@ _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_P
 _SETTINGS = (("core.quotepath", "off"), ("core.fsmonitor", ""), ("log.showSignature", "false"))
 _READS_CONTENT = ("status", "diff", "blame", "grep")
 _READS = (
-    *_READS_CONTENT,
-    *(
-        "cat-file",
-        "config",
-        "diff-tree",
-        "for-each-ref",
-        "log",
-        "ls-files",
-        "ls-tree",
-        "merge-base",
-        "rev-list",
-    ),
-    *("rev-parse", "show", "show-ref", "symbolic-ref"),
-)
-# git exits with 128 both where the answer is "none" and where it could not look. These are the second.
+    *_READS_CONTENT, "cat-file", "config", "diff-tree", "for-each-ref", "log", "ls-files", "ls-tree",
+    "merge-base", "rev-list", "rev-parse", "show", "show-ref", "symbolic-ref",
+)  # fmt: skip
+# git exits with 128 both when the answer is "none" and when it cannot read the repository. These mean the second.
 _BROKEN = re.compile(
     r"dubious ownership|unsafe repository|bad config|bad (?:boolean|numeric) config|corrupt|bad signature"
     r"|index file|bad object HEAD|unable to (?:read|access|open|unpack|mmap|fork)|could not (?:read|fetch)"
@@ -43,7 +32,7 @@ class GitError(KernelError):
     """git failed. `status` is its exit status, or None if it did not run to its end."""
 
     status: int | None = None
-    _is_answer = False
+    _means_none = False
 
 
 def git(folder: Path, *args: str, stdin: bytes | None = None, timeout: float = 60) -> str:
@@ -70,14 +59,14 @@ def git(folder: Path, *args: str, stdin: bytes | None = None, timeout: float = 6
 
 
 def try_git(folder: Path, *args: str) -> str | None:
-    """For a question that git answers with a failure where the answer is "none".
+    """Like `git`, but None if git fails because what was asked for does not exist.
 
     `GitError` is still raised if git is killed, times out, distrusts the repository or finds it damaged.
     """
     try:
         return git(folder, *args)
     except GitError as error:
-        if error._is_answer:
+        if error._means_none:
             return None
         raise
 
@@ -158,5 +147,5 @@ def _failure(folder: Path, command: str, done: subprocess.CompletedProcess[bytes
     failure = GitError(f"git {command} failed: {said[-1000:]}")
     failure.status = done.returncode
     unusable = "not a git repository" in said and find_top(folder) is not None
-    failure._is_answer = done.returncode == 1 or not (unusable or _BROKEN.search(said))
+    failure._means_none = done.returncode == 1 or not (unusable or _BROKEN.search(said))
     return failure

@@ -1,4 +1,4 @@
-"""The seam under the write path, through which a pack shares folders between replicas."""
+"""The interface under the write path through which a pack shares folders between replicas."""
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager

@@ -17,7 +17,7 @@ _SOURCE_FILE = "source"
 
 
 class Damaged(StorageError):
-    """An index or a database is broken. Discard it and make it again; the caller hears only if that fails too."""
+    """An index or a database is broken. Discard it and make it again; tell the caller only if that fails too."""
 
     retryable = True
 
@@ -28,7 +28,7 @@ def cache_folder(parent: Path, source: Path, *identity: object) -> Path:
     with storage_errors(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         os.utime(folder)
-    if source.exists():  # one that is yet to be made must not pass for one that is gone
+    if source.exists():  # or a source that is not made yet would look deleted
         replace_file(folder / _SOURCE_FILE, os.fsencode(source))
     return folder
 

@@ -59,7 +59,7 @@ class Checkout:
             return frozenset()
 
     def head_files(self) -> list[Path]:
-        """The files of which one changes with each commit, checkout or deepening of the history."""
+        """Files to watch: each commit, checkout or deeper fetch changes at least one of them."""
         names = ("HEAD", "logs/HEAD", "reftable/tables.list")
         return [*(self.git_dir / name for name in names), self.common_dir / "shallow"]
 
@@ -135,10 +135,8 @@ def log(folder: Path, *revisions: str, limit: int, files: bool = True, renames: 
         is_partial = renames and any(checkout.common_dir.glob("objects/pack/*.promisor"))
         detection = "--no-renames" if not renames else "-M100%" if is_partial else "-M"
         options += ["--name-status", "--relative", "--root", "-l500", detection]
-    commits, boundary = (
-        _commits(try_git(folder, "log", *options, *revisions, "--") or ""),
-        checkout.boundary(),
-    )
+    commits = _commits(try_git(folder, "log", *options, *revisions, "--") or "")
+    boundary = checkout.boundary()
     return [each._replace(changes=[]) if each.hash in boundary else each for each in commits]
 
 

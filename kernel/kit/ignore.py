@@ -22,7 +22,7 @@ _CONFIG_SECONDS = 60
 
 
 class _Patterns:
-    """One ignore file. It remembers its verdicts, because a server asks about the same paths again and again."""
+    """One ignore file. It caches its answers, because a server asks about the same paths again and again."""
 
     def __init__(self, text: str) -> None:
         lines = [line for line in text.splitlines() if not line.startswith("#")]
@@ -32,7 +32,7 @@ class _Patterns:
             with suppress(ValueError):  # git skips a malformed pattern too
                 patterns += [] if line in self.too_slow else GitIgnoreSpec.from_lines([line]).patterns
         spec = GitIgnoreSpec(patterns)
-        self.verdict = lru_cache(maxsize=500_000)(lambda path: spec.check_file(path).include)
+        self.is_ignored = lru_cache(maxsize=500_000)(lambda path: spec.check_file(path).include)
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class IgnoreRules:
 
     def ignores(self, path: str) -> bool:
         for patterns, start in self._files:
-            if (verdict := patterns.verdict(path[start:])) is not None:
-                return bool(verdict)
+            if (result := patterns.is_ignored(path[start:])) is not None:
+                return bool(result)
         # The user's own file must not hide what the project has committed.
-        return bool(self._users and self._users.verdict(path)) and path not in _tracked(self.top)
+        return bool(self._users and self._users.is_ignored(path)) and path not in _tracked(self.top)
 
 
 def is_ignored(file: Path) -> bool:

@@ -1,4 +1,7 @@
-"""JSON with comments and trailing commas, edited in place so that all else stays as it was."""
+"""JSON with comments and trailing commas.
+
+`assign` and `remove` are for the kernel alone. They edit the text in place, and leave the rest as it is.
+"""
 
 import json
 import re
@@ -8,7 +11,7 @@ from typing import Any
 
 from kernel.errors import Unreadable
 
-__all__ = ["assign", "load", "remove"]
+__all__ = ["load"]
 
 MAX_DEPTH = 100
 _GAP = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)

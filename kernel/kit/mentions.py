@@ -12,8 +12,8 @@ __all__ = ["Match", "match", "mentioned_paths", "mentioned_symbols", "spellings"
 
 MAX_MENTIONS = 500
 _LONGEST = 400
-# A scan for the joints inside a path is quick, and only around those is the text looked at closely.
-_JOINT = re.compile(r"[./\\](?:(?=[\w\[($@`])|(?<=\w/))")
+# A scan for the separators inside a path is quick, and only around those is the text looked at closely.
+_SEPARATOR = re.compile(r"[./\\](?:(?=[\w\[($@`])|(?<=\w/))")
 _NAME = r"\w.@+~$\[\]/\\-"
 # Web frameworks name folders (group), [id] and $id.
 _FORWARD = re.compile(rf"(?:[{_NAME}]|(?<=/)\([\w-]+\)(?=/))*+")
@@ -21,7 +21,7 @@ _BACKWARD = re.compile(rf"[{_NAME}]*+")
 _FILE = re.compile(r"(?!e\.g$|i\.e$).*[\w\]-]\.(?:[a-z]\w{0,9}|[A-Z]\w{1,9})|\.[a-z][\w.-]{2,}")
 _BUILD_FILE = re.compile(r"file\b(?<=[a-z]{2}file)")
 # Many folders have one of these, so the bare name points nowhere.
-_COMMONPLACE = re.compile(
+_COMMON_NAME = re.compile(
     r"(?:index|main|mod|lib|__init__|readme|types|utils|config|conftest|page)\..*", re.I
 )
 _SYMBOL = re.compile(
@@ -45,15 +45,14 @@ def mentioned_paths(text: str, *, in_urls: bool = False) -> list[str]:
     """
     found: dict[str, None] = {}
     end = 0
-    while len(found) < MAX_MENTIONS and (joint := _JOINT.search(text, end)):
-        start, end = _run_around(text, joint.start())
+    while len(found) < MAX_MENTIONS and (separator := _SEPARATOR.search(text, end)):
+        start, end = _run_around(text, separator.start())
         is_url = text.startswith("://", start - 1)
         if end - start <= _LONGEST and (in_urls or not is_url) and (path := _as_path(text[start:end])):
             found[path] = None
     for ending in _BUILD_FILE.finditer(text):
-        if re.fullmatch(
-            r"[A-Z][a-z]{2,8}file", name := text[slice(*_run_around(text, ending.start()))].rstrip(".")
-        ):
+        name = text[slice(*_run_around(text, ending.start()))].rstrip(".")
+        if re.fullmatch(r"[A-Z][a-z]{2,8}file", name):
             found[name] = None
     return list(found)
 
@@ -88,15 +87,12 @@ def match(mention: str, path: str, root: Path) -> Match | None:
         return Match(0.85, f"names {mention}")
     if "/" in mention and path.startswith(f"{mention}/"):  # naming `src` says nothing about a file in it
         return Match(0.6, f"names {mention}, the folder of {path}")
-    if (
-        not mention.startswith("/")
-        and current_call().may_see(root / mention)
-        and os.path.lexists(root / mention)
-    ):
+    is_visible = not mention.startswith("/") and current_call().may_see(root / mention)
+    if is_visible and os.path.lexists(root / mention):
         return None  # it is another file of the project
     if mention.endswith(f"/{path}") and ("/" in path or mention.startswith(("/", "a/", "b/"))):
         return Match(0.85 if "/" in path else 0.5, f"names {path}")
-    if path.endswith(f"/{mention}") and not _COMMONPLACE.fullmatch(mention):
+    if path.endswith(f"/{mention}") and not _COMMON_NAME.fullmatch(mention):
         return Match(0.8 if "/" in mention else 0.6, f"names {mention}, likely {path}")
     return None
 

@@ -1,4 +1,4 @@
-"""What changed on disk: told by the system where it can, and found by a scan where it cannot."""
+"""What changed on disk: from the system's notifications, or from a scan where there are none."""
 
 import logging
 import os
@@ -73,7 +73,7 @@ class Watcher:
 
     def catch_up(self, *, eager: bool = False) -> None:
         """Take in what has changed. With `eager`, a scan that is cheap is made without waiting for the system."""
-        # While another thread is at it, a call waits only if its answer would be too old.
+        # While another thread catches up, a call waits only if its answer would be too old.
         known_at = self._began - _POLL_SECONDS if self._watching else self._scanned
         if not self._working.acquire(blocking=eager or time.monotonic() - known_at > STALE_SECONDS):
             return
@@ -120,7 +120,7 @@ class Watcher:
         try:
             yield paths
         except BaseException:
-            self._must_scan = True  # so that the next call tries again, and hears of the cause
+            self._must_scan = True  # so that the next call tries again, and gets the error
             raise
 
     def follow(self, listed: Collection[str]) -> None:
@@ -167,9 +167,8 @@ class Watcher:
             yield_on_timeout=True,
             force_polling=False,
         ):
-            paths = {
-                path for _, path in changes
-            } - folders  # a folder's own times change with each write in it
+            # A folder's own times change with each write in it.
+            paths = {path for _, path in changes} - folders
             replaced = any(path in folders and kind != watchfiles.Change.modified for kind, path in changes)
             if replaced:  # its watch went with it
                 self._outdated.set()

@@ -1,4 +1,4 @@
-"""Find packs by entry point and ask each what it offers. A broken one is set aside and reported."""
+"""Find packs by entry point and ask each what it offers. A broken one is skipped and reported."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -36,7 +36,7 @@ class Pack:
     requires: list[str] = field(default_factory=list)
     scopes: dict[str, str] = field(default_factory=dict)
     instructions: str = ""
-    """Empty if they depend on the project, which a host asks about."""
+    """Empty if they depend on the project. `Lifecycle.instructions` asks for those."""
     settings: type[BaseModel] = NoSettings
     commands: list[click.Command] = field(default_factory=list)
 
@@ -63,7 +63,7 @@ class Packs:
         return [pack for pack in self.all.values() if not pack.failure]
 
     def verify(self) -> None:
-        """Build every schema now, so that a pack with a bad one is set aside before it is listed."""
+        """Build every schema now, so that a pack with a bad one is skipped before it is listed."""
         for pack in self.loaded():
             self._attempt(pack, lambda p: [d.signature.schema for d in (*p.tools, *p.prompts, *p.resources)])
         self._check_requirements()
@@ -85,9 +85,9 @@ class Packs:
 
     def ask(self, pack: Pack, hook: str, /, **arguments: Any) -> Any:
         """One pack's answer to a hook, or None if it has none. It is asked alone, so it fails alone."""
-        others = [plugin for plugin in self.manager.get_plugins() if plugin is not pack.plugin]
         if not self.implementation(pack, hook):
             return None
+        others = [plugin for plugin in self.manager.get_plugins() if plugin is not pack.plugin]
         answers = self.manager.subset_hook_caller(hook, others)(**arguments)
         return answers[0] if answers else None
 

@@ -21,7 +21,7 @@ from kernel.settings.model import Config
 from kernel.settings.sources import Sources
 
 _CLOSING_SECONDS = 5
-_CARRIES_ON = "Call again; it carries on meanwhile."
+_CALL_AGAIN = "Call again; it carries on meanwhile."
 _Progress = tuple[float, float | None, str | None]
 _log = logging.getLogger(__name__)
 
@@ -51,20 +51,21 @@ class Lifecycle:
         self._is_hurried = False
 
     def hurry(self) -> list[str]:
-        """For a process that lasts a second: leave out each pack that stands alone and says that it has nothing here.
+        """For `kernel hook`: stop serving each pack that has no instructions for this project.
 
-        Returns the names of the rest.
+        A pack that requires another, or that another requires, stays. Returns the names of those that stay.
         """
         self._is_hurried = True
-        joined = {
+        linked = {
             name for pack in self._served.values() if pack.requires for name in (pack.name, *pack.requires)
         }
-        for pack in [each for each in self._served.values() if each.name not in joined]:
+        for pack in [each for each in self._served.values() if each.name not in linked]:
             if self._packs.has_instructions_by_project(pack) and not self.instructions(pack):
                 del self._served[pack.name]
         return list(self._served)
 
     def warm(self) -> None:
+        """Start to open every pack, without waiting."""
         for name in self._served:
             if name not in self._openings:
                 self._start(name)
@@ -76,7 +77,9 @@ class Lifecycle:
             done, total, message = opening.progress
             call.progress(done, total, message or f"Opening {name}")
             if call.open_timeout is not None and time.monotonic() - began > call.open_timeout:
-                raise Busy(f"{name} is still opening{_in_words(opening.progress)}.", suggestion=_CARRIES_ON)
+                raise Busy(
+                    f"{name} is still opening{_progress_text(opening.progress)}.", suggestion=_CALL_AGAIN
+                )
         if opening.error:
             raise opening.error
         for warning in opening.warnings:
@@ -101,9 +104,9 @@ class Lifecycle:
                 answers[pack.name] = self._answer(pack, hook, arguments)
 
         def late(pack: Pack) -> Answer:
-            status = _in_words(progress.get(pack.name, (0, None, None)))
+            status = _progress_text(progress.get(pack.name, (0, None, None)))
             message = f"It did not answer within {timeout:g} s{status}."
-            return Answer(pack.name, error=Busy(message, suggestion=_CARRIES_ON if status else "Call again."))
+            return Answer(pack.name, error=Busy(message, suggestion=_CALL_AGAIN if status else "Call again."))
 
         threads = [
             threading.Thread(target=contextvars.copy_context().run, args=(collect, pack), daemon=True)
@@ -111,7 +114,7 @@ class Lifecycle:
         ]
         for thread in threads:
             thread.start()
-        _await(threads, timeout, progress)
+        _wait_for(threads, timeout, progress)
         over.set()
         return [answers.get(pack.name) or late(pack) for pack in asked]
 
@@ -253,18 +256,19 @@ class Lifecycle:
         return state
 
 
-def _await(threads: list[threading.Thread], timeout: float, progress: dict[str, _Progress]) -> None:
-    # A command ends after this call, and would take a half-built index with it. So it waits while one grows.
-    patient = current_call().open_timeout is None
+def _wait_for(threads: list[threading.Thread], timeout: float, progress: dict[str, _Progress]) -> None:
+    # A command's process ends after this call, and a half-built index would be lost. So it waits while there
+    # is progress.
+    is_command = current_call().open_timeout is None
     deadline, seen = time.monotonic() + timeout, dict(progress)
     for thread in threads:
         while thread.is_alive() and (left := deadline - time.monotonic()) > 0:
             thread.join(min(left, 0.1))
-            if patient and progress != seen:
+            if is_command and progress != seen:
                 deadline, seen = time.monotonic() + timeout, dict(progress)
 
 
-def _in_words(progress: _Progress) -> str:
+def _progress_text(progress: _Progress) -> str:
     done, total, message = progress
     return f" ({message or 'progress'}: {done:,.0f} of {total:,.0f})" if total else ""
 

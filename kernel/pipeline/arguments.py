@@ -51,8 +51,8 @@ class Bulk(list[_Item | KernelError], Generic[_Item]):
 
 
 @lru_cache(maxsize=1024)
-def _compiled(annotation: Any, _spelling: str) -> tuple[TypeAdapter[Any], Schema]:
-    # Most parameters share a few types, so this cache is what keeps start-up short. The spelling
+def _compiled(annotation: Any, _type_text: str) -> tuple[TypeAdapter[Any], Schema]:
+    # Most parameters share a few types, so this cache is what keeps start-up short. The type's text
     # is in the key because unions and literals compare equal whatever their order.
     adapter = TypeAdapter(annotation)
     return adapter, simplify(adapter.json_schema())
@@ -193,7 +193,7 @@ def _validate(adapter: TypeAdapter[Any], schema: Schema, value: Any, field: str,
 
 
 def _conform(value: Any, schema: Schema, field: str, writes: bool) -> Any:
-    """Undo what clients do to values on the way, as far as the schema makes the meaning certain."""
+    """Correct the types and letter case that clients get wrong, where the schema leaves no doubt."""
     kind = schema.get("type")
     if isinstance(value, str) and kind in _JSON_TYPES:
         value = _from_json(value, _JSON_TYPES[kind], field)
@@ -230,7 +230,7 @@ def _from_json(text: str, wanted: Any, field: str) -> Any:
 
 
 def _check_plain(value: Any, field: str, depth: int) -> None:
-    """Refuse what JSON can spell but no file or database can hold."""
+    """Refuse what JSON can express but no file or database can hold."""
     if depth > MAX_DEPTH:
         raise ValidationFailed(
             f"{field} is nested more than {MAX_DEPTH} levels deep. Flatten it.", field=field

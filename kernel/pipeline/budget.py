@@ -80,7 +80,7 @@ class Budget:
         for key, item in members:
             if is_result and key == "body" and isinstance(item, str):
                 item = Body(item)
-            if type(item) in _PLAIN:  # most of any reply, and so worth sparing the call
+            if type(item) in _PLAIN:  # most of any reply, so it skips the recursive call
                 reply[str(key)] = item
             elif isinstance(item, Body):
                 reply |= self.cut(item, key)

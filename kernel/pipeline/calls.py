@@ -37,7 +37,7 @@ class Caller:
         return lower_tier(self.tier, tier) == tier
 
     def allows(self, scope: str, value: str) -> bool:
-        """Whether the caller may see `value`, one of the things that `scope` ranges over."""
+        """Whether the caller's limits on `scope` let it see `value`."""
         return scope not in self.scopes or value in self.scopes[scope]
 
 
@@ -58,7 +58,7 @@ class Project:
     cache_dir: Path
 
 
-def _run_alone(work: Coroutine[Any, Any, Any]) -> Any:
+def _run_in_new_loop(work: Coroutine[Any, Any, Any]) -> Any:
     import asyncio
 
     return asyncio.run(work)
@@ -71,7 +71,7 @@ class Channel:
     caller: Caller | None = None
     report: Callable[[float, float | None, str | None], None] | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
-    run_async: Callable[[Coroutine[Any, Any, Any]], Any] = _run_alone
+    run_async: Callable[[Coroutine[Any, Any, Any]], Any] = _run_in_new_loop
     open_timeout: float | None = None
     """Seconds to wait for a pack to open. None waits for as long as it takes."""
     client: str = ""

@@ -31,12 +31,12 @@ def find_tools(
     tools, define = offered
     words = query_words(query)[:_MOST_WORDS]
     if not words:
-        by_caller: dict[str, Any] = {}
+        by_wrapper: dict[str, Any] = {}
         for each in tools:
-            by_caller.setdefault(_caller_for(each).name, []).append(each.name)
-        return by_caller
+            by_wrapper.setdefault(_wrapper_for(each).name, []).append(each.name)
+        return by_wrapper
     ranked = [each for each in tools if query.strip() in (each.name, *each.aliases)] or _rank(tools, words)
-    found = [define(each) | {"call_with": _caller_for(each).name} for each in ranked[:limit]]
+    found = [define(each) | {"call_with": _wrapper_for(each).name} for each in ranked[:limit]]
     return {"tools": found, "total": len(ranked), "also": [each.name for each in ranked[limit : limit + 20]]}
 
 
@@ -65,14 +65,14 @@ def call_write_tool(_: None, name: Name, arguments: Arguments = None) -> tuple[s
 CALLERS = {each.name: each for each in (call_read_tool, call_write_tool)}
 
 
-def _caller_for(target: Tool) -> Tool:
+def _wrapper_for(target: Tool) -> Tool:
     return call_read_tool if target.tier == "read" else call_write_tool
 
 
 def unwrap(
     name: str, arguments: Mapping[str, Any], registry: Registry, caller: Caller
 ) -> tuple[Registered[Tool], Mapping[str, Any]]:
-    """The tool and arguments that a call to one of the two callers means."""
+    """The tool and arguments that a call to call_read_tool or call_write_tool stands for."""
     wrapper = CALLERS[name]
     if stray := sorted(arguments.keys() - wrapper.signature.parameters.keys()):
         raise ValidationFailed(
@@ -83,7 +83,7 @@ def unwrap(
     target, inner = wrapper.function(None, **wrapper.signature.bind(arguments))
     registered = registry.tool(target, caller)
     # A client approves by the wrapper's annotations, so the wrapper must match what runs.
-    if (right := _caller_for(registered.item)) is not wrapper:
+    if (right := _wrapper_for(registered.item)) is not wrapper:
         raise ValidationFailed(
             f"{target} is a tool of the {registered.item.tier} tier.",
             suggestion=f"Call it with {right.name}.",
@@ -94,10 +94,10 @@ def unwrap(
 
 
 def shortlist(tools: list[Tool], define: Define, essential: bool) -> list[dict[str, Any]]:
-    doors = [define(each) for each in (find_tools, *dict.fromkeys(map(_caller_for, tools)))]
+    always_listed = [define(each) for each in (find_tools, *dict.fromkeys(map(_wrapper_for, tools)))]
     listed: list[dict[str, Any]] = []
     for definition in (define(each) for each in tools if (each.essential if essential else each.common)):
-        longer = [*listed, definition, *doors]
+        longer = [*listed, definition, *always_listed]
         if len(longer) <= MAX_TOOLS and len(to_json(longer).encode()) <= MAX_BYTES:
             listed.append(definition)
-    return listed + doors
+    return listed + always_listed

@@ -116,12 +116,11 @@ class Host:
 
     def define(self, tool: Tool) -> dict[str, Any]:
         """A tool as tools/list gives it, with the budgets and the choices in force filled in."""
-        schema = tool.signature.schema
         text = to_json(
             {
                 "name": tool.name,
                 "description": tool.description,
-                "inputSchema": schema,
+                "inputSchema": tool.signature.schema,
                 "annotations": tool.annotations,
             }
         )
@@ -260,7 +259,7 @@ class Host:
             return refusal(as_refusal(error, asked), self.budget(), limit.size if limit else None)
 
     def _scoped_folders(self) -> dict[Path, bool]:
-        """A folder that one pack serves to the caller is no secret, whatever another says."""
+        """A folder is visible if any pack lets the caller see it."""
         folders: dict[Path, bool] = {}
         for answer in self.lifecycle.ask("kernel_scoped_folders", {}, None):
             if answer.error:  # without its answer, nothing is known to be safe to show

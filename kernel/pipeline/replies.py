@@ -49,7 +49,7 @@ class Reply:
 def finish(result: Any, budget: Budget, warnings: Sequence[str] = (), most: int | None = None) -> Reply:
     """Turn a result into a reply. A tuple is several parts; text stays text; anything else becomes JSON.
 
-    `most` takes the place of the usual cap on the reply's characters.
+    `most` replaces the usual cap on the reply's characters.
     """
     cap = most or budget.left + ROOM_BESIDE_BODIES
     values: list[Any] = []
@@ -81,7 +81,7 @@ def refusal(error: KernelError, budget: Budget, most: int | None = None) -> Repl
 
 
 def _room_for_page(data: Any) -> int:
-    """A caller that asked for a long page turns it by its limit, so a page of ordinary items must come whole."""
+    """A caller adds its limit to the offset for the next page, so a page of ordinary items must not be cut."""
     # Any dict with `count` and `has_more` is a page. Third parties' tools rely on that, so a type cannot replace it.
     count = data.get("count") if isinstance(data, dict) and "has_more" in data else None
     return min(count, ITEMS_WITH_ROOM) * ROOM_FOR_AN_ITEM if isinstance(count, int) else 0
@@ -102,7 +102,7 @@ def _encodable(text: str) -> str:
 
 
 def _capped(data: Any, cap: int) -> tuple[Any, str]:
-    """Shorten the heaviest values until the JSON fits. It stays valid and says what it lost."""
+    """Shorten the longest values until the JSON fits. It stays valid and says what it lost."""
     text = _encoded(data)
     if len(text) > cap:
         data = data if isinstance(data, dict) else {"items": data}

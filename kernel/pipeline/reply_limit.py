@@ -22,7 +22,7 @@ class ReplyLimit:
         return ReplyLimit(setting) if setting else _BY_CLIENT.get(client)
 
     def share_of(self, reply: Reply) -> float:
-        """How much of `reply` fits. From 1 on, all of it does."""
+        """The fraction of `reply` that fits: 1 or more if all of it does."""
         return self.size / max(len(reply.text.encode() if self.in_bytes else reply.text), 1)
 
 
@@ -41,7 +41,7 @@ def within_limit(
     limit: ReplyLimit | None,
     page_size: int | None,
 ) -> Reply:
-    """Run `work`. If its reply is too long, ask for a shorter page, then cut the bodies, then whatever is heaviest."""
+    """Run `work`. If its reply is too long, ask for a shorter page, then cut the bodies, then the longest values."""
     own_warnings: list[str] = []
 
     def attempt(call: Call, **smaller_page: int) -> Any:
@@ -55,11 +55,12 @@ def within_limit(
     reply, bodies = _finish(result, budget, call)
     if limit is None or limit.share_of(reply) >= 1:
         return reply
-    if page_size := page_size != 0 and _items_in(reply, page_size):
+    page_size = 0 if page_size == 0 else _items_in(reply, page_size)
+    if page_size:
         # The tool itself ends the page, so that every count, offset and warning in it stays true.
         budget = replace(budget, left=min(budget.left, int(len(reply.text) * limit.share_of(reply) / 2)))
         reply, bodies = _finish(result, budget, call)
-        while limit.share_of(reply) < 1 < page_size:
+        while limit.share_of(reply) < 1 and page_size > 1:
             rows = len(reply.text) - bodies
             room = len(reply.text) * limit.share_of(reply) - bodies
             page_size = max(min(int(page_size * 0.95 * room / max(rows, 1)), page_size - 1), 1)
@@ -89,7 +90,7 @@ def _finish(result: Any, budget: Budget, call: Call, cap: int | None = None) -> 
 
 
 def _items_in(reply: Reply, asked: int | None) -> int:
-    """A page says how many it holds. Otherwise the `limit` that was asked for is the most."""
+    """The number of items in a page. If the reply does not say, the `limit` that was asked for."""
     data = reply.data if isinstance(reply.data, dict) else {}
     count = len(reply.data) if isinstance(reply.data, list) else data.get("count", data.get("limit"))
     return count if isinstance(count, int) and count else asked or 0

@@ -114,7 +114,9 @@ class Sources:
         except ValidationError as error:
             raise _explain(error, table, model, given) from None
         sources = {name: given.get(name, Given(None, "default", name)) for name in model.model_fields}
-        placed = {name: map_paths(getattr(settings, name), self._placer(by)) for name, by in sources.items()}
+        placed = {
+            name: map_paths(getattr(settings, name), self._path_resolver(by)) for name, by in sources.items()
+        }
         return settings.model_copy(update=placed), {name: by.origin for name, by in sources.items()}
 
     def _table(self, origin: Origin, table: str) -> dict[str, Any]:
@@ -141,14 +143,14 @@ class Sources:
                     suggestion=f"Use one of: {', '.join(choices)}." if choices else "Remove it.",
                 )
 
-    def _placer(self, given: Given) -> Callable[[Path], Path]:
+    def _path_resolver(self, given: Given) -> Callable[[Path], Path]:
         root = self.project.root
 
         def place(path: Path) -> Path:
             base = {"user": self.project.config_dir, "flag": Path(), "env": Path()}.get(given.origin, root)
             if path.parts[:1] == (ROOT,):
                 base, path = root, path.relative_to(ROOT)
-            # Unlike their pathlib twins, these two raise on neither an unknown user nor a symlink loop.
+            # Unlike pathlib's methods, these two raise on neither an unknown user nor a symlink loop.
             placed = Path(os.path.realpath(base / os.path.expanduser(path)))  # noqa: PTH111
             # A default such as `pages` can be a symlink that came with the clone.
             is_local_default = (

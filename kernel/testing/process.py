@@ -20,7 +20,7 @@ _TIMEOUT_SECONDS = 180
 
 def _environment(home: Path, env: Mapping[str, str] | None) -> dict[str, str]:
     # The developer's own settings and folders must not leak into a test.
-    own = ("KERNEL_", "PYRITE_", "CLAUDE_", "XDG_")
+    own = ("KERNEL_", "PYRITE_", "CLAUDE_", "CODEX_", "GEMINI_", "XDG_", "APPDATA", "LOCALAPPDATA")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
     return inherited | {"KERNEL_HOME": str(home), "HOME": str(home), "USERPROFILE": str(home), **(env or {})}
 
@@ -42,7 +42,7 @@ def run_cli(
 
 
 class Server:
-    """A running `kernel mcp`, for one thread at a time. `notifications` gathers those that it has sent."""
+    """A running `kernel mcp`, for one thread at a time. `notifications` holds those that it has sent."""
 
     def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
         self.process = process
@@ -97,7 +97,7 @@ class Server:
 
     def _read(self) -> None:
         assert self.process.stdout
-        with suppress(ValueError):  # closed under us at the end of the test
+        with suppress(ValueError):  # the pipe is closed at the end of the test
             for line in self.process.stdout:
                 self._lines.put(line)
         self._lines.put(b"")

@@ -51,14 +51,13 @@ class ConfigFile(ClientFile):
         super().__init__(path)
         self._key, self._is_toml = key, path.suffix == ".toml"
         self._data = self._load(self._source.text)
-        self.entry: dict[str, Any] | None = (self._data.get(key) or {}).get(ENTRY)
+        self.entry = self._ours(self._data)
 
     def save(self, entry: dict[str, Any] | None) -> None:
         """Make `entry` our entry, or with None remove ours."""
         text = self._edit_toml(entry) if self._is_toml else self._edit_json(entry)
-        if self._without_ours(self._load(text)) != self._without_ours(self._data) or entry != (
-            self._load(text).get(self._key) or {}
-        ).get(ENTRY):
+        edited = self._load(text)
+        if self._ours(edited) != entry or self._without_ours(edited) != self._without_ours(self._data):
             raise Unreadable(
                 "The file is laid out in a way that cannot be edited safely.", suggestion="Edit it by hand."
             )
@@ -75,6 +74,9 @@ class ConfigFile(ClientFile):
                 f"It does not hold {self._key} as an object of servers.", suggestion="Fix it by hand."
             )
         return dict(data)
+
+    def _ours(self, data: dict[str, Any]) -> dict[str, Any] | None:
+        return (data.get(self._key) or {}).get(ENTRY)
 
     def _without_ours(self, data: dict[str, Any]) -> dict[str, Any]:
         return data | {self._key: {k: v for k, v in (data.get(self._key) or {}).items() if k != ENTRY}}

@@ -1,5 +1,6 @@
 """Put our entry and our hooks into one client's files, or take them out."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from kernel.settings.model import Config
 
 Report = dict[str, Any]
 _FILTERS = ("--tools", "--exclude-tools")
-_ABOUT_THE_LIST = ("--compact", "--essential")
+_LISTING_FLAGS = ("--compact", "--essential")
 _LOCAL_HOOKS = "The project's hooks still read the files here, not the server's. --remove takes them out."
 
 
@@ -35,7 +36,7 @@ class Job:
     dry_run: bool
     force: bool = False
     add_hooks: bool = False
-    """Hooks that are there already follow the entry in any case."""
+    """Hooks that exist already are updated to match the entry, even if this is false."""
     keep_options: bool = False
     """Whether an option that the entry has stays without being given again."""
     remote: Remote | None = None
@@ -119,9 +120,11 @@ def is_ours(entry: Entry) -> bool:
 
 
 def _status(changed: bool, was_there: bool, is_there: bool) -> str:
-    return (
-        "unchanged" if not changed else "removed" if not is_there else "changed" if was_there else "created"
-    )
+    if not changed:
+        return "unchanged"
+    if not is_there:
+        return "removed"
+    return "changed" if was_there else "created"
 
 
 def _failed(report: Report, error: KernelError) -> Report:
@@ -140,7 +143,7 @@ def _entry(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str
     if job.project:  # the file may have come from a colleague, with their folders
         env = {name: value for name, value in env.items() if name in launch.env or name not in USER_FOLDERS}
         env |= {name: from_root(env[name], job.root) for name in launch.env if name not in USER_FOLDERS}
-    if client.name == "vscode" and not job.project and any(client.sign.glob("profiles/*/")):
+    if client.name == "vscode" and not job.project and any(client.marker.glob("profiles/*/")):
         notes.append("This is the default profile's file. With --project, every profile gets the entry.")
     if client.reference:
         env = {name: client.reference % name for name in launch.secrets} | env
@@ -149,6 +152,9 @@ def _entry(client: Client, job: Job, launch: Launch, old: Entry, notes: list[str
     elif launch.secrets:
         own = host.sources.path_of("user")
         notes.append(f"This client cannot forward {', '.join(launch.secrets)}. Put that setting in {own}.")
+    if client.reference or client.name == "codex":
+        unset = [name for name in launch.secrets if not os.environ.get(name)]
+        notes += [f"Set {name} where the client starts. The entry holds only its name." for name in unset]
     if old.get("env") and not env:
         del entry["env"]
     return entry | ({"env": env} if env else {})
@@ -248,7 +254,7 @@ def _hook_command(job: Job, launch: Launch, entry: Entry) -> str:
     if below := _below_top(job.root):
         words += ["--root", below]
     for flag, values in _options_of(entry).items():
-        if flag not in ("--root", *_ABOUT_THE_LIST) and (flag != "--tier" or values == ["read"]):
+        if flag not in ("--root", *_LISTING_FLAGS) and (flag != "--tier" or values == ["read"]):
             words += _words({flag: values})
     if sys.platform == "win32":  # its shells share no way to set a variable
         return subprocess.list2cmdline([word.replace("\\", "/") for word in words])

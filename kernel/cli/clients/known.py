@@ -29,7 +29,7 @@ class Client:
     name: str
     user_file: Path
     project_file: str | None
-    sign: Path
+    marker: Path
     """A file or folder whose presence shows that the client is installed."""
     key: str = "mcpServers"
     reference: str | None = None
@@ -51,7 +51,7 @@ class Client:
         return _with_comments(root / self.project_file) if self.type == "local" else root / self.project_file
 
     def is_found(self, root: Path, project: bool) -> bool:
-        return bool((file := self.file(root, project)) and (self.sign.exists() or file.exists()))
+        return bool((file := self.file(root, project)) and (self.marker.exists() or file.exists()))
 
     def usual_form(self, stored: Entry | None) -> Entry | None:
         """An entry of this client's with `command`, `args` and `env`, as most clients have it."""
@@ -137,7 +137,7 @@ def _terminal_clients() -> list[Client]:
             codex / "config.toml",
             ".codex/config.toml",
             codex,
-            "mcp_servers",
+            key="mcp_servers",
             hooks=_CODEX_HOOKS,
             first_use="restart it and trust the folder, then any new hooks in /hooks",
         ),
@@ -155,8 +155,8 @@ def _terminal_clients() -> list[Client]:
             _with_comments(opencode / "opencode.json"),
             "opencode.json",
             opencode,
-            "mcp",
-            "{env:%s}",
+            key="mcp",
+            reference="{env:%s}",
             type="local",
         ),
     ]
@@ -184,11 +184,11 @@ def _desktop_clients() -> list[Client]:
             code / "mcp.json",
             ".vscode/mcp.json",
             code,
-            "servers",
-            "${env:%s}",
-            128,
-            "stdio",
-            WORKSPACE_FOLDER,
+            key="servers",
+            reference="${env:%s}",
+            tool_cap=128,
+            type="stdio",
+            root=WORKSPACE_FOLDER,
             first_use="trust the folder and start the server named kernel",
         ),
         Client("windsurf", windsurf / "mcp_config.json", None, windsurf, reference="${env:%s}", tool_cap=100),
@@ -197,7 +197,7 @@ def _desktop_clients() -> list[Client]:
             zed / "settings.json",
             ".zed/settings.json",
             zed,
-            "context_servers",
+            key="context_servers",
             first_use="trust the folder",
         ),
     ]

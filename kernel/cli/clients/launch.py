@@ -15,9 +15,8 @@ from pydantic.fields import FieldInfo
 from kernel.errors import NotConfigured
 from kernel.pipeline.host import Host
 from kernel.settings.model import Config
-from kernel.settings.sources import ROOT, Env, Flag, Given, holds, map_paths, marks
+from kernel.settings.sources import ROOT, Env, Flag, Given, UserOnly, holds, map_paths, marks
 
-_FOR_HTTP = ("jwt_", "jwks_", "public_url", "allowed_", "rate_limit")
 _FOLDERS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 USER_FOLDERS = ("KERNEL_HOME", *_FOLDERS)
 _SECRET_WORDS = ("TOKEN", "SECRET", "PASSWORD", "KEY", "PAT")
@@ -65,11 +64,9 @@ def plan_launch(host: Host, project: bool) -> Launch:
             if not holds(info, SecretStr):
                 launch.settings |= {e.name for e in marks(info, Env) if not e.name.endswith(_SECRET_WORDS)}
             given = next(host.sources.candidates(table, name, info), None)
-            if (
-                given
-                and given.origin in ("flag", "env")
-                and (table or not name.startswith(("tier", *_FOR_HTTP)))
-            ):
+            # The entry gets its tier elsewhere, and needs nothing that only a team server reads.
+            is_left_out = not table and (name in ("tier", "jwt_secret") or marks(info, UserOnly))
+            if given and given.origin in ("flag", "env") and not is_left_out:
                 _carry(launch, given, info, getattr(host.sources.resolve(table, model)[0], name))
     return launch
 

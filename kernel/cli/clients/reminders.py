@@ -14,7 +14,7 @@ from kernel.pipeline.calls import Project
 from kernel.pipeline.session import Session
 
 MAX_BYTES = 8_000
-"""Claude Code and Cursor take 10,000 characters, and Codex 2,500 tokens."""
+"""Claude Code and Cursor record 10,000 characters, and Codex 2,500 tokens."""
 _OPENING = "From this project's memory (the MCP server named kernel)"
 _ALSO_AT_AN_EDIT = ("memory", "invariants")
 _ROOM_FOR_COUNTS = 600
@@ -25,14 +25,14 @@ class Conversation:
 
     def __init__(self, project: Project, name: str) -> None:
         self._folder: Path | None = None
-        with suppress(KernelError):  # without a cache, saying a thing again is better than not at all
+        with suppress(KernelError):  # without a cache, it is better to repeat a thing than to leave it out
             parent = project.cache_dir / "conversations"
             self._folder = cache_folder(parent, project.root, name) if name else None
 
     def has(self, thing: object) -> bool:
         return bool(self._folder and (self._folder / _name(thing)).exists())
 
-    def take(self, thing: object) -> bool:
+    def record(self, thing: object) -> bool:
         """Record that `thing` is being said. False if it has been."""
         with suppress(OSError):
             try:
@@ -71,15 +71,15 @@ def at_edit(session: Session, paths: tuple[str, ...], conversation: Conversation
                 continue
             if (cost := size(brief_as_text({"rules": [item]}))) > room:
                 left += 1
-            elif conversation.take(identity):
+            elif conversation.record(identity):
                 kept.setdefault("rules", []).append(item)
                 room -= cost
     if left:
         kept["cut"] = {"rules": left}
     # A new file is "not in the project", which is no news to the agent that is making it.
     warnings = [each for each in brief.get("warnings", ()) if not each.startswith("Not in the project")]
-    kept["warnings"] = [each for each in warnings if conversation.take(each.partition("(")[0])]
-    kept["unanswered"] = [each for each in brief.get("unanswered", ()) if conversation.take(each["pack"])]
+    kept["warnings"] = [each for each in warnings if conversation.record(each.partition("(")[0])]
+    kept["unanswered"] = [each for each in brief.get("unanswered", ()) if conversation.record(each["pack"])]
     named = ", ".join(paths[:3])[:300] + f" and {len(paths) - 3} more" * (len(paths) > 3)
     return f"{_OPENING}, about {named}:\n{text}" if (text := brief_as_text(kept)) else ""
 

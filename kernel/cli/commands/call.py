@@ -26,7 +26,7 @@ def command(context: click.Context, tool: str, words: tuple[str, ...]) -> None:
     declared = [each for pack in installed_packs(context).loaded() for each in pack.tools]
     found = next((each for each in declared if tool in (each.name, *each.aliases)), None)
     options = {name: each for each in context.command.params for name in each.opts if name.startswith("--")}
-    arguments, settings = _divide(list(words), found.signature.by_any_name if found else {}, options)
+    arguments, settings = _split_words(list(words), found.signature.by_any_name if found else {}, options)
     if found and "--help" in settings:
         click.echo(_help(build_host(context).define(found), found.tier))
         return
@@ -39,7 +39,7 @@ def command(context: click.Context, tool: str, words: tuple[str, ...]) -> None:
         console.show(console.call(tool, **arguments))
 
 
-def _divide(
+def _split_words(
     words: list[str], parameters: Mapping[str, Parameter], options: Mapping[str, click.Parameter]
 ) -> tuple[dict[str, Any], list[str]]:
     given: dict[str, list[Any]] = {}
@@ -52,7 +52,9 @@ def _divide(
         if not word.startswith("--"):
             raise ValidationFailed(f"{word!r} has no name.", suggestion="Give each argument as --name value.")
         flag, equals, value = word.partition("=")
-        name = next((n for n in parameters if _squashed(n) == _squashed(flag)), flag[2:].replace("-", "_"))
+        name = next(
+            (n for n in parameters if _normalized(n) == _normalized(flag)), flag[2:].replace("-", "_")
+        )
         # An alias is listed nowhere, so it must not hide an option that is.
         is_setting = flag in options and (name not in parameters or parameters[name].name != name)
         switch = not is_setting and name in parameters and parameters[name].schema.get("type") == "boolean"
@@ -69,14 +71,14 @@ def _divide(
             settings.append(f"{flag}={value}")
         else:
             given.setdefault(name, []).append(value)
-    return {name: _gather(name, values, parameters.get(name)) for name, values in given.items()}, settings
+    return {name: _one_value(name, values, parameters.get(name)) for name, values in given.items()}, settings
 
 
-def _squashed(name: str) -> str:
+def _normalized(name: str) -> str:
     return name.replace("-", "").replace("_", "").lower()
 
 
-def _gather(name: str, values: list[str], parameter: Parameter | None) -> Any:
+def _one_value(name: str, values: list[str], parameter: Parameter | None) -> Any:
     if parameter and parameter.schema.get("type") == "array":
         return values[0] if len(values) == 1 and _is_json_list(values[0]) else values
     if parameter and len(values) > 1:

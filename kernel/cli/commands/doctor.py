@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,11 @@ from kernel.cli.clients.entries import is_ours
 from kernel.cli.clients.known import Client, clients
 from kernel.cli.clients.launch import this_program
 from kernel.cli.commands import mcp
-from kernel.cli.console import json_option, open_console, wants_json
+from kernel.cli.console import json_option, open_console, print_json, wants_json
 from kernel.cli.options import WORKSPACE_FOLDER, HostCommand, build_host, installed_packs
+from kernel.cli.streams import for_terminal
 from kernel.errors import KernelError, NotConfigured
 from kernel.kit.files import inside
-from kernel.pipeline.budget import to_json
 from kernel.pipeline.host import Host
 
 _Checked = tuple[str, list[KernelError]]
@@ -43,9 +44,7 @@ def command(context: click.Context) -> None:
         {"check": name, "problem": e.message, "fix": e.suggestion} for name, errors in checks for e in errors
     ]
     if wants_json(context):
-        click.echo(
-            to_json({"ok": not problems, "checked": [name for name, _ in checks], "problems": problems})
-        )
+        print_json({"ok": not problems, "checked": [name for name, _ in checks], "problems": problems})
     else:
         _print(checks)
     context.exit(1 if problems else 0)
@@ -87,7 +86,8 @@ def _client(client: Client, host: Host, context: click.Context) -> Iterator[_Che
         except KernelError as error:
             yield name, [error]
             continue
-        if (entry := client.usual_form(entry)) and is_ours(entry):
+        entry = client.usual_form(entry)
+        if entry and is_ours(entry):
             again = f"kernel mcp-setup --client {client.name}{' --project' * project}"
             fix = f"Run `{again}` in the project, with the options that it should have."
             faults = [*_entry_faults(entry)] or _start_faults(entry, context)
@@ -98,7 +98,7 @@ def _entry_faults(entry: dict[str, Any]) -> Iterator[str]:
     if not shutil.which(str(entry["command"])):
         yield f"The entry's command {entry['command']} is not a program on this machine."
     words = [str(word) for word in entry["args"]]
-    for flag, value in zip(words, words[1:], strict=False):  # noqa: RUF007
+    for flag, value in pairwise(words):
         path = Path(value.rpartition("=")[2])
         if flag.startswith("--") and "," not in value and path.is_absolute() and not path.exists():
             yield f"The entry's {flag} names {path}, which is not there."
@@ -127,6 +127,6 @@ def _print(checks: list[_Checked]) -> None:
             f"{click.style('problem', fg='red') if errors else click.style('ok     ', fg='green')}  {name}"
         )
         for error in errors:
-            click.echo(f"         {error.message}")
+            click.echo(for_terminal(f"         {error.message}"))
             if error.suggestion:
-                click.echo(f"         Fix: {error.suggestion}")
+                click.echo(for_terminal(f"         Fix: {error.suggestion}"))

@@ -16,7 +16,7 @@ import click
 from kernel.cli.clients import reminders
 from kernel.cli.clients.events import Message
 from kernel.cli.options import HostCommand, build_host
-from kernel.cli.streams import claim_wire
+from kernel.cli.streams import take_stdio
 from kernel.declare import ClientEvent
 from kernel.errors import Busy, KernelError, ValidationFailed, as_refusal
 from kernel.pipeline.calls import Channel
@@ -30,7 +30,7 @@ _OPEN_SECONDS = 3
 """For a warm index to load, on a busy machine."""
 _BUILD_SECONDS, _FEW_STEPS = 0.7, 20
 _EDIT_SECONDS, _LEAST_SECONDS = 0.9, 0.45
-"""Of processor time, so that what an agent is told does not depend on how busy the machine is."""
+"""Seconds of processor time, so that what an agent is told does not depend on how busy the machine is."""
 _ROOM_FOR_PACKS = 2_000
 
 
@@ -49,7 +49,7 @@ class _Command(HostCommand):
 @click.pass_context
 def command(context: click.Context) -> None:
     """Answer the event on stdin, for a hook of Claude Code, Codex, Gemini CLI or Cursor. `init` sets them up."""
-    source, sink = claim_wire()
+    source, sink = take_stdio()
     answers: list[dict[str, Any]] = []
 
     def work() -> None:
@@ -59,15 +59,15 @@ def command(context: click.Context) -> None:
                 context.meta["kernel.root"] = message.root(context.meta.get("kernel.root"))
                 answers.append(message.answer(_respond(build_host(context), message)))
         except BaseException as error:  # noqa: BLE001
-            _complain(as_refusal(error, "kernel hook"))
+            _report(as_refusal(error, "kernel hook"))
 
-    if not _finishes(work, GIVE_UP_SECONDS):
-        _complain(f"There was no answer within {GIVE_UP_SECONDS} s.")
+    if not _finishes_within(work, GIVE_UP_SECONDS):
+        _report(f"There was no answer within {GIVE_UP_SECONDS} s.")
     try:
         sink.write(json.dumps(answers[0] if answers else {}).encode() + b"\n")
         sink.flush()
     finally:
-        _leave()
+        _exit_now()
 
 
 def _read(data: bytes) -> Message:
@@ -96,11 +96,11 @@ def _respond(host: Host, message: Message) -> str:
     conversation = reminders.Conversation(project, event.conversation)
     room = reminders.MAX_BYTES - reminders.size(extra) - 1
     if event.paths:
-        # Edits are many. In a very large repository, what a pack knows without its index must do.
+        # Edits are many. In a very large repository, a pack answers without its index.
         session.run(lambda _: _open_packs(host, packs), name="hook")
         session = _session(host, max(_EDIT_SECONDS, time.process_time() + _LEAST_SECONDS))
         text = reminders.at_edit(session, event.paths, conversation, room)
-    elif message.is_from_cursor and not conversation.take("start"):  # it runs Claude Code's hooks too
+    elif message.is_from_cursor and not conversation.record("start"):  # it runs Claude Code's hooks too
         return ""
     else:
         conversation.remove_old_ones()
@@ -112,7 +112,7 @@ def _ask_packs(host: Host, event: ClientEvent) -> str:
     answers = host.lifecycle.ask("kernel_client_event", {"event": event}, _OPEN_SECONDS)
     for answer in answers:
         if answer.error:
-            _complain(f"{answer.pack}: {answer.error}")
+            _report(f"{answer.pack}: {answer.error}")
     return "\n".join(each.value for each in answers if each.value and isinstance(each.value, str))
 
 
@@ -129,7 +129,8 @@ def _session(host: Host, deadline: float) -> Session:
     def report(done: float, total: float | None, message: str | None) -> None:
         spent = time.process_time()
         # A count with no total is that of a wait for another server's build.
-        if (total - done > _FEW_STEPS and spent > _BUILD_SECONDS) if total else done > 0:
+        is_building = (total - done > _FEW_STEPS and spent > _BUILD_SECONDS) if total else done > 0
+        if is_building:
             raise Busy("Its index is not built yet.", suggestion="A call to project_brief builds it.")
         if spent > deadline:
             raise Busy(
@@ -139,19 +140,19 @@ def _session(host: Host, deadline: float) -> Session:
     return Session(host, Channel(report=report, open_timeout=_OPEN_SECONDS), None)
 
 
-def _finishes(work: Callable[[], object], seconds: float) -> bool:
+def _finishes_within(work: Callable[[], object], seconds: float) -> bool:
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     thread.join(seconds)
     return not thread.is_alive()
 
 
-def _complain(problem: object) -> None:
+def _report(problem: object) -> None:
     click.echo(f"kernel hook: {problem}", err=True)
 
 
-def _leave() -> NoReturn:
-    """Exit at once, and take any git that is still running along. Indexes and writes are safe against a kill."""
+def _exit_now() -> NoReturn:
+    """Exit at once, and stop any git that is still running. Indexes and writes are safe against a kill."""
     try:
         _end_children()
         sys.stderr.flush()

@@ -13,7 +13,7 @@ from kernel.cli.clients.known import NAMES, Client, chosen, clients
 from kernel.cli.clients.launch import USER_FOLDERS, Launch, plan_launch
 from kernel.cli.console import Console, json_option, open_console, wants_json
 from kernel.cli.options import HostCommand, build_host
-from kernel.cli.streams import printable
+from kernel.cli.streams import for_terminal
 from kernel.declare import InitStep
 from kernel.errors import KernelError, ValidationFailed
 from kernel.kit.git import Checkout, git, status
@@ -60,7 +60,7 @@ def command(context: click.Context, yes: bool, dry_run: bool, names: tuple[str, 
             _print("Found", plan.found)
         if plan.changes and not (yes or dry_run):
             _confirm(plan.changes)
-        # Before the changes, or it would take them for the work in hand.
+        # Before the changes, or the brief would be about the files that they write.
         brief = {} if dry_run else _first_brief(console, problems)
         if not dry_run:
             steps = [step for step in steps if _applied(step, console, problems)]
@@ -79,9 +79,8 @@ def _ask_packs(host: Host) -> tuple[list[InitStep], list[str]]:
     steps, problems = list[InitStep](), [str(problem) for problem in host.problems]
     for answer in host.lifecycle.ask("kernel_init", {}, None):
         given = answer.value or []
-        if answer.error or not (
-            isinstance(given, list | tuple) and all(isinstance(s, InitStep) for s in given)
-        ):
+        is_valid = isinstance(given, list | tuple) and all(isinstance(each, InitStep) for each in given)
+        if answer.error or not is_valid:
             problems.append(f"{answer.pack}: {answer.error or 'kernel_init must give InitSteps.'}")
         else:
             steps += given
@@ -96,7 +95,7 @@ def _outcome(job: Job, wanted: list[Client], steps: list[InitStep], problems: li
         found.insert(0, f"A git repository: {job.root}")
     else:
         todo.insert(0, f"Run `git init` in {job.root}: branches, worktrees and history need it.")
-    if installed := [each for each in clients().values() if each.sign.exists()]:
+    if installed := [each for each in clients().values() if each.marker.exists()]:
         found.append(f"Clients: {', '.join(each.name for each in installed)}")
     for client in wanted:
         reports = set_up(client, job)
@@ -124,7 +123,9 @@ def _confirm(changes: list[str]) -> None:
             return
     except click.Abort:
         click.echo(err=True)
-    raise ValidationFailed("Nothing was written.", suggestion="Give --yes to make these changes unasked.")
+    raise ValidationFailed(
+        "Nothing was written.", suggestion="Give --yes to make these changes without asking."
+    )
 
 
 def _applied(step: InitStep, console: Console, problems: list[str]) -> bool:
@@ -170,12 +171,12 @@ def _what_git_needs(root: Path, outcome: _Outcome, launch: Launch) -> list[str]:
 
 def _print(heading: str, lines: list[str], *, err: bool = False) -> None:
     if lines:
-        click.echo(printable("\n  ".join([f"{heading}:", *lines])), err=err)
+        click.echo(for_terminal("\n  ".join([f"{heading}:", *lines])), err=err)
 
 
 def _print_end(outcome: _Outcome, brief: dict[str, Any], dry_run: bool) -> None:
     if brief:
-        click.echo(printable(f"\nThe brief that an agent gets first:\n{brief_as_text(brief)}\n"))
+        click.echo(for_terminal(f"\nThe brief that an agent gets first:\n{brief_as_text(brief)}\n"))
     _print("Problems", outcome.problems)
     _print("Left for you", outcome.todo)
     if dry_run:

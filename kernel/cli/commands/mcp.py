@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from kernel.cli.allocator import reuse_freed_memory
 from kernel.cli.options import HostCommand, build_host, installed_packs, report_problems
-from kernel.cli.streams import claim_wire
+from kernel.cli.streams import take_stdio
 from kernel.packs.registry import Registry
 from kernel.pipeline.calls import TIERS, Caller
 from kernel.pipeline.host import Host
@@ -42,8 +42,10 @@ def command(context: click.Context, address: str | None, workers: int) -> None:
     """Serve the installed packs to an MCP client."""
     if workers > 1 and address is None:
         raise click.UsageError("--workers needs --http. On stdio there is one client and one process.")
+    if address is None and "ui" in context.meta.get("kernel.flags", {}).get("", {}):
+        raise click.UsageError("--ui needs --http. For pages on this machine alone, run `kernel ui`.")
     on_terminal = sys.stdin.isatty() or sys.stderr.isatty()
-    source, sink = claim_wire()
+    source, sink = take_stdio()
     host = build_host(context, verify=True)
     report_problems(host)
     try:
@@ -51,14 +53,14 @@ def command(context: click.Context, address: str | None, workers: int) -> None:
             from kernel.transport import http
 
             reuse_freed_memory()
-            http.serve(host, address, lambda url: click.echo(f"{summary(host)} at {url}", err=True), workers)
+            http.serve(host, address, lambda url: click.echo(f"{_summary(host)} at {url}", err=True), workers)
         else:
             host.check_storage()
             if on_terminal:
                 click.echo(
-                    f"{summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True
+                    f"{_summary(host)} on stdio. It waits for an MCP client; Ctrl-D stops it.", err=True
                 )
-            with _models_built_on_first_use(), _kept_for_good():
+            with _models_built_on_first_use(), _without_garbage_collection():
                 from kernel.transport import stdio
 
             stdio.serve(host, source, sink)
@@ -80,8 +82,8 @@ def _models_built_on_first_use() -> Iterator[None]:
 
 
 @contextmanager
-def _kept_for_good() -> Iterator[None]:
-    """What is imported stays until the end, so no collection need walk through it, now or later."""
+def _without_garbage_collection() -> Iterator[None]:
+    """What is imported stays until the end, so the garbage collector can skip it, now and later."""
     gc.disable()
     try:
         yield
@@ -90,7 +92,7 @@ def _kept_for_good() -> Iterator[None]:
         gc.enable()
 
 
-def summary(host: Host) -> str:
+def _summary(host: Host) -> str:
     packs = ", ".join(pack.name for pack in host.registry.packs)
     return (
         f"kernel serves {len(host.registry.tools(host.user))} tools at the {host.user.tier} tier "

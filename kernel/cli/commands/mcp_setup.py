@@ -8,7 +8,7 @@ from kernel.cli.clients.entries import Job, Report, is_from_init, set_up
 from kernel.cli.clients.known import NAMES, chosen, clients
 from kernel.cli.clients.launch import plan_launch
 from kernel.cli.clients.remote import TOKEN_VARIABLE, Remote
-from kernel.cli.console import Console, json_option, wants_json
+from kernel.cli.console import json_option, print_json, wants_json
 from kernel.cli.options import HostCommand, build_host, report_problems
 from kernel.errors import NotFound, ValidationFailed
 
@@ -59,9 +59,11 @@ def command(
     job = Job(host, launch, project, dry_run, force, remote=remote)
     wanted = chosen(names, job.root, project)
     reports = [report for client in wanted for report in set_up(client, job)]
-    for client in (wanted if names else clients().values()) if remove else ():
-        if not (project and client in wanted) and is_from_init(client, job.root):
-            reports += set_up(client, replace(job, project=True))
+    if remove:
+        for client in wanted if names else clients().values():
+            is_done = project and client in wanted
+            if not is_done and is_from_init(client, job.root):
+                reports += set_up(client, replace(job, project=True))
     if not reports:
         raise NotFound(
             "No MCP client was found for this user.",
@@ -70,7 +72,7 @@ def command(
         )
     ok = all(report["status"] != "failed" for report in reports)
     if wants_json(context):
-        Console(host, None, True).show({"ok": ok, "dry_run": dry_run, "clients": reports})
+        print_json({"ok": ok, "dry_run": dry_run, "clients": reports})
     else:
         _print(reports, dry_run)
     context.exit(0 if ok else 1)
@@ -104,4 +106,4 @@ def _print(reports: list[Report], dry_run: bool) -> None:
     if dry_run:
         click.echo("This was a dry run: nothing was written.")
     elif any(report["status"] in ("created", "changed", "removed") for report in reports):
-        click.echo("Restart the client to take this up.")
+        click.echo("Restart the client to apply this.")

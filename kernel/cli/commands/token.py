@@ -10,7 +10,7 @@ import click
 import jwt
 
 from kernel.cli.options import add_settings, build_host, installed_packs, report_problems, settings_of
-from kernel.cli.streams import printable
+from kernel.cli.streams import for_terminal
 from kernel.errors import ValidationFailed
 from kernel.pipeline.calls import TIERS, Caller, Tier
 from kernel.pipeline.host import Host
@@ -91,7 +91,7 @@ def _revoke(host: Host, given: str) -> None:
         name, whose = given.lower(), ""
     else:
         try:
-            name, whose = token_id(given), f" of {printable(subject_of(host.config, given))}"
+            name, whose = token_id(given), f" of {for_terminal(subject_of(host.config, given))}"
         except (jwt.PyJWTError, ValueError) as error:
             raise ValidationFailed(
                 f"Nothing was revoked: that is not a token of this server ({error}).",

@@ -198,7 +198,7 @@ def test_a_damaged_index_is_made_again_under_a_running_server(project, harm):
 def test_while_it_is_built_calls_are_busy_with_the_progress_and_it_carries_on(project, monkeypatch):
     began, go, real = threading.Event(), threading.Event(), refresh.read_facts
     monkeypatch.setattr(refresh, "read_facts", lambda *given: began.set() or (go.wait(120) and real(*given)))
-    monkeypatch.setattr("kernel.builtin.gather.PATIENCE_SECONDS", 0.6)
+    monkeypatch.setattr("kernel.builtin.gather.TIMEOUT_SECONDS", 0.6)
     with project.write(LIBRARY).host() as host:
         monkeypatch.setattr("kernel.Call.open_timeout", 1.0)
         deadline = time.monotonic() + 60
