@@ -12,7 +12,7 @@ import rival
 from collection import generate
 from driving import FLOOR, KERNEL, environment, print_table, seconds, started
 
-STARTS = 7
+STARTS, PAUSES = 7, 7
 LINKS, IDLE_SECONDS, LIGHT_ROUNDS = 40, 10, 3
 BODY = "A decision, its reasons, and what was tried before it. " * 20
 ROWS = {
@@ -30,6 +30,8 @@ ROWS = {
     "links": ("kb_update, with 40 links in the frontmatter", "ms", "echo"),
     "fresh": ("kb_search right after a write", "ms", "echo"),
     "paused": ("kb_get after a pause of 0.3 s", "ms", "paused"),
+    "search_beside": ("kb_search after a pause of 2 s, beside two other worktrees", "ms", "paused"),
+    "get_beside": ("kb_get, the same", "ms", "paused"),
     "memory": ("Memory at rest, after searches and reads", "MB", "memory"),
     "written": ("Memory at rest, after writes too", "MB", "memory"),
     "peak": ("Most memory during the first index", "MB", "memory"),
@@ -98,6 +100,7 @@ def measure(collection, env, kernel=KERNEL):
         _calls(collection, client, bare, ours, floor)
         ours["written"].append(client.megabytes())
         floor["memory"].append(bare.megabytes())
+    _beside_worktrees(collection, second, server, env, ours)
     ours["search95"].append(quantiles(ours["search"], n=20)[-1])
     return (
         {name: None if None in all_ else median(all_) for name, all_ in side.items()}
@@ -161,6 +164,20 @@ def _calls(collection, client, bare, ours, floor):
                 client.text(tool, **given)
 
     ours["light"].append(_share_of_a_core(client, use_lightly))
+
+
+def _beside_worktrees(collection, root, server, env, ours):
+    """As agents call: now and then, in a git repository where others have their own worktrees."""
+    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
+    for words in ("init", "add -A", "commit -m All", "worktree add ../third", "worktree add ../fourth"):
+        subprocess.run(["git", *identity, *words.split()], cwd=root, env=env, capture_output=True, check=True)
+    with started(server, root, env) as client:
+        _search(client, collection.word)
+        for query, (kb, entry_id) in zip(collection.queries[:PAUSES], collection.entries, strict=False):
+            time.sleep(2)
+            ours["search_beside"].append(seconds(client.text, "kb_search", query=query, mode="keyword"))
+            time.sleep(2)
+            ours["get_beside"].append(seconds(client.text, "kb_get", kb_name=kb, entry_id=entry_id))
 
 
 def _share_of_a_core(client, work):

@@ -3,14 +3,16 @@
 import inspect
 import os
 import shutil
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from pyrite_support import ids, refused, snapshot
+from pyrite_support import Project, ids, refused, snapshot
 
 from kernel.testing import open_host
 from kernel_pyrite.integration import commands
+from kernel_support import wait_for
 
 CENTS = "Amounts are whole cents, because the provider rounds floats down."
 
@@ -149,6 +151,34 @@ def test_an_edit_in_another_worktree_is_told_until_it_is_merged(project, pay, tm
         project.git("merge", "--squash", "ana")
         project.commit()
         assert rules(bo, paths=["pay.py"]) == {name: "Amounts are decimals."} != before
+
+
+@pytest.mark.slow
+def test_an_editors_saves_in_another_worktree_show_while_the_system_watches_it(project, tmp_path):
+    project.note("queue", "A queue.", folder="adr", status="accepted")
+    project.commit()
+    project.git("worktree", "add", "-q", tmp_path / "ana")
+    there = Project(tmp_path, "ana")
+
+    def seen():
+        edit = bo.call("kb_get", entry_id="queue")["entry"].get("unmerged_edit", {})
+        new = bo.call("kb_search", query="retries", mode="keyword").get("unmerged", [])
+        return edit.get("status"), [each["snippet"] for each in new]
+
+    with agent(project) as bo:
+        # None of these changes the knowledge base's own folder, as a write through a tool would.
+        for save, expected in (
+            (lambda: None, (None, [])),
+            (lambda: there.note("queue", "A queue.", folder="adr", status="rejected"), ("rejected", [])),
+            (lambda: there.note("new", "Two retries.", folder="adr/late"), ("rejected", ["Two retries."])),
+            (lambda: there.note("new", "Six retries.", folder="adr/late"), ("rejected", ["Six retries."])),
+            (lambda: shutil.rmtree(there.kb / "adr" / "late"), ("rejected", [])),
+        ):
+            seen()
+            time.sleep(2.5)  # the watches are set by now, and the scan that follows them is due
+            seen()
+            save()
+            wait_for(lambda expected=expected: seen() == expected)
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from kernel_pyrite.registry.discovery import discover
 from kernel_pyrite.registry.extensions import gather_vocabulary
 from kernel_pyrite.search.semantic.at_hand import MeaningAtHand
 from kernel_pyrite.search.semantic.service import SemanticSearch
+from kernel_pyrite.workflow.listings import Listings
 from kernel_pyrite.workflow.rules import ClaimsMade
 from kernel_pyrite.writing.edit import Edit
 from kernel_pyrite.writing.transaction import editing
@@ -32,6 +33,7 @@ class Library:
         self.vocabulary = gather_vocabulary(context)
         self.jobs = Jobs(context)
         self._index = IndexSynchronizer(context, partial(discover, context))
+        self._listings = Listings(context)
         self._claims = ClaimsMade()
         self._checkout = Checkout.find(context.root)
         self._indexed_head = self._head()
@@ -58,7 +60,7 @@ class Library:
         kbs = {name: kb for name, kb in self._index.kbs.items() if call.caller.allows("kb", name)}
         for note in () if "kb" in call.caller.scopes else self._index.notes:
             call.warn(note)
-        return ScopedReader(self._index, self.vocabulary, kbs, self.context)
+        return ScopedReader(self._index, self.vocabulary, kbs, self.context, self._listings)
 
     def _head(self) -> list[int]:
         """Differs after each commit, merge or switch of branch."""

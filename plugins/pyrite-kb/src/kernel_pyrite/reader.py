@@ -26,6 +26,7 @@ from kernel_pyrite.model.vocabulary import Vocabulary
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
 from kernel_pyrite.workflow.graph import WorkGraph
+from kernel_pyrite.workflow.listings import Listings
 from kernel_pyrite.workflow.progress import progress_of
 from kernel_pyrite.workflow.worktrees import Worktrees
 
@@ -42,10 +43,11 @@ class ScopedReader:
         vocabulary: Vocabulary,
         kbs: Mapping[str, KnowledgeBase],
         context: Context,
+        listings: Listings,
     ) -> None:
         self.index, self.vocabulary, self.kbs, self.context = index, vocabulary, kbs, context
         self.catalog, self.root = Catalog(index, kbs), context.root
-        self.worktrees = Worktrees(kbs, vocabulary, self.root)
+        self.worktrees = Worktrees(kbs, vocabulary, self.root, listings)
         self._schemas: dict[str, Schema] = {}
         self._rescanned: set[str] = set()
 

@@ -4,10 +4,9 @@ git says which files those are, and is asked again only when a branch moves or a
 """
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,10 +14,9 @@ from kernel import Unreadable, current_call
 from kernel.kit.files import read_bytes
 from kernel.kit.git import Checkout, GitError, current_branch, git, try_git
 from kernel.kit.markdown import SUFFIXES
-from kernel.kit.watch import is_recent, signature, signature_of
-from kernel.kit.writes import folder_stamp
+from kernel.kit.watch import signature_of
+from kernel_pyrite.workflow.listings import Files, Listings, list_files
 
-_RESCAN_SECONDS = 1
 _Result = TypeVar("_Result")
 _MOST_COMMITS, _MOST_STASHES = 5000, 20
 
@@ -67,58 +65,55 @@ def registry_of(checkout: Checkout) -> Path:
     return checkout.common_dir / "worktrees"
 
 
-def changed_elsewhere(folder: Path, *, fresh: bool) -> list[Changed]:
-    """The worktrees' changes come first. Unless `fresh`, an editor's save there may take a second to show."""
-    if not (checkout := Checkout.find(folder)):
-        return []
+class _Repository(NamedTuple):
+    others: tuple[Path, ...]
+    """The other worktrees."""
+    heads: int
+    """It changes when any branch, stash or worktree moves."""
+
+
+class Elsewhere:
+    """For one call, which looks at each repository once. Without `listings`, other worktrees are listed afresh."""
+
+    def __init__(self, listings: Listings | None) -> None:
+        self._listings = listings
+        self._checkout_of, self._repository_of = cache(Checkout.find), cache(_repository_of)
+
+    def changes(self, folder: Path) -> list[Changed]:
+        """The worktrees' changes come first."""
+        is_top = os.path.lexists(f"{folder}/.git")  # or else it shares the answer with the folders beside it
+        if not (checkout := self._checkout_of(folder if is_top else folder.parent)):
+            return []
+        others, heads = self._repository_of(checkout)
+        prefix = "".join(f"{part}/" for part in folder.relative_to(checkout.top).parts)
+        found: list[Changed] = []
+        for top in others:
+            files = self._listings.files(top, prefix, heads) if self._listings else list_files(top, prefix)[0]
+            try:
+                found += _in_worktree(checkout.top, top, prefix, (heads, files)) if files else ()
+            except GitError as error:  # a claim there must still hold
+                current_call().warn(f"Which files of {top} are merged is unknown. {error}")
+                found += _read(Place(str(top)), prefix, {path: b"" for path, _ in files})
+        try:
+            return [*found, *_on_branches(checkout.top, others, prefix, heads)]
+        except GitError as error:
+            current_call().warn(f"Claims on branches that are not checked out are unknown. {error}")
+            return found
+
+
+def _repository_of(checkout: Checkout) -> _Repository:
     others = [
         other for top in checkout.other_worktrees() if (other := Checkout.find(top)) and other.top == top
     ]
-    prefix = "".join(f"{part}/" for part in folder.relative_to(checkout.top).parts)
-    heads, found = _heads(checkout, others), list[Changed]()
-    for other in others:
-        moment = time.monotonic() if fresh else time.monotonic() // _RESCAN_SECONDS
-        listing = _listing(other.top, prefix, (heads, folder_stamp(other.top / prefix), moment))
-        try:
-            found += _in_worktree(checkout.top, other.top, prefix, (heads, listing)) if listing else ()
-        except GitError as error:  # a claim there must still hold
-            current_call().warn(f"Which files of {other.top} are merged is unknown. {error}")
-            found += _read(Place(str(other.top)), prefix, {path: b"" for path, _ in listing})
-    try:
-        return [*found, *_on_branches(checkout.top, tuple(each.top for each in others), prefix, heads)]
-    except GitError as error:
-        current_call().warn(f"Claims on branches that are not checked out are unknown. {error}")
-        return found
-
-
-def _heads(checkout: Checkout, others: Iterable[Checkout]) -> int:
-    """A number that changes when any branch, stash or worktree moves."""
     common = checkout.common_dir
-    files = [f"{folder}/{name}" for folder, _, names in os.walk(common / "refs" / "heads") for name in names]
+    files = [f"{folder}/{name}" for folder, _, names in os.walk(f"{common}/refs/heads") for name in names]
     files += [f"{common}/{name}" for name in ("packed-refs", "reftable/tables.list", "logs/refs/stash")]
     files += [str(file) for each in (checkout, *others) for file in each.head_files()]
-    return hash(tuple(map(signature_of, files)))
+    return _Repository(tuple(each.top for each in others), hash(tuple(map(signature_of, files))))
 
 
 @_cached_by_state
-def _listing(top: Path, prefix: str, _state: object) -> frozenset[tuple[str, int]]:
-    found, start = [], str(top / prefix)
-    for folder, folders, names in os.walk(start) if Path(os.path.realpath(start)).is_relative_to(top) else ():
-        folders[:] = [
-            each for each in folders if each == ".work" or not (each[0] == "." or each == "node_modules")
-        ]
-        for file in (f"{folder}{os.sep}{name}" for name in names if name.lower().endswith(SUFFIXES)):
-            with suppress(OSError):
-                status = os.lstat(file)
-                mark = time.monotonic_ns() if is_recent(status) else signature(status)
-                found.append((file[len(start) + 1 :].replace(os.sep, "/"), mark))
-    return frozenset(found)
-
-
-@_cached_by_state
-def _in_worktree(
-    own: Path, top: Path, prefix: str, state: tuple[int, frozenset[tuple[str, int]]]
-) -> list[Changed]:
+def _in_worktree(own: Path, top: Path, prefix: str, state: tuple[int, Files]) -> list[Changed]:
     heads, listing = state
     branch, base = _branch(top, heads), _base(own, top, heads)
     paths = {path for path, _ in listing}

@@ -28,9 +28,10 @@ from kernel_pyrite.model.times import instant_of
 from kernel_pyrite.model.vault.conventions import Conventions
 from kernel_pyrite.model.vocabulary import Vocabulary
 from kernel_pyrite.workflow import records
+from kernel_pyrite.workflow.listings import Listings
 from kernel_pyrite.workflow.records import Record
 from kernel_pyrite.workflow.standing import LOG, Copy, Standing, standing_of
-from kernel_pyrite.workflow.unmerged import Changed, changed_elsewhere
+from kernel_pyrite.workflow.unmerged import Changed, Elsewhere
 
 _CONFLICT = re.compile(
     rb"^<{7}.*\n((?:(?!<{7}|\|{7}|={7}\r?\n).*\n)*+)"  # ours
@@ -41,12 +42,13 @@ _CONFLICT = re.compile(
 
 
 class Worktrees:
-    """For one call. A writer, who holds the locks, asks for `fresh` answers."""
+    """For one call. A writer, who holds the locks, gives no `listings` and so sees every save at once."""
 
     def __init__(
-        self, kbs: Mapping[str, KnowledgeBase], vocabulary: Vocabulary, root: Path, *, fresh: bool = False
+        self, kbs: Mapping[str, KnowledgeBase], vocabulary: Vocabulary, root: Path, listings: Listings | None
     ) -> None:
-        self._kbs, self._vocabulary, self._root, self._fresh = kbs, vocabulary, root, fresh
+        self._kbs, self._vocabulary, self._root = kbs, vocabulary, root
+        self._elsewhere = Elsewhere(listings)
         self._views: dict[str, _View] = {}
 
     def standing(self, entry: Entry) -> Standing:
@@ -119,7 +121,7 @@ class Worktrees:
         if kb_name not in self._views:
             kb, folder = self._kbs[kb_name], self.folder(kb_name)
             is_export = kb.conventions.format == beads.FORMAT
-            changes = [] if is_export else changed_elsewhere(folder, fresh=self._fresh)
+            changes = [] if is_export else self._elsewhere.changes(folder)
             inner = [each.path for each in self._kbs.values() if changes and kb.path in each.path.parents]
             files = ((folder / each.path, each) for each in changes)
             own = [

@@ -25,7 +25,7 @@ from kernel_pyrite.writing.staging import Staging
 class Recording(Staging):
     def __init__(self, reader: ScopedReader, kb: KnowledgeBase, files: Transaction) -> None:
         super().__init__(reader, kb, files)
-        self.worktrees = Worktrees(reader.kbs, reader.vocabulary, reader.root, fresh=True)
+        self.worktrees = Worktrees(reader.kbs, reader.vocabulary, reader.root, listings=None)
         self.wanted_word = ""
         """Which of Backlog.md's statuses to write, where several count as the same common one."""
         self._is_backlog = kb.conventions.format == backlog.FORMAT
