@@ -53,6 +53,8 @@ def _cached_by_state(function: Callable[..., _Result]) -> Callable[..., _Result]
         slot = slots(*arguments[:-1])
         for state, result in slot[:]:
             if state == arguments[-1]:
+                # An equal state takes its place, since the very same object is far quicker to compare.
+                slot[:] = [(arguments[-1], result)]
                 return result
         slot[:] = [(arguments[-1], result := function(*arguments))]
         return result

@@ -15,6 +15,7 @@ from kernel_pyrite.index.building.workers import Batch, read, send
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server hears Ctrl-C too, and stops this process
     gc.freeze()  # or each collection would walk through all that is imported
+    gc.set_threshold(50_000, 20, 20)  # as the server does
     results: queue.Queue[object] = queue.Queue()
     # A pipe holds less than a result, so a thread waits for the server while the next batch is read.
     threading.Thread(target=_send_all, args=[results], daemon=True).start()
