@@ -62,7 +62,8 @@ class Context:
         """Call a hook on each served pack that implements it. One that fails does not affect the rest.
 
         A hook with a `state` parameter gets its own pack's state, so do not ask such a hook while
-        opening. With a timeout, the packs run side by side, and a late one answers with `Busy`.
+        opening. With a timeout, the packs run side by side, and a late one answers with `Busy`,
+        and with what it has yielded so far as its value.
         """
         return self._lifecycle.ask(hook, arguments, timeout)
 

@@ -13,14 +13,14 @@ TIMEOUT_SECONDS = 10
 def gather(
     context: Context, hook: str, share: float = 1, **arguments: Any
 ) -> tuple[dict[str, list[Finding]], list[dict[str, Any]]]:
-    """Each pack's findings, and the packs that gave none with the reason."""
+    """Each pack's findings, and the packs that did not give all of theirs, with the reason."""
     found, unanswered = {}, []
     for answer in context.ask(hook, timeout=TIMEOUT_SECONDS * share, **arguments):
         items = answer.value or []
         is_valid = isinstance(items, list | tuple) and all(isinstance(item, Finding) for item in items)
-        if is_valid and not answer.error:
+        if is_valid:
             found[answer.pack] = list(items)
-        else:
+        if answer.error or not is_valid:
             error = answer.error or Internal(f"{hook} must give Findings.")
             unanswered.append({"pack": answer.pack, "error_code": error.code, "error": str(error)[:300]})
     return found, unanswered

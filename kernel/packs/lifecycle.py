@@ -89,10 +89,11 @@ class Lifecycle:
     def ask(self, hook: str, arguments: Mapping[str, Any], timeout: float | None) -> list[Answer]:
         asked = [pack for pack in self._served.values() if self._packs.implementation(pack, hook)]
         if timeout is None:
-            return [self._answer(pack, hook, arguments) for pack in asked]
+            return [self._answer(pack, hook, arguments, []) for pack in asked]
         call, over = current_call(), threading.Event()
         answers: dict[str, Answer] = {}
         progress: dict[str, _Progress] = {}
+        yielded: dict[str, list[Any]] = {pack.name: [] for pack in asked}
 
         def collect(pack: Pack) -> None:
             def report(done: float, total: float | None, message: str | None) -> None:
@@ -101,12 +102,13 @@ class Lifecycle:
                     call._channel.report(done, total, message)
 
             with running(replace(call, _channel=replace(call._channel, report=report))):
-                answers[pack.name] = self._answer(pack, hook, arguments)
+                answers[pack.name] = self._answer(pack, hook, arguments, yielded[pack.name])
 
         def late(pack: Pack) -> Answer:
             status = _progress_text(progress.get(pack.name, (0, None, None)))
             message = f"It did not answer within {timeout:g} s{status}."
-            return Answer(pack.name, error=Busy(message, suggestion=_CALL_AGAIN if status else "Call again."))
+            error = Busy(message, suggestion=_CALL_AGAIN if status else "Call again.")
+            return Answer(pack.name, yielded[pack.name].copy() or None, error)
 
         threads = [
             threading.Thread(target=contextvars.copy_context().run, args=(collect, pack), daemon=True)
@@ -165,13 +167,17 @@ class Lifecycle:
             except BaseException as error:  # noqa: BLE001
                 as_refusal(error, f"Closing {name}")
 
-    def _answer(self, pack: Pack, hook: str, arguments: Mapping[str, Any]) -> Answer:
+    def _answer(self, pack: Pack, hook: str, arguments: Mapping[str, Any], yielded: list[Any]) -> Answer:
         try:
             spec = getattr(self._packs.manager.hook, hook).spec
             if spec and "state" in spec.argnames:
                 arguments = {**arguments, "state": self.get(pack.name)}
             value = self._packs.ask(pack, hook, **arguments)
-            return Answer(pack.name, list(value) if inspect.isgenerator(value) else value)
+            if not inspect.isgenerator(value):
+                return Answer(pack.name, value)
+            for item in value:
+                yielded.append(item)  # one by one, for a caller that stops waiting
+            return Answer(pack.name, yielded)
         except BaseException as error:  # noqa: BLE001
             return Answer(pack.name, error=as_refusal(error, f"{hook} of {pack.name}"))
 

@@ -355,3 +355,19 @@ def test_a_pack_that_is_too_slow_to_claim_its_pages_is_named(project):
 def test_a_brief_does_not_index_the_home_folder(project, monkeypatch):
     monkeypatch.setenv("HOME", str(project.write(LIBRARY).root))
     assert "code" not in project.call("project_brief", topic="late fine")
+
+
+@pytest.mark.slow
+def test_a_brief_that_stops_waiting_for_the_index_still_has_the_rule_files(project, monkeypatch):
+    go, real = threading.Event(), refresh.read_facts
+    monkeypatch.setattr(refresh, "read_facts", lambda *given: go.wait(120) and real(*given))
+    monkeypatch.setattr("kernel.builtin.gather.TIMEOUT_SECONDS", 0.6)
+    with project.write(LIBRARY | {"AGENTS.md": "Never round.\n"}).host() as host:
+        monkeypatch.setattr("kernel.Call.open_timeout", 45)
+        deadline = time.monotonic() + 60
+        while "rules" not in (
+            brief := host.call("project_brief", paths=[FEES])
+        ):  # its pack may still be opening
+            assert time.monotonic() < deadline
+        go.set()
+        assert (brief["rules"][0]["text"], brief["unanswered"][0]["pack"]) == ("Never round.", "notes")

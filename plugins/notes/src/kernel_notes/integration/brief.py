@@ -25,17 +25,18 @@ _LEADERS = 5
 """How many of the best files choose the tests."""
 
 
-def brief(repos: Repos, focus: Focus) -> list[Finding]:
-    governing = rules(repos, focus)
+def brief(repos: Repos, focus: Focus) -> Iterator[Finding]:
+    """The rule files come first, so that a caller who stops waiting for the index still has them."""
+    yield from (governing := rules(repos, focus))
     try:
         lists = from_each(repos, lambda served: _brief(served, focus), again=bool(focus.symbols))
     except Busy as error:
         if not governing:
             raise
         current_call().warn(f"Of the code, only its rule files are here. {error}")
-        return governing
+        return
     given = {each.source for each in governing}
-    return [*governing, *(each for found in lists for each in found if each.source not in given)]
+    yield from (each for found in lists for each in found if each.source not in given)
 
 
 def _brief(served: Served, focus: Focus) -> Iterator[Finding]:
