@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from kernel import Caller, Conflict, KernelError, NotFound, ReadOnly, StorageError
+from kernel.builtin.render import history_as_text
 from kernel_support import CHECKOUT, git
 
 
@@ -188,3 +189,14 @@ def test_undoing_another_servers_write_by_default_comes_with_a_warning(host, pla
     assert "another agent" in place.json("call", "undo")["warnings"][0]
     put(host, b="two")
     assert "warnings" not in host.call("undo")
+
+
+def test_a_person_reads_the_history_with_each_id_and_path_whole(place):
+    with place.host(caller=Caller("ada", "write")) as ada:
+        assert history_as_text(ada.call("history")) == "Nothing has been written."
+        first = put(ada, a="one")
+        undoing = ada.call("undo")["id"]
+        latest, path, more = history_as_text(ada.call("history", limit=1)).splitlines()
+        assert (latest.split()[0], path, more) == (undoing, "    pages/a", "There are more: --offset 1")
+        head = history_as_text(ada.call("history", offset=1)).splitlines()[0]
+        assert head.startswith(first) and head.endswith(f"put  ada  [undone by {undoing}]")

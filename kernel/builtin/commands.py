@@ -3,11 +3,7 @@
 import click
 
 from kernel import Console, pass_console
-from kernel.builtin.render import brief_as_text, results_as_text
-
-_HISTORY_COLUMNS = (
-    "id", "at", "who", "client", "agent", "worktree", "tool", "state", "files", "more_files", "revert", "undone_by",
-)  # fmt: skip
+from kernel.builtin.render import brief_as_text, history_as_text, results_as_text
 
 
 @click.command()
@@ -57,7 +53,7 @@ def history(console: Console, call_id: str | None, with_diff: bool, limit: int, 
                 del each[key]
             each["diff"] = diff
     if console.as_json or not (call_id or with_diff):
-        console.show(reply, columns=_HISTORY_COLUMNS)
+        console.show(reply if console.as_json else history_as_text(reply))
         return
     for each in calls:
         diff = each.pop("diff")

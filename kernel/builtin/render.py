@@ -1,4 +1,4 @@
-"""The brief and search results as text, for a person or a prompt."""
+"""The brief, search results and the history as text, for a person or a prompt."""
 
 import json
 from typing import Any
@@ -14,6 +14,8 @@ _HEADINGS = {
     "work": "Open work",
     "related": "Related",
 }
+_ABOUT_A_CALL = {"client": "via {}", "worktree": "in {}", "state": "[{}]", "undone_by": "[undone by {}]"}
+_BELOW_A_CALL = {"more_files": "and {} more", "revert": "To take it back: {}"}
 
 
 def brief_as_text(brief: dict[str, Any]) -> str:
@@ -36,10 +38,30 @@ def brief_as_text(brief: dict[str, Any]) -> str:
 
 
 def results_as_text(reply: dict[str, Any]) -> str:
-    lines = [line for item in reply["results"] for line in _item(item)] or ["Nothing matches."]
+    return _paged([line for item in reply["results"] for line in _item(item)] or ["Nothing matches."], reply)
+
+
+def history_as_text(reply: dict[str, Any]) -> str:
+    return _paged(
+        [line for each in reply["calls"] for line in _call(each)] or ["Nothing has been written."], reply
+    )
+
+
+def _paged(lines: list[str], reply: dict[str, Any]) -> str:
     if reply["has_more"]:
         lines.append(f"There are more: --offset {reply['offset'] + reply['count']}")
     return _finished(lines, reply)
+
+
+def _call(call: dict[str, Any]) -> list[str]:
+    who = f"{call['agent']} ({call['who']})" if "agent" in call else call["who"]
+    head = [call["id"], call["at"][:16].replace("T", " "), call["tool"], who]
+    head += [told.format(call[key]) for key, told in _ABOUT_A_CALL.items() if key in call]
+    below = [
+        *call.get("files", ()),
+        *(told.format(call[key]) for key, told in _BELOW_A_CALL.items() if key in call),
+    ]
+    return ["  ".join(head), *(f"    {line}" for line in below)]
 
 
 def _item(item: dict[str, Any]) -> list[str]:
