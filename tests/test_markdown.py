@@ -47,6 +47,7 @@ def test_headings_are_those_that_a_reader_sees():
         ("See ./src/a.py:12, or src\\b.py.", ["src/a.py", "src/b.py"]),
         ("In app/[id]/page.tsx and [this](docs/x.md).", ["app/[id]/page.tsx", "docs/x.md"]),
         ("The Makefile, e.g. in tools/.", ["tools", "Makefile"]),
+        ("Update clients/*/README.md, and all of `src/**/*.ts`.", ["src"]),
         ("At https://example.org/src/a.py", []),
     ],
 )

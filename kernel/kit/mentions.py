@@ -19,6 +19,8 @@ _NAME = r"\w.@+~$\[\]/\\-"
 _FORWARD = re.compile(rf"(?:[{_NAME}]|(?<=/)\([\w-]+\)(?=/))*+")
 _BACKWARD = re.compile(rf"[{_NAME}]*+")
 _FILE = re.compile(r"(?!e\.g$|i\.e$).*[\w\]-]\.(?:[a-z]\w{0,9}|[A-Z]\w{1,9})|\.[a-z][\w.-]{2,}")
+# The end of `docs/*/README.md`, which means neither all of docs/ nor the README.md at the top.
+_SAME_NAME = re.compile(r"(?<=/)\*\*?/[\w/-]{0,200}+\.\w++")
 _BUILD_FILE = re.compile(r"file\b(?<=[a-z]{2}file)")
 # Many folders have one of these, so the bare name points nowhere.
 _COMMON_NAME = re.compile(
@@ -47,6 +49,9 @@ def mentioned_paths(text: str, *, in_urls: bool = False) -> list[str]:
     end = 0
     while len(found) < MAX_MENTIONS and (separator := _SEPARATOR.search(text, end)):
         start, end = _run_around(text, separator.start())
+        if pattern := _SAME_NAME.match(text, end):
+            end = pattern.end()
+            continue
         is_url = text.startswith("://", start - 1)
         if end - start <= _LONGEST and (in_urls or not is_url) and (path := _as_path(text[start:end])):
             found[path] = None

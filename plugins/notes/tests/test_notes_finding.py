@@ -373,3 +373,17 @@ def test_a_changed_test_names_its_code_and_a_stray_file_leaves_the_overview(proj
 def test_a_document_among_the_tests_has_its_outline_and_no_warning(project):
     reply = project.write({"tests/README.md": "# Running"}).call("code_symbol", path="tests/README.md")
     assert (reply["outline"][0]["name"], reply.get("warnings")) == ("Running", None)
+
+
+@pytest.mark.parametrize(
+    ("opening", "shown"),
+    [
+        ("Shop is a map seller. It has two parts:", "Shop is a map seller."),
+        ("Shop is a seller of:", "Shop is a seller of…"),
+    ],
+)
+def test_the_overview_does_not_announce_a_list_that_it_leaves_out(project, opening, shown):
+    readme = f"# Shop\n\n{opening}\n\n- Maps\n- Globes\n\nBoth are started with one command:\n\n    shop\n"
+    project.write({"README.md": readme, "shop/pay.py": ""}).commit()
+    said = {each["id"]: each["text"] for each in project.call("project_brief")["overview"]}
+    assert (said["README.md"], said["folders"]) == (shown, "shop/ (1 file)")

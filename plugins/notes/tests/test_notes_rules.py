@@ -127,3 +127,9 @@ def test_globs_are_read_however_they_are_written(globs):
     rule = read_rule(".cursor/rules/a.mdc", f"---\ndescription: It's: this\nglobs: {globs}\n---\n- *Text*\n")
     assert rule.governed(["a/b.tsx", "docs/c.md", "c.md", "a.py"], "") == ["a/b.tsx", "docs/c.md"]
     assert (rule.always, rule.description, rule.body) == (False, "It's: this", "- *Text*")
+
+
+def test_lines_from_far_apart_in_a_rule_file_do_not_read_as_one_passage(team):
+    rules = team[1].call("project_brief", paths=["api/pay.ts"])["rules"]
+    lines = next(each["text"] for each in rules if each["id"] == "AGENTS.md").splitlines()
+    assert lines[:3] == ["- Never round in `api/pay.ts`.", "… # Rules", "- General advice number 0."]

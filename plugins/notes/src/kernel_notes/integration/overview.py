@@ -78,7 +78,12 @@ def _lead(text: str) -> str:
     )
     prose = [each for each in islice(plain, 30) if len(each.split()) > 3]
     first = next((place for place, each in enumerate(prose[:12]) if _DEFINES.search(each[:160])), 0)
-    return one_line(" ".join(prose[first : first + 2]), 320)
+    lead = prose[first : first + 2]
+    if cut := next((place + 1 for place, each in enumerate(lead) if each.endswith(":")), 0):
+        # That sentence leads to a list or to code, which is not shown.
+        whole, stop, _ = (text := " ".join(lead[:cut])).rpartition(". ")
+        lead = [f"{whole}." if stop else f"{text[:-1]}…"]
+    return one_line(" ".join(lead), 320)
 
 
 def _folders(paths: list[str]) -> str:
@@ -93,7 +98,8 @@ def _folders(paths: list[str]) -> str:
             chosen[folder] += direct[folder]
         else:
             chosen[folder] = totals[folder]
-    return listed([f"{name or '.'}/ ({count} files)" for name, count in (+chosen).most_common()], _FOLDERS)
+    largest = (+chosen).most_common()
+    return listed([f"{name or '.'}/ ({count} file{'s' * (count > 1)})" for name, count in largest], _FOLDERS)
 
 
 def _central(view: View, code: list[str]) -> str:

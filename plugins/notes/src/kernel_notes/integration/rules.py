@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from kernel import InitStep, KernelError, Unreadable, current_call
 from kernel.kit.files import inside
@@ -118,7 +119,13 @@ class _Reader:
             line for line in body.split("\n") if line.strip() and not _ONLY_AN_IMPORT.fullmatch(line.strip())
         ]
         if sum(map(len, lines)) + len(lines) > _SHOWN:
-            lines = list(dict.fromkeys([*filter(self._is_relevant, lines), *lines]))
+            relevant = [place for place, line in enumerate(lines) if self._is_relevant(line)]
+            order = list(dict.fromkeys([*relevant, *range(len(lines))]))
+            # A line that does not follow the one before it is marked, or the two would read as one passage.
+            lines = [
+                "… " * (place != before + 1) + lines[place]
+                for before, place in pairwise([order[0] - 1, *order])
+            ]
         return "\n".join(lines)[: 2 * _SHOWN]
 
     def _is_relevant(self, line: str) -> bool:
