@@ -165,3 +165,14 @@ def test_a_record_with_another_ending_keeps_its_number(team):
     team.write("../doc/adr/0002-b.markdown", "# 2. B\n\n## Status\n\nAccepted\n")
     with team.host() as host:
         assert host.call("sw_new_adr", title="C")["adr_number"] == 3
+
+
+def test_prose_about_another_style_does_not_choose_it_and_a_search_leads_with_the_successor(team):
+    lay_out(team, {"doc/adr/0009-old.md": f"{NYGARD}\nMADR calls this `## Decision Outcome`.\n"})
+    with team.host() as host:
+        new = host.call(
+            "sw_new_adr", title="Fresh", status="accepted", decision="Call at once.", supersedes=["9"]
+        )
+        assert "\n## Decision\n\nCall at once.\n\n## Consequences\n" in new["body"]
+        assert ids(host.call("search_all", query="MADR")["results"]) == [new["id"], "0009-old"]
+        assert host.call("search_all", query="fresh")["results"][0]["text"] == "Call at once."

@@ -143,7 +143,8 @@ def _record(
 ) -> Document:
     """`samples` are the latest records. The first that states a status shows where that goes."""
     samples = samples or [Document.parse(_AS_ADR_TOOLS if number else _AS_LOG4BRAINS)]
-    is_madr = any("decision outcome" in each.body.lower() for each in samples[:3])
+    headings_seen = (heading.text for each in samples[:3] for heading in Markdown(each.body).headings)
+    is_madr = any("decision outcome" in text.lower() for text in headings_seen)
     usual = Document.parse(_AS_LOG4BRAINS if not number else _AS_MADR if is_madr else _AS_ADR_TOOLS)
     model = next(
         (each for each in samples if _status_key(each) or _status_section(each) or _status_line(each)), usual

@@ -36,7 +36,7 @@ def search(reader: ScopedReader, query: str, limit: int, meaning: Meaning) -> li
     if not results.hits or results.complete == 0:
         meaning.warn()
     matcher = Matcher(reader)
-    found = [(hit.entry, re.sub("</?mark>", "", hit.snippet)) for hit in results.hits]
+    found = [(hit.entry, _snippet(query, hit.entry, hit.snippet)) for hit in results.hits]
     scores = ranker.scores(asked, (entry for entry, _ in found)) if ranker else {}
     for entry in reversed(ranked(query, matcher.unmerged.values())[:limit]):
         # Each goes before the first hit that shows no more of the query.
@@ -46,14 +46,51 @@ def search(reader: ScopedReader, query: str, limit: int, meaning: Meaning) -> li
             for place, (hit, text) in enumerate(found)
             if coverage(query, f"{hit.title} {text}") <= share
         )
-        found.insert(next(worse, len(found)), (entry, excerpt(entry.body[:_READ_FOR_GIST], query)))
+        found.insert(
+            next(worse, len(found)),
+            (entry, _snippet(query, entry, excerpt(entry.body[:_READ_FOR_GIST], query))),
+        )
     return [
         replace(
             _finding(reader, entry, f"{_notice(matcher, entry)} {text}".strip()),
             likeness=min(max(scores.get(entry.key, 0) / _SAME, 0), 1),
         )
-        for entry, text in found[:limit]
+        for entry, text in _successors_first(matcher, found)[:limit]
     ]
+
+
+def _snippet(query: str, entry: Entry, passage: str) -> str:
+    """The opening of an ADR is its title, date and status. Its decision says more, if it shows as much of the query."""
+    texts = [re.sub("</?mark>", "", passage)]
+    if entry.entry_type == "adr" and texts[0].startswith("# ") and (gist := _gist(entry)):
+        texts.insert(0, gist)
+    return max(texts, key=lambda text: coverage(query, f"{entry.title} {text}"))
+
+
+def _successors_first(matcher: Matcher, found: Sequence[tuple[Entry, str]]) -> list[tuple[Entry, str]]:
+    """Put what replaces a hit before it, even if that has none of the query's words."""
+    texts, ordered = {entry.key: text for entry, text in found}, dict[int, Entry]()
+    for entry, _ in found:
+        line = {entry.key: entry}
+        while (newer := _successor(matcher, entry)) and newer.key not in line:
+            line[newer.key] = entry = newer
+        ordered |= dict(reversed(line.items()))
+    return [(entry, texts.get(key) or _gist(entry)) for key, entry in ordered.items()]
+
+
+def _successor(matcher: Matcher, entry: Entry) -> Entry | None:
+    if (newer := matcher.successor(entry)) or (entry.entry_type, entry.status) != ("adr", "superseded"):
+        return newer
+    reader = matcher.reader
+    ends = [
+        each.target
+        for each in link_graph.outlinks(reader.catalog, [entry])
+        if each.relation == "superseded_by"
+    ]
+    ends += [each.source for each in reader.backlinks(entry) if each.relation == "supersedes"]
+    return next(
+        iter(reader.catalog.entries([key_of(end.kb_name, end.path) for end in ends if end.path])), None
+    )
 
 
 def brief(reader: ScopedReader, focus: Focus, meaning: Meaning) -> list[Finding]:
