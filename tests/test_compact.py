@@ -76,3 +76,9 @@ def test_what_cannot_be_called_is_not_offered(place):
 def test_an_argument_beside_the_name_is_shown_its_place(compact):
     with pytest.raises(ValidationFailed, match="own arguments inside"):
         compact.call("call_read_tool", name="echo", text="hello")
+
+
+def test_the_words_for_making_work_find_the_tool_among_those_of_every_pack(tmp_path):
+    with open_host(root=tmp_path, home=tmp_path, settings={"": {"essential": True}}, tier="write") as session:
+        for query in ("add a task", "new task", "add work item"):
+            assert session.call("find_tools", query=query)["tools"][0]["name"] == "task_create"

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from pyrite_support import Project, ids, refused, snapshot
 
+from kernel import Caller
 from kernel.testing import open_host
 from kernel_pyrite.integration import commands
 from kernel_support import wait_for
@@ -223,3 +224,33 @@ def test_the_command_prints_an_entry_that_only_another_worktree_has(project, tmp
         console = SimpleNamespace(call=host.call, run=host.run, as_json=False, show=(shown := []).append)
         inspect.unwrap(commands.get.callback)(console, "new", None)
     assert "Only there." in shown[0]
+
+
+def test_a_search_gives_the_latest_memory_before_those_that_it_replaces(project, pay):
+    with agent(project) as host:
+        first = host.call("remember", text=CENTS, paths=["pay.py::charge"])
+        assert first["symbols"] == ["charge"]
+        second = host.call("remember", text="The provider takes decimals.", supersedes=first["id"])["id"]
+        third = host.call("remember", text="Send strings.", supersedes=second)["id"]
+        pages = [host.call("search_all", query="provider rounds floats", limit=1, offset=n) for n in range(3)]
+        assert [ids(page, "results") for page in pages] == [[third], [second], [first["id"]]]
+        assert pages[0]["results"][0]["text"] == "Send strings."
+
+
+def test_a_search_does_not_give_a_successor_that_the_token_hides(project):
+    project.note("old", "Amounts are cents.", type="memory")
+    (other := project.root / "other").mkdir()
+    (other / "kb.yaml").write_text("name: other\n")
+    (other / "new.md").write_text("---\ntype: memory\nsupersedes: [old]\n---\nSecret.\n")
+    for scopes, expected in (({}, ["new", "old"]), ({"kb": frozenset({"main"})}, ["old"])):
+        caller = Caller("kim", "read", scopes)
+        with open_host("pyrite-kb", "builtin", root=project.root, home=project.home, caller=caller) as host:
+            assert ids(host.call("search_all", query="cents"), "results") == expected
+
+
+def test_a_project_named_like_its_folder_of_decisions_leaves_that_name_to_it(tmp_path):
+    (folder := tmp_path / "adrs" / "doc" / "adr").mkdir(parents=True)
+    (folder / "0001-queue.md").write_text("# 1. Queue\n\n## Status\n\nAccepted\n")
+    with open_host("pyrite-kb", root=tmp_path / "adrs") as host:
+        assert host.call("remember", text=CENTS)["kb_name"] == "adrs-kb"
+        assert host.call("kb_get", entry_id="0001-queue")["entry"]["kb_name"] == "adrs"

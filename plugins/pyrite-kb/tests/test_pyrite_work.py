@@ -107,7 +107,7 @@ def test_the_reason_for_starting_an_item_is_kept(project, host):
 def test_archived_work_is_not_counted_as_waiting(project):
     project.note("job", type="task", lifecycle="archived")
     with project.host() as host:
-        assert host.call("work_claim", assignee="kim")["reason"] == "There is no unfinished work."
+        assert host.call("work_claim", assignee="kim")["reason"].startswith("There is no unfinished work.")
 
 
 def test_a_synonym_of_a_settled_status_is_not_overdue(project):
@@ -363,3 +363,36 @@ def test_a_damaged_record_is_named(project, host):
     project.note("job", type="task")
     project.write(".work/job/bad.md", "---\nkind: move\n---\n")
     assert "bad.md is left out" in str(host.call("work_list", id="job")["warnings"])
+
+
+def test_a_newcomer_is_led_from_no_work_to_a_task_in_the_projects_knowledge_base(project, host):
+    assert "task_create" in host.call("work_claim", assignee="kim")["reason"]
+    assert "task_create" in "".join(work_command._listing(host.call("work_list")))
+    assert host.call("task_create", title="Job")["file_path"] == str(project.kb / "tasks" / "job.md")
+    act(host, "move", status="cancelled")
+    assert [*work_command._listing(host.call("work_list"))] == [
+        "Nothing to list. `--status all` shows 1 done."
+    ]
+
+
+def test_a_holder_who_gives_no_name_still_signs_and_is_told_of_reviewing_their_own_work(project, host):
+    project.note("job", type="task")
+    host.call("work_claim", assignee="kim")
+    act(host, "ask", text="Which?")
+    act(host, "submit")
+    with refused("CONFLICT", "waits for approve"):
+        act(host, "submit")
+    assert act(host, "approve")["warnings"] == ["kim holds this item, and so reviewed their own work."]
+    assert {each["by"] for each in read(host)["log"]} == {"kim"}
+    with refused("CONFLICT", "who finished it"):
+        act(host, "approve", by="lee")
+
+
+@pytest.mark.slow
+def test_work_that_was_planned_after_the_worktree_was_made_names_the_branch_to_merge(project, tmp_path):
+    project.commit()
+    project.git("worktree", "add", "-q", "-b", "plans", there := tmp_path / "plans")
+    with project.host(root=there) as planner:
+        planner.call("task_create", title="Job")
+    with project.host() as host:
+        assert "To claim job here, merge plans" in host.call("work_claim", assignee="kim")["reason"]

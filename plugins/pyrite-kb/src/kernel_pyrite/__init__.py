@@ -66,7 +66,8 @@ def kernel_resources() -> list[Resource]:
 def kernel_instructions() -> str:
     return (
         "work_list has all of the project's work: take an item with work_claim, and record it with work_update. "
-        "Save what you learn with remember. kb_get reads an entry, and kb_edit changes a part of one."
+        "task_create adds one. Save what you learn with remember. "
+        "kb_get reads an entry, and kb_edit changes a part of one."
     )
 
 

@@ -82,11 +82,7 @@ def _successor(matcher: Matcher, entry: Entry) -> Entry | None:
     if (newer := matcher.successor(entry)) or (entry.entry_type, entry.status) != ("adr", "superseded"):
         return newer
     reader = matcher.reader
-    ends = [
-        each.target
-        for each in link_graph.outlinks(reader.catalog, [entry])
-        if each.relation == "superseded_by"
-    ]
+    ends = [each.target for each in reader.outlinks(entry) if each.relation == "superseded_by"]
     ends += [each.source for each in reader.backlinks(entry) if each.relation == "supersedes"]
     return next(
         iter(reader.catalog.entries([key_of(end.kb_name, end.path) for end in ends if end.path])), None

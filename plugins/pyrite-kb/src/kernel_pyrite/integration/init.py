@@ -12,7 +12,7 @@ from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.registry.scaffold import free_folder, start_for_project
 
 _OTHER_TOOLS = {
-    "adr": ("adr", "ADRs ({:,}, of which {:,} in force)"),
+    "adr": ("adr", "ADRs ({:,}, of which {:,} current)"),
     "backlog.md": ("backlog_task", "Backlog.md ({:,} tasks, of which {:,} not done)"),
     "beads": ("bead", "beads, which is only read ({:,} issues, of which {:,} not closed)"),
 }

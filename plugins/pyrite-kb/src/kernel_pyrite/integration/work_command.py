@@ -9,6 +9,7 @@ import click
 from kernel import Console, pass_console
 
 _Row = dict[str, Any]
+_NO_WORK = "There is no such work. To add a task: kernel call task_create --title TEXT"
 
 
 @click.command()
@@ -43,7 +44,9 @@ def work(
     if sync:
         from kernel_pyrite.work import actions
 
-        console.show({"synced": console.run(actions.sync, tier="write", name="work --sync")})
+        synced = console.run(actions.sync, tier="write", name="work --sync")
+        told = f"Updated the files of {', '.join(synced)}." if synced else "Every item's file is up to date."
+        console.show({"synced": synced} if console.as_json else told)
         return
     if answer is not None:
         if not item_id:
@@ -68,7 +71,8 @@ def _listing(reply: _Row) -> Iterator[str]:
     if reply["has_more"]:
         yield f"\nThere are more: --offset {reply['offset'] + reply['count']}"
     elif not reply["items"]:
-        yield "There is no such work."
+        counts = ", ".join(f"{count} {status}" for status, count in reply["counts"].items() if count)
+        yield f"Nothing to list. `--status all` shows {counts}." if counts else _NO_WORK
 
 
 def _line(row: _Row) -> str:

@@ -46,7 +46,9 @@ def start_for_project(reader: ScopedReader, folder: Path) -> None:
     else:
         if checkout and checkout.top == root and checkout.common_dir.name == ".git":
             root = checkout.common_dir.parent  # the main worktree, whose name is the same from every other
-        _write(reader, folder, slug(root.name)[:64], "default")
+        name = slug(root.name)[:64]
+        is_taken = name in reader.kbs and reader.kbs[name].source == "project"  # as `adrs` and `beads` are
+        _write(reader, folder, f"{name}-kb" if is_taken else name, "default")
     reader.index.refresh()
 
 

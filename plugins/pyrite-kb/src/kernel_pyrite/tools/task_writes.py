@@ -36,8 +36,8 @@ class Child(TypedDict):
 @tool(tier="write", destructive=False, idempotent=False)
 def task_create(
     library: Library,
-    kb_name: KbName,
     title: str,
+    kb_name: Annotated[str | None, "Default: the project's own.", Alias("kb")] = None,
     body: str = "",
     parent: Annotated[str | None, Alias("parent_task")] = None,
     priority: Priority = 5,
@@ -46,7 +46,8 @@ def task_create(
     tags: list[str] | None = None,
     due_date: str | None = None,
 ) -> dict[str, Any]:
-    """Create an open task."""
+    """Add a new task to the list of work, open for anyone to claim."""
+    from kernel_pyrite.work.own_kb import project_kb
     from kernel_pyrite.writing.task_changes import create
 
     fields = {
@@ -56,7 +57,7 @@ def task_create(
         "dependencies": dependencies,
         "tags": tags,
     }
-    with library.edit(kb_name) as edit:
+    with library.edit(kb_name or project_kb(library, "tasks").name) as edit:
         task = create(
             edit, title, body, fields | {"due_date": due_date and asked_day(due_date, "due_date", last=True)}
         )

@@ -23,6 +23,14 @@ _NEEDS_TEXT = {
     "answer": "the answer",
     "request_changes": "what must change",
 }
+_INSTEAD = {
+    "done": "work_list with its id shows who finished it.",
+    "review": "It waits for approve or request_changes.",
+    "submit": "Claim it first.",
+    "release": "Move it instead.",
+    "approve": "Its holder hands it over with submit.",
+}
+"""What to do when an action does not apply: by the item's status, else by the action."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,12 @@ def claim_next(library: Library, assignee: str, lease_minutes: float | None) -> 
     told = ", ".join(f"{count} {reason}" for reason, count in passed.most_common())
     early = (e for e in unfinished if items.status(e) == "open" and not items.workflow(e).is_free(e))
     fix = next((f" {_when_free(library, each)}" for each in early), "")
-    return f"Nothing is ready: {told}.{fix}" if passed else "There is no unfinished work."
+    if apart := next((e for e in unfinished if e.unmerged and items.is_ready(e)), None):
+        place = apart.branch or apart.worktree
+        fix += f" To claim {apart.id} here, merge {place} once it is committed there."
+    return (
+        f"Nothing is ready: {told}.{fix}" if passed else "There is no unfinished work. task_create adds some."
+    )
 
 
 def _why_not(items: Items, item: Entry, assignee: str) -> str:
@@ -155,7 +168,7 @@ def _tick(edit: Edit, now: Entry, numbers: Sequence[int]) -> None:
 def _note(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> dict[str, Any]:
     edit.check_name(asked.by)
     if asked.action == "ask":
-        return {"question": edit.note(now.id, "question", asked.text, asked.by).id}
+        return {"question": edit.note(now.id, "question", asked.text, _signature(edit, now, asked)).id}
     if asked.action == "answer":
         question = _question(edit, now, asked.question)
         edit.note(now.id, "answer", asked.text, asked.by, question=question)
@@ -164,10 +177,15 @@ def _note(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> dict[str
         raise rules.taken(now)
     is_holder = _as_assigned(now, asked.by) == now.holder if asked.by else edit.is_holder(now)
     if asked.text:
-        edit.note(now.id, "log", asked.text, asked.by or (now.holder if is_holder else ""))
+        edit.note(now.id, "log", asked.text, _signature(edit, now, asked))
     if is_holder and workflow.stage(now) in workflow.held:
         edit.renew(now.id)
     return {}
+
+
+def _signature(edit: Edit, now: Entry, asked: Update) -> str:
+    """The name that was given, else the holder's, if this caller made the claim."""
+    return asked.by or (now.holder if edit.is_holder(now) else "")
 
 
 def _question(edit: Edit, now: Entry, wanted: str) -> str:
@@ -206,17 +224,19 @@ def _move(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> None:
             )
         return
     *through, last = _route(now, workflow, wanted)
+    is_review = asked.action in ("approve", "request_changes")
+    by = _signature(edit, now, asked) if is_review else asked.by
     try:
         for status in through:
-            edit.transition(now.id, status, by=asked.by, holder=holder)
+            edit.transition(now.id, status, by=by, holder=holder)
         reason = asked.text or ("Released." if asked.action == "release" else "")
-        edit.transition(now.id, last, reason=reason, by=asked.by, holder=holder)
+        edit.transition(now.id, last, reason=reason, by=by, holder=holder)
     except ValidationFailed as error:
         if error.details.get("field") == "reason":
             error.suggestion, error.details["field"] = "Give it as text.", "text"
         raise
-    if name and name == now.holder and asked.action in ("approve", "request_changes"):
-        current_call().warn(f"{asked.by} holds this item, and so reviewed their own work.")
+    if is_review and by and _as_assigned(now, by) == now.holder:
+        current_call().warn(f"{by} holds this item, and so reviewed their own work.")
     criteria = criteria_in(edit.standing(now.id).newest.body) if asked.action in ("submit", "approve") else []
     if unticked := [str(number) for number, each in enumerate(criteria, 1) if not each.done]:
         current_call().warn(f"These criteria are not ticked: {', '.join(unticked[:30])}.")
@@ -240,10 +260,9 @@ def _wanted(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> str:
     common = workflow.common(now.status)
     needed = {"submit": ["in_progress"], "release": ["in_progress", "blocked"], "move": [common]}
     if common not in needed.get(asked.action, ["review"]):
-        fixes = {"submit": "Claim it first.", "release": "Move it instead."}
         raise Conflict(
             f"{now.id} is {common}, so {asked.action} does not apply.",
-            suggestion=fixes.get(asked.action, "Its holder hands it over with submit."),
+            suggestion=_INSTEAD.get(common) or _INSTEAD.get(asked.action, _INSTEAD["approve"]),
             current_status=common,
         )
     if asked.action != "move":

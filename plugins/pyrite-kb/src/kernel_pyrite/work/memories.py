@@ -5,11 +5,10 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kernel import Busy, Conflict, NotFound, ReadOnly, ValidationFailed, current_call, near
+from kernel import Busy, Conflict, NotFound, ValidationFailed, current_call, near
 from kernel.kit.files import inside
 from kernel.kit.findings import Focus
 from kernel.kit.markdown import without_suffix
@@ -19,11 +18,10 @@ from kernel.kit.text import coverage, excerpt
 from kernel_pyrite import serializers
 from kernel_pyrite.library import Library
 from kernel_pyrite.model.entry import Entry, name_key, normal, slug
-from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.qa.stale_entries import VERSIONS, versions_of
 from kernel_pyrite.reader import ScopedReader
-from kernel_pyrite.registry import kb_config, scaffold
 from kernel_pyrite.work.matching import MEMORY, Matcher
+from kernel_pyrite.work.own_kb import project_kb
 from kernel_pyrite.writing.edit import Edit
 
 _SHOWN, _TITLE = 8, 70
@@ -49,7 +47,7 @@ def remember(
         "supersedes": [old.id for old in replaced],
     }
     fields[VERSIONS] = versions_of(matcher.reader.root, named)
-    with library.edit(_project_kb(library).name) as edit:
+    with library.edit(project_kb(library, "memories").name) as edit:
         memory, is_new = _save(edit, text, without_unset(fields))
         for old in (each for each in replaced if each.id != memory.id):
             if old.kb_name == edit.kb.name and not old.unmerged:
@@ -60,7 +58,11 @@ def remember(
         "kb_name": memory.kb_name,
         "file_path": str(edit.kb.path / memory.path),
     }
-    about = {"paths": memory.texts("paths"), "supersedes": memory.ids("supersedes")}
+    about = {
+        "paths": memory.texts("paths"),
+        "symbols": memory.texts("symbols"),
+        "supersedes": memory.ids("supersedes"),
+    }
     return reply | without_unset(about | _related(Matcher(library.read()), memory, named))
 
 
@@ -173,48 +175,6 @@ def _replaceable(matcher: Matcher, name: str) -> Entry:
             superseded_by=newer.id,
         )
     return old
-
-
-def _project_kb(library: Library) -> KnowledgeBase:
-    """The writable one in the project, else one that was named by a setting, else a new one."""
-    reader, settings = library.read(), library.context.settings
-    writable = [kb for kb in reader.kbs.values() if not kb.read_only and kb.source != "default"]
-    if own := [kb for kb in writable if kb.path.is_relative_to(reader.root)]:
-        return _likeliest(reader, own)
-    if settings.kbs or settings.config_dir or current_call().caller.scopes:  # a new one would not be served
-        if not writable:
-            raise ReadOnly("No knowledge base here can be written.", suggestion="Serve one with --kb.")
-        current_call().warn(
-            f"{writable[0].path} is outside the project, so this is not committed with its code."
-        )
-        return writable[0]
-    earlier = [
-        kb for kb in reader.kbs.values() if kb.source == "default" and not reader.catalog.is_empty(kb.name)
-    ]
-    folder = scaffold.free_folder(reader.root)
-    with suppress(Conflict):  # another server has just made it
-        scaffold.start_for_project(reader, folder)
-        current_call().warn(
-            f"The project had no knowledge base, so one was made. Commit {folder.name}/ with the code."
-        )
-    for kb in earlier:  # keep serving the entries of the default knowledge base
-        with suppress(Conflict):
-            kb_config.register(reader, kb.name, str(kb.path), {})
-    reader.index.refresh()
-    return next(kb for kb in library.read().kbs.values() if kb.path == folder)
-
-
-def _likeliest(reader: ScopedReader, kbs: Sequence[KnowledgeBase]) -> KnowledgeBase:
-    def signs(kb: KnowledgeBase) -> tuple[bool, ...]:
-        return kb.path == reader.root / "kb", kb.kb_type == "software", (kb.path / "memories").is_dir()
-
-    chosen = max(kbs, key=signs)
-    if len(kbs) > 1 and not any(signs(chosen)):
-        current_call().warn(
-            f"Of {len(kbs)} knowledge bases, memories go to {chosen.name}. "
-            "To choose another, move its folder memories/ there."
-        )
-    return chosen
 
 
 def _related(matcher: Matcher, memory: Entry, paths: Sequence[str]) -> dict[str, Any]:
