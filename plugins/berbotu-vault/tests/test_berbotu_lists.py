@@ -191,3 +191,11 @@ def test_file_shows_one_record_in_full_and_is_never_a_path_on_disk(label):
     assert label.call("list_demos", file="demos/a.md").endswith("contact: kiko@example.invalid\n\nWarm bass.")
     assert label.refusal("list_demos", file="demos/../state.md").code == "NOT_FOUND"
     assert label.refusal("list_demos", file="a.md").details["did_you_mean"] == ["demos/a.md"]
+
+
+def test_a_record_is_found_by_its_frontmatter_and_not_by_three_dashes(label):
+    label.write("demos/bundle/index.md", '+++\nartist = "Kiko"\ntitle = "Toml"\n+++\n')
+    label.record("demos/other.mdx", title="Mdx")
+    label.write("demos/README.md", "| File | Use |\n|---|---|\n")
+    reply = label.call("list_demos")
+    assert titles(reply) == ["Mdx", "Toml"] and "README" not in reply

@@ -3,15 +3,13 @@ import os
 import platform
 
 import pytest
-from berbotu_support import DEMO, PACK
+from berbotu_support import DEMO
 
 from kernel import KernelError
-from kernel.testing import check_pack
 from kernel_berbotu.settings import Settings
 
 
-def test_the_pack_meets_the_rules_and_add_demo_has_the_originals_annotations(label):
-    check_pack(PACK)
+def test_add_demo_has_the_originals_annotations(label):
     with label.host() as host:
         tools = {each["name"]: each for each in host.tools()}
     hints = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}

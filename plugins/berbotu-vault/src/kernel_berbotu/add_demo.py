@@ -1,4 +1,4 @@
-"""Add a demo as one commit, on GitHub or in the local clone, and put the way back in the history."""
+"""Add a demo as one commit, on GitHub or in the local clone, and record in the history how to revert it."""
 
 import shlex
 from datetime import date
@@ -9,11 +9,11 @@ from kernel.kit.git import GitError
 from kernel.kit.writes import record_remote, transaction
 from kernel_berbotu import clone
 from kernel_berbotu.demos import Demo
-from kernel_berbotu.github_errors import OutcomeUnknown
+from kernel_berbotu.github.errors import OutcomeUnknown
+from kernel_berbotu.github.remote import Remote, find_remote
 from kernel_berbotu.listing import line
 from kernel_berbotu.pending import Copy
 from kernel_berbotu.records import Record, read_record
-from kernel_berbotu.remote import Remote, find_remote
 from kernel_berbotu.scanner import Scan
 from kernel_berbotu.vault import Vault
 
@@ -24,11 +24,11 @@ def add(vault: Vault, demo: Demo) -> str:
 
 
 def _on_github(vault: Vault, remote: Remote, demo: Demo) -> str:
-    from kernel_berbotu.github import create_file
+    from kernel_berbotu.github.client import create_file
 
     # GitHub asks for one write at a time. The vault itself may be read-only, so the copies' folder is the lock.
     with transaction(vault.pending.folder):
-        record = _placed(vault, demo)
+        record = _checked_record(vault, demo)
         path = remote.prefix + record.path
         where = f"{remote.repo} ({remote.branch})" if remote.branch else remote.repo
         try:
@@ -36,7 +36,11 @@ def _on_github(vault: Vault, remote: Remote, demo: Demo) -> str:
         except OutcomeUnknown:
             record_remote(f"May have committed {path} to {where}.", _revert(remote, record, None))
             raise
-        commit = f"commit {created.commit}" if created.commit else "a commit whose id GitHub's answer lost"
+        commit = (
+            f"commit {created.commit}"
+            if created.commit
+            else "a commit whose id is unknown, since GitHub's answer was lost"
+        )
         revert = _revert(remote, record, created.commit)
         record_remote(f"Added {path} to {where} in {commit}.", revert)
         copy = Copy(path=record.path, content=demo.content.decode(), blob=created.blob, commit=created.commit)
@@ -51,7 +55,7 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
     folder = vault.folder
     with transaction(folder) as files:
         branch = clone.local_branch(folder, vault.settings.branch)
-        record = _placed(vault, demo)
+        record = _checked_record(vault, demo)
         if files.read(record.path) is None and clone.is_committed(folder, record.path):
             raise Conflict(
                 f"This demo already exists in the last commit, as {record.path}, though its file was deleted.",
@@ -76,14 +80,14 @@ def _in_clone(vault: Vault, demo: Demo) -> str:
     return f"Added {line(record)}\nFile: {record.path}\n{where}\nTo revert: {revert}"
 
 
-def _placed(vault: Vault, demo: Demo) -> Record:
+def _checked_record(vault: Vault, demo: Demo) -> Record:
     """The demo as a list will show it, in the vault's own demos folder. Refused if it is there under any name."""
     scan = vault.scan("demo")
-    path = f"{_home(vault, scan)}/{demo.file_name}"
+    path = f"{_demo_folder(vault, scan)}/{demo.file_name}"
     record = read_record(vault.settings, "demo", path, demo.content)
     for other in scan.records:
-        # An awaited demo may have been reverted since, which only GitHub knows.
-        left_to_github = vault.settings.token and other.path == path and other in scan.awaited
+        # A demo that is not synced yet may have been reverted since, which only GitHub knows.
+        left_to_github = vault.settings.token and other.path == path and other in scan.unsynced
         if other.identity == record.identity and not left_to_github:
             raise Conflict(
                 f"This demo already exists, as {other.path}: {line(other)}. Nothing was overwritten.",
@@ -98,8 +102,8 @@ def _placed(vault: Vault, demo: Demo) -> Record:
     return record
 
 
-def _home(vault: Vault, scan: Scan) -> str:
-    """The shallowest folder of demos. Among equals it is the one with the newest, and so not an archive."""
+def _demo_folder(vault: Vault, scan: Scan) -> str:
+    """The shallowest folder of demos. Of several, the one with the newest demo, which is not an archive."""
 
     def preference(folder: str) -> tuple[int, int]:
         days = (each.day for each in scan.records if each.day and each.path.startswith(f"{folder}/"))
@@ -115,9 +119,7 @@ def _message(record: Record) -> str:
 
 
 def _revert(remote: Remote, record: Record, commit: str | None) -> str:
-    commit = (
-        commit
-        or f"$(git log -1 --diff-filter=A --format=%H -- {shlex.quote(':/' + remote.prefix + record.path)})"
-    )
+    path = shlex.quote(f":/{remote.prefix}{record.path}")
+    commit = commit or f"$(git log -1 --diff-filter=A --format=%H -- {path})"
     switch = f"git switch {shlex.quote(remote.branch)} && " if remote.branch else ""
     return f"in a clone of {remote.repo}, run `{switch}git pull && git revert --no-edit {commit} && git push`"

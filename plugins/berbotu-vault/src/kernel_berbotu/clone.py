@@ -21,14 +21,14 @@ def prefix_in_clone(vault: Path, repo: str | None = None) -> str | None:
 
 
 def origin_of(vault: Path) -> tuple[str, str]:
-    """The host and owner/name, or two empty texts. The address itself may hold a password, so it goes no further."""
+    """The host and owner/name, or two empty strings. The URL may hold a password, so it is not returned."""
     url = try_git(vault, "config", "--get", "remote.origin.url") or ""
     host = r"(?:(?:https?|ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/:]*@)?([^/:]{2,}):/?)"
     found = re.fullmatch(rf"{host}({REPO_NAME})", url.rstrip("/").removesuffix(".git"), re.ASCII)
     return ((found[1] or found[2]).lower(), found[3]) if found else ("", "")
 
 
-def has_seen(vault: Path, objects: list[str]) -> set[str]:
+def in_history(vault: Path, objects: list[str]) -> set[str]:
     """Those of these commits and blobs that are in the history of what is checked out."""
     if not Checkout.find(vault):
         return set()
@@ -69,9 +69,9 @@ def is_committed(vault: Path, path: str) -> bool:
 
 def commit_file(vault: Path, path: str, message: str) -> str:
     """Commit one new file and nothing else that is staged. A failure leaves the index as it was."""
-    _patiently(vault, "add", "--", path)
+    _git_with_retries(vault, "add", "--", path)
     try:
-        _patiently(vault, "commit", "--quiet", "--only", f"--message={message}", "--", path)
+        _git_with_retries(vault, "commit", "--quiet", "--only", f"--message={message}", "--", path)
     except GitError:
         # A post-commit hook can outlast the time-out, with the commit already made.
         if not is_committed(vault, path):
@@ -80,7 +80,7 @@ def commit_file(vault: Path, path: str, message: str) -> str:
     return git(vault, "rev-list", "-1", "HEAD", "--", path)
 
 
-def _patiently(vault: Path, *args: str) -> None:
+def _git_with_retries(vault: Path, *args: str) -> None:
     # An editor's sync plug-in holds the index for a moment now and then.
     for wait in _LOCK_WAITS:
         try:

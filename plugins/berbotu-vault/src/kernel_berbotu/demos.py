@@ -21,7 +21,7 @@ class Demo:
 
 
 def new_demo(settings: Settings, artist: str, track: str, stage: str, received: str, notes: str) -> Demo:
-    """Checks all that the tool's schema does and more, since a later caller may not come through it."""
+    """Checks all that the tool's schema does and more, since a future caller may not go through the tool."""
     artist, track = _name("artist", artist), _name("track", track)
     _check("notes", notes, MAX_NOTES_CHARACTERS, r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
     stages = settings.demo_stages
@@ -69,9 +69,9 @@ def _received(settings: Settings, typed: str) -> date:
 
 
 def _file_name(artist: str, track: str) -> str:
-    """The same for one demo however it is capitalised, so GitHub itself refuses a second writer's repeat.
+    """The same for one demo however it is capitalised, so GitHub itself refuses a duplicate.
 
-    Where the name loses something of the two, such as punctuation, a digest keeps distinct demos apart.
+    If the name drops part of the artist or the track, such as punctuation, a hash keeps it unique.
     """
     names = comparable(artist), comparable(track)
     slugs = [_slug(name) for name in names]

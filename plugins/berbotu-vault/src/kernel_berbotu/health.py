@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from kernel import KernelError, NotConfigured
 from kernel_berbotu.clone import local_branch
-from kernel_berbotu.remote import find_remote
+from kernel_berbotu.github.remote import find_remote
 from kernel_berbotu.scanner import KINDS, Scan
 from kernel_berbotu.settings import Kind
 from kernel_berbotu.vault import Vault
@@ -25,7 +25,7 @@ def status(vault: Vault) -> str:
         f"python: {platform.python_version()}",
     ]
     try:
-        lines += [f"{kind}s: {_holding(vault.scan(kind))}" for kind in KINDS]
+        lines += [f"{kind}s: {_summary(vault.scan(kind))}" for kind in KINDS]
         lines.append(f"add_demo commits to: {_destination(vault)}")
     except KernelError as error:
         lines.append(str(error))
@@ -38,14 +38,14 @@ def problems(vault: Vault) -> Iterator[KernelError]:
     if settings.path is None and not writes:
         return
     try:
-        shelves = {kind: vault.scan(kind) for kind in KINDS}
+        scans = {kind: vault.scan(kind) for kind in KINDS}
     except NotConfigured as error:
         yield error
         return
-    for kind, scan in shelves.items():
+    for kind, scan in scans.items():
         if not scan.folders:
             yield vault.no_folder(kind)
-        yield from _faults(vault, kind, scan)
+        yield from _problems_in(vault, kind, scan)
     try:
         if writes:
             _destination(vault)
@@ -53,7 +53,7 @@ def problems(vault: Vault) -> Iterator[KernelError]:
         yield error
 
 
-def _holding(scan: Scan) -> str:
+def _summary(scan: Scan) -> str:
     unreadable = f", and {len(scan.skipped):,} that cannot be read" if scan.skipped else ""
     folders = ", ".join(scan.folders[:5]) + (", …" if scan.folders[5:] else "")
     return f"{len(scan.records):,} in {folders or 'no folder'}{unreadable}"
@@ -65,21 +65,22 @@ def _destination(vault: Vault) -> str:
     return f"the local branch {local_branch(vault.folder, vault.settings.branch)}"
 
 
-def _faults(vault: Vault, kind: Kind, scan: Scan) -> Iterator[KernelError]:
+def _problems_in(vault: Vault, kind: Kind, scan: Scan) -> Iterator[KernelError]:
     for path, error in scan.skipped.items():
         yield KernelError(f"{path}: {error.message}", suggestion=error.suggestion or "Fix or remove it.")
-    strays: dict[str, list[str]] = {}
+    unknown_stages: dict[str, list[str]] = {}
     for record in scan.records:
-        for doubt in record.doubts:
-            yield KernelError(f"{record.path}: {doubt}", suggestion="Edit the file.")
+        for warning in record.warnings:
+            yield KernelError(f"{record.path}: {warning}", suggestion="Edit the file.")
         if record.stage not in vault.settings.stages(kind):
-            strays.setdefault(record.stage, []).append(record.path)
-    for stage, paths in strays.items():
+            unknown_stages.setdefault(record.stage, []).append(record.path)
+    for stage, paths in unknown_stages.items():
+        problem = f"The stage {stage!r} is not a known one" if stage else "No stage is given"
         yield KernelError(
-            f"{f'The stage {stage!r} is not a known one' if stage else 'No stage is given'} in {', '.join(paths)}.",
+            f"{problem} in {', '.join(paths)}.",
             suggestion=f"Give one of {', '.join(vault.settings.stages(kind))}, or add to the {kind}_stages setting.",
         )
-    for record in scan.awaited:
+    for record in scan.unsynced:
         copy = vault.pending.file_of(record.path)
         with suppress(FileNotFoundError):
             if time.time() - copy.stat().st_mtime > _OVERDUE_SYNC_SECONDS:

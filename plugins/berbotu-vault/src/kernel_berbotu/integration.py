@@ -30,7 +30,7 @@ def brief(vault: Vault, focus: Focus) -> Iterator[Finding]:
         return
     others = []
     for record in _records(vault):
-        if weight := _tie(folder / record.path, near_vault):
+        if weight := _weight(folder / record.path, near_vault):
             yield replace(_finding(vault, record), why="its file is among the paths", weight=weight)
         else:
             others.append(record)
@@ -39,20 +39,22 @@ def brief(vault: Vault, focus: Focus) -> Iterator[Finding]:
             yield replace(_finding(vault, record, focus.topic), why="matches the topic", weight=0.3)
 
 
-def _tie(file: Path, places: list[Path]) -> float:
-    return 0.9 if file in places else 0.5 if any(map(file.is_relative_to, places)) else 0
+def _weight(file: Path, places: list[Path]) -> float:
+    if file in places:
+        return 0.9
+    return 0.5 if any(map(file.is_relative_to, places)) else 0
 
 
 def _records(vault: Vault) -> list[Record]:
     if vault.settings.path is None or not current_call().may_see(vault.settings.path):
         return []
-    shelves = [vault.scan(kind) for kind in KINDS]
-    if skipped := [path for scan in shelves for path in scan.skipped]:
+    scans = [vault.scan(kind) for kind in KINDS]
+    if skipped := [path for scan in scans for path in scan.skipped]:
         more = f" and {len(skipped) - 5:,} more" if skipped[5:] else ""
         current_call().warn(
             f"The vault cannot read {', '.join(skipped[:5])}{more}. `kernel doctor` says why."
         )
-    return [record for scan in shelves for record in scan.records]
+    return [record for scan in scans for record in scan.records]
 
 
 def _ranked(records: list[Record], query: str) -> list[Record]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import date
 
 from kernel import NotFound, Unreadable, near
-from kernel_berbotu.records import Record, choose_stage, comparable, spelled
+from kernel_berbotu.records import Record, choose_stage, comparable, find_stage
 from kernel_berbotu.scanner import Scan
 from kernel_berbotu.settings import Kind
 from kernel_berbotu.vault import Vault
@@ -15,38 +15,46 @@ MAX_NOTE_CHARACTERS = 12_000
 _MAX_VALUE_CHARACTERS = 200
 
 
-def many(vault: Vault, kind: Kind, stage: str, limit: int, offset: int, without: Collection[str] = ()) -> str:
+def list_records(
+    vault: Vault, kind: Kind, stage: str, limit: int, offset: int, without: Collection[str] = ()
+) -> str:
     scan = vault.scan(kind)
     if not (scan.folders or scan.records or scan.skipped):
         raise vault.no_folder(kind)
     stages = vault.settings.stages(kind)
     chosen = [each for each in scan.records if each.type not in without]
-    strays: list[Record] = []
+    left_out: list[Record] = []
     if stage.strip():
         in_use = sorted({each.stage for each in scan.records if each.stage} - set(stages))
         stage = choose_stage(kind, stage, stages + in_use)
-        wanted = {each for each in (*stages, *in_use) if spelled(each, [stage])}
-        strays = [each for each in chosen if each.stage not in wanted and _may_be(each.stage, stage, stages)]
+        wanted = {each for each in (*stages, *in_use) if find_stage(each, [stage])}
+        left_out = [
+            each for each in chosen if each.stage not in wanted and _may_be(each.stage, stage, stages)
+        ]
         chosen = [each for each in chosen if each.stage in wanted]
     today = date.today()
-    chosen.sort(key=lambda each: (*_place(each, today), comparable(each.name), each.path))
+    chosen.sort(key=lambda each: (*_sort_key(each, today), comparable(each.name), each.path))
     lines = _fitting(map(line, chosen[offset : offset + limit]), MAX_LIST_CHARACTERS)
-    notes = [*_notes(scan, chosen, strays, today)]
+    notes = [*_notes(scan, chosen, left_out, today)]
     shown = _fitting(iter(notes), MAX_NOTE_CHARACTERS)
     if len(shown) < len(notes):
         shown.append(f"And {len(notes) - len(shown):,} more notes. `kernel doctor` names every faulty file.")
-    extent = _extent(kind, len(lines), offset, len(chosen)) if chosen else _none(kind, stage.strip(), scan)
+    extent = (
+        _page_text(kind, len(lines), offset, len(chosen))
+        if chosen
+        else _empty_text(kind, stage.strip(), scan)
+    )
     return "\n\n".join(filter(None, ("\n".join(lines), "\n".join(filter(None, [extent, *shown])))))
 
 
-def one(vault: Vault, kind: Kind, file: str) -> str:
+def show_record(vault: Vault, kind: Kind, file: str) -> str:
     scan = vault.scan(kind)
     if error := scan.skipped.get(file):
         raise Unreadable(f"{file}: {error.message}", suggestion=error.suggestion)
     for record in scan.records:
         if record.path == file:
             fields = "\n".join(f"{key}: {value}" for key, value in record.fields)
-            return "\n\n".join(filter(None, (line(record), *record.doubts, fields, record.body)))
+            return "\n\n".join(filter(None, (line(record), *record.warnings, fields, record.body)))
     raise NotFound(
         f"The vault has no {kind} in the file {file[:200]!r}.",
         suggestion="Give its path from the vault's folder, as search_all shows it.",
@@ -69,8 +77,8 @@ def _short(text: str) -> str:
     return text if len(text) <= _MAX_VALUE_CHARACTERS else f"{text[:_MAX_VALUE_CHARACTERS]}…"
 
 
-def _place(record: Record, today: date) -> tuple[int, int]:
-    """Coming releases, the soonest first; overdue ones in their order; the past, newest first; the undated."""
+def _sort_key(record: Record, today: date) -> tuple[int, int]:
+    """First coming releases and then overdue ones, by date. Then the rest, newest first. Last, those with no date."""
     if record.day is None:
         return 3, 0
     if record.kind == "release" and record.day >= today:
@@ -83,7 +91,7 @@ def _is_overdue(record: Record, today: date) -> bool:
 
 
 def _may_be(written: str, wanted: str, stages: list[str]) -> bool:
-    """Whether a record that a filter leaves out may belong in it: it has no stage, or a misspelling of that one."""
+    """Whether a record may be meant to have the wanted stage: it has none, or a misspelling of it."""
     return not written or (written not in stages and bool(near(wanted, [written])))
 
 
@@ -96,14 +104,14 @@ def _fitting(lines: Iterator[str], room: int) -> list[str]:
     return kept
 
 
-def _none(kind: Kind, stage: str, scan: Scan) -> str:
+def _empty_text(kind: Kind, stage: str, scan: Scan) -> str:
     if not scan.records:
         return f"No {kind}s that can be read." if scan.skipped else f"No {kind}s."
     which = f"at stage {stage}" if stage else "match"
     return f"No {kind}s {which}. The vault has {len(scan.records):,} in all."
 
 
-def _extent(kind: Kind, count: int, offset: int, matching: int) -> str:
+def _page_text(kind: Kind, count: int, offset: int, matching: int) -> str:
     if not count:
         return f"No {kind}s at offset {offset:,}: there are {matching:,}."
     if count == matching:
@@ -112,16 +120,16 @@ def _extent(kind: Kind, count: int, offset: int, matching: int) -> str:
     return f"Showing {count:,} of {matching:,} {kind}s.{more}"
 
 
-def _notes(scan: Scan, chosen: list[Record], strays: list[Record], today: date) -> Iterator[str]:
+def _notes(scan: Scan, chosen: list[Record], left_out: list[Record], today: date) -> Iterator[str]:
     for path, error in scan.skipped.items():
         yield f"Skipped {path}: {error}"
     for record in chosen:
-        yield from (f"Check {record.path}: {doubt}" for doubt in record.doubts)
-    for record in strays:
+        yield from (f"Check {record.path}: {warning}" for warning in record.warnings)
+    for record in left_out:
         reason = f"Its stage is {_short(record.stage)!r}" if record.stage else "It has no stage"
         yield f"Left out {record.path}: {reason}."
     for record in chosen:
         if _is_overdue(record, today):
             yield f"Overdue {record.path}: It is still Scheduled, and its date has passed."
-    if count := len(scan.awaited):
+    if count := len(scan.unsynced):
         yield f"{count:,} of the demos {'is' if count == 1 else 'are'} on GitHub and not yet in the vault's folder."

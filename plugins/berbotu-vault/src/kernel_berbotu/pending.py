@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from kernel import Unreadable
 from kernel.kit.files import read_bytes, replace_file, version_of
-from kernel_berbotu.clone import has_seen
+from kernel_berbotu.clone import in_history
+from kernel_berbotu.github.remote import COMMIT_ID
 from kernel_berbotu.records import read_record
-from kernel_berbotu.remote import COMMIT_ID
 from kernel_berbotu.scanner import Scan
 from kernel_berbotu.settings import Settings
 
@@ -35,8 +35,8 @@ class Pending:
     def keep(self, copy: Copy) -> None:
         replace_file(self.file_of(copy.path), copy.model_dump_json(indent=2).encode() + b"\n", fsync=True)
 
-    def lay_over(self, scan: Scan) -> None:
-        """Add the demos that are still awaited, and forget those that have arrived."""
+    def add_to(self, scan: Scan) -> None:
+        """Add the demos that are not synced yet, and forget those that have arrived."""
         copies = {}
         for file in sorted(self.folder.glob("*.json")):
             try:
@@ -53,11 +53,11 @@ class Pending:
         here = {each.identity for each in scan.records}
         paths = {each.path for each in scan.records} | scan.skipped.keys()
         # A demo that was reverted or renamed before the sync never arrives, but its commit does.
-        seen = has_seen(self._vault, [copy.commit or copy.blob for copy, _ in copies.values()])
+        seen = in_history(self._vault, [copy.commit or copy.blob for copy, _ in copies.values()])
         for file, (copy, record) in copies.items():
             if copy.path in paths or record.identity in here or (copy.commit or copy.blob) in seen:
                 with suppress(OSError):
                     file.unlink()
             else:
-                scan.awaited.append(record)
-        scan.records += scan.awaited
+                scan.unsynced.append(record)
+        scan.records += scan.unsynced

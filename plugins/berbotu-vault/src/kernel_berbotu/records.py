@@ -43,7 +43,7 @@ class Record:
     typed_day: str
     fields: tuple[tuple[str, str], ...]
     body: str
-    doubts: tuple[str, ...]
+    warnings: tuple[str, ...]
     """What a reader of a list must be told about this record."""
 
     @property
@@ -63,7 +63,7 @@ def read_record(settings: Settings, kind: Kind, path: str, data: bytes) -> Recor
             "It has no frontmatter.",
             suggestion="Begin it with `key: value` lines between two --- lines, or move it to another folder.",
         )
-    found = {_bare(key): text for key, value in document.fields.items() if (text := _text(value))}
+    found = {_normalized(key): text for key, value in document.fields.items() if (text := _text(value))}
 
     def values(key: Key) -> Iterator[str]:
         return (found[each] for each in _spellings(settings, key) if each in found)
@@ -74,16 +74,18 @@ def read_record(settings: Settings, kind: Kind, path: str, data: bytes) -> Recor
     # `released: true` is a flag that some vaults keep beside the date.
     days = values("received" if kind == "demo" else "release_date")
     typed_day = next((each for each in days if each.lower() not in ("true", "false", "yes", "no")), "")
-    day, doubt = _day(settings, typed_day)
-    doubts = [decode(data).warning, doubt]
+    day, day_warning = _day(settings, typed_day)
+    warnings = [decode(data).warning, day_warning]
     if not (value("artist") or value("title")):
-        doubts.append("It has no key for the artist or the title. Name the vault's own in the keys setting.")
+        warnings.append(
+            "It has no key for the artist or the title. Name the vault's own in the keys setting."
+        )
     return Record(
         kind=kind,
         path=path,
         artist=value("artist"),
         title=value("title") or PurePosixPath(path).stem,
-        stage=spelled(value("stage"), settings.stages(kind)) or value("stage"),
+        stage=find_stage(value("stage"), settings.stages(kind)) or value("stage"),
         score=value("score"),
         genre=value("genre"),
         type=_type(values("type"), path),
@@ -91,7 +93,7 @@ def read_record(settings: Settings, kind: Kind, path: str, data: bytes) -> Recor
         typed_day=typed_day,
         fields=tuple((key, as_text(each)) for key, each in document.fields.items()),
         body=document.body,
-        doubts=tuple(filter(None, doubts)),
+        warnings=tuple(filter(None, warnings)),
     )
 
 
@@ -108,14 +110,14 @@ def comparable(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def spelled(stage: str, stages: Iterable[str]) -> str | None:
-    """The one of `stages` that `stage` is, whatever its letter case and the joints between its words."""
-    wanted = _bare(stage)
-    return next((each for each in stages if _bare(each) == wanted), None)
+def find_stage(stage: str, stages: Iterable[str]) -> str | None:
+    """The one of `stages` that `stage` is, whatever its letter case and the separators between its words."""
+    wanted = _normalized(stage)
+    return next((each for each in stages if _normalized(each) == wanted), None)
 
 
 def choose_stage(kind: Kind, stage: str, stages: list[str]) -> str:
-    if chosen := spelled(stage, stages):
+    if chosen := find_stage(stage, stages):
         return chosen
     raise ValidationFailed(
         f"stage cannot be {stage[:200]!r}. A {kind}'s stages are {', '.join(stages)}.",
@@ -127,15 +129,15 @@ def choose_stage(kind: Kind, stage: str, stages: list[str]) -> str:
     )
 
 
-def _bare(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[ _.-]", "", comparable(name))
 
 
-_USUAL = {key: [_bare(each) for each in spellings] for key, spellings in _SPELLINGS.items()}
+_USUAL = {key: [_normalized(each) for each in spellings] for key, spellings in _SPELLINGS.items()}
 
 
 def _spellings(settings: Settings, key: Key) -> list[str]:
-    own = {name: _bare(spelling) for name, spelling in settings.keys.items()}
+    own = {name: _normalized(spelling) for name, spelling in settings.keys.items()}
     usual = [each for each in _USUAL[key] if each not in own.values()]
     return [own[key], *usual] if key in own else usual
 
@@ -158,9 +160,9 @@ def _day(settings: Settings, typed: str) -> tuple[date | None, str | None]:
 
 
 def _type(given: Iterable[str], path: str) -> str:
-    # `type: release` says what the file is, and leaves the form to another key or to the folder.
-    named = [each for each in given if _bare(each) != "release"]
+    # `type: release` says what the file is, so another key or the folder must say whether it is an EP.
+    named = [each for each in given if _normalized(each) != "release"]
     if named:
-        return next((_TYPES[_bare(each)] for each in named if _bare(each) in _TYPES), named[0])
-    folders = map(_bare, reversed(PurePosixPath(path).parent.parts))
+        return next((_TYPES[_normalized(each)] for each in named if _normalized(each) in _TYPES), named[0])
+    folders = map(_normalized, reversed(PurePosixPath(path).parent.parts))
     return next((_TYPES[each] for each in folders if each in _TYPES), "single")

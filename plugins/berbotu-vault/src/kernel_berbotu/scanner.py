@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernel import Unreadable
-from kernel.kit.files import decode, read_bytes
-from kernel.kit.watch import is_recent, signature
+from kernel.kit.files import read_bytes
+from kernel.kit.frontmatter import Document
+from kernel.kit.markdown import SUFFIXES
+from kernel.kit.watch import signature_of
 from kernel_berbotu.records import Record, comparable, read_record
 from kernel_berbotu.settings import Kind, Settings
 
 KINDS: tuple[Kind, ...] = ("demo", "release")
 MAX_RECORD_BYTES = 1024 * 1024
-_SUFFIXES = (".md", ".markdown")
 _ABOUT_THE_FOLDER = ("readme", "index", "_index")
 
 
@@ -24,43 +25,40 @@ class Scan:
     folders: list[str] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
     skipped: dict[str, Unreadable] = field(default_factory=dict)
-    awaited: list[Record] = field(default_factory=list)
+    unsynced: list[Record] = field(default_factory=list)
     """Those of the records that were committed on GitHub and are not in the folder yet."""
 
 
 class Scanner:
     def __init__(self, settings: Settings, folder: Path, kind: Kind) -> None:
         self._settings, self._folder, self._kind = settings, folder, kind
-        self._parsed: dict[str, tuple[int, Record]] = {}
+        self._parsed: dict[str, tuple[int | None, Record]] = {}
 
     def scan(self) -> Scan:
         scan, parsed = Scan(), {}
-        for path, entry in self._files(scan):
+        for path in self._files(scan):
+            version, known = signature_of(f"{self._folder}/{path}"), self._parsed.get(path)
             try:
-                status = entry.stat()
-                is_final = not is_recent(status)
-                record = self._read(path, signature(status))
-            except OSError as error:
+                record = known[1] if known and known[0] == version else self._read(path)
+            except FileNotFoundError as error:
                 scan.skipped[path] = Unreadable(f"It cannot be read: {error.strerror}.")
             except Unreadable as error:
                 scan.skipped[path] = error
             else:
-                scan.records += [record] if record else []
-                if record and is_final:
-                    parsed[path] = (signature(status), record)
+                if record:
+                    scan.records.append(record)
+                    parsed[path] = version, record
         self._parsed = parsed
         return scan
 
-    def _read(self, path: str, current: int) -> Record | None:
-        if (known := self._parsed.get(path)) and known[0] == current:
-            return known[1]
+    def _read(self, path: str) -> Record | None:
         file = self._folder / path
         data = read_bytes(file, MAX_RECORD_BYTES)
-        if file.stem.lower() in _ABOUT_THE_FOLDER and "---" not in decode(data).text[:100]:
+        if file.stem.lower() in _ABOUT_THE_FOLDER and not Document.parse(data).fields:
             return None
         return read_record(self._settings, self._kind, path, data)
 
-    def _files(self, scan: Scan) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    def _files(self, scan: Scan) -> Iterator[str]:
         """The markdown files whose nearest folder of records is of this kind."""
         queue: list[tuple[str, bool]] = [("", False)]
         seen: set[tuple[str, bool]] = set()
@@ -74,7 +72,7 @@ class Scanner:
                 is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
                 kind = self._kind_of(path) if is_folder else None
                 wanted = kind == self._kind if kind else ours
-                if not is_folder and not (wanted and entry.name.lower().endswith(_SUFFIXES)):
+                if not is_folder and not (wanted and entry.name.lower().endswith(SUFFIXES)):
                     continue
                 if entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(self._folder):
                     if wanted:
@@ -85,7 +83,7 @@ class Scanner:
                     queue.append((f"{path}/", wanted))
                     scan.folders += [path] if kind == self._kind else []
                 else:
-                    yield path, entry
+                    yield path
 
     def _entries(self, prefix: str, scan: Scan) -> list[os.DirEntry[str]]:
         try:

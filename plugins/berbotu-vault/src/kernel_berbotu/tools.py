@@ -35,8 +35,8 @@ def list_demos(
     from kernel_berbotu import listing
 
     if file:
-        return listing.one(vault, "demo", file)
-    return listing.many(vault, "demo", stage, limit, offset)
+        return listing.show_record(vault, "demo", file)
+    return listing.list_records(vault, "demo", stage, limit, offset)
 
 
 @tool(tier="read")
@@ -53,9 +53,9 @@ def list_releases(
     from kernel_berbotu import listing
 
     if file:
-        return listing.one(vault, "release", file)
+        return listing.show_record(vault, "release", file)
     without = [name for name, wanted in (("EP", includeEps), ("single", includeTracks)) if not wanted]
-    return listing.many(vault, "release", stage, limit, offset, without)
+    return listing.list_records(vault, "release", stage, limit, offset, without)
 
 
 @tool(tier="write", destructive=True, idempotent=False, open_world=True)

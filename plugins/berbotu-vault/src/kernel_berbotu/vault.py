@@ -1,4 +1,4 @@
-"""The pack's state: the vault's folder, with the demos that are on their way to it."""
+"""The pack's state: the vault's folder, with the demos that are on GitHub and not synced yet."""
 
 import os
 from pathlib import Path
@@ -38,7 +38,7 @@ class Vault:
         pending = self.pending
         scan = self._scanners[kind].scan()
         if kind == "demo":
-            pending.lay_over(scan)
+            pending.add_to(scan)
         if (call := current_call()).caller.scopes:  # a knowledge base may be inside the vault
             folder = self.folder
             scan.folders = [each for each in scan.folders if call.may_see(folder / each)]

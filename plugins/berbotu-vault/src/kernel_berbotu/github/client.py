@@ -13,8 +13,8 @@ from urllib.parse import quote
 import httpx2
 
 from kernel import Conflict, KernelError, NotConfigured, current_call
-from kernel_berbotu.github_errors import API_VERSION, Answer, OutcomeUnknown, Unreachable, refusal
-from kernel_berbotu.remote import COMMIT_ID, Remote
+from kernel_berbotu.github.errors import API_VERSION, Answer, OutcomeUnknown, Unreachable, refusal
+from kernel_berbotu.github.remote import COMMIT_ID, Remote
 from kernel_berbotu.settings import is_loopback
 
 MAX_ATTEMPTS = 8
@@ -24,7 +24,7 @@ RETRY_SECONDS = 20
 
 
 class _NoAnswer(Unreachable):
-    """The request left, so it may have been carried out."""
+    """The request was sent, so it may have been carried out."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _Creation:
         self._unanswered = 0
 
     def run(self) -> Created:
-        if self._look():
+        if self._existing_blob():
             raise self._exists()
         try:
             created = self._attempts()
@@ -90,7 +90,7 @@ class _Creation:
                 answer = self._put()
             except _NoAnswer:
                 self._unanswered += 1
-                if found := self._look():
+                if found := self._existing_blob():
                     return self._if_ours(found)
                 if self._unanswered == MAX_UNANSWERED or time.monotonic() > deadline:
                     raise
@@ -99,12 +99,12 @@ class _Creation:
                     return Created(self._blob, answer.text("commit", "sha"))
                 if answer.name_is_taken:
                     # A request that went unanswered may have landed since we looked.
-                    return self._if_ours(self._look()) if self._unanswered else None
+                    return self._if_ours(self._existing_blob()) if self._unanswered else None
                 if not answer.branch_moved:
                     raise refusal(answer, self._remote.repo, self._remote.branch)
             if time.monotonic() > deadline:
                 break
-            # Writers that collided must not come back in step.
+            # Writers that collided must not retry at the same moment.
             time.sleep(random.uniform(0.5, 1) * min(0.1 * 2**attempt, 1))
         raise Conflict(
             f"Other commits kept moving the branch of {self._remote.repo} (409), so this one was not made.",
@@ -121,8 +121,8 @@ class _Creation:
             raise _NoAnswer(f"Its answer ({answer.status}) names no new commit.")
         return answer
 
-    def _look(self) -> str | None:
-        """What has the name now: a file's blob id, or "folder". A 404 does not prove that the name is free."""
+    def _existing_blob(self) -> str | None:
+        """What is at the path now: a file's blob id, or "folder". A 404 does not prove that the name is free."""
         answer = self._request("GET", params={"ref": self._remote.branch} if self._remote.branch else None)
         if answer.status == 404:
             return None
@@ -168,7 +168,7 @@ class _Creation:
         return Answer(response.status_code, response.headers, data)
 
     def _body_of(self, response: httpx2.Response) -> bytes:
-        # The client's time-out is for each read, which an answer that trickles would never meet.
+        # The client's time-out is for each read, so it would never stop an answer that arrives slowly.
         deadline, body = time.monotonic() + self._remote.timeout, bytearray()
         for chunk in response.iter_bytes():
             body += chunk

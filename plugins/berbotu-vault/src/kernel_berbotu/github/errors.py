@@ -1,4 +1,4 @@
-"""What GitHub answered, and the refusal that each kind of no becomes."""
+"""Map GitHub's error responses to refusals."""
 
 import re
 import time
@@ -58,52 +58,54 @@ class Answer:
 
 def refusal(answer: Answer, repo: str, branch: str | None) -> KernelError:
     message = " ".join(answer.text("message").split())[:300].rstrip(".")
-    said = f"({answer.status}: {message})" if message else f"({answer.status})"
+    details = f"({answer.status}: {message})" if message else f"({answer.status})"
     if (wait := _rate_limit_wait(answer)) is not None:
         return RateLimited(
-            f"GitHub's rate limit is reached {said}.", suggestion=f"Call again in {wait} s.", retry_after=wait
+            f"GitHub's rate limit is reached {details}.",
+            suggestion=f"Call again in {wait} s.",
+            retry_after=wait,
         )
     match answer.status:
         case 401:
             return Unauthorized(
-                f"GitHub does not accept the token {said}. It is mistyped, expired or revoked.",
+                f"GitHub does not accept the token {details}. It is mistyped, expired or revoked.",
                 suggestion="Put a new token in VAULT_WRITE_PAT and restart the server.",
             )
         case 403:
             return Forbidden(
-                f"The token lacks permission to write to {repo} {said}.",
+                f"The token lacks permission to write to {repo} {details}.",
                 suggestion="Give VAULT_WRITE_PAT the permission Contents: Read and write on that repository.",
             )
         case 404:
             what = f"{repo} or its branch {branch}" if branch else repo
             return NotFound(
-                f"GitHub cannot find the repository {what}, or the token cannot see it {said}.",
+                f"GitHub cannot find the repository {what}, or the token cannot see it {details}.",
                 suggestion="Check VAULT_REPO, VAULT_BRANCH and the repositories that the token is for.",
             )
         case 409:
             return Conflict(
-                f"GitHub refuses a direct commit to {branch or 'the default branch'} of {repo} {said}.",
+                f"GitHub refuses a direct commit to {branch or 'the default branch'} of {repo} {details}.",
                 suggestion="If the branch is protected, set VAULT_BRANCH to one that is not.",
             )
         case 410:
             return NotConfigured(
-                f"GitHub has retired version {API_VERSION} of its API, which this pack speaks {said}.",
+                f"GitHub has retired version {API_VERSION} of its API, which this pack uses {details}.",
                 suggestion="Upgrade berbotu-vault. Until then, unset VAULT_WRITE_PAT and set VAULT_LOCAL_COMMITS=true.",
             )
         case 400 | 422:
             return KernelError(
-                f"GitHub rejected the commit as invalid {said}.",
+                f"GitHub rejected the commit as invalid {details}.",
                 suggestion="Check VAULT_BRANCH, the demo_folders setting and the repository's rules.",
             )
         case 301 | 302 | 303 | 307 | 308:
             return NotConfigured(
-                f"GitHub says that {repo} has moved {said}. The token is not sent on to another address.",
+                f"GitHub says that {repo} has moved {details}. The token is not sent on to another address.",
                 suggestion="Set VAULT_REPO to its present name, and check GITHUB_API_URL.",
             )
         case status if status >= 500:
-            return Unreachable(f"GitHub has a fault of its own {said}.", suggestion="Call again later.")
+            return Unreachable(f"GitHub has a server error {details}.", suggestion="Call again later.")
     return NotConfigured(
-        f"The answer {said} is not one that GitHub's API gives.", suggestion="Check GITHUB_API_URL."
+        f"The answer {details} is not one that GitHub's API gives.", suggestion="Check GITHUB_API_URL."
     )
 
 
@@ -112,9 +114,11 @@ def _rate_limit_wait(answer: Answer) -> int | None:
     if answer.status not in (403, 429):
         return None
     after, reset = (answer.headers.get(name, "")[:12] for name in ("retry-after", "x-ratelimit-reset"))
-    spent = answer.headers.get("x-ratelimit-remaining") == "0"
+    is_used_up = answer.headers.get("x-ratelimit-remaining") == "0"
     if after.isdecimal():
         return int(after)
-    if spent and reset.isdecimal():
+    if is_used_up and reset.isdecimal():
         return max(int(reset) - int(time.time()), 1)
-    return 60 if spent or answer.status == 429 or "rate limit" in answer.text("message").lower() else None
+    return (
+        60 if is_used_up or answer.status == 429 or "rate limit" in answer.text("message").lower() else None
+    )

@@ -25,7 +25,7 @@ class Remote:
     timeout: float
 
     def scrub(self, text: str) -> str:
-        """Another machine's words without the token, which a gateway may quote back."""
+        """`text` without the token, which a gateway may quote in its answer."""
         return text.replace(self.token.get_secret_value(), "[token]")
 
 
@@ -61,9 +61,8 @@ def _origin_repo(vault: Path, api_url: str) -> str:
     host, repo = origin_of(vault)
     api_host = urlsplit(api_url).hostname or ""
     hosts = {api_host, api_host.removeprefix("api."), *(["github.com"] if is_loopback(api_url) else [])}
-    is_ssh_alias = host.startswith("github.com-") or not re.search(
-        r"\.|gitlab|gitea|bitbucket|codeberg", host
-    )
+    is_real_host = re.search(r"\.|gitlab|gitea|bitbucket|codeberg", host)
+    is_ssh_alias = host.startswith("github.com-") or not is_real_host
     if not (is_ssh_alias or host.removeprefix("ssh.").removeprefix("www.") in hosts):
         raise NotConfigured(
             f"The vault's origin is on {host}, and add_demo commits through {api_host}.",

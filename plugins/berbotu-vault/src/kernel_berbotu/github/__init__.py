@@ -1,0 +1,1 @@
+"""Commits through GitHub's API: which repository, the requests, and their errors."""
