@@ -14,7 +14,7 @@ from kernel.pipeline.calls import Project
 from kernel.pipeline.session import Session
 
 MAX_BYTES = 8_000
-"""Claude Code and Cursor record 10,000 characters, and Codex 2,500 tokens."""
+"""Claude Code and Cursor take 10,000 characters, and Codex 2,500 tokens."""
 _OPENING = "From this project's memory (the MCP server named kernel)"
 _ALSO_AT_AN_EDIT = ("memory", "invariants")
 _ROOM_FOR_COUNTS = 600

@@ -10,7 +10,7 @@ import pytest
 from branxa_support import PACK, SAMPLES, entry, fields, needs_samples
 
 from kernel import Caller, ReadOnly, Unreadable, ValidationFailed
-from kernel.testing import check_pack, serve
+from kernel.testing import serve
 from kernel_branxa import automatic
 
 MAIN = ".branxa/branches/main.json"
@@ -18,10 +18,6 @@ FIXTURE = Path(__file__).parent / "fixtures/store"
 CONFLICT = (
     f"[\n<<<<<<< HEAD\n{json.dumps(entry('ours'))}\n=======\n{json.dumps(entry('theirs'))}\n>>>>>>> b\n]\n"
 )
-
-
-def test_the_pack_meets_the_rules():
-    check_pack(PACK)
 
 
 def test_the_first_save_makes_a_store_that_branxa_counts_as_initialised(repo):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from kernel import Unreadable, current_call
@@ -33,12 +33,12 @@ def file_of(folder: Path, repository: Path, branch: str) -> Path:
 
 
 def keep(path: Path, text: str, occasion: str) -> None:
-    """It is outside the journal, so that `undo` still means the agent's own last write."""
+    """The write is not in the history, so that `undo` still means the agent's own last write."""
     if len(text) > MAX_CHARACTERS:
         text = (
             f"{text[:MAX_CHARACTERS]}\n[Cut short: {MAX_CHARACTERS:,} of {len(text):,} characters were kept.]"
         )
-    record = {"timestamp": format_time(datetime.now(UTC)), "occasion": occasion, "text": text}
+    record = {"timestamp": format_time(), "occasion": occasion, "text": text}
     with storage_errors(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         replace_file(path, json.dumps(record, ensure_ascii=False).encode(errors="replace"))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from kernel_branxa.checkout import Since
 from kernel_branxa.entries import Entry, Notes
+from kernel_branxa.work_tree import Since
 
 
 @dataclass(frozen=True)
@@ -13,13 +13,13 @@ class BranchSummary:
     count: int
     newest: Entry
     save: Entry
-    """The newest entry in which someone said something."""
+    """The newest entry with notes from a person or an agent."""
     notes: Notes
     carried: dict[str, Entry]
     """For each field that `save` lacks, the earlier entry that it comes from."""
     earlier_decisions: tuple[str, ...]
     earlier_blockers: tuple[str, ...]
-    """Those that `save` ended by not repeating them, which it may not have meant to do."""
+    """The blockers that `save` did not repeat, perhaps by mistake."""
     handoff: Entry | None
     since: Since = field(default_factory=Since)
 
@@ -33,16 +33,16 @@ def summarise(branch: str, entries: Sequence[Entry]) -> BranchSummary:
     """`entries` are in order of time, and there is at least one."""
     # A summary made by `compress` is dated last, but holds what is oldest.
     ordered = sorted(entries, key=lambda entry: not entry.compressed)
-    spoken = [entry for entry in ordered if entry.said or entry.handoff]
+    with_notes = [entry for entry in ordered if entry.said or entry.handoff]
     sources: dict[str, Entry] = {}
     ended: Entry | None = None
-    for entry in spoken:
+    for entry in with_notes:
         # A report of the state lists every blocker that remains.
         ended = sources.pop("blockers", None) if entry.said.state or entry.said.next_steps else None
         sources |= dict.fromkeys(entry.said.given(), entry)
-    save = (spoken or ordered)[-1]
+    save = (with_notes or ordered)[-1]
     notes = Notes(**{name: getattr(entry.said, name) for name, entry in sources.items()})
-    decided = dict.fromkeys(each for entry in spoken for each in entry.notes.decisions)
+    decided = dict.fromkeys(each for entry in with_notes for each in entry.notes.decisions)
     return BranchSummary(
         branch=branch,
         count=len(entries),
@@ -52,5 +52,5 @@ def summarise(branch: str, entries: Sequence[Entry]) -> BranchSummary:
         carried={name: entry for name, entry in sources.items() if entry is not save},
         earlier_decisions=tuple(each for each in decided if each not in notes.decisions),
         earlier_blockers=ended.notes.blockers if ended and not notes.blockers else (),
-        handoff=next((entry for entry in reversed(spoken) if entry.handoff), None),
+        handoff=next((entry for entry in reversed(with_notes) if entry.handoff), None),
     )

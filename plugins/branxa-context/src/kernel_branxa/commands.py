@@ -1,16 +1,12 @@
 """`kernel branxa`, for people."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 from kernel import Console, pass_console
-
-if TYPE_CHECKING:
-    from kernel_branxa.workspace import Workspace
 
 _ITEMS = "Repeat the option, or separate items with ;;."
 
@@ -53,7 +49,7 @@ def resume(console: Console, branch: str) -> None:
 @branxa.command()
 @click.option("--all", "every_branch", is_flag=True, help="Every branch.")
 @click.option("--count", type=int, help="How many to list, at most 100.")
-@click.option("--offset", type=int, default=0, help="How many to pass over.")
+@click.option("--offset", type=int, default=0, help="How many to skip.")
 @pass_console
 def log(console: Console, every_branch: bool, count: int | None, offset: int) -> None:
     """List saves, newest first."""
@@ -90,10 +86,7 @@ def install(console: Console) -> None:
     """Add a block to git's post-commit hook. The rest of the hook stays."""
     from kernel_branxa import hook
 
-    def work(workspace: Workspace) -> str:
-        return hook.install(workspace.checkout("hook"))
-
-    console.show(console.run(work, tier="write", name="branxa hook install"))
+    _change_hook(console, hook.install)
 
 
 @hook_group.command()
@@ -102,10 +95,12 @@ def remove(console: Console) -> None:
     """Take that block out again."""
     from kernel_branxa import hook
 
-    def work(workspace: Workspace) -> str:
-        return hook.remove(workspace.checkout("hook"))
+    _change_hook(console, hook.remove)
 
-    console.show(console.run(work, tier="write", name="branxa hook remove"))
+
+def _change_hook(console: Console, change: Callable[[Any], str]) -> None:
+    name = f"branxa hook {change.__name__}"
+    console.show(console.run(lambda workspace: change(workspace.checkout("hook")), tier="write", name=name))
 
 
 @hook_group.command()

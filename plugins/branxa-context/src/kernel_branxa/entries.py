@@ -14,7 +14,7 @@ UNSPECIFIED = "(not specified)"
 DEFAULT_TASK = "Context update"
 HOOK_TASK = "Auto-save after commit"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_STOCK_TASKS = (DEFAULT_TASK, HOOK_TASK, "Auto-save (watch)")
+_DEFAULT_TASKS = (DEFAULT_TASK, HOOK_TASK, "Auto-save (watch)")
 
 Items = tuple[str, ...]
 
@@ -116,7 +116,7 @@ class Entry:
         )
 
     def to_json(self) -> str:
-        # Branxa reads every list unguarded, so none may be left out.
+        # Branxa expects every list to be there, so none may be left out.
         record = {
             "id": self.id,
             "timestamp": self.timestamp,
@@ -149,10 +149,10 @@ class Entry:
 
     @cached_property
     def said(self) -> Notes:
-        """The notes without the stock phrases that a hook, a watcher or `compress` puts in."""
+        """The notes without the default phrases that a hook, a watcher or `compress` puts in."""
         if self.compressed:
             return replace(self.notes, task="", state="")
-        return replace(self.notes, task="") if self.notes.task in _STOCK_TASKS else self.notes
+        return replace(self.notes, task="") if self.notes.task in _DEFAULT_TASKS else self.notes
 
 
 def read_time(value: object) -> datetime | None:

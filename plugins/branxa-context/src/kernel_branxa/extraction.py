@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernel import Unreadable, current_call
 from kernel_branxa.entries import Notes
-from kernel_branxa.store import parse_json, read_text
+from kernel_branxa.store import parse_object, read_text
 
 _MEMORIES = (".claude/branxa-memory.json", ".claude/memory.json")
 _TRANSCRIPTS = (".claude/session.jsonl", ".claude/sessions/latest.jsonl")
@@ -27,17 +27,15 @@ def extract(*folders: Path) -> Notes:
 
 def _claude(root: Path) -> Notes:
     memory = next(_memories(root), Notes())
-    return memory.joined(
-        next(filter(None, (_transcript(_read(root, each)) for each in _TRANSCRIPTS)), Notes())
-    )
+    transcripts = (_transcript(_read(root, each)) for each in _TRANSCRIPTS)
+    return memory.joined(next(filter(None, transcripts), Notes()))
 
 
 def _memories(root: Path) -> Iterator[Notes]:
     for name in _MEMORIES:
         if text := _read(root, name):
             try:
-                if not isinstance(record := parse_json(root / name, text), dict):
-                    raise Unreadable(f"{root / name} is not a JSON object.")
+                record = parse_object(root / name, text)
             except Unreadable as error:
                 current_call().warn(f"auto skipped a file. {error.message}")
             else:
@@ -45,7 +43,7 @@ def _memories(root: Path) -> Iterator[Notes]:
 
 
 def _transcript(lines: str) -> Notes:
-    text = "\n".join(map(_spoken, lines.split("\n")))
+    text = "\n".join(map(_message_text, lines.split("\n")))
     return Notes(
         task=_first(text, "task") or _first_line(text),
         state=_first(text, "state|current state"),
@@ -54,7 +52,7 @@ def _transcript(lines: str) -> Notes:
     )
 
 
-def _spoken(line: str) -> str:
+def _message_text(line: str) -> str:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
@@ -64,7 +62,7 @@ def _spoken(line: str) -> str:
     message = record.get("message")
     nested = message.get("content") if isinstance(message, dict) else None
     content = record.get("content") or record.get("text") or nested
-    if isinstance(content, list):  # blocks, of which tool calls and their results are not speech
+    if isinstance(content, list):  # blocks, of which only the text counts
         blocks = [
             each.get("text") for each in content if isinstance(each, dict) and each.get("type") == "text"
         ]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernel import Conflict
 from kernel.kit.writes import transaction
-from kernel_branxa.checkout import Checkout
+from kernel_branxa.work_tree import WorkTree
 
 _NAME = "post-commit"
 _START, _END = "# BRANXA-HOOK-START", "# BRANXA-HOOK-END"
@@ -17,7 +17,7 @@ _SHEBANG = b"#!/bin/sh\n"
 _BY_HAND = "Have your hook run `kernel branxa hook run`."
 
 
-def install(checkout: Checkout) -> str:
+def install(checkout: WorkTree) -> str:
     folder = checkout.hooks_folder()
     if not any(folder.is_relative_to(each) for each in (checkout.top, checkout.main, checkout.common_dir)):
         raise Conflict(f"core.hooksPath is {folder}, which other repositories may use.", suggestion=_BY_HAND)
@@ -40,7 +40,7 @@ def install(checkout: Checkout) -> str:
     return f"Installed the post-commit hook in {path}."
 
 
-def remove(checkout: Checkout) -> str:
+def remove(checkout: WorkTree) -> str:
     path = checkout.hooks_folder() / _NAME
     if path.is_file():
         with transaction(path.resolve().parent) as files:

@@ -7,8 +7,8 @@ from kernel.kit.findings import Finding, Focus
 from kernel.kit.text import excerpt, rank
 from kernel_branxa import render
 from kernel_branxa.branch_summary import BranchSummary
-from kernel_branxa.checkout import Since
 from kernel_branxa.entries import Entry
+from kernel_branxa.work_tree import Since
 from kernel_branxa.workspace import Workspace
 
 _LINE = 400
@@ -85,7 +85,7 @@ def _left_off(summary: BranchSummary, whose: str) -> Iterator[Finding]:
             text=render.commits(
                 replace(since, commits=tuple(excerpt(each, length=90) for each in since.commits[:5]))
             ),
-            why="the save does not know of them",
+            why="they came after the save",
             weight=0.9,
         )
 

@@ -1,11 +1,11 @@
-"""The replies. Branxa's lines come first and unchanged; ours follow, and only where they have something to say."""
+"""The replies. Branxa's lines come first, unchanged. Ours follow, and are left out when they are empty."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from kernel_branxa.branch_summary import BranchSummary
-from kernel_branxa.checkout import Since
 from kernel_branxa.entries import UNSPECIFIED, Entry
+from kernel_branxa.work_tree import Since
 
 MAX_FILES_SHOWN = 50
 MAX_EARLIER_DECISIONS = 20
@@ -25,26 +25,26 @@ def resume(summary: BranchSummary) -> str:
     lines = [f"Branch: {summary.branch}"]
     for name, label in _LABELS.items():
         value = getattr(summary.notes, name)
-        lines.append(f"{label}: {(value or UNSPECIFIED) if isinstance(value, str) else listed(value)}")
-    lines.append(f"Files Changed: {listed(snapshot.changed[:MAX_FILES_SHOWN], len(snapshot.changed))}")
-    lines.append(f"Recent Commits: {listed(snapshot.commits)}")
+        lines.append(f"{label}: {(value or UNSPECIFIED) if isinstance(value, str) else _listed(value)}")
+    lines.append(f"Files Changed: {_listed(snapshot.changed[:MAX_FILES_SHOWN], len(snapshot.changed))}")
+    lines.append(f"Recent Commits: {_listed(snapshot.commits)}")
     after = [f"History Entries: {summary.count}"] if summary.count > 1 else []
     additions = list(_additions(summary))
     if additions or datetime.now(UTC) - summary.save.at > timedelta(days=1):
         after += [f"Saved: {signature(summary.save)}", *additions]
-    # Indented, the second line of a value cannot pass for a field.
+    # A value's later lines are indented, so that they cannot be mistaken for fields.
     return "\n".join("\n  ".join(line.splitlines()) for line in ([*lines, "", *after] if after else lines))
 
 
 def _additions(summary: BranchSummary) -> Iterator[str]:
     if summary.handoff:
-        yield f"Handoff: {handoff(summary.handoff)}"
+        yield f"Handoff: {_handoff(summary.handoff)}"
     if summary.since != Since():
         yield f"Commits Since Save: {commits(summary.since)}"
     if earlier := summary.earlier_decisions:
-        yield f"Earlier Decisions: {listed(earlier[::-1][:MAX_EARLIER_DECISIONS], len(earlier))}"
+        yield f"Earlier Decisions: {_listed(earlier[::-1][:MAX_EARLIER_DECISIONS], len(earlier))}"
     if summary.earlier_blockers:
-        yield f"Earlier Blockers: {listed(summary.earlier_blockers)} (not repeated in the last save)"
+        yield f"Earlier Blockers: {_listed(summary.earlier_blockers)} (not repeated in the last save)"
     by_time: dict[str, list[str]] = {}
     for name, label in _LABELS.items():
         if name in summary.carried:
@@ -57,22 +57,22 @@ def signature(entry: Entry) -> str:
     return f"{entry.timestamp} by {entry.author}"
 
 
-def handoff(entry: Entry) -> str:
+def _handoff(entry: Entry) -> str:
     assert entry.handoff
     return f"to {entry.handoff.assignee or 'anyone'} ({signature(entry)}): {entry.handoff.note}"
 
 
 def commits(since: Since) -> str:
     caveat = " (the saved commit is no longer on this branch: it was rebased, amended or reset)"
-    return listed(since.commits, since.count) + (caveat if since.rewritten else "")
+    return _listed(since.commits, since.count) + (caveat if since.rewritten else "")
 
 
-def listed(items: Sequence[str], total: int = 0, separator: str = "; ") -> str:
+def _listed(items: Sequence[str], total: int = 0, separator: str = "; ") -> str:
     more = f" (and {total - len(items):,} more)" if total > len(items) else ""
     return (separator.join(items) or "(none)") + more
 
 
-def one_line(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.splitlines())
 
 
@@ -84,7 +84,7 @@ def log(entries: Sequence[Entry]) -> str:
         for each in entries
     )
     noun = "entry" if len(entries) == 1 else "entries"
-    return "\n".join([f"Showing {len(entries)} context {noun}.", *map(one_line, lines)])
+    return "\n".join([f"Showing {len(entries)} context {noun}.", *map(_one_line, lines)])
 
 
 def diff(now: BranchSummary, before: BranchSummary | None, changed: Sequence[str]) -> str:
@@ -93,7 +93,7 @@ def diff(now: BranchSummary, before: BranchSummary | None, changed: Sequence[str
 
     def only(items: Sequence[str], others: Sequence[str]) -> str:
         known = set(others)
-        return listed([item for item in items if item not in known], separator=", ")
+        return _listed([item for item in items if item not in known], separator=", ")
 
     def progression(name: str) -> str:
         new, old = getattr(now.notes, name), getattr(before.notes, name) if before else ()
@@ -103,9 +103,9 @@ def diff(now: BranchSummary, before: BranchSummary | None, changed: Sequence[str
     lines = [
         f"Compared repository state with latest saved context for branch '{now.branch}'.",
         f"New files: {only(changed, saved)}",
-        f"Still changed: {listed([each for each in changed if each in still], separator=', ')}",
+        f"Still changed: {_listed([each for each in changed if each in still], separator=', ')}",
         f"Resolved since save: {only(saved, changed)}",
         f"Decision progression: {progression('decisions')}",
         f"Next-step progression: {progression('next_steps')}",
     ]
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(_one_line, lines))

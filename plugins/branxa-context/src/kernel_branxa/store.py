@@ -58,7 +58,7 @@ class Store:
             folder = inside(self._parent, f"{FOLDER}/branches")
             return sorted(each.name for each in folder.iterdir() if each.suffix == ".json")
         except ValidationFailed as error:
-            raise _naming(self.folder, error) from None
+            raise _with_path(self.folder, error) from None
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
@@ -71,7 +71,7 @@ class Store:
             status = path.stat()
             known = self._parsed.get(name)
             if not known or known[0] != signature(status):
-                history = _history(path, self._text(path))
+                history = _history(path, read_text(self._parent, path))
                 known = self._parsed[name] = 0 if is_recent(status) else signature(status), history
         except (FileNotFoundError, NotADirectoryError):
             return History()
@@ -82,12 +82,11 @@ class Store:
     def config(self) -> Config:
         path, values, warnings = self.folder / "config.json", {}, []
         try:
-            if not isinstance(values := parse_json(path, self._text(path)), dict):
-                raise Unreadable(f"{path} is not a JSON object.")
+            values = parse_object(path, read_text(self._parent, path))
         except FileNotFoundError:
             pass
         except Unreadable as error:
-            values, warnings = {}, [f"{error.message} The defaults are used."]
+            warnings.append(f"{error.message} The defaults are used.")
 
         def setting(key: str) -> Any:
             value, default = values.get(key, _CONFIG[key]), _CONFIG[key]
@@ -123,7 +122,7 @@ class Store:
             files.create(f"sessions/{entry.id}.json", _encode(record + "\n"))
 
     def _prepare(self) -> None:
-        # Outside the journal: undoing the first save must not take these from the saves that followed.
+        # Outside the journal: undoing the first save must not remove these, which later saves need.
         with storage_errors(self.folder):
             if not any(os.path.lexists(self.folder / each) for each in ("branches", ".gitignore")):
                 replace_file(self.folder / ".gitignore", _IGNORE)
@@ -131,12 +130,9 @@ class Store:
                 replace_file(self.folder / "config.json", _encode(json.dumps(_CONFIG, indent=2) + "\n"))
             (self.folder / "branches").mkdir(exist_ok=True)
 
-    def _text(self, path: Path) -> str:
-        return read_text(self._parent, path)
-
 
 def file_name(branch: str) -> str:
-    """Branxa's name for a branch's history. One too long for a file system, which it cannot save, gets a hash."""
+    """Branxa's name for a branch's history. A name that is too long for the file system is cut and gets a hash."""
     name = quote(branch, safe="!*'()", errors="surrogateescape")
     if len(name) > _MAX_NAME:
         name = f"{name[: _MAX_NAME - 50]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"
@@ -152,7 +148,7 @@ def read_text(folder: Path, path: Path) -> str:
     try:
         data = read_bytes(inside(folder, path))
     except (Unreadable, ValidationFailed) as error:
-        raise _naming(path, error) from None
+        raise _with_path(path, error) from None
     return _decoded(path, data)
 
 
@@ -160,10 +156,10 @@ def _decoded(path: Path, data: bytes) -> str:
     try:
         return decode(data).text
     except Unreadable as error:
-        raise _naming(path, error) from None
+        raise _with_path(path, error) from None
 
 
-def _naming(path: Path, error: Unreadable | ValidationFailed) -> Unreadable:
+def _with_path(path: Path, error: Unreadable | ValidationFailed) -> Unreadable:
     return Unreadable(f"{path}: {error.message}", suggestion=error.suggestion, **error.details)
 
 
@@ -176,7 +172,13 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values if len(values) == len(pairs) else _Repeating(values)
 
 
-def parse_json(path: Path, text: str) -> Any:
+def parse_object(path: Path, text: str) -> dict[str, Any]:
+    if not isinstance(value := _parse_json(path, text), dict):
+        raise Unreadable(f"{path} is not a JSON object.")
+    return value
+
+
+def _parse_json(path: Path, text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
@@ -201,27 +203,27 @@ def parse_json(path: Path, text: str) -> Any:
 def _history(path: Path, text: str) -> History:
     if not text.strip():
         return History((), (f"{path} was empty. Copies of its entries may be in {FOLDER}/sessions.",))
-    records = parse_json(path, text)
+    records = _parse_json(path, text)
     if not isinstance(records, list):
         raise Unreadable(f"{path} is not a JSON list of entries.", suggestion="Fix it or move it away.")
     entries: list[Entry] = []
-    odd: dict[str, list[int]] = {}
+    faults: dict[str, list[int]] = {}
     branch = branch_of(path.name)
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
-            odd.setdefault("is no JSON object and is skipped", []).append(number)
+            faults.setdefault("is not a JSON object and is skipped", []).append(number)
             continue
         if isinstance(record, _Repeating):
             # Deleting a conflict's markers alone leaves valid JSON, with two saves in one object.
             fault = f"repeats its keys, so a merge may have hidden a save there (see {FOLDER}/sessions)"
-            odd.setdefault(fault, []).append(number)
+            faults.setdefault(fault, []).append(number)
         if not read_time(record.get("timestamp")):
-            odd.setdefault("has no ISO timestamp and is placed after the one above it", []).append(number)
+            faults.setdefault("has no ISO timestamp and is placed after the one above it", []).append(number)
         entry = Entry.read(record, branch, entries[-1].at if entries else EPOCH)
         entries.append(entry if entry.id else replace(entry, id=f"{branch}#{number}"))
     warnings = (
         f"Entry {first} of {path} {fault}" + (f", like {len(rest)} more." if rest else ".")
-        for fault, (first, *rest) in odd.items()
+        for fault, (first, *rest) in faults.items()
     )
     return History(tuple(entries), tuple(warnings))
 
@@ -238,7 +240,7 @@ def _next_time(history: History) -> datetime:
 
 def _appended(text: str, record: str) -> str:
     before = (text.strip() or "[]").removesuffix("]").rstrip()
-    # Only \n ends a line here: JSON leaves U+2028 and its kin unescaped inside strings.
+    # Only \n ends a line here: JSON leaves U+2028 and the like unescaped inside strings.
     added = ("" if before == "[" else ",") + "\n  " + record.replace("\n", "\n  ") + "\n]\n"
     return before + (added.replace("\n", "\r\n") if "\r\n" in text else added)
 

@@ -7,8 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from kernel import NotConfigured
-from kernel.kit.git import Checkout as GitCheckout
-from kernel.kit.git import current_branch, git, log, status, top_level, try_git
+from kernel.kit.git import Checkout, current_branch, git, log, status, top_level, try_git
 from kernel_branxa.entries import Snapshot
 
 DETACHED = "HEAD@"
@@ -28,17 +27,14 @@ class Since:
 
 
 @dataclass(frozen=True)
-class Checkout:
-    top: Path
-    git_dir: Path
-    common_dir: Path
+class WorkTree(Checkout):
     main: Path
     """The main checkout. A bare repository has none, so there it is the repository's own folder."""
 
     @classmethod
-    def at(cls, folder: Path) -> "Checkout":
+    def at(cls, folder: Path) -> "WorkTree":
         """Raises `NotConfigured` outside a work tree, and `GitError` if git cannot use it."""
-        if not (found := GitCheckout.find(folder)) or not top_level(folder):
+        if not (found := Checkout.find(folder)) or not top_level(folder):
             raise NotConfigured(f"{folder} is not in a git work tree.")
         top, git_dir, common_dir = found.top, found.git_dir, found.common_dir
         if git_dir == common_dir:
@@ -85,11 +81,13 @@ class Checkout:
         return [tip, *(commit for line in found.split("\n") for commit in line.split()[:2])]
 
     def since(self, name: str, commit: str, at: datetime) -> Since:
-        """By the save's commit where this repository has it, and otherwise by the save's time."""
+        """The commits after a save: after its commit if this repository has that, or else after its time."""
         tip = _revision(name)
-        if re.fullmatch(r"[0-9a-f]{4,64}", commit) and (
-            counts := try_git(self.top, "rev-list", "--left-right", "--count", f"{commit}...{tip}", "--")
-        ):
+        is_hash = re.fullmatch(r"[0-9a-f]{4,64}", commit)
+        counts = is_hash and try_git(
+            self.top, "rev-list", "--left-right", "--count", f"{commit}...{tip}", "--"
+        )
+        if counts:
             gone, new = map(int, counts.split())
             return Since(new, self._log(min(new, MAX_COMMITS_SHOWN), f"{commit}..{tip}"), gone > 0)
         after = f"--max-age={int(at.timestamp())}"
@@ -97,7 +95,7 @@ class Checkout:
         return Since(new, self._log(min(new, MAX_COMMITS_SHOWN), after, tip))
 
     def ancestors(self, name: str) -> Iterator[str]:
-        """The branch that `name` was made from, then the one that that was made from, and so on."""
+        """The branch that `name` was made from, then that branch's parent, and so on."""
         if not (name.startswith(DETACHED) or self._is_branch(name)):
             return
         seen = [name]
@@ -107,11 +105,12 @@ class Checkout:
                 parent = self._nearest_branch(name, seen)
             if not parent or parent in seen:
                 return
-            yield (name := parent)
-            seen.append(name)
+            yield parent
+            seen.append(parent)
+            name = parent
 
     def former_names(self, name: str) -> list[str]:
-        """What the branch was called before `git branch -m`, less the names that are in use again."""
+        """What the branch was called before `git branch -m`, without the names that are in use again."""
         renames = re.findall(r"(?im)^branch: renamed refs/heads/(\S+) to ", self._reflog(_revision(name)))
         return [each for each in dict.fromkeys(renames) if not self._is_branch(each)]
 
@@ -165,6 +164,6 @@ class Checkout:
 
 
 def _revision(name: str) -> str:
-    """What git calls a history's tip. The full form keeps a tag of that name, or an option, out of it."""
+    """The revision of a history's tip. It is written in full, so that git cannot take it for a tag or an option."""
     detached = re.fullmatch(rf"{DETACHED}([0-9a-f]{{12}})", name)
     return detached[1] if detached else f"refs/heads/{name}"

@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernel import KernelError, NotConfigured, NotFound, Unreadable, ValidationFailed, current_call, near
-from kernel.kit.git import Checkout as GitCheckout
+from kernel.kit.git import Checkout
 from kernel_branxa import automatic, render
 from kernel_branxa.automatic import Automatic
 from kernel_branxa.branch_summary import BranchSummary, summarise
-from kernel_branxa.checkout import DETACHED, Checkout
 from kernel_branxa.entries import DEFAULT_TASK, EPOCH, Entry, Handoff, Notes, Snapshot
 from kernel_branxa.extraction import extract
 from kernel_branxa.store import FOLDER, Config, Store, branch_of, file_name
+from kernel_branxa.work_tree import DETACHED, WorkTree
 
 MAX_SAVE_CHARACTERS = 30_000
 MAX_FILES_SAVED = 1000
@@ -24,15 +24,15 @@ MAX_COMMITS_SAVED = 100
 
 class Workspace:
     def __init__(self, root: Path, data_dir: Path) -> None:
-        self._root, self._data_dir = root, data_dir
+        self._root, self._automatic_dir = root, data_dir / "automatic"
         self._start = _working_folder(root)
-        self._checkout: Checkout | None = None
+        self._checkout: WorkTree | None = None
         self._stores: dict[Path, Store] = {}
 
-    def checkout(self, action: str = "resume") -> Checkout:
+    def checkout(self, action: str = "resume") -> WorkTree:
         if self._checkout is None:
             try:
-                self._checkout = Checkout.at(self._root)
+                self._checkout = WorkTree.at(self._root)
             except NotConfigured:
                 raise NotConfigured(
                     f"Branxa {action} requires a git repository.",
@@ -55,21 +55,19 @@ class Workspace:
         return f"Saved context for branch '{branch}'."
 
     def keep_automatic(self, text: str, occasion: str) -> None:
-        if GitCheckout.find(self._root):
+        if Checkout.find(self._root):
             automatic.keep(self._automatic_file(self.checkout().head()), text, occasion)
 
     def automatic(self, branch: str = "") -> Automatic | None:
         """The summary that a client last handed over, unless a save is newer. A token's holder gets none."""
-        if current_call().subject or not (
-            (self._data_dir / "automatic").is_dir() and GitCheckout.find(self._root)
-        ):
+        if current_call().subject or not self._automatic_dir.is_dir() or not Checkout.find(self._root):
             return None
         name = branch or self.checkout().head()
         found = automatic.read(self._automatic_file(name), name)
         return None if found and any(each.at > found.at for each in self.entries(name)) else found
 
     def _automatic_file(self, branch: str) -> Path:
-        return automatic.file_of(self._data_dir / "automatic", self.checkout().common_dir, branch)
+        return automatic.file_of(self._automatic_dir, self.checkout().common_dir, branch)
 
     def hand_off(self, assignee: str, note: str) -> str:
         branch = self.checkout("handoff").head()
@@ -216,7 +214,7 @@ class Workspace:
         return replace(summary, since=since if name == up_to else replace(since, rewritten=False))
 
     def _writable_store(self) -> Store:
-        """In a linked worktree that is the main checkout's, which outlives it."""
+        """A linked worktree writes to the main checkout's store, which stays when the worktree is removed."""
         checkout = self.checkout()
         return self._all_stores()[0] if checkout.top == checkout.main else self._stores[checkout.main]
 
@@ -255,7 +253,7 @@ class Workspace:
 
 
 def _working_folder(root: Path) -> Path:
-    """Branxa works in the current folder. So do we, where that is in the project and in no repository of its own."""
+    """Branxa uses the current folder. So does this pack, if that is in the project and not in a nested repository."""
     try:
         here = Path.cwd()
     except OSError:
