@@ -1,8 +1,12 @@
 """The work tools, in one checkout and across worktrees and branches."""
 
+import inspect
+import re
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
+import click
 import pytest
 from pyrite_support import ids, pack_of, refused, snapshot
 
@@ -346,6 +350,22 @@ def test_the_command_shows_questions_first_and_one_item_whole(project, host):
         "  job  job  (claimed; priority 7; kim)",
     ]
     assert "open > claimed" in "".join(work_command._item(read(host)))
+
+
+def test_the_command_drops_no_option_and_no_warning(project, host):
+    def run(item_id=None, answer=None, question=None, sync=False):
+        console = SimpleNamespace(call=host.call, as_json=False, show=(shown := []).append)
+        inspect.unwrap(work_command.work.callback)(console, item_id, answer, question, sync)
+        return shown[0]
+
+    for options in ({"item_id": "job", "sync": True}, {"item_id": "job", "question": "q"}, {"answer": "Yes"}):
+        with pytest.raises(click.UsageError):
+            run(**options)
+    project.note("job", type="task")
+    act(host, "ask", text="Which?")
+    project.write(".gitignore", ".work/\n")
+    project.commit()
+    assert re.search("Warning: .*ignores", run("job", answer="This."))
 
 
 def test_records_follow_a_rename_and_do_not_pass_to_a_new_item_of_the_same_id(project, host):

@@ -286,3 +286,11 @@ def test_the_first_adr_needs_no_set_up_and_a_read_only_base_takes_none(team, tmp
     team.write("kb.yaml", "read_only: true\n")
     with team.host() as host, refused("READ_ONLY"):
         host.call("sw_new_adr", title="First")
+
+
+def test_kb_get_shows_another_worktrees_move_of_an_item_without_a_status(team):
+    team.entry("backlog_item", "job")
+    second = team.worktree()
+    with team.host() as ana, team.host(root=second) as bo:
+        bo.call("sw_transition", item_id="job", to_status="accepted")
+        assert ana.call("kb_get", entry_id="job")["entry"]["worktree"]["status"] == "accepted"

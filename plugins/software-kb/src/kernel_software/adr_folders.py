@@ -19,7 +19,7 @@ from kernel.kit.paging import without_unset
 from kernel.kit.writes import folder_lock, transaction
 from kernel_pyrite.api import Entry, KnowledgeBase, Library, Reader, slug
 from kernel_software import adrs
-from kernel_software.entries import adr_number, of_type, team_kbs
+from kernel_software.entries import adr_number, team_kbs
 
 _NUMBERED = re.compile(r"(adr[-_ ]?)?([0-9]{1,5})(?![0-9]|-[0-9]{2}-[0-9]{2})([-_ ]?)", re.IGNORECASE)
 _DATED = re.compile(r"[0-9]{4}(-?)[0-9]{2}\1[0-9]{2}")
@@ -71,13 +71,15 @@ def folder_for(reader: Reader, kb_name: str | None) -> KnowledgeBase | None:
         return kbs[0] if kbs[0].kb_type == "adr" else None
     checkout = Checkout.find(folders[0].path)
     is_apart = kb_name and kbs[0].source != "default" and Checkout.find(kbs[0].path) != checkout
-    has_own = any(of_type(reader, kb.name, "adr") or reader.unmerged(kb.name, entry_type="adr") for kb in kbs)
+    has_own = any(
+        reader.entries(kb.name, entry_type="adr") or reader.unmerged(kb.name, entry_type="adr") for kb in kbs
+    )
     return None if has_own or is_apart else folders[0]
 
 
 def _has_only_untyped(reader: Reader, kb: KnowledgeBase) -> bool:
     """Whether a knowledge base that takes writes has ADRs, and all are in another tool's style."""
-    records = [] if kb.read_only or kb.problem else of_type(reader, kb.name, "adr")
+    records = [] if kb.read_only or kb.problem else reader.entries(kb.name, entry_type="adr")
     files = (Document.parse(read_bytes(kb.path / each.path, within=kb.path)) for each in records)
     return bool(records) and not any({"type", "metadata"} & {*map(str.lower, each.fields)} for each in files)
 
@@ -93,7 +95,9 @@ def create(
         transaction(kb.path) as files,
     ):
         reader = library.read()
-        records = sorted(of_type(reader, kb.name, "adr"), key=lambda each: (adr_number(each) or 0, each.path))
+        records = sorted(
+            reader.entries(kb.name, entry_type="adr"), key=lambda each: (adr_number(each) or 0, each.path)
+        )
         replaced = adrs.replaceable(lambda name: reader.get(name, kb.name), records, supersedes)
         for old in replaced:
             if newer := adrs.successors(reader, old):

@@ -18,15 +18,11 @@ def type_of(entry: Entry) -> str:
     return normal(entry.entry_type)
 
 
-def of_type(reader: Reader, kb_name: str | None, *types: str) -> list[Entry]:
-    return reader.entries(kb_name, entry_type=types)
-
-
 def backlog(reader: Reader, kb_name: str | None) -> list[Entry]:
     """The backlog items, oldest first, each with its latest status in any worktree."""
     if len(kbs := reader.chosen(kb_name)) == 1:  # blockers and epics are looked up among the same entries
         return [item for item in reader.work.items(kbs[0].name) if type_of(item) == ITEM]
-    return reader.standing(of_type(reader, kb_name, ITEM))
+    return reader.standing(reader.entries(kb_name, entry_type=ITEM))
 
 
 def require_item(entry: Entry) -> Entry:
@@ -48,7 +44,7 @@ def team_kbs(reader: Reader, kb_name: str | None) -> list[KnowledgeBase]:
     """The named knowledge base, else those that a team's work can be in."""
     kbs = [kb for kb in reader.chosen(kb_name) if kb_name or kb.source != "project"]
     if len(kbs) > 1:
-        in_use = {entry.kb_name for entry in of_type(reader, None, ITEM, "adr")}
+        in_use = {entry.kb_name for entry in reader.entries(entry_type=(ITEM, "adr"))}
         named = [kb for kb in kbs if kb.source != "vault"]
         kbs = [kb for kb in kbs if kb.kb_type == "software" or kb.name in in_use] or named or kbs
     return kbs

@@ -6,7 +6,7 @@ from kernel.kit.paging import without_unset
 from kernel.kit.text import excerpt
 from kernel_pyrite.api import Entry, Reader
 from kernel_software.adrs import in_force
-from kernel_software.entries import STANDARDS, of_type, type_of
+from kernel_software.entries import STANDARDS, type_of
 from kernel_software.relations import Linked, covering, declared_paths, related
 from kernel_software.serializers import Row, row
 
@@ -53,7 +53,7 @@ def related_entries(reader: Reader, item: Entry) -> dict[str, list[Linked]]:
 
 def _governing(reader: Reader, item: Entry) -> list[Entry]:
     names = [kb.name for kb in reader.chosen() if kb.name == item.kb_name or kb.source == "project"]
-    here = [entry for name in names for entry in of_type(reader, name, *GOVERNING)]
+    here = [entry for name in names for entry in reader.entries(name, entry_type=GOVERNING)]
     return [*here, *(entry for name in names for entry in reader.unmerged(name, entry_type=GOVERNING))]
 
 

@@ -109,13 +109,13 @@ def brief(reader: ScopedReader, focus: Focus, meaning: Meaning) -> list[Finding]
     moved = moved_code(reader, entries[: 2 * _MOST_FOLLOWED])
     findings = [] if focus.symbols else [*work_brief.feedback(reader)]
     for place, entry in enumerate(entries):
-        told = [work_brief.status_of(entry), _succession(matcher, entry)]
+        parts = [work_brief.status_of(entry), _succession(matcher, entry)]
         if reader.vocabulary.workflow(entry):
-            told += work_brief.news_of(reader, entry) if place < _MOST_FOLLOWED else ()
+            parts += work_brief.news_of(reader, entry) if place < _MOST_FOLLOWED else ()
         elif entry.key in moved and reader.section(entry) != "work":  # changing those files is the work
-            told.append(f"May be out of date: {moved[entry.key]} since it was written.")
+            parts.append(f"May be out of date: {moved[entry.key]} since it was written.")
         findings.append(
-            _finding(reader, entry, " ".join(filter(None, (*told, _gist(entry)))), matches[entry.key])
+            _finding(reader, entry, " ".join(filter(None, (*parts, _gist(entry)))), matches[entry.key])
         )
     return findings
 

@@ -14,7 +14,7 @@ from kernel.kit.files import inside
 _IN = click.option("--in", "-k", "kb_name", metavar="NAME", help="Only this knowledge base.")
 _TYPE = click.option("--type", "entry_type", help="Only this type of entry.")
 _LIMIT = click.option("--limit", type=int, default=20, show_default=True, help="How many to show.")
-_OFFSET = click.option("--offset", type=int, default=0, help="How many to pass over.")
+_OFFSET = click.option("--offset", type=int, default=0, help="How many to skip.")
 
 
 @click.group()

@@ -74,13 +74,13 @@ def _if_unmerged(is_unmerged: object) -> str:
 
 def status_of(entry: Entry) -> str:
     holder = entry.holder
-    told = [entry.status, holder and f"{'assigned to' if entry.status == 'open' else 'held by'} {holder}"]
-    told += [
+    parts = [entry.status, holder and f"{'assigned to' if entry.status == 'open' else 'held by'} {holder}"]
+    parts += [
         "whose lease has run out" if lease_has_run_out(entry) else "",
         "not yet merged" if entry.unmerged else "",
         f"in {entry.worktree}" if entry.worktree else entry.elsewhere,
     ]
-    return f"[{', '.join(filter(None, told))}]" if any(told) else ""
+    return f"[{', '.join(filter(None, parts))}]" if any(parts) else ""
 
 
 def news_of(reader: ScopedReader, item: Entry) -> Iterator[str]:

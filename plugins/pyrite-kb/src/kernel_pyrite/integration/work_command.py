@@ -26,7 +26,7 @@ _NO_WORK = "There is no such work. To add a task: kernel call task_create --titl
     "--sync", is_flag=True, help="After a merge, write the recorded moves into the items' own files."
 )
 @click.option("--limit", type=int, default=50, show_default=True, help="How many to show.")
-@click.option("--offset", type=int, default=0, help="How many to pass over.")
+@click.option("--offset", type=int, default=0, help="How many to skip.")
 @pass_console
 def work(
     console: Console,
@@ -48,11 +48,14 @@ def work(
         told = f"Updated the files of {', '.join(synced)}." if synced else "Every item's file is up to date."
         console.show({"synced": synced} if console.as_json else told)
         return
+    if answer is not None and not item_id:
+        raise click.UsageError("--answer needs the ID of the item.")
+    answered = {}
     if answer is not None:
-        if not item_id:
-            raise click.UsageError("--answer needs the ID of the item.")
-        console.call("work_update", id=item_id, action="answer", text=answer, question=question)
+        answered = console.call("work_update", id=item_id, action="answer", text=answer, question=question)
     reply = console.call("work_list", id=item_id, **options)
+    if warnings := answered.get("warnings"):
+        reply["warnings"] = [*warnings, *reply.get("warnings", ())]
     lines = [*(_item(reply["item"]) if item_id else _listing(reply))]
     lines += [f"Skipped {each['path']}: {each['cause']}" for each in reply.get("skipped_files", ())]
     lines += [f"Warning: {warning}" for warning in reply.get("warnings", ())]
@@ -87,8 +90,8 @@ def _line(row: _Row) -> str:
         row.get("needs_merge_of") and f"needs the merge of {', '.join(row['needs_merge_of'])}",
         row.get("missing") and "missing",
     ]
-    told = "; ".join(filter(None, facts))
-    return f"{row['id']}  {row.get('title', '')}{told and f'  ({told})'}"
+    about = "; ".join(filter(None, facts))
+    return f"{row['id']}  {row.get('title', '')}{about and f'  ({about})'}"
 
 
 def _item(item: _Row) -> Iterator[str]:

@@ -74,7 +74,7 @@ def body_has_section(reader: Reader, entry: Entry, params: _Params) -> str | Non
 def body_has_pattern(reader: Reader, entry: Entry, params: _Params) -> str | None:
     pattern = _param(params, "pattern")
     if not (search := safe_search(f"(?m){pattern}")):
-        raise ValidationFailed(f"{pattern!r} is no regular expression, or uses look-around.")
+        raise ValidationFailed(f"{pattern!r} is not a valid regular expression, or uses look-around.")
     return None if search(entry.body) else f"Nothing in its body matches {pattern!r}."
 
 

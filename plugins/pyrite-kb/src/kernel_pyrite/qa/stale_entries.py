@@ -27,13 +27,13 @@ class Moved:
     gone: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        told = []
+        parts = []
         for paths, what in ((self.changed, "changed"), (self.gone, "gone")):
             more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
             if paths:
                 verb = "has" if len(paths) == 1 else "have"
-                told.append(f"{', '.join(paths[:_NAMED])}{more} {verb} {what}")
-        return ", and ".join(told)
+                parts.append(f"{', '.join(paths[:_NAMED])}{more} {verb} {what}")
+        return ", and ".join(parts)
 
 
 def moved_code(reader: ScopedReader, entries: Sequence[Entry]) -> dict[int, Moved]:

@@ -17,7 +17,6 @@ from kernel_pyrite.model.formats import adr, backlog, beads
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered, read_mapping
 from kernel_pyrite.model.vault.conventions import Conventions
 
-SOURCE = "project"
 _ADR_FOLDERS = [
     f"{parent}{name}"
     for parent in ("doc/", "docs/", "doc/architecture/", "docs/architecture/", "architecture/", "")
@@ -52,7 +51,7 @@ def _reads(kb: KnowledgeBase, folder: Path) -> bool:
 
 def _served(name: str, folder: Path, description: str, conventions: Conventions) -> KnowledgeBase:
     return KnowledgeBase(
-        name, folder, conventions.format, description, True, "", SOURCE, conventions=conventions
+        name, folder, conventions.format, description, True, "", "project", conventions=conventions
     )
 
 
@@ -134,7 +133,7 @@ def _adrs(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
 
 
 def _named_folders(root: Path, notes: list[str]) -> Iterator[tuple[str, str]]:
-    """What adr-tools and log4brains have been told, each with the name of its package."""
+    """The folders in the settings of adr-tools and log4brains, each with the name of its package."""
     try:
         yield "", decode(read_bytes(root / ".adr-dir", 4096, within=root)).text.strip()
     except FileNotFoundError:

@@ -39,7 +39,7 @@ def work_list(
 
     items, filters = Items(library.read()), Filters(status, assignee, kind, label, epic)
     if (id and filters != Filters()) or (diff and not id):
-        current_call().warn("With id, no filter applies, and without it there is no diff.")
+        current_call().warn("Filters are ignored with id, and diff is ignored without it.")
     if id:
         return {"item": items.whole(items.find(id), diff=diff, limit=limit, offset=offset)}
     return items.listing(filters, limit, offset)

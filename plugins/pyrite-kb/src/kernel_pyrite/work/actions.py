@@ -79,18 +79,20 @@ def claim_next(library: Library, assignee: str, lease_minutes: float | None) -> 
             if error.details.get("field") in ("assignee", "lease_minutes") or error.code in _FOR_ALL:
                 raise
             if not isinstance(error, Conflict) and passed["refused"] < 3:
-                current_call().warn(f"{item.id} was passed over. {error.message}")
+                current_call().warn(f"{item.id} was skipped. {error.message}")
             passed["taken" if isinstance(error, Conflict) else "refused"] += 1
         else:
             return item
-    told = ", ".join(f"{count} {reason}" for reason, count in passed.most_common())
+    counts = ", ".join(f"{count} {reason}" for reason, count in passed.most_common())
     early = (e for e in unfinished if items.status(e) == "open" and not items.workflow(e).is_free(e))
     fix = next((f" {_when_free(library, each)}" for each in early), "")
     if apart := next((e for e in unfinished if e.unmerged and items.is_ready(e)), None):
         place = apart.branch or apart.worktree
         fix += f" To claim {apart.id} here, merge {place} once it is committed there."
     return (
-        f"Nothing is ready: {told}.{fix}" if passed else "There is no unfinished work. task_create adds some."
+        f"Nothing is ready: {counts}.{fix}"
+        if passed
+        else "There is no unfinished work. task_create adds some."
     )
 
 

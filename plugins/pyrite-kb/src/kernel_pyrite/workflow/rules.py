@@ -122,11 +122,11 @@ def moved(now: Entry, status: str, *, reason: str, by: str, release: bool, keep_
 
 def taken(now: Entry, **details: Any) -> Conflict:
     holder, until = now.holder, now.text("lease_expires_at")
-    told = [
+    parts = [
         f"{now.id} is {now.status or 'without a status'}",
         f"held by {repr(holder) if holder else 'nobody'}",
     ]
-    told += [until and f"on a lease until {until}", now.elsewhere]
+    parts += [until and f"on a lease until {until}", now.elsewhere]
     about = {
         "current_status": now.status,
         "assignee": holder,
@@ -135,7 +135,7 @@ def taken(now: Entry, **details: Any) -> Conflict:
         "branch": now.branch,
     }
     return Conflict(
-        ", ".join(filter(None, told)) + ".", suggestion="Take other work.", **without_unset(about), **details
+        ", ".join(filter(None, parts)) + ".", suggestion="Take other work.", **without_unset(about), **details
     )
 
 

@@ -72,11 +72,10 @@ class Edit(Recording):
             current_call().warn(f"{now.id} was assigned to {now.holder!r}, who had not started it.")
         claimed = self.apply(entry_id, change, override=override)
         self._claims.add(claimed)
-        for blocker in (each.entry for each in self.reader.work.blockers(now) if each.entry):
-            if blocker.elsewhere and self.reader.work.is_resolved(blocker):
-                current_call().warn(
-                    f"It needs {blocker.id}, which is done but not yet merged: it is {blocker.elsewhere}."
-                )
+        for blocker in self.reader.work.unmerged_blockers(now):
+            current_call().warn(
+                f"It needs {blocker.id}, which is done but not yet merged: it is {blocker.elsewhere}."
+            )
         return claimed
 
     def transition(

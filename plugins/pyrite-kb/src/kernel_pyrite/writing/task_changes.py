@@ -7,7 +7,7 @@ from kernel import Conflict, NotFound, ValidationFailed, current_call
 from kernel.kit.dates import format_time
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.core_types import TASK_WORKFLOW as WORKFLOW
-from kernel_pyrite.model.entry import Entry, mapping_of, name_key, normal, text_of, texts_of
+from kernel_pyrite.model.entry import Entry, is_archived, mapping_of, name_key, normal, text_of, texts_of
 from kernel_pyrite.model.errors import Ambiguous, InvalidFrontmatter
 from kernel_pyrite.model.times import instant_of
 from kernel_pyrite.workflow import tasks
@@ -45,9 +45,7 @@ def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float 
     wanted = [
         task
         for task in work.items(edit.kb.name)
-        if task.entry_type == "task"
-        and task.text("lifecycle").lower() != "archived"
-        and (not tag or task.key in tagged)
+        if task.entry_type == "task" and not is_archived(task) and (not tag or task.key in tagged)
     ]
     unknown = [task for task in wanted if task.status not in WORKFLOW.moves and not WORKFLOW.is_settled(task)]
     if odd := [f"{task.id} ({task.status})" for task in unknown]:

@@ -9,7 +9,7 @@ from kernel.kit.findings import Finding
 from kernel.kit.mentions import mentioned_paths
 from kernel_pyrite.api import Entry, Reader
 from kernel_software.adrs import in_force
-from kernel_software.entries import ITEM, of_type, type_of, word
+from kernel_software.entries import ITEM, type_of, word
 from kernel_software.related_entries import GOVERNING, gist
 from kernel_software.relations import covering, declared_paths, is_pattern, related
 from kernel_software.workflow import BACKLOG, is_settled
@@ -28,7 +28,7 @@ def findings(reader: Reader, paths: Sequence[str]) -> list[Finding]:
 def _matches(reader: Reader, paths: Sequence[str]) -> Iterator[tuple[Entry, float, str]]:
     # Most of an old backlog is settled, and reading it all would slow every brief.
     work = reader.entries(entry_type=ITEM, status=_OPEN)
-    for entry in (*of_type(reader, None, *GOVERNING), *work):
+    for entry in (*reader.entries(entry_type=GOVERNING), *work):
         if type_of(entry) == "adr" and entry.status == "superseded":
             if why := _relevance(reader, entry, paths):
                 yield from (

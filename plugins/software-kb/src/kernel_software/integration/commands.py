@@ -16,7 +16,7 @@ def sw() -> None:
 @click.option("--in", "-k", "kb_name", metavar="NAME", help="The knowledge base, if several have a backlog.")
 @click.option("--lane", help="Only this lane.")
 @click.option("--limit", type=int, default=8, show_default=True, help="Items to show in each lane.")
-@click.option("--offset", type=int, default=0, help="Items to pass over in each lane.")
+@click.option("--offset", type=int, default=0, help="Items to skip in each lane.")
 @pass_console
 def board(console: Console, **arguments: Any) -> None:
     """Draw the backlog's lanes. A pipe gets the drawing too; --json gives what sw_board gives."""

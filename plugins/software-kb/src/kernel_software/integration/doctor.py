@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from kernel import KernelError, ValidationFailed
 from kernel_pyrite.api import Entry, KnowledgeBase, Reader
 from kernel_software.board import board_of
-from kernel_software.entries import ITEM, adr_number, backlog, of_type
+from kernel_software.entries import ITEM, adr_number, backlog
 from kernel_software.relations import related
 from kernel_software.workflow import is_settled
 
 
 def problems(reader: Reader) -> Iterator[KernelError]:
     for kb in reader.chosen():
-        if kb.path.is_dir() and (kb.kb_type == "software" or of_type(reader, kb.name, ITEM, "adr")):
+        if kb.path.is_dir() and (
+            kb.kb_type == "software" or reader.entries(kb.name, entry_type=(ITEM, "adr"))
+        ):
             for check in (_board, _adr_numbers, _blockers):
                 yield from check(reader, kb)
 
@@ -39,7 +41,7 @@ def _board(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
 
 def _adr_numbers(reader: Reader, kb: KnowledgeBase) -> Iterator[KernelError]:
     files = defaultdict(list)
-    for adr in of_type(reader, kb.name, "adr"):
+    for adr in reader.entries(kb.name, entry_type="adr"):
         files[adr_number(adr)].append(adr.path)
     for number, paths in files.items():
         if number and len(paths) > 1:

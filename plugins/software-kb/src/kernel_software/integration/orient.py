@@ -3,7 +3,7 @@
 from kernel.kit.paging import without_unset
 from kernel_pyrite.api import KnowledgeBase, Reader
 from kernel_software.board import board_of
-from kernel_software.entries import adr_number, backlog, of_type
+from kernel_software.entries import adr_number, backlog
 from kernel_software.relations import members
 from kernel_software.serializers import Row, progress, row
 from kernel_software.tools.backlog_views import epics_among
@@ -15,12 +15,14 @@ _SHOWN = 5
 
 def software_block(reader: Reader, kb: KnowledgeBase) -> Row:
     items = backlog(reader, kb.name)
-    components = of_type(reader, kb.name, "component")
+    components = reader.entries(kb.name, entry_type="component")
     lists = {
         "in_progress": sorted((item for item in items if stage(item) == "in_progress"), key=rank_order),
         "review_queue": sorted((item for item in items if stage(item) == "review"), key=moved_at),
         "active_epics": [epic for epic in epics_among(items) if not is_settled(epic)],
-        "recent_adrs": sorted(of_type(reader, kb.name, "adr"), key=lambda adr: -(adr_number(adr) or 0)),
+        "recent_adrs": sorted(
+            reader.entries(kb.name, entry_type="adr"), key=lambda adr: -(adr_number(adr) or 0)
+        ),
         # Top-level folders come first, since they give an overview of the code.
         "top_components": sorted(components, key=lambda c: (c.text("path").strip("/").count("/"), c.id)),
     }

@@ -8,7 +8,7 @@ from kernel.kit.paging import Limit, Offset, without_unset
 from kernel.kit.text import fold
 from kernel_pyrite.api import Entry, KnowledgeBase, Library
 from kernel_software import adrs
-from kernel_software.entries import STANDARDS, adr_number, of_type, one_kb
+from kernel_software.entries import STANDARDS, adr_number, one_kb
 from kernel_software.relations import covering, declared_paths, related
 from kernel_software.serializers import Row, location, matching, paged, row
 from kernel_software.tools.arguments import Filled, Kb, Paths, Texts
@@ -36,7 +36,8 @@ def sw_adrs(
         return row(adr, "adr_number", "status", "date", "kb_name") | succession | edit
 
     found = matching(
-        [*of_type(reader, kb_name, "adr"), *reader.unmerged(kb_name, entry_type="adr")], status=status
+        [*reader.entries(kb_name, entry_type="adr"), *reader.unmerged(kb_name, entry_type="adr")],
+        status=status,
     )
     found.sort(key=lambda adr: (adr.kb_name, adr_number(adr) is None, adr_number(adr) or 0))
     return paged("adrs", found, shape, limit, offset) | reader.skipped(kb_name)
@@ -90,7 +91,7 @@ def sw_components(
 ) -> Row:
     """List the code's documented components, with their paths and owners."""
     reader = library.read()
-    found = of_type(reader, kb_name, "component")
+    found = reader.entries(kb_name, entry_type="component")
     if path:
         part = path.replace("\\", "/").removeprefix("./")
         found = [
@@ -109,7 +110,7 @@ def sw_standards(
 ) -> Row:
     """List the team's standards, validations and conventions."""
     reader, names = library.read(), ("type", "category", "enforced")
-    found = matching(of_type(reader, kb_name, *STANDARDS), category=category)
+    found = matching(reader.entries(kb_name, entry_type=STANDARDS), category=category)
     return _listed("standards", found, names, limit, offset) | reader.skipped(kb_name)
 
 
@@ -119,7 +120,7 @@ def sw_validations(
 ) -> Row:
     """List the checks to run before submitting, with their commands."""
     reader, names = library.read(), ("category", "check_command", "pass_criteria")
-    found = matching(of_type(reader, kb_name, "programmatic_validation"), category=category)
+    found = matching(reader.entries(kb_name, entry_type="programmatic_validation"), category=category)
     return _listed("validations", found, names, limit, offset) | reader.skipped(kb_name)
 
 
@@ -129,7 +130,7 @@ def sw_conventions(
 ) -> Row:
     """List the conventions that no command checks."""
     reader = library.read()
-    found = matching(of_type(reader, kb_name, "development_convention"), category=category)
+    found = matching(reader.entries(kb_name, entry_type="development_convention"), category=category)
     return _listed("conventions", found, ("category",), limit, offset) | reader.skipped(kb_name)
 
 

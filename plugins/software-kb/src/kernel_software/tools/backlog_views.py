@@ -9,7 +9,7 @@ from kernel import NotFound, tool
 from kernel.kit.paging import Limit, Offset, capped
 from kernel_pyrite.api import Entry, Library, Reader, normal
 from kernel_software.board import Lane, board_of
-from kernel_software.entries import backlog, get_item, of_type, one_kb, team_kbs, word
+from kernel_software.entries import backlog, get_item, one_kb, team_kbs, word
 from kernel_software.relations import members
 from kernel_software.serializers import Row, matching, paged, progress, row
 from kernel_software.tools.arguments import Kb
@@ -122,7 +122,7 @@ def sw_milestones(
         counts = {"total_items": done["total"], "completed_items": done["done"]}
         return row(milestone, "status", "kb_name") | counts | {"completion_pct": done["completion_pct"]}
 
-    found = matching(of_type(reader, kb_name, "milestone"), status=status)
+    found = matching(reader.entries(kb_name, entry_type="milestone"), status=status)
     return paged("milestones", found, shape, limit, offset) | reader.skipped(kb_name)
 
 

@@ -64,7 +64,7 @@ def _conditions(name: str, wanted: Any) -> list[Condition]:
         return [_among(name, wanted)]
     if unknown := [str(key) for key in wanted or [""] if key not in OPERATORS]:
         raise _refusal(
-            f"{unknown[0][:100]!r} under {name[:100]!r} is no operator.",
+            f"{unknown[0][:100]!r} under {name[:100]!r} is not an operator.",
             f"Use one of the choices. A field inside an object is named as in '{name[:100]}.key'.",
             choices=list(OPERATORS),
         )
