@@ -11,6 +11,7 @@ from kernel import current_call
 from kernel.builtin.gather import shortened
 from kernel.kit.files import inside
 from kernel.kit.git import Checkout, current_branch, git, log, status
+from kernel.kit.text import listed
 
 _TRUNKS = ("main", "master", "trunk")
 _MAX_COMMITS = 500
@@ -34,9 +35,8 @@ def named_paths(root: Path, paths: list[str]) -> list[str]:
     visible = current_call().may_see  # what a token hides is not there, whether it exists or not
     absent = [not (visible(real) and os.path.lexists(real)) for real in places]
     if missing := list(compress(named, absent)):
-        more = f" and {len(missing) - 3:,} more" if len(missing) > 3 else ""
-        listed = ", ".join(shortened(path, 80) for path in missing[:3])
-        current_call().warn(f"Not in the project: {listed}{more}. Paths are relative to {root}.")
+        names = listed([shortened(path, 80) for path in missing], 3)
+        current_call().warn(f"Not in the project: {names}. Paths are relative to {root}.")
     return named
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernel.errors import Unreadable
 from kernel.kit._encoding import decode
-from kernel.kit._hunks import CONTEXT_LINES, Hunk, reverse
+from kernel.kit._hunks import CONTEXT_LINES, Hunk, reverse, shared_length
 from kernel.kit.files import version_of
 
 
@@ -59,16 +59,11 @@ def _file_diff(change: Change) -> Iterator[str]:
 def _hunk_diff(hunk: Hunk) -> Iterator[str]:
     old, new = (re.findall(r"[^\n]*\n|[^\n]+", decode(data).text) for data in (hunk.before, hunk.after))
     # difflib is quadratic, so it is shown only the stretch that differs.
-    head = max(_shared(old, new) - CONTEXT_LINES, 0)
-    tail = max(_shared(old[head:][::-1], new[head:][::-1]) - CONTEXT_LINES, 0)
+    head = max(shared_length(old, new) - CONTEXT_LINES, 0)
+    tail = max(shared_length(old[head:][::-1], new[head:][::-1]) - CONTEXT_LINES, 0)
     above = {"-": head + hunk.old_line, "+": head + hunk.new_line}
     lines = difflib.unified_diff(old[head : len(old) - tail], new[head : len(new) - tail], n=CONTEXT_LINES)
     for line in list(lines)[2:]:
         if line.startswith("@@"):
             line = re.sub(r"([-+])(\d+)", lambda start: f"{start[1]}{int(start[2]) + above[start[1]]}", line)
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((count for count, (a, b) in pairs if a != b), min(len(old), len(new)))

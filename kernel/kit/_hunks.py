@@ -48,9 +48,9 @@ def reverse(new: bytes, hunks: Sequence[Hunk]) -> bytes:
 def _differences(old: bytes, new: bytes, span: _Span) -> Iterator[_Span]:
     """Trim what both ends share, then split at a stretch from the middle that both versions hold."""
     old_start, old_end, new_start, new_end = span
-    head = _shared_length(old[old_start:old_end], new[new_start:new_end])
+    head = shared_length(old[old_start:old_end], new[new_start:new_end])
     old_start, new_start = old_start + head, new_start + head
-    tail = _shared_length(old[old_start:old_end][::-1], new[new_start:new_end][::-1])
+    tail = shared_length(old[old_start:old_end][::-1], new[new_start:new_end][::-1])
     old_end, new_end = old_end - tail, new_end - tail
     middle = (old_start + old_end) // 2
     is_large = old_end - old_start > _SMALL_ENOUGH
@@ -62,7 +62,8 @@ def _differences(old: bytes, new: bytes, span: _Span) -> Iterator[_Span]:
         yield old_start, old_end, new_start, new_end
 
 
-def _shared_length(first: bytes, second: bytes) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """The length of the start that both have in common."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2

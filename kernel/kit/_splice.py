@@ -21,7 +21,7 @@ def same(first: Any, second: Any) -> bool:
     if isinstance(first, list) and isinstance(second, list):
         return len(first) == len(second) and all(map(same, first, second))
     if type(first) is type(second) and isinstance(first, str | int):
-        return first == second
+        return bool(first == second)
     return _key(first) == _key(second)
 
 
@@ -98,22 +98,13 @@ class _Splicer:
 
     def _value(self, node: Node, wanted: Any, key: Node | None, in_flow: bool) -> Iterator[_Edit]:
         self._changed.add(node)
-        if (
-            node.children
-            and isinstance(node.value, dict)
-            and isinstance(wanted, dict)
-            and self._editable(node, wanted)
-        ):
-            yield from self.mapping(node, wanted)
-        elif (
-            node.children
-            and isinstance(node.value, list)
-            and isinstance(wanted, list)
-            and self._editable(node, wanted)
-        ):
-            yield from self._sequence(node, wanted)
-        else:
+        is_same_kind = any(isinstance(node.value, kind) and isinstance(wanted, kind) for kind in (dict, list))
+        if not (node.children and is_same_kind and self._editable(node, wanted)):
             yield from self._replace(node, wanted, key, in_flow)
+        elif isinstance(wanted, dict):
+            yield from self.mapping(node, wanted)
+        else:
+            yield from self._sequence(node, wanted)
 
     def _editable(self, node: Node, wanted: Any) -> bool:
         if node.flow:

@@ -9,6 +9,7 @@ from typing import Any
 from kernel.builtin.render import brief_as_text
 from kernel.errors import KernelError
 from kernel.kit.caches import cache_folder, remove_unused
+from kernel.kit.text import listed
 from kernel.pipeline.budget import to_json
 from kernel.pipeline.calls import Project
 from kernel.pipeline.session import Session
@@ -80,7 +81,7 @@ def at_edit(session: Session, paths: tuple[str, ...], conversation: Conversation
     warnings = [each for each in brief.get("warnings", ()) if not each.startswith("Not in the project")]
     kept["warnings"] = [each for each in warnings if conversation.record(each.partition("(")[0])]
     kept["unanswered"] = [each for each in brief.get("unanswered", ()) if conversation.record(each["pack"])]
-    named = ", ".join(paths[:3])[:300] + f" and {len(paths) - 3} more" * (len(paths) > 3)
+    named = listed([path[:100] for path in paths], 3)
     return f"{_OPENING}, about {named}:\n{text}" if (text := brief_as_text(kept)) else ""
 
 

@@ -6,6 +6,7 @@ from datetime import date
 from kernel import Conflict, KernelError, ReadOnly, StorageError, current_call
 from kernel.kit.files import inside
 from kernel.kit.git import GitError
+from kernel.kit.text import listed
 from kernel.kit.writes import record_remote, transaction
 from kernel_berbotu import clone
 from kernel_berbotu.demos import Demo
@@ -95,7 +96,7 @@ def _checked_record(vault: Vault, demo: Demo) -> Record:
                 file=other.path,
             )
     if scan.skipped:
-        names = ", ".join(list(scan.skipped)[:5])
+        names = listed(list(scan.skipped), 5)
         current_call().warn(
             f"{len(scan.skipped)} unreadable file(s) could not be checked for a repeat: {names}"
         )

@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from kernel import KernelError, NotConfigured
+from kernel.kit.text import listed
 from kernel_berbotu.clone import local_branch
 from kernel_berbotu.github.remote import find_remote
 from kernel_berbotu.scanner import KINDS, Scan
@@ -55,8 +56,7 @@ def problems(vault: Vault) -> Iterator[KernelError]:
 
 def _summary(scan: Scan) -> str:
     unreadable = f", and {len(scan.skipped):,} that cannot be read" if scan.skipped else ""
-    folders = ", ".join(scan.folders[:5]) + (", …" if scan.folders[5:] else "")
-    return f"{len(scan.records):,} in {folders or 'no folder'}{unreadable}"
+    return f"{len(scan.records):,} in {listed(scan.folders, 5) or 'no folder'}{unreadable}"
 
 
 def _destination(vault: Vault) -> str:

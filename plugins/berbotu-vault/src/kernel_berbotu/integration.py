@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernel import current_call
 from kernel.kit.findings import Finding, Focus
-from kernel.kit.text import coverage, excerpt, rank
+from kernel.kit.text import coverage, excerpt, listed, rank
 from kernel_berbotu.listing import line
 from kernel_berbotu.records import Record
 from kernel_berbotu.scanner import KINDS
@@ -50,10 +50,7 @@ def _records(vault: Vault) -> list[Record]:
         return []
     scans = [vault.scan(kind) for kind in KINDS]
     if skipped := [path for scan in scans for path in scan.skipped]:
-        more = f" and {len(skipped) - 5:,} more" if skipped[5:] else ""
-        current_call().warn(
-            f"The vault cannot read {', '.join(skipped[:5])}{more}. `kernel doctor` says why."
-        )
+        current_call().warn(f"The vault cannot read {listed(skipped, 5)}. `kernel doctor` says why.")
     return [record for scan in scans for record in scan.records]
 
 

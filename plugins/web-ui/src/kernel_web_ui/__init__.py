@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -20,13 +21,17 @@ if TYPE_CHECKING:
 @pass_console
 def ui(console: Console, port: int, no_open: bool) -> None:
     """See, correct and steer the project's memory in a browser."""
-    from kernel_web_ui.browser import open_in_browser
+    import webbrowser
+
+    def open_browser(address: str) -> None:
+        if not webbrowser.open(address):
+            click.echo("No browser could be started. Open the address above.", err=True)
 
     def announce(address: str, single_use: str) -> None:
         click.echo(address)
         click.echo(f"Serving {console.root}. Keep the address to yourself. Ctrl-C stops it.", err=True)
-        if not no_open:
-            open_in_browser(single_use)
+        if not no_open:  # in a thread, because a browser in the terminal does not return until it is closed
+            threading.Thread(target=open_browser, args=[single_use], daemon=True).start()
 
     console.serve_pages(port, announce)
 
