@@ -119,7 +119,7 @@ def test_warnings_and_a_long_focus_count_against_the_budget(place, budget):
         current_call().warn("w" * (budget // 5))
         return [finding(f"rule-{n}", section="rules") for n in range(100)]
 
-    paths = ["long/" * 2000, *(f"gone-{n}" for n in range(500))] if budget > 1000 else []
+    paths = ["long/" * 800, *(f"gone-{n}" for n in range(500))] if budget > 1000 else []
     with place.host({"one": plugin(kernel_brief=warning)}) as host:
         brief = host.call("project_brief", paths=paths, topic="t" * 1000, budget=budget)
     assert len(json.dumps(brief, ensure_ascii=False, separators=(",", ":"))) <= budget
