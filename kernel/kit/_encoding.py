@@ -72,16 +72,23 @@ def _detector() -> Callable[..., Any]:
     return chardet.detect
 
 
-def decode(data: bytes) -> Decoded:
-    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
+def _encoding_of(data: bytes) -> str:
     with _LOADING:  # or each pack that opens would load them again, at 90 ms a time
         detect = _detector()
     verdict = detect(
         data, include_encodings=_READ, no_match_encoding="utf-8", max_bytes=len(data) + 1, compat_names=False
     )["encoding"]
-    encoding = "utf-8" if verdict in (None, "ascii", "utf-8-sig") else str(verdict)
-    if encoding in ("utf-16", "utf-32"):  # these names leave out the byte order, which a write must keep
-        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+    if verdict in ("utf-16", "utf-32"):  # these names leave out the byte order, which a write must keep
+        return f"{verdict}-le" if data.startswith(codecs.BOM_LE) else f"{verdict}-be"
+    return "utf-8" if verdict in (None, "ascii", "utf-8-sig") else str(verdict)
+
+
+def decode(data: bytes, encoding: str | None = None) -> Decoded:
+    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark.
+
+    Give `encoding` only if it is what an earlier call found for these very bytes.
+    """
+    encoding = encoding or _encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

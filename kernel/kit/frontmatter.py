@@ -51,9 +51,12 @@ class Document:
     _root: Node | None = field(default=None, repr=False, compare=False)
 
     @classmethod
-    def parse(cls, data: bytes) -> "Document":
-        """Read a markdown file, with or without frontmatter. Raises `Unreadable` with the line and the cause."""
-        source = decode(data)
+    def parse(cls, data: bytes, encoding: str | None = None) -> "Document":
+        """Read a markdown file, with or without frontmatter. Raises `Unreadable` with the line and the cause.
+
+        Give `encoding` only if it is that of an earlier document with these very bytes.
+        """
+        source = decode(data, encoding)
         return _split(source, source.text)
 
     @classmethod
@@ -71,6 +74,11 @@ class Document:
     def body(self) -> str:
         """The text after the frontmatter, with `\\n` for each line end and no blank lines around it."""
         return _unified(self._margins[1])
+
+    @property
+    def encoding(self) -> str:
+        """The file's, such as utf-8."""
+        return self._source.encoding
 
     def to_bytes(self) -> bytes:
         """The file's content, in the encoding that it came in."""

@@ -39,6 +39,8 @@ class File(NamedTuple):
     rank: int
     problem: str | None
     line: int | None
+    version: str
+    encoding: str | None
 
 
 class StatedLink(NamedTuple):
@@ -285,7 +287,8 @@ class Catalog:
         raise Conflict("An entry was removed during this call.", suggestion="Call again.", retryable=True)
 
     def _files(self, condition: str, **values: Any) -> list[File]:
-        sql = f"SELECT kb, path, claimed_id, claim_rank, problem, line FROM file WHERE +kb {VISIBLE} AND {condition}"
+        columns = "kb, path, claimed_id, claim_rank, problem, line, version, encoding"
+        sql = f"SELECT {columns} FROM file WHERE +kb {VISIBLE} AND {condition}"
         return [File(*row) for row in self.rows(sql, **values)]
 
     def _links(self, condition: str, **values: Any) -> list[StatedLink]:

@@ -41,6 +41,7 @@ class File(Table, table=True):
     line: int | None
     notes: str | None
     """What was odd but could be read, as a JSON list."""
+    encoding: str | None
 
     __table_args__ = (
         Index("file_listing", "kb", "path", "signature"),

@@ -27,11 +27,22 @@ class Parsed(NamedTuple):
     document: Document
 
 
-def parse(kb_name: str, path: str, data: bytes, saved: float, conventions: Conventions = _PLAIN) -> Parsed:
+def parse(
+    kb_name: str,
+    path: str,
+    data: bytes,
+    saved: float,
+    conventions: Conventions = _PLAIN,
+    encoding: str | None = None,
+) -> Parsed:
     """Raises `Unreadable`. `saved` is the file's time, which is the default for times that it does not state."""
     is_collection = posixpath.basename(path) == COLLECTION_FILE
-    read = backlog.document_of if conventions.format == backlog.FORMAT else Document.parse
-    document = Document.parse_yaml(data) if is_collection else read(data)
+    if is_collection:
+        document = Document.parse_yaml(data)
+    elif conventions.format == backlog.FORMAT:
+        document = backlog.document_of(data)
+    else:
+        document = Document.parse(data, encoding)
     return Parsed(entry_of(kb_name, path, document, data, saved, conventions), document)
 
 

@@ -82,7 +82,8 @@ def check_files(reader: ScopedReader, kb: KnowledgeBase) -> Iterator[Issue]:
     yield from _canvas_faults(reader, kb)
     claims: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, str] = {}
-    for _, path, claimed, _rank, problem, line in reader.catalog.files(kb.name):
+    for file in reader.catalog.files(kb.name):
+        path, claimed, problem, line = file.path, file.claimed_id, file.problem, file.line
         if problem:
             yield Issue(
                 claimed, kb.name, "unreadable_file", "error", None, f"{path}: {problem}", None, path, line

@@ -4,19 +4,20 @@ import os
 import posixpath
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from kernel import Conflict, KernelError, Unreadable, current_call
 from kernel.kit.dates import format_time
-from kernel.kit.files import inside
+from kernel.kit.files import inside, version_of
 from kernel.kit.frontmatter import Document
 from kernel.kit.git import Checkout
 from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
 from kernel_pyrite.index.building.rows import Edited
+from kernel_pyrite.index.catalog import File
 from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, name_key, normal, slug, text_of
 from kernel_pyrite.model.errors import (
     Ambiguous,
@@ -51,8 +52,9 @@ class Staging:
         """This worktree's file, read under the lock."""
         if entry_id not in self._loaded:
             indexed = self.reader.get(entry_id, self.kb.name)
-            self._refuse_contested(entry_id, indexed)
-            self._loaded.setdefault(entry_id := indexed.id, self.read(indexed))
+            claimants = self.reader.catalog.duplicates(indexed)
+            self._refuse_contested(entry_id, claimants)
+            self._loaded.setdefault(entry_id := indexed.id, self.read(indexed, claimants))
         parsed = self._loaded[entry_id]
         if version and version != parsed.entry.version:
             raise Conflict(
@@ -62,11 +64,13 @@ class Staging:
             )
         return parsed
 
-    def read(self, indexed: Entry) -> Parsed:
+    def read(self, indexed: Entry, known: Sequence[File] = ()) -> Parsed:
+        """If one of the `known` files has the same bytes, their encoding need not be found again."""
         data = self.files.read(indexed.path)
+        encoding = {file.version: file.encoding for file in known}.get(version_of(data or b""))
         try:
             parsed = data is not None and parse(
-                self.kb.name, indexed.path, data, time.time(), self.kb.conventions
+                self.kb.name, indexed.path, data, time.time(), self.kb.conventions, encoding
             )
         except Unreadable as error:
             raise InvalidFrontmatter(f"{indexed.path} cannot be read. {error}", line=error.line) from None
@@ -265,8 +269,7 @@ class Staging:
             )
         return entry_id
 
-    def _refuse_contested(self, asked: str, entry: Entry) -> None:
-        duplicates = self.reader.catalog.duplicates(entry)
+    def _refuse_contested(self, asked: str, duplicates: Sequence[File]) -> None:
         # A file with another ending than .md yields to one that has it.
         contenders = [file for file in duplicates if file.rank // 4 == duplicates[0].rank // 4]
         stating = [file for file in contenders if file.rank % 4 < 2]

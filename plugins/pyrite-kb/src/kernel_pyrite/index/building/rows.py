@@ -34,7 +34,7 @@ class Columns(NamedTuple):
 TABLES = {
     table: Columns(identity.split(), others.split())
     for table, identity, others in (
-        ("file", "key", "claimed_id kb path signature saved version claim_rank problem line notes"),
+        ("file", "key", "claimed_id kb path signature saved version claim_rank problem line notes encoding"),
         (
             "entry",
             "key",
@@ -79,12 +79,12 @@ def rows_of(
         else:
             entry, document = parse(kb, path, data, saved, conventions)
     except Unreadable as error:
-        unreadable = key, guess_id(path, data), *file, 0, str(error), error.line, None
+        unreadable = key, guess_id(path, data), *file, 0, str(error), error.line, None, None
         return {table: [unreadable] if table == "file" else [] for table in TABLES}, None
     notes = json.dumps(odd) if (odd := oddities(document)) else None
     tags = {name_key(tag): tag for tag in entry.tags}
     rows: dict[str, list[Row]] = {
-        "file": [(key, entry.id, *file, _claim_rank(entry), None, None, notes)],
+        "file": [(key, entry.id, *file, _claim_rank(entry), None, None, notes, document.encoding)],
         "entry": [(key, kb, *_entry_columns(entry, saved))],
         "field": _field_rows(key, entry, conventions),
         "tag": [(key, folded, kb, tag) for folded, tag in tags.items()],
