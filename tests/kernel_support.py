@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx2
+import jwt
 import psutil
 
 from kernel import hookimpl
@@ -58,6 +59,12 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def signed(key=SECRET, algorithm="HS256", headers=None, **claims):
+    """A token. A claim that is None is left out."""
+    claims = {"sub": "ada", "tier": "write", "aud": "kernel", "exp": time.time() + 3600} | claims
+    return jwt.encode({k: v for k, v in claims.items() if v is not None}, key, algorithm, headers)
 
 
 def post(url, tool, arguments=None, token=None, headers=None):

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,18 +14,13 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from kernel_support import GUARDED, SECRET, post, reply_of, wait_for
+from kernel_support import GUARDED, SECRET, post, reply_of, signed, wait_for
 
 
 @pytest.fixture(scope="module")
 def team(office):
     with office.http() as server:
         yield server
-
-
-def signed(key=SECRET, algorithm="HS256", headers=None, **claims):
-    claims = {"sub": "ada", "tier": "write", "aud": "kernel", "exp": time.time() + 600} | claims
-    return jwt.encode({k: v for k, v in claims.items() if v is not None}, key, algorithm, headers)
 
 
 async def with_client(url, token, mode, work):

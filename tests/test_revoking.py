@@ -3,11 +3,10 @@
 import json
 import time
 
-import jwt
 import pytest
 
 from kernel.transport.tokens import token_id
-from kernel_support import GUARDED, SECRET, Place, install, post, reply_of, wait_for
+from kernel_support import GUARDED, Place, install, post, reply_of, signed, wait_for
 
 FOLDER_STORE = """
 import os
@@ -43,8 +42,7 @@ def kernel_team_store(context):
 
 def released_token(sub):
     """With the claims that release 0.1 gave a token: it has no id of its own."""
-    now = int(time.time())
-    return jwt.encode({"sub": sub, "tier": "write", "iat": now, "exp": now + 600, "aud": "kernel"}, SECRET)
+    return signed(sub=sub, iat=int(time.time()))
 
 
 def status(team, token):

@@ -4,19 +4,17 @@ import asyncio
 import re
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx2
-import jwt
 import psutil
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from kernel.kit.writes import folder_lock
-from kernel_support import GUARDED, SECRET, install, post, reply_of, wait_for
+from kernel_support import GUARDED, install, post, reply_of, signed, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs fork")]
 
@@ -25,10 +23,6 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reas
 def team(office):
     with office.http("--workers", 2) as server:
         yield server
-
-
-def token(sub="ada", tier="write"):
-    return jwt.encode({"sub": sub, "tier": tier, "aud": "kernel", "exp": time.time() + 900}, SECRET)
 
 
 def workers(team):
@@ -49,7 +43,7 @@ def only(team, number):
 
 def send(team, session=None, sub="ada", **message):
     """One message of the handshake era, on a connection of its own."""
-    headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {token(sub)}"}
+    headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {signed(sub=sub)}"}
     headers |= {"Mcp-Session-Id": session, "MCP-Protocol-Version": "2025-11-25"} if session else {}
     return httpx2.post(
         team.url, json={"jsonrpc": "2.0", **message}, headers=headers, trust_env=False, timeout=120
@@ -66,7 +60,7 @@ def open_session(team, client="test"):
 
 
 def metrics(team, tier="admin"):
-    headers = {"Authorization": f"Bearer {token('prometheus', tier)}"} if tier else {}
+    headers = {"Authorization": f"Bearer {signed(sub='prometheus', tier=tier)}"} if tier else {}
     return httpx2.get(team.url.replace("/mcp", "/metrics"), headers=headers, trust_env=False, timeout=120)
 
 
@@ -84,7 +78,7 @@ def test_the_sdks_client_moves_between_workers_in_both_eras(team, mode, version)
         steps.append(done)
 
     async def use():
-        headers = {"Authorization": f"Bearer {token(mode)}", "Connection": "close"}
+        headers = {"Authorization": f"Bearer {signed(sub=mode)}", "Connection": "close"}
         async with (
             httpx2.AsyncClient(headers=headers, trust_env=False, timeout=120) as http,
             Client(streamable_http_client(team.url, http_client=http), mode=mode) as client,
@@ -134,7 +128,7 @@ def test_a_call_on_the_shortcut_stops_when_its_client_goes(team, tmp_path):
     begun, mark = tmp_path / "begun", tmp_path / "mark"
     params = {"name": "slow", "arguments": {"seconds": 0}, "_meta": {"progressToken": 1}}
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {token()}"}
+    headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {signed()}"}
     with only(team, 0), httpx2.Client(headers=headers, trust_env=False, timeout=120) as http:
         http.post(team.url, json=message)
         params["arguments"] = {"seconds": 100, "begun": str(begun), "mark": str(mark)}
@@ -151,7 +145,7 @@ def test_one_worker_knows_the_writes_claims_and_jobs_of_another(place):
         def call(worker, tool, **arguments):
             """On a connection that only this worker could take. Both run, as either may hold the index's lock."""
             headers = {"Accept": "application/json, text/event-stream"}
-            headers["Authorization"] = f"Bearer {token('ci', 'admin')}"
+            headers["Authorization"] = f"Bearer {signed(sub='ci', tier='admin')}"
             params = {"name": tool, "arguments": arguments}
             with httpx2.Client(headers=headers, trust_env=False, timeout=120) as http:
                 with only(team, worker):
@@ -181,7 +175,7 @@ def test_metrics_are_summed_over_the_workers_and_are_for_admin_tokens(team):
     for number in (0, 1):
         with only(team, number):
             for tool, arguments in (("echo", {}), ("echo", {"count": -1}), (f'made "up" {number}', {})):
-                post(team.url, tool, arguments, token())
+                post(team.url, tool, arguments, signed())
             post(team.url, "echo", token="junk")
     after = samples(team)
     counted = [
@@ -201,16 +195,30 @@ def test_a_read_does_not_wait_behind_more_writers_than_there_are_threads(office,
     (folder := office.root / "pages").mkdir(exist_ok=True)
 
     def write(number):
-        return reply_of(post(team.url, "set_fields", {"name": "all.md", f"k{number}": 1}, token()))
+        return reply_of(post(team.url, "set_fields", {"name": "all.md", f"k{number}": 1}, signed()))
 
     with only(team, 0), ThreadPoolExecutor(70) as pool:
         with folder_lock(folder):
             writes = [pool.submit(write, number) for number in range(70)]
             wait_for(lambda: samples(team)["calls_running"] > 64)
-            assert reply_of(post(team.url, "echo", {"text": "read"}, token()))["text"] == "read"
+            assert reply_of(post(team.url, "echo", {"text": "read"}, signed()))["text"] == "read"
             assert not any(each.done() for each in writes)
         assert all("set" in each.result() for each in writes)
     assert (folder / "all.md").read_text().count(": 1") == 70
+
+
+def test_a_worker_with_many_more_calls_than_another_closes_its_connections(office, team):
+    (folder := office.root / "pages").mkdir(exist_ok=True)
+
+    def is_closed():
+        return post(team.url, "echo", token=signed()).headers.get("connection") == "close"
+
+    with only(team, 0), ThreadPoolExecutor(8) as pool:
+        assert not any(is_closed() for _ in range(2))
+        with folder_lock(folder):
+            for number in range(8):
+                pool.submit(post, team.url, "set_fields", {"name": "busy.md", f"k{number}": 1}, signed())
+            wait_for(is_closed)
 
 
 def test_the_rate_is_counted_over_all_workers_and_the_pages_have_one_key(place):
@@ -235,7 +243,7 @@ def test_a_worker_that_dies_is_replaced_and_a_signal_lets_running_calls_answer(p
                 assert samples(team)["worker_deaths_total"] == 1
         assert f"(pid {dead.pid})" in team.log.read_text()
         begun, everyone = place.root / "begun", [team.process, *workers(team)]
-        running = pool.submit(post, team.url, "slow", {"seconds": 2, "begun": str(begun)}, token())
+        running = pool.submit(post, team.url, "slow", {"seconds": 2, "begun": str(begun)}, signed())
         wait_for(begun.exists)
         for each in everyone:  # as a terminal's Ctrl-C does
             each.send_signal(signal.SIGINT)
@@ -275,7 +283,7 @@ def test_slow_calls_take_no_turn_from_the_others(team, tmp_path):
             params = {"name": "slow", "arguments": {"seconds": 200, "begun": str(mark)}}
             pool.submit(send, team, session, id=number, method="tools/call", params=params)
         wait_for(lambda: all(mark.exists() for mark in marks))
-        assert reply_of(post(team.url, "echo", {"text": "quick"}, token()))["text"] == "quick"
+        assert reply_of(post(team.url, "echo", {"text": "quick"}, signed()))["text"] == "quick"
         assert samples(team)["calls_running"] == len(marks) + 1
         for number in range(len(marks)):
             send(team, session, method="notifications/cancelled", params={"requestId": number})

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kernel.pipeline.calls import Caller
-from kernel.transport.tokens import TokenVerifier
+from kernel.transport.tokens import TokenVerifier, caller_of
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src {styles}; img-src 'self' data:; connect-src 'self'; "
@@ -68,8 +68,8 @@ class Gate:
 
     async def admit(self, request: Request) -> Response | Caller | None:
         """The caller, None for the local user, or the response that takes the place of the page."""
-        if token := getattr(request.scope.get("user"), "access_token", None):
-            return token.caller  # type: ignore[no-any-return]
+        if caller := caller_of(request.scope):
+            return caller
         if request.method not in ("GET", "HEAD") and not self._is_our_own(request):
             return notice(403, "Refused", "This request did not come from one of this server's own pages.")
         if self._verifier:

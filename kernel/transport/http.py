@@ -173,7 +173,8 @@ class _Team:
         app.state.is_stopping = lambda: adapter.stopping
         app.state.storage = self._host.storage
         app.add_middleware(_answering_for_the_issuer)
-        app.user_middleware.append(Middleware(Endpoint, adapter))  # innermost, after the token's check
+        # Innermost, after the token's check.
+        app.user_middleware.append(Middleware(Endpoint, adapter, self.metrics.is_much_busier))
         # Clients that do not put the resource's path after this one ask for it bare.
         for route in [
             each for each in app.routes if isinstance(each, Route) and each.path.startswith(_METADATA)

@@ -20,6 +20,7 @@ from kernel.pipeline.session import Session
 from kernel.transport.browser import HEADERS, Gate, notice
 from kernel.transport.server import OPEN_TIMEOUT_SECONDS
 from kernel.transport.team.calls import counted_once
+from kernel.transport.tokens import caller_of
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 _STATUSES = {
@@ -82,8 +83,8 @@ class PackRoutes:
     async def _admit(self, route: Route, request: Request) -> Response | Caller | None:
         if refused := await TransportSecurityMiddleware(self.security).validate_request(request):
             return refused
-        token = getattr(request.scope.get("user"), "access_token", None)
-        if self.needs_token and token is None and not route.browser:
+        caller = caller_of(request.scope)
+        if self.needs_token and caller is None and not route.browser:
             return JSONResponse({"error": "invalid_token"}, 401, {"WWW-Authenticate": "Bearer"})
         request.state.body = b""
         async for chunk in request.stream():
@@ -93,7 +94,7 @@ class PackRoutes:
                 return notice(413, "Too large", text) if route.browser else JSONResponse({"error": text}, 413)
         if route.browser and self.gate:
             return await self.gate.admit(request)
-        return token.caller if token else None
+        return caller
 
     def _run(self, pack: str, route: Route, request: Request, caller: Caller | None) -> Response:
         channel = Channel(caller, open_timeout=OPEN_TIMEOUT_SECONDS, client="browser" * route.browser)

@@ -5,7 +5,7 @@ import ipaddress
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -50,6 +50,12 @@ def is_loopback(name: str | None) -> bool:
 class TokenHolder(Caller):
     token_id: str = ""
     expires: float = 0
+
+
+def caller_of(scope: Mapping[str, Any]) -> Caller | None:
+    """Whom the checked token of an HTTP request names, if it has one."""
+    token = getattr(scope.get("user"), "access_token", None)
+    return token.caller if token else None
 
 
 def token_id(token: str) -> str:

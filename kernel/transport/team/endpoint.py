@@ -1,7 +1,7 @@
 """`/mcp`, once the token is checked: who is calling, in which session, and whether the shortcut will do."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -78,8 +78,8 @@ class TeamAdapter(McpAdapter):
 class Endpoint:
     """ASGI middleware, between the check of the token and the SDK."""
 
-    def __init__(self, app: ASGIApp, adapter: TeamAdapter) -> None:
-        self._app, self._adapter = app, adapter
+    def __init__(self, app: ASGIApp, adapter: TeamAdapter, is_much_busier: Callable[[], bool]) -> None:
+        self._app, self._adapter, self._is_much_busier = app, adapter, is_much_busier
         self._with_whole_body = RequestBodyLimitMiddleware(self._post, MAX_REQUEST_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -136,15 +136,19 @@ class Endpoint:
         running = adapter.start(partial(adapter.host.call, call.name, call.arguments), bridge, call.name)
         running.add_done_callback(tell)
         listening = loop.create_task(notice_disconnect())
+        # A connection stays with the worker that accepted it, so the client's next one may find a quieter worker.
+        closing = [(b"connection", b"close")] if self._is_much_busier() else []
         try:
-            await _respond(call, events, send)
+            await _respond(call, events, send, closing)
         finally:
             listening.cancel()
             if not running.cancel() and not running.done():
                 bridge.cancel()
 
 
-async def _respond(call: ToolCall, events: asyncio.Queue[_Event], send: Send) -> None:
+async def _respond(
+    call: ToolCall, events: asyncio.Queue[_Event], send: Send, more_headers: list[tuple[bytes, bytes]]
+) -> None:
     """Plain JSON, unless progress comes first or a proxy needs a sign of life."""
     is_stream = False
     while True:
@@ -160,7 +164,7 @@ async def _respond(call: ToolCall, events: asyncio.Queue[_Event], send: Send) ->
         if not is_stream:
             is_stream = not is_last
             as_json = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-            headers = _STREAM_HEADERS if is_stream else as_json
+            headers = (_STREAM_HEADERS if is_stream else as_json) + more_headers
             await send({"type": "http.response.start", "status": 200, "headers": headers})
         if is_stream:
             body = b"event: message\r\ndata: %s\r\n\r\n" % body if body else b": ping\r\n\r\n"

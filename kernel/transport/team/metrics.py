@@ -19,8 +19,10 @@ from kernel.pipeline.calls import Call
 from kernel.pipeline.host import Host
 from kernel.transport.team.calls import timed
 from kernel.transport.team.shared_numbers import SharedNumbers
+from kernel.transport.tokens import caller_of
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_UNEVEN_CALLS = 5
 _KINDS = {
     "calls_total": ("counter", "Calls that have ended, by tool and by ok or their error code."),
     "call_seconds": ("histogram", "How long calls took, with their wait for a turn."),
@@ -59,6 +61,12 @@ class Metrics:
             numbers[f"bucket\t{name}\t{bisect.bisect_left(_BUCKETS, seconds)}"] += 1
             numbers[f"seconds\t{name}"] += seconds
 
+    def is_much_busier(self) -> bool:
+        """Whether this worker has several calls more than another."""
+        with self._numbers as numbers:
+            running = [numbers[f"running\t{each}"] for each in range(self._workers)]
+        return running[self.worker] > min(running) + _UNEVEN_CALLS
+
     def count_refused_token(self) -> None:
         with self._numbers as numbers:
             numbers["refused tokens"] += 1
@@ -70,10 +78,10 @@ class Metrics:
 
     def _serve(self, _: None, request: Request) -> PlainTextResponse:
         # The token's own tier counts, so that no server has to offer the admin tools for the sake of its metrics.
-        token = getattr(request.scope.get("user"), "access_token", None)
-        if token and not token.caller.reaches("admin"):
+        caller = caller_of(request.scope)
+        if caller and not caller.reaches("admin"):
             raise ReadOnly(
-                f"/metrics needs an admin token, and this one has the {token.caller.tier} tier.",
+                f"/metrics needs an admin token, and this one has the {caller.tier} tier.",
                 suggestion="Make one with `kernel token --sub prometheus --tier admin`.",
             )
         with self._numbers as numbers:

@@ -6,10 +6,8 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 
-import jwt
 from postgres_cluster import free_port
 
 from kernel_support import SECRET, Place, wait_for
@@ -19,10 +17,6 @@ _META = {
     "io.modelcontextprotocol/protocolVersion": _VERSION,
     "io.modelcontextprotocol/clientCapabilities": {},
 }
-
-
-def token(name):
-    return jwt.encode({"sub": name, "tier": "write", "aud": "kernel", "exp": time.time() + 3600}, SECRET)
 
 
 class Server:

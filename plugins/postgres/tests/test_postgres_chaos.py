@@ -10,11 +10,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 from postgres_cluster import Line
-from postgres_servers import token
 from postgres_support import files_in
 
 from kernel.kit.frontmatter import Document
-from kernel_support import wait_for
+from kernel_support import signed, wait_for
 
 CLIENTS, TASKS, WRITES_BETWEEN_FAULTS = 30, 40, 12
 START = {"kb.yaml": "name: team\n", "shared.md": "---\ntitle: Shared\n---\n"} | {
@@ -33,7 +32,7 @@ class Team:
         self.outcomes, self.stale = Counter(), []
 
     def work(self, name):
-        chance, bearer = random.Random(name), token(name)
+        chance, bearer = random.Random(name), signed(sub=name)
 
         def call(tool, **arguments):
             try:
@@ -131,7 +130,7 @@ def test_nothing_acknowledged_is_lost_no_task_is_claimed_twice_and_all_folders_a
         for each in clients:
             each.result()
         for each in servers:
-            wait_for(lambda each=each: "warnings" not in each.call(token("last"), "kb_list"))
+            wait_for(lambda each=each: "warnings" not in each.call(signed(sub="last"), "kb_list"))
         files, *others = [files_in(each.kb) for each in servers]
 
     print(team.outcomes, len(team.fields), "fields,", len(team.notes), "notes,", len(team.claims), "claims")

@@ -4,12 +4,11 @@ import re
 
 import pytest
 from postgres_cluster import PASSWORD, free_port
-from postgres_servers import token
 from postgres_support import KB
 
 from kernel import NotConfigured
 from kernel_postgres.shared.database import Database
-from kernel_support import Place, install, wait_for
+from kernel_support import Place, install, signed, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -19,14 +18,14 @@ def test_two_replicas_are_one_server_to_their_clients(server, cluster):
     first, second = server(files=KB, env=limit).start(), server(env=limit).start()
     assert first.ready().health() == second.ready().health() == {"status": "ok", "database": "ok"}
 
-    kim = token("kim")
+    kim = signed(sub="kim")
     second.call(kim, "kb_create", kb_name="team", entry_type="note", title="Older")
     first.call(kim, "kb_update", kb_name="team", entry_id="plan", body="Newer.")
-    first.call(token("bo"), "kb_create", kb_name="team", entry_type="note", title="Not kim's")
+    first.call(signed(sub="bo"), "kb_create", kb_name="team", entry_type="note", title="Not kim's")
     undone = second.call(kim, "undo")
     assert undone["restored"] == ["kb/plan.md"] and "warnings" not in undone
 
-    greedy = token("greedy")
+    greedy = signed(sub="greedy")
     codes = [each.call(greedy, "kb_list").get("error_code") for each in (first, second) * 7]
     assert codes[:8] == [None] * 8 and "RATE_LIMITED" in codes  # which 7 calls on each would not reach
 
@@ -35,9 +34,9 @@ def test_two_replicas_are_one_server_to_their_clients(server, cluster):
 
     with cluster.stopped():
         wait_for(lambda: second.health() == {"status": "degraded", "database": "down"})
-        refused = second.call(token("ana"), "kb_update", kb_name="team", entry_id="plan", body="No.")
+        refused = second.call(signed(sub="ana"), "kb_update", kb_name="team", entry_id="plan", body="No.")
         assert (refused["error_code"], refused["retryable"]) == ("DATABASE_DOWN", True)
-        assert second.call(token("ana"), "kb_get", kb_name="team", entry_id="plan")["warnings"]
+        assert second.call(signed(sub="ana"), "kb_get", kb_name="team", entry_id="plan")["warnings"]
         assert second.call(kim, "kb_list") == {"error_code": 401}
     wait_for(lambda: second.health()["status"] == "ok")
     log = second.log.read_text()
