@@ -14,6 +14,7 @@ STATELESS = {
 }
 PROBE = '''
 import traceback
+from opentelemetry import trace
 from kernel import Embedded, Media, current_call, hookimpl, tool
 
 @tool(tier="read")
@@ -34,9 +35,26 @@ def broken(_):
     """Give what cannot be sent."""
     return Media(b"1", None)
 
+@tool(tier="read")
+def spans(_):
+    """Set up a tracer, and give the names of its spans so far."""
+    if not isinstance(trace.get_tracer_provider(), Tracing):
+        trace.set_tracer_provider(Tracing())
+    return ", ".join(Tracing.names) or "none"
+
+class Tracing(trace.NoOpTracer, trace.TracerProvider):
+    names = []
+
+    def get_tracer(self, *_, **__):
+        return self
+
+    def start_as_current_span(self, name, *given, **named):
+        self.names.append(name)
+        return super().start_as_current_span(name, *given, **named)
+
 @hookimpl
 def kernel_tools():
-    return [way, parts, broken]
+    return [way, parts, broken, spans]
 '''
 CALLS = [
     {"name": "parts", "_meta": {"progressToken": "p", "vendor/id": 1}},
@@ -113,6 +131,13 @@ def test_over_http(place, envelope, workers):
 
         # In the handshake era only the header gives the version, so the last of these is no fault.
         check_both_ways(ask, envelope, MALFORMED if envelope else MALFORMED[:-1])
+
+
+@pytest.mark.slow
+def test_once_a_tracer_is_set_up_every_call_has_its_span(place):
+    with place.serve() as server:
+        replies = [server.request("tools/call", {"name": name}) for name in ("spans", "way", "way", "spans")]
+    assert replies[-1]["result"]["content"][0]["text"] == "tools/call way, tools/call way, tools/call spans"
 
 
 @pytest.mark.slow

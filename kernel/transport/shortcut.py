@@ -1,7 +1,8 @@
 """Answer a plain `tools/call` without the SDK, whose checks and hand-overs cost more than most tools do.
 
 The SDK stays the judge of the protocol. A call takes the shortcut only once the SDK has accepted a request that was
-wrapped in the very same way. Every other message goes to the SDK.
+wrapped in the very same way. Every other message goes to the SDK, and so does every call once a tracer is set up,
+since the SDK makes the spans.
 """
 
 from collections.abc import Hashable, Mapping
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import pydantic_core
 from mcp_types import INTERNAL_ERROR, SERVER_INFO_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from opentelemetry import trace
 
 from kernel.errors import as_refusal
 from kernel.pipeline.replies import Reply
@@ -97,10 +99,9 @@ class Shortcut:
 
     def take(self, message: Mapping[str, Any], wrapping: Hashable = None) -> ToolCall | None:
         """The call in a message, or None if the message is for the SDK."""
-        if message.keys() != _MESSAGE_KEYS or (message["jsonrpc"], message["method"]) != (
-            "2.0",
-            "tools/call",
-        ):
+        if message.keys() != _MESSAGE_KEYS or _is_traced():
+            return None
+        if (message["jsonrpc"], message["method"]) != ("2.0", "tools/call"):
             return None
         params = message["params"]
         if not (isinstance(params, dict) and params.keys() <= _PARAMS_KEYS):
@@ -112,6 +113,10 @@ class Shortcut:
             return None
         peer = self._accepted.get((wrapping, _envelope(meta)))
         return peer and ToolCall(message["id"], name, arguments, meta.get("progressToken"), peer)
+
+
+def _is_traced() -> bool:
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
 
 
 def _envelope(meta: Mapping[str, Any]) -> bytes:
