@@ -81,10 +81,8 @@ def _is_left_open(body: str) -> bool:
 
 def _of_the_whole_file(markdown: Markdown, section: Span, new_text: str) -> str:
     """What a section holds for other parts of the file: definitions, and the comments at its end."""
-    body, definitions = (
-        markdown.text,
-        [each for each in markdown.definitions if section.start <= each.start < section.end],
-    )
+    body = markdown.text
+    definitions = [each for each in markdown.definitions if section.start <= each.start < section.end]
     kept, position = "", 0
     for start, end in sorted({*definitions, *_trailing(body, section, markdown.comments + definitions)}):
         label = body[start:end].partition("]:")[0] + "]:" if body[start] == "[" else body[start:end]

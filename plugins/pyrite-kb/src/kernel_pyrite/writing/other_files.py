@@ -56,13 +56,10 @@ def _excluded_linking(edit: Edit, old: str, new: str) -> list[str]:
     spellings += [start + name.replace(" ", "%20") for start in "(/"]
     for path in sorted(edit.reader.catalog.attachments(edit.kb.name).paths):
         with suppress(OSError, Unreadable):
-            is_note = path.lower().endswith(SUFFIXES)
-            text = (
-                decode(read_bytes(edit.kb.path / path, within=edit.kb.path)).text.casefold()
-                if is_note
-                else ""
-            )
-            found += [path] if text and any(each.casefold() in text for each in spellings) else []
+            if path.lower().endswith(SUFFIXES):
+                text = decode(read_bytes(edit.kb.path / path, within=edit.kb.path)).text.casefold()
+                if any(each.casefold() in text for each in spellings):
+                    found.append(path)
     return found
 
 
@@ -114,12 +111,14 @@ def move_attachment(
             rewritten.append(named)
     if new != old:
         edit.files.move(old, new)
-    about = {"entry_id": new, "old_id": old, "file_path": str(kb.path / new)}
-    return about | {
-        "rewritten_count": len(rewritten),
-        "rewritten": rewritten,
-        **without_unset({"not_rewritten": left}),
-    }
+    return {"entry_id": new, "old_id": old, "file_path": str(kb.path / new)} | report(rewritten, left)
+
+
+def report(rewritten: _Named, left: _Named) -> dict[str, Any]:
+    """What the reply to a move says of the files that link to it."""
+    return {"rewritten_count": len(rewritten), "rewritten": rewritten} | without_unset(
+        {"not_rewritten": left}
+    )
 
 
 def _destination(edit: Edit, old: str, name: str | None, folder: str | None) -> str:

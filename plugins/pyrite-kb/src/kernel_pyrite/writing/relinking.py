@@ -79,11 +79,8 @@ class Move:
 
     def rewrite(self, source: Entry, document: Document) -> Document:
         """`document`, which holds `source`, with its links to the moved entry, and that entry's id, up to date."""
-        old, new, document = (
-            self.old,
-            self.new,
-            relinked(document, source.path, partial(self.spelling, source)),
-        )
+        old, new = self.old, self.new
+        document = relinked(document, source.path, partial(self.spelling, source))
         names = (
             id_fields(self.reader, source) if source.kb_name == old.kb_name and new.id != old.id else set()
         )
@@ -96,11 +93,8 @@ class Move:
 
     def spelling(self, source: Entry | Ref, link: ParsedLink) -> str | None:
         ref = _resolve(self._resolver, source, link)
-        return (
-            self._spelling(link, source)
-            if (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
-            else None
-        )
+        is_to_it = (ref.kb_name, ref.path) == (self.old.kb_name, self.old.path)
+        return self._spelling(link, source) if is_to_it else None
 
     def rebase(self, document: Document) -> Document:
         """Keep the moved file's own links and images leading where they did."""
@@ -124,15 +118,11 @@ class Move:
             return without_suffix(meant.path) if is_captured and meant.path != old.path else None
 
         body, changes = respelled(document.body, old.path, from_the_top), []
-        for written, span in (
-            links.local_path(link) for link in Markdown(body).links if link.kind != "wikilink"
-        ):
+        paths = [links.local_path(link) for link in Markdown(body).links if link.kind != "wikilink"]
+        for written, span in paths:
             target = posixpath.normpath(posixpath.join(before, written))
-            if (
-                written
-                and written[0] != "/"
-                and (target == self.new.path or os.path.lexists(folder / target))
-            ):
+            is_relative = written and written[0] != "/"
+            if is_relative and (target == self.new.path or os.path.lexists(folder / target)):
                 changes.append((span, quote(posixpath.relpath(folder / target, folder / after))))
         return document.with_body(_spliced(body, changes))
 
@@ -169,11 +159,8 @@ class Move:
         is_lost = rank is None or rank > (was or 0) or (self._is_in_vault and by_file == [True, False])
         if is_lost or (is_shared and new.path != old.path):
             # A link by path stays one, which editors that know nothing of ids can follow too.
-            return (
-                without_suffix(new.path)
-                if "/" in link.target or (is_shared and new.id == old.id)
-                else self._name
-            )
+            is_by_path = "/" in link.target or (is_shared and new.id == old.id)
+            return without_suffix(new.path) if is_by_path else self._name
         return None
 
 
@@ -185,11 +172,9 @@ def relative(path: str, source: str) -> str:
 def leads_to(reader: ScopedReader, resolver: Resolver, source: Entry | Ref, link: ParsedLink) -> Ref:
     """The entry, else the attachment."""
     ref = _resolve(resolver, source, link)
-    return (
-        ref
-        if ref.path
-        else attachment(reader.catalog, source, ref.kb_name, link.target, link.relation) or ref
-    )
+    if ref.path:
+        return ref
+    return attachment(reader.catalog, source, ref.kb_name, link.target, link.relation) or ref
 
 
 def _resolve(resolver: Resolver, source: Entry | Ref, link: ParsedLink) -> Ref:

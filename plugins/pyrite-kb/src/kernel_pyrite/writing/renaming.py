@@ -10,7 +10,6 @@ from typing import Any
 from kernel import Unreadable, ValidationFailed, current_call
 from kernel.kit.files import decode, read_bytes
 from kernel.kit.markdown import Markdown, without_suffix
-from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry, key_of, slug
 from kernel_pyrite.model.errors import EntryExists
 from kernel_pyrite.model.parsing import id_from_name
@@ -110,17 +109,10 @@ def rename(edits: Mapping[str, Edit], old: Entry, new: Entry) -> dict[str, Any]:
         if name not in id_fields(reader, other)
     ]
     left += _links_in_indented_code(reader, old, new)
-    for done, more in zip(
-        (rewritten, left), other_files.relink(own, old.path, new.path, move.spelling), strict=True
-    ):
-        done += more
+    canvases, others_left = other_files.relink(own, old.path, new.path, move.spelling)
     if new.id != old.id:
         _warn_of_link_lists(reader, old.id)
-    return {
-        "rewritten_count": len(rewritten),
-        "rewritten": rewritten,
-        **without_unset({"not_rewritten": left}),
-    }
+    return other_files.report(rewritten + canvases, left + others_left)
 
 
 def _stage_moved(own: Edit, move: Move) -> None:
@@ -144,17 +136,11 @@ def _links_in_indented_code(reader: ScopedReader, old: Entry, new: Entry) -> lis
     spellings += [f"{start}{posixpath.basename(old.path)}" for start in "(/"] if new.path != old.path else []
 
     def has_one(body: str) -> bool:
-        blocks = (
-            (body[slice(*span)] for span in Markdown(body).code_blocks)
-            if re.search(r"(?m)^(    |\t)", body)
-            else ()
-        )
-        return any(
-            each in block
-            for block in blocks
-            if block.lstrip()[:3] not in ("```", "~~~")
-            for each in spellings
-        )
+        if not re.search(r"(?m)^(    |\t)", body):
+            return False
+        blocks = [body[slice(*span)] for span in Markdown(body).code_blocks]
+        indented = [block for block in blocks if block.lstrip()[:3] not in ("```", "~~~")]
+        return any(each in block for block in indented for each in spellings)
 
     why = "It has what looks like a link to the entry in indented text, which is read as code."
     found = reader.catalog.with_text_in_body(old.kb_name, *spellings)
