@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from kernel import Busy, NotConfigured, tool
+from kernel import Busy, KernelError, NotConfigured, StorageError, tool
 from kernel.kit.storage import Change, lock_copy, write_copy
 from kernel.kit.writes import folder_stamp, transaction
 from kernel.packs.discovery import Packs
@@ -85,6 +85,31 @@ def test_a_write_that_the_storage_refuses_leaves_no_file_and_no_history(place, h
         host.call("put", names=names)
     assert list(place.root.iterdir()) == []
     assert host.call("history")["calls"] == []
+
+
+@pytest.mark.parametrize("names", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("doubt", [None, KernelError("It may be saved.")])
+def test_a_full_disk_after_the_storages_commit_is_not_retryable(host, notes, monkeypatch, names, doubt):
+    def fail(*_):
+        raise StorageError("The disk is full.", retryable=True)
+
+    notes.refusal = doubt
+    monkeypatch.setattr("kernel.kit._commit.rename_file", fail)
+    monkeypatch.setattr("kernel.kit._journal.Journal.retract", fail)
+    with pytest.raises(KernelError, match=r"after it had sent a change.*disk is full") as raised:
+        host.call("put", names=names)
+    assert not raised.value.retryable
+
+
+def test_a_call_that_is_refused_after_a_commit_is_not_retryable(host, place):
+    def write_and_fail(_):
+        with transaction(place.root) as files:
+            files.write("a", b"new")
+        raise Busy("Not now.", suggestion="Call again.")
+
+    with pytest.raises(KernelError, match="before you repeat it") as raised:
+        host.run(write_and_fail, tier="write")
+    assert not raised.value.retryable
 
 
 def test_another_replicas_call_is_in_the_history_and_undoes(place, host, notes):

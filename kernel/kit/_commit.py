@@ -5,8 +5,8 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from kernel.kit._journal import Journal
 from kernel.kit.files import rename_file, storage_errors
 from kernel.pipeline.calls import current_call
 
-Share = Callable[[], AbstractContextManager[None]]
+Share = AbstractContextManager[None]
 """Entered once the drafts are on disk and before any file changes. For a shared folder, that is the commit."""
 
 
@@ -27,16 +27,13 @@ class _Step(NamedTuple):
     backup: Path
 
 
-def commit(
-    changes: Sequence[Change], modes: Mapping[Path, int], share: Share = nullcontext, **facts: str
-) -> None:
+def commit(changes: Sequence[Change], modes: Mapping[Path, int], share: Share, facts: dict[str, str]) -> None:
     """The caller holds the lock of each change's folder. `facts` go into the call's record."""
     call = current_call()
     if call.tier == "read":
         raise ReadOnly(f"{call.name} is of the read tier and may not write.")
     folders: dict[Path, list[Change]] = {}
-    # New files first and removals last, so that a reader in between may see a copy but never a gap.
-    for change in sorted(changes, key=lambda each: (each.after is None, each.before is not None)):
+    for change in changes:
         folders.setdefault(change.folder, []).append(change)
     steps = [
         _Step(change, *plans.spare_names(folder, change.path, number))
@@ -124,7 +121,7 @@ def _replace_one(
     _write_draft(step, modes)
     on_failure.callback(journal.retract, call, journal.add(call, [step.change], **facts))
     _refuse_if_changed(step.change)
-    with share():
+    with share:
         _put_in_place(step)
         plans.sync_folder(path.parent)
 
@@ -153,7 +150,7 @@ def _replace_several(
         # Every draft is on disk before the first file changes, so a full disk costs nothing.
         for step in steps:
             _write_draft(step, modes)
-        with share():
+        with share:
             for step in steps:
                 _swap(step)
             _sync_parents(step.change.path for step in steps)

@@ -67,10 +67,10 @@ class Record:
     server: str
     tool: str
     tier: Tier
-    summary: str | None
-    revert: str | None
-    undoes: str | None
-    state: State
+    summary: str | None = None
+    revert: str | None = None
+    undoes: str | None = None
+    state: State = "done"
     client: str | None = None
     """The name of the MCP client."""
     agent: str | None = None
@@ -120,7 +120,7 @@ class Journal:
 
     def add(self, call: Call, changes: Sequence[Change] = (), **facts: str) -> list[int]:
         """Record changes that are about to be made, and set columns of the call. Returns what `retract` needs."""
-        record = record_of(call, None)
+        record = record_of(call)
         rows = [_row(change) for change in changes]
         size = sum(len(value) for row in rows for value in row[3:6] if value)
         self._leave_signpost()
@@ -185,7 +185,7 @@ class Journal:
             ) from None
 
 
-def record_of(call: Call, undoes: str | None) -> Record:
+def record_of(call: Call, undoes: str | None = None) -> Record:
     """The running call's record, for this journal or a history that is kept elsewhere."""
     return Record(
         call.id,
@@ -195,12 +195,9 @@ def record_of(call: Call, undoes: str | None) -> Record:
         THIS_SERVER,
         call.name,
         call.tier,
-        None,
-        None,
-        undoes,
-        "done",
-        printable(call._channel.client[:200]) or None,
-        call._names[0] if call._names else None,
+        undoes=undoes,
+        client=printable(call._channel.client[:200]) or None,
+        agent=call._names[0] if call._names else None,
     )
 
 
@@ -265,19 +262,7 @@ def _record(row: Sequence[Any]) -> Record:
             return _records().validate_python(values | {"scopes": json.loads(values["scopes"])})
     except (ValueError, TypeError):
         pass
-    return Record(
-        str(values["id"]),
-        0,
-        str(values["who"]),
-        {},
-        "",
-        str(values["tool"]),
-        "read",
-        None,
-        None,
-        None,
-        "lost",
-    )
+    return Record(str(values["id"]), 0, str(values["who"]), {}, "", str(values["tool"]), "read", state="lost")
 
 
 def _row(change: Change) -> tuple[Any, ...]:

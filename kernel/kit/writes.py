@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
 
 from kernel.errors import Conflict, ReadOnly, StorageError, ValidationFailed
@@ -116,12 +115,21 @@ def commit_together(parts: Sequence[Transaction], *, undoes: str | None = None) 
     if changes:
         modes = {path: mode for part in parts for path, mode in part._modes.items()}
         shared = next((part._shared for part in parts if part._shared), None)
-        share = partial(shared.commit, record_of(current_call(), undoes), changes) if shared else nullcontext
-        commit(changes, modes, share, **({"undoes": undoes} if undoes else {}))
+        # New files first and removals last, so that a reader in between may see a copy but never a gap.
+        ordered = sorted(changes, key=lambda each: (each.after is None, each.before is not None))
+        share = nullcontext() if shared is None else _sharing(shared, ordered, undoes)
+        commit(ordered, modes, share, {"undoes": undoes} if undoes else {})
     for part in parts:
         part._found |= part._staged
         part.discard()
     return [change.path for change in changes]
+
+
+@contextmanager
+def _sharing(shared: SharedWrite, changes: Sequence[Change], undoes: str | None) -> Iterator[None]:
+    call = current_call()
+    with call._storage.committing(call, shared.commit(record_of(call, undoes), changes)):
+        yield
 
 
 @contextmanager
@@ -156,14 +164,16 @@ def _lock_shared(folders: set[Path]) -> AbstractContextManager[SharedWrite | Non
 def lock_and_recover(
     folders: set[Path], seconds: float = LOCK_SECONDS, *, is_copy: bool = False
 ) -> ExitStack:
+    """Lock the folders, and all others that a write which was killed in them had locked. Take that write back."""
     with ExitStack() as locks:
         for folder in sorted(folders):  # one order for every process, so that no two wait for each other
             locks.enter_context(folder_lock(folder, seconds))
         interrupted = [folder for folder in folders if os.path.lexists(folder / PLAN_FILE)]
         planned = {each for plan in filter(None, map(read_plan, interrupted)) for each in folders_of(plan)}
         if not (others := set(filter(Path.is_dir, planned - folders))):
-            for folder in interrupted if interrupted and (is_copy or current_call().tier != "read") else ():
-                take_back_killed_write(folder, is_copy=is_copy)
+            if interrupted and (is_copy or current_call().tier != "read"):
+                for folder in interrupted:
+                    take_back_killed_write(folder, is_copy=is_copy)
             return locks.pop_all()
     return lock_and_recover(folders | others, seconds, is_copy=is_copy)
 

@@ -1,6 +1,7 @@
 """The host's link to the pack that shares its folders with other replicas. It exists only with `--database`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from kernel.errors import KernelError, NotConfigured
@@ -31,6 +32,8 @@ class StorageLink:
     def __init__(self, lifecycle: Lifecycle) -> None:
         self._lifecycle = lifecycle
         self._storage: Any = None
+        self._committed: set[str] = set()
+        """The running calls that have committed something to the storage, or may have."""
         self.is_balanced = False
         """Whether one client's calls may go to any replica, as they do over HTTP."""
 
@@ -46,8 +49,32 @@ class StorageLink:
         return self._storage
 
     def after_catching_up(self, work: Callable[..., Any], call: Call, **arguments: Any) -> Any:
+        """Whatever goes wrong after a commit, the caller is not told to repeat the call."""
         self.get().catch_up()
-        return work(call, **arguments)
+        try:
+            return work(call, **arguments)
+        except KernelError as error:
+            if not (error.retryable and call.id in self._committed):
+                raise
+            raise KernelError(
+                f"This call failed after it had sent a change to the database. {error.message}",
+                suggestion="Read what you changed or call history, before you repeat it.",
+            ) from None
+        finally:
+            self._committed.discard(call.id)
+
+    @contextmanager
+    def committing(self, call: Call, commit: AbstractContextManager[None]) -> Iterator[None]:
+        """Enter the storage's `commit`. Only a retryable refusal means for sure that it saved nothing."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(commit)
+            except BaseException as error:
+                if not (isinstance(error, KernelError) and error.retryable):
+                    self._committed.add(call.id)
+                raise
+            self._committed.add(call.id)
+            yield
 
     def problem(self) -> KernelError | None:
         """Why writes are refused just now, if they are."""

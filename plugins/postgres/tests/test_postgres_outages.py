@@ -9,7 +9,7 @@ import pytest
 from postgres_support import KB, same_files, until_accepted, write_files
 
 from kernel import KernelError
-from kernel_postgres import replica, writing
+from kernel_postgres import background, replica, writing
 from kernel_support import wait_for
 
 
@@ -36,7 +36,8 @@ def test_with_the_database_down_reads_warn_writes_are_refused_and_it_recovers(pa
     assert "After." in first.get("plan")["entry"]["body"]
 
 
-def test_a_connection_that_was_cut_while_idle_is_not_noticed(machine, line):
+def test_a_connection_that_was_cut_while_idle_is_not_noticed(machine, line, monkeypatch):
+    monkeypatch.setattr(background, "_PAUSE_SECONDS", 600)  # or it may be connecting at two cuts in a row
     only = machine(KB, line).start()
     for turn in range(3):
         line.cut()
@@ -87,6 +88,23 @@ def test_a_commit_that_cannot_be_asked_after_is_said_to_be_in_doubt(machine, lin
     line.is_down = False
     wait_for(lambda: "Perhaps." in first.get("plan")["entry"]["body"])
     assert [each["tool"] for each in first.call("history")["calls"]] == ["kb_update"]
+
+
+def test_a_commit_that_the_log_has_forgotten_before_it_is_asked_after_is_in_doubt(
+    machine, line, cluster, database, monkeypatch
+):
+    def ask_late(write, appended, ask=writing.Write._has_committed):
+        position = appended.head.position
+        wait_for(lambda: cluster.sql(database, f"SELECT 1 FROM kernel_log WHERE position = {position}"))
+        cluster.sql(database, f"DELETE FROM kernel_log; UPDATE kernel_folder SET floor = {position + 1}")
+        return ask(write, appended)
+
+    monkeypatch.setattr(writing, "_DOUBT_SECONDS", 0.3)
+    monkeypatch.setattr(writing.Write, "_has_committed", ask_late)
+    monkeypatch.setattr(background, "_PAUSE_SECONDS", 600)
+    first = machine(KB, line).start()
+    line.on_commit = lambda send: send()
+    assert refusal(first.update, "plan", "Perhaps.") == ("OUTCOME_UNKNOWN", False)
 
 
 def test_a_read_does_not_wait_for_a_writer_who_waits_for_another_replica(pair, cluster, database):

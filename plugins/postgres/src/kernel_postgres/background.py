@@ -64,9 +64,8 @@ class _OutsideEdits:
         while True:
             call.sleep(_PAUSE_SECONDS)
             with suppress(KernelError):  # the watcher scans again
-                if (
-                    started := [c for c in self._replica.folders.copies.values() if c.is_started]
-                ) != self._watched:
+                started = [copy for copy in self._replica.folders.copies.values() if copy.is_started]
+                if started != self._watched:
                     self._watched = started
                     self._watcher.rescan()
                 self._watcher.catch_up()

@@ -74,16 +74,4 @@ class Folders:
 
 def outside_record() -> Record:
     """No caller has this name, so only `kernel undo` takes such an edit back."""
-    return Record(
-        secrets.token_hex(5),
-        time.time(),
-        OUTSIDE,
-        {},
-        THIS_SERVER,
-        OUTSIDE,
-        "admin",
-        None,
-        None,
-        None,
-        "done",
-    )
+    return Record(secrets.token_hex(5), time.time(), OUTSIDE, {}, THIS_SERVER, OUTSIDE, "admin")

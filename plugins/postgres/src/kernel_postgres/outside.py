@@ -57,9 +57,8 @@ def take_in(write: Write, copy: Copy, deletions: Collection[bytes] | None) -> No
 
 
 def _commit(write: Write, copy: Copy, survey: Survey) -> None:
-    record = (
-        outside_record() if write.head(copy).position else None
-    )  # undoing the seed would delete everything
+    # The seed gets no record, since undoing it would delete everything.
+    record = outside_record() if write.head(copy).position else None
     taken: dict[bytes, KnownFile] = {}
     for batch in in_batches(_read(copy, survey), lambda change: change.size):
         if record:

@@ -56,9 +56,8 @@ class Replica:
             heads = self.database.run(log.heads, QUICK_SECONDS)
         except KernelError as error:
             return [*failures, (None, error)]
-        for name in (
-            {name for name in heads if heads[name].position} - self.folders.copies.keys() - self._told
-        ):
+        written = {name for name, head in heads.items() if head.position}
+        for name in written - self.folders.copies.keys() - self._told:
             self._told.add(name)
             _log.warning("Other replicas share %s, and this one has no folder of that name.", name)
         for copy, head in ours.items():
@@ -74,15 +73,14 @@ class Replica:
 
     @contextmanager
     def lock(self, folders: Collection[Path]) -> Iterator[Write | None]:
-        for error in (
-            self.folders.refresh()
-        ):  # its folders may be among these, and the write would be shared with nobody
-            raise error
+        if errors := self.folders.refresh():
+            raise errors[0]  # that pack's folders may be among these, and nobody else would get the write
         if not (copies := self.folders.reached_from(folders)):
             yield None
             return
-        for copy in copies if not hasattr(self._writing, "write") else ():
-            if not copy.is_started:
+        is_nested = hasattr(self._writing, "write")
+        for copy in copies:
+            if not (copy.is_started or is_nested):
                 self._start(copy)
         with self._write() as write:
             write.lock(copies)

@@ -57,9 +57,10 @@ class Write:
             self._stack.enter_context(copy.lock())
 
     def catch_up(self) -> None:
-        with self._database.refusals():
-            for copy, head in self._heads.items() if self._is_locked else ():
-                pull(self.connection, copy, head)
+        if self._is_locked:
+            with self._database.refusals():
+                for copy, head in self._heads.items():
+                    pull(self.connection, copy, head)
 
     def head(self, copy: Copy) -> Head:
         return self._heads[copy]
@@ -136,9 +137,7 @@ class Write:
 
     def _by_copy(self, changes: Sequence[Change]) -> dict[Copy, list[FileChange]]:
         shared: dict[Copy, list[FileChange]] = {}
-        for change in sorted(
-            changes, key=lambda each: (each.after is None, each.before is not None)
-        ):  # as the journal
+        for change in changes:
             copy = self._folders.owner(change.path)
             if copy and copy in self._heads and (path := copy.files.path_of(change.path)):
                 own = FileChange(copy.name, path, change.before, change.after, change.mode)

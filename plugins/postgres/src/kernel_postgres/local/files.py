@@ -102,9 +102,9 @@ class Files:
             try:
                 with os.scandir(directory) as items:
                     listing.directories.append(os.fsdecode(directory))
-                    for item in (
-                        each for each in items if each.name[:1] != b"." and each.name != _NEVER_SHARED
-                    ):
+                    for item in items:
+                        if item.name[:1] == b"." or item.name == _NEVER_SHARED:
+                            continue
                         if not item.is_dir(follow_symlinks=False):
                             yield from _shareable(item, prefix + item.name, listing)
                         elif item.path not in self.others:

@@ -31,6 +31,9 @@ _SESSION = f"""
     SET default_transaction_isolation = 'read committed'; SET client_encoding = 'UTF8';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+_CHECK_THE_URL = (
+    "See that PostgreSQL is running, and that the URL names a database in which its user may create tables."
+)
 _Result = TypeVar("_Result")
 _log = logging.getLogger("kernel.postgres")
 
@@ -196,11 +199,6 @@ class Database:
         for secret in filter(None, map(self._parameters.get, ("password", "sslpassword"))):
             text = text.replace(secret, "***")
         return text
-
-
-_CHECK_THE_URL = (
-    "See that PostgreSQL is running, and that the URL names a database in which its user may create tables."
-)
 
 
 def _parse(url: str) -> dict[str, Any]:

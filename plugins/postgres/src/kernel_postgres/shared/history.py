@@ -55,11 +55,7 @@ def add(connection: Connection, record: Record, changes: Sequence[FileChange]) -
 def records(connection: Connection, folders: Collection[str]) -> list[Record]:
     """The calls that changed only these folders, the newest first."""
     rows = connection.execute(select(Call.record, Call.folders).order_by(col(Call.number).desc()))
-    return [
-        Record(**json.loads(text), summary=None, revert=None, state="done")
-        for text, names in rows
-        if all(name in folders for name in names)
-    ]
+    return [Record(**json.loads(text)) for text, names in rows if all(name in folders for name in names)]
 
 
 def changes(connection: Connection, call_id: str) -> list[FileChange]:

@@ -66,12 +66,16 @@ def append(connection: Connection, folder: str, head: Head, files: Mapping[bytes
 
 
 def has_committed(connection: Connection, write: Appended) -> bool | None:
-    """For a write whose connection broke as it committed. None while its transaction is still open."""
+    """For a write whose connection broke as it committed. None if that cannot be told.
+
+    That is so while its transaction is still open, and once the log has forgotten its place.
+    """
     running = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND backend_xid IS NOT NULL"
     is_open = connection.exec_driver_sql(running, (write.process,)).first()
-    if floor_and_mark(connection, write.folder, write.head.position)[1] == write.head.mark:
+    floor, mark = floor_and_mark(connection, write.folder, write.head.position)
+    if mark == write.head.mark:
         return True
-    return None if is_open else False
+    return None if is_open or write.head.position < floor else False
 
 
 def floor_and_mark(connection: Connection, folder: str, position: int) -> tuple[int, str | None]:
