@@ -66,9 +66,7 @@ def sync(console: Console, file: Path | None, ids: tuple[str, ...], full: bool, 
             problems.append(error)
             reports.append({"source": source.id, **error.to_dict()})
     _show(console, _combined(reports))
-    for problem in problems:
-        click.echo(f"{problem.code}: {problem}", err=True)
-    click.get_current_context().exit(1 if problems else 0)
+    _exit(problems)
 
 
 @loader.command()
@@ -108,9 +106,7 @@ def allow(console: Console, file: Path | None, ids: tuple[str, ...], yes: bool) 
     console.show(
         {"allowed": allowed} if console.as_json else f"Allowed: {', '.join(allowed) or 'no command'}"
     )
-    for problem in problems:
-        click.echo(f"{problem.code}: {problem}", err=True)
-    click.get_current_context().exit(1 if problems else 0)
+    _exit(problems)
 
 
 @loader.command()
@@ -144,6 +140,12 @@ def _choose(
     if ids:
         return list({source.id: source for source in map(catalog.pick, ids)}.values()), []
     return list(catalog.sources.values()), catalog.problems
+
+
+def _exit(problems: list[KernelError]) -> None:
+    for problem in problems:
+        click.echo(f"{problem.code}: {problem}", err=True)
+    click.get_current_context().exit(1 if problems else 0)
 
 
 def _combined(reports: list[dict[str, Any]]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def problems(mirrors: Mirrors) -> Iterator[KernelError]:
     for source in catalog.sources.values():
         for warning in source.warnings:
             yield NotConfigured(f"The source {source.id}: {warning}", suggestion=f"Correct {source.file}.")
-        for check in (_folder(mirrors, source), _memory(source)):
+        for check in (_folder(mirrors, source), _sync_state(source)):
             try:
                 yield from check
             except KernelError as error:
@@ -42,14 +42,14 @@ def _folder(mirrors: Mirrors, source: Source) -> Iterator[KernelError]:
             yield Unreadable(f"{more:,} more files in {source.folder} cannot be read.", suggestion=fix)
 
 
-def _memory(source: Source) -> Iterator[KernelError]:
+def _sync_state(source: Source) -> Iterator[KernelError]:
     state = SyncState(source, resolve(source))
     fix = f"Run `kernel loader sync --source {source.id}`."
     if state.exposes_a_secret:
         message = f"{source.folder / MARK_FILE} holds a credential in its url."
         yield KernelError(message, suggestion=f"{fix} If the file was ever committed, rotate the credential.")
-    if state.void:
-        yield KernelError(f"The mirror {source.id} is out of date, as {state.void}.", suggestion=fix)
+    if state.reset_reason:
+        yield KernelError(f"The mirror {source.id} is out of date, as {state.reset_reason}.", suggestion=fix)
     elif state.doubt:
         yield KernelError(f"The mirror {source.id} may lack items. {state.doubt}", suggestion=fix)
     elif stored_state(source.folder).get("unfinished"):

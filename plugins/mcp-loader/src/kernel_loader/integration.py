@@ -68,23 +68,22 @@ def _served(mirrors: Mirrors) -> Iterator[Source]:
 
 
 def _items_naming(mirrors: Mirrors, source: Source, paths: tuple[str, ...]) -> list[tuple[Record, Match]]:
-    """The open items that name one of `paths`: the surest first, and among equals the newest."""
+    """The open items that name one of `paths`: the best match first, then the newest."""
     best: dict[Record, Match] = {}
     matches: dict[tuple[str, str], Match | None] = {}
-    for path, mention, record in mirrors.index(source).naming(
-        paths, closed_keys(source.config.closed_statuses)
-    ):
+    closed = closed_keys(source.config.closed_statuses)
+    for path, mention, record in mirrors.index(source).naming(paths, closed):
         if (mention, path) not in matches:
             matches[mention, path] = match(mention, path, mirrors.root)
-        if (found := matches[mention, path]) and found[0] > best.get(record, (0, ""))[0]:
+        found = matches[mention, path]
+        if found and (record not in best or found.weight > best[record].weight):
             best[record] = found
-    return sorted(best.items(), key=lambda each: (-each[1][0], -each[0].updated, each[0].name))
+    return sorted(best.items(), key=lambda each: (-each[1].weight, -each[0].updated, each[0].name))
 
 
 def _on_topic(mirrors: Mirrors, source: Source, topic: str, shown: set[Record]) -> Iterator[Finding]:
-    for record in mirrors.index(source).search(
-        topic, MAX_BY_TOPIC, closed_keys(source.config.closed_statuses)
-    ):
+    closed = closed_keys(source.config.closed_statuses)
+    for record in mirrors.index(source).search(topic, MAX_BY_TOPIC, closed):
         heading = f"{record.id} {record.title}"
         text = f"{heading} {_text(source, record)}"
         if record not in shown and coverage(topic, text) > 0.5:

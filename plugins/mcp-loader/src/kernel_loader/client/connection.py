@@ -25,7 +25,7 @@ from kernel_loader.sources.endpoint import Endpoint
 MAX_PAUSE_SECONDS = 60
 _FIRST_PAUSE_SECONDS = 0.5
 _RATE_LIMIT_FACTOR = 4
-"""A rate limit that names no pause is waited for this much longer than another failure."""
+"""After a rate limit that names no pause, wait this many times the usual pause."""
 _MAX_TOOL_PAGES = 100
 
 
@@ -49,7 +49,7 @@ class _Session:
 
 
 class Connection:
-    """Connects at the first call, and again after a failure that may pass."""
+    """Connects at the first call, and again after a temporary failure."""
 
     def __init__(self, portal: BlockingPortal, endpoint: Endpoint, config: Config) -> None:
         self._portal, self.endpoint, self._config = portal, endpoint, config
@@ -127,7 +127,7 @@ class Connection:
         if not _wait_for([wanted, session.task], self._config.timeout):
             session.task.cancel()
             raise SourceFailed(
-                f"The server did not answer within {self._config.timeout:g} s.{session.server.last_words()}",
+                f"The server did not answer within {self._config.timeout:g} s.{session.server.last_output()}",
                 suggestion="Sync again, or raise timeout or lower limit in the source.",
                 retryable=True,
             )
@@ -139,7 +139,7 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         said = error.message if isinstance(error, MCPError) else type(error).__name__
-        said = said.partition(" [type=")[0]  # pydantic goes on to quote scraps, too short to be masked
+        said = said.partition(" [type=")[0]  # the rest quotes fragments that are too short to mask
         said = " ".join(self.endpoint.clean_message(said).split())[:500].rstrip(".")
         failure = session.server.explain(error, said, exchange)
         if failure and failure.pause is None:
@@ -147,7 +147,7 @@ class Connection:
         if failure or session.client.done():
             raise failure or tool_failure(tool, said)
         raise SourceFailed(
-            f"The server did not answer as an MCP server: {said}.{session.server.last_words()}",
+            f"The server did not answer as an MCP server: {said}.{session.server.last_output()}",
             suggestion="Check the source's url or command.",
         )
 
@@ -156,7 +156,7 @@ class Connection:
 def connect(endpoint: Endpoint, config: Config) -> Iterator[Connection]:
     # The filter outlasts the portal, which ends the session as it closes.
     with ExitStack() as filters, start_blocking_portal() as portal:
-        filters.enter_context(_unlogged(portal.call(threading.get_ident)))
+        filters.enter_context(_without_logging(portal.call(threading.get_ident)))
         connection = Connection(portal, endpoint, config)
         try:
             yield connection
@@ -165,7 +165,7 @@ def connect(endpoint: Endpoint, config: Config) -> Iterator[Connection]:
 
 
 @contextmanager
-def _unlogged(thread: int) -> Iterator[None]:
+def _without_logging(thread: int) -> Iterator[None]:
     """Drop what the client libraries log on one thread. They quote addresses, which may hold a secret."""
 
     def is_from_elsewhere(record: logging.LogRecord) -> bool:
@@ -187,6 +187,5 @@ def _wait_for(futures: list[Future[Any]], seconds: float) -> bool:
     while (left := deadline - time.monotonic()) > 0:
         if wait(futures, min(left, 0.1), FIRST_COMPLETED).done:
             return True
-        if call.cancelled:
-            call.progress(0)
+        call.sleep(0)
     return False

@@ -1,4 +1,4 @@
-"""How a source fails, and which failures are a rate limit that will pass."""
+"""The error for a failed source, and how a rate limit is recognised."""
 
 import re
 

@@ -20,13 +20,13 @@ _ADVICE = {
     401: "Check the token in the source's headers.",
     403: "Check what the token in the source's headers may read.",
     404: "Check the path of the url.",
-    405: "Check that the url is a Streamable HTTP endpoint; the older SSE transport is not spoken.",
+    405: "Check that the url is a Streamable HTTP endpoint; the older SSE transport is not supported.",
 }
 
 
 @dataclass
 class Exchange:
-    """What HTTP said to one request. The SDK does not pass it on, and it tells a bad token from a busy server."""
+    """The HTTP response to one request, which the SDK hides. It tells a bad token from a busy server."""
 
     status: int = 0
     retry_after: float = 0
@@ -34,7 +34,7 @@ class Exchange:
 
 
 EXCHANGE: ContextVar[Exchange] = ContextVar("exchange")
-"""That of the running request. The SDK sends each request in its caller's context."""
+"""The running request's exchange. The SDK sends each request in its caller's context."""
 
 
 class HttpServer:
@@ -46,14 +46,16 @@ class HttpServer:
         headers = httpx2.Headers({"Accept-Encoding": "gzip"})
         headers.update(self._endpoint.headers)
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [_note]}) as http,
+            httpx2.AsyncClient(
+                headers=headers, timeout=None, event_hooks={"response": [_record_response]}
+            ) as http,
             streamable_http_client(
                 self._endpoint.url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         return ""
 
     def explain(self, error: BaseException | None, said: str, exchange: Exchange) -> SourceFailed | None:
@@ -85,7 +87,7 @@ class HttpServer:
         return SourceFailed(message, suggestion=_ADVICE[status]) if status in _ADVICE else None
 
 
-async def _note(response: httpx2.Response) -> None:
+async def _record_response(response: httpx2.Response) -> None:
     stream = ResponseStream(response)
     if response.request.method == "POST" and (exchange := EXCHANGE.get(None)):
         exchange.retry_after = _seconds_to_wait(response.headers.get("retry-after", ""))

@@ -36,9 +36,9 @@ class Page:
     total: int | None = None
     more: bool | None = None
     truncated: str | None = None
-    """Where the server says that it left something out."""
+    """The path at which the server says that it left something out."""
     hint: str | None = None
-    """Where there is no cursor, a key of the reply that looks as if there were more."""
+    """If there is no cursor: a key of the reply that suggests there are more pages."""
     declared_last: bool = False
     """Whether the reply says that it is the last, rather than saying nothing."""
     at_mark: bool = False
@@ -171,7 +171,7 @@ def _payload(structured: Any, text: str | None, call: ToolCall, clean: Clean) ->
 
 
 def _parsed(text: str) -> Any:
-    """The object or list that `text` spells, or None."""
+    """`text` parsed as a JSON object or list, or None."""
     try:
         value = json.loads(printable(text).encode())  # given bytes, it accepts a byte-order mark
     except (ValueError, RecursionError):

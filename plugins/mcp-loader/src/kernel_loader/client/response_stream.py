@@ -1,6 +1,6 @@
 """A reply's bytes on their way to the SDK: counted, and fixed where its JSON parser would refuse them.
 
-The SDK reads a reply whole and has no limit, and 1 MB of gzip unpacks to 1,029 MB. Its only seam is the response.
+The SDK reads a reply whole and has no limit, and 1 MB of gzip unpacks to 1,029 MB. So its response is wrapped.
 """
 
 import re

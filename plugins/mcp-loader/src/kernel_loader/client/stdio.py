@@ -59,7 +59,7 @@ class StdioServer:
             group.start_soon(self._read_errors, getattr(process, "stderr", None))
             yield replies, requests
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         said = " ".join(self._endpoint.clean_message(self._output.decode(errors="replace")).split())[-500:]
         return said and f" Its last output: {said}"
 
@@ -73,7 +73,7 @@ class StdioServer:
         if not isinstance(error, ConnectionClosedError):
             return None
         status = "" if self._status is None else f" with status {self._status}"
-        message = f"The command ended{status} before it answered.{self.last_words()}"
+        message = f"The command ended{status} before it answered.{self.last_output()}"
         return SourceFailed(message, suggestion=advice, retryable=self._answered)
 
     async def _start(self, stack: AsyncExitStack) -> ServerProcess:

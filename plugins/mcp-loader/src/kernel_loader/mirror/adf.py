@@ -72,7 +72,7 @@ def _block(kind: str, attrs: dict[str, str], inner: str) -> str:
 
 
 def _label(kind: str, attrs: dict[str, str]) -> str:
-    """What stands for a node that has no content."""
+    """The text to show for a node that has no content."""
     if kind == "date" and (moment := timestamps.seconds(attrs.get("timestamp"))) is not None:
         return format_time(moment)[:10]
     if url := attrs.get("url"):
@@ -84,11 +84,8 @@ def _label(kind: str, attrs: dict[str, str]) -> str:
 
 
 def _marked(html: str, marks: Any) -> str:
-    found = (
-        {str(mark.get("type")): mark for mark in marks if isinstance(mark, dict)}
-        if type(marks) is list
-        else {}
-    )
+    given = marks if isinstance(marks, list) else []
+    found = {str(mark.get("type")): mark for mark in given if isinstance(mark, dict)}
     for name, tag in _MARKS.items():
         html = f"<{tag}>{html}</{tag}>" if name in found else html
     if "subsup" in found:

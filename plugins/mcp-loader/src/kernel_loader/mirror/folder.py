@@ -26,7 +26,7 @@ def file_names(item_id: str) -> tuple[str, str]:
 
 
 def documents(folder: Path) -> Iterator[os.DirEntry[str]]:
-    """The folder's own markdown files. A link is none: it may have come with a clone, and lead anywhere."""
+    """The folder's markdown files. Symlinks are skipped: they may come with a clone, and lead anywhere."""
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -79,11 +79,9 @@ class Folder:
     def adopt(self) -> None:
         """Take over the documents that Braid wrote. A note written by hand may have an id, but no updatedAt."""
         for name in self._present:
-            try:
+            with suppress(Unreadable):  # such a file may be anyone's
                 if (found := load(self.path / name)) and "updatedAt" in found[1].fields:
                     self.owned[name] = ""
-            except Unreadable:
-                continue  # it may be anyone's
 
     def is_as_written(self, name: str) -> bool:
         return name in self.owned and self.owned[name] == _version(self._read(name) or b"")
@@ -147,12 +145,7 @@ class Folder:
                 if is_ours:
                     return plain, old
                 self.foreign.append(plain)
-        # Windows has no file named CON.md, and a knowledge base passes over README.md.
-        elif (
-            plain.lower() not in self._taken
-            and plain.lower() != "readme.md"
-            and portable_name(plain) == plain
-        ):
+        elif plain.lower() not in self._taken and _is_usable(plain):
             return plain, None
         return distinct, None
 
@@ -163,8 +156,13 @@ class Folder:
             return None
 
 
+def _is_usable(name: str) -> bool:
+    """Windows cannot have a file named CON.md, and a knowledge base skips README.md."""
+    return name.lower() != "readme.md" and portable_name(name) == name
+
+
 def _version(data: bytes) -> str:
-    """The same where git has changed the line ends."""
+    """A hash that stays the same if git changes the line ends."""
     return version_of(data.replace(b"\r\n", b"\n"))
 
 

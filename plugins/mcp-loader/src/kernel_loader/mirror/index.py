@@ -38,7 +38,7 @@ _FIELDS = Fields(title="stems", body="stems", status="exact")
 _RECORD = "name, id, title, status, holder, updated"
 _OPEN = f"status_key NOT {AMONG}"
 _TIED_HITS = 100
-"""So many more hits are fetched, so that the newest of those with equal scores can come first."""
+"""How many extra hits to fetch, so that the newest of those with equal scores can come first."""
 
 
 class Index:
@@ -52,7 +52,7 @@ class Index:
         self._database.close()
 
     def search(self, query: str, limit: int, closed: Sequence[str] = ()) -> list[Record]:
-        """The item of that id, then those with all the words, then those with some. None of a `closed` status."""
+        """The item with that id, then those with all the words, then those with some. Skips `closed` statuses."""
         item_id = printable(query).strip().removeprefix("#")
         phrases = filter(None, map(tokens, query_words(query)))
         words = [any_of(_FIELDS.phrase("title", each, 2), _FIELDS.phrase("body", each)) for each in phrases]
@@ -166,14 +166,8 @@ class Index:
             tables.execute("INSERT INTO files VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?)", values)
             paths = mentioned_paths(f"{record.title}\n{text}", in_urls=True)
             tables.executemany("INSERT INTO mentions VALUES (?, ?, ?)", [(key, p, _base(p)) for p in paths])
-            yield (
-                key,
-                {
-                    "title": [prepare(f"{record.id} {record.title}")],
-                    "body": [prepare(text)],
-                    "status": [status],
-                },
-            )
+            title = prepare(f"{record.id} {record.title}")
+            yield key, {"title": [title], "body": [prepare(text)], "status": [status]}
 
 
 def _make_tables(connection: sqlite3.Connection) -> None:

@@ -25,11 +25,11 @@ class Item:
     """Its `updatedAt` as the server sent it, or None."""
     content: bytes
     found: frozenset[str]
-    """Those of the mapped paths that led somewhere."""
+    """The mapped paths that had a value."""
     dropped: frozenset[str]
-    """Its lists and objects of which nothing is in the document."""
+    """The names of its lists and objects that were left out of the document."""
     gaps: tuple[str, ...] = ()
-    """What the server did not give of it."""
+    """The parts that the server did not give."""
     falls_short: bool = False
     """Whether a gap is one that another try may fill."""
     is_converted: bool = False
@@ -40,7 +40,7 @@ class Item:
         return self.is_converted and markup_in(data) > markup_in(self.content)
 
     def matches(self, data: bytes) -> bool:
-        """Whether a file says what this item does, though git changed its line ends or Braid spelled it."""
+        """Whether a file has this item's content, even with other line ends or as Braid wrote it."""
         if data == self.content:
             return True
         try:
@@ -64,7 +64,7 @@ def check_depth(value: Any, depth: int = 0) -> None:
 
 
 def mapped_paths(paths: ItemPaths) -> dict[str, str]:
-    """Each setting under `item` but the id, with its path."""
+    """Each setting under `item` except the id, with its path."""
     named = {"title": paths.title, "body": paths.body, "updatedAt": paths.updated_at}
     named |= {f"fields.{name}": path for name, path in paths.fields.items() if path}
     for name, section in paths.sections.items():

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernel.kit.frontmatter import Document, as_text
 from kernel_loader.mirror import timestamps
-from kernel_loader.sources.keys import squashed
+from kernel_loader.sources.keys import by_squashed_key
 
 _STATUS_KEYS = ("status", "statusname", "state", "statename")
 _HOLDER_KEYS = (
@@ -29,7 +29,7 @@ _CLOSED = (
 @dataclass(frozen=True)
 class Record:
     name: str
-    """Its file's."""
+    """The file's name."""
     id: str
     title: str
     status: str
@@ -38,7 +38,7 @@ class Record:
 
 
 def record_of(name: str, item_id: str, document: Document) -> Record:
-    fields = _by_key(document.fields)
+    fields = by_squashed_key(document.fields)
     status = _first(fields, _STATUS_KEYS)
     if fields.get("closed") is True or fields.get("archived") is True or fields.get("open") is False:
         status = "closed"
@@ -67,10 +67,6 @@ def closed_keys(extra: Iterable[str]) -> list[str]:
     return [*_CLOSED, *filter(None, map(status_key, extra))]
 
 
-def _by_key(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {squashed(key): value for key, value in fields.items()}
-
-
 def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> str:
     return next((text for key in keys if (text := _name(fields.get(key)))), "")
 
@@ -79,5 +75,5 @@ def _name(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(filter(None, map(_name, value)))
     if isinstance(value, dict):
-        return _first(_by_key(value), _NAME_KEYS)
+        return _first(by_squashed_key(value), _NAME_KEYS)
     return " ".join(as_text(value).split())

@@ -45,7 +45,7 @@ def to_plain(value: Any, form: str) -> Any:
 
 
 def markup_in(content: bytes) -> int:
-    """A measure of the rich text that a file holds as the server spelled it."""
+    """Roughly how much unconverted rich text a file holds."""
     return len(_MARKUP.findall(content))
 
 

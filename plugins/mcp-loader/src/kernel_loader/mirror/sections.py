@@ -22,7 +22,7 @@ def render(heading: str, section: Section | str, value: Any, form: str) -> str:
 
 
 def shortfall(heading: str, section: Section, item: Any) -> str | None:
-    """Whether fewer entries came than the item says that it has, though the cap was not reached."""
+    """A message if fewer entries came than the item says it has, and the cap is not the reason."""
     if not section.count or at_cap(heading, section, item):
         return None
     counted = json_path.flattened(json_path.read(item, section.count))

@@ -24,7 +24,7 @@ def position(stamp: Any) -> float | None:
 
 def seconds(stamp: Any, zone: tzinfo = UTC) -> float | None:
     """Seconds since 1970, of a time in `zone` or of a number of seconds, milliseconds or anything finer."""
-    if isinstance(stamp, str) and not stamp.strip().replace(".", "").isdigit():
+    if _is_date_text(stamp):
         return moment.timestamp() if (moment := parse_time(stamp, zone)) else None
     place = position(stamp)
     while place is not None and abs(place) > 1e11:
@@ -37,7 +37,7 @@ def is_after(stamp: Any, moment: float) -> bool:
     place = position(stamp)
     if place is None:
         return False
-    if isinstance(stamp, str) and not stamp.strip().replace(".", "").isdigit():
+    if _is_date_text(stamp):
         return place > moment
     # A number that would be over a year ahead is more likely a counter, or 20260131120000, than a time.
     times = (place / unit for unit in (1, 10**3, 10**6, 10**9))
@@ -48,3 +48,7 @@ def later(first: Stamp | None, second: Stamp | None) -> Stamp | None:
     """The later of two, or the first if they are equal."""
     places = [-math.inf if (place := position(each)) is None else place for each in (first, second)]
     return second if places[1] > places[0] else first
+
+
+def _is_date_text(stamp: Any) -> bool:
+    return isinstance(stamp, str) and not stamp.strip().replace(".", "").isdigit()

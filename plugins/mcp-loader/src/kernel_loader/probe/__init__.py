@@ -97,7 +97,7 @@ def _split(pairs: tuple[str, ...], sign: str, option: str) -> dict[str, str]:
 
 
 def _typed(text: str, schema: Any) -> Any:
-    """JSON where the tool wants something other than text."""
+    """Parse an argument as JSON if the tool wants something other than text."""
     options = [schema, *schema.get("anyOf", ())] if isinstance(schema, dict) else []
     kinds = [str(option["type"]) for option in options if isinstance(option, dict) and "type" in option]
     try:
@@ -107,7 +107,7 @@ def _typed(text: str, schema: Any) -> Any:
 
 
 def _choose(tools: list[Tool], request: Request) -> Tool:
-    """Unless one is named, only a tool that surely just lists is called."""
+    """The tool that was named, or else the only one that lists items and does not seem to write."""
     by_name = {tool.name: tool for tool in tools}
     listing = [tool.name for tool in tools if guesses.lists(tool)]
     if request.tool is None and len(listing) != 1:

@@ -6,13 +6,12 @@ from typing import Any
 
 from mcp_types import Tool
 
-from kernel.kit.text import split_identifiers
 from kernel_loader.client import pages
 from kernel_loader.client.failures import SourceFailed
 from kernel_loader.mirror import adf, timestamps
 from kernel_loader.sources import json_path
 from kernel_loader.sources.config import CANONICAL
-from kernel_loader.sources.keys import squashed
+from kernel_loader.sources.keys import name_words, squashed
 
 # Each is a list of patterns for squashed names, the likeliest first.
 _LIMIT = "limit perpage pagesize maxresults maxitems first count size top take"
@@ -36,7 +35,7 @@ _WRITES = {"create", "add", "update", "delete", "remove", "set", "clear", "move"
 
 
 def lists(tool: Tool) -> bool:
-    words = set(re.findall(r"[a-z]+", split_identifiers(tool.name).lower()))
+    words = name_words(tool.name)
     may_write = words & _WRITES or (tool.annotations and tool.annotations.read_only_hint is False)
     return bool(words & {"list", "search"}) and not may_write
 
@@ -46,7 +45,7 @@ def limit_argument(takes: Iterable[str]) -> str | None:
 
 
 def mapping(takes: dict[str, Any], payload: Any, notes: list[str]) -> dict[str, Any]:
-    """`takes` are the schemas of the tool's arguments. What needs a person's eye is added to `notes`."""
+    """`takes` are the schemas of the tool's arguments. What the user should check is added to `notes`."""
     path, items = max(_lists_in(payload, ()), key=lambda found: len(found[1]), default=("", []))
     if not items:
         raise SourceFailed(

@@ -12,7 +12,7 @@ from kernel.kit.files import portable_name, read_bytes
 from kernel.kit.frontmatter import Document, as_text, load_yaml
 from kernel_loader.sources import presets
 from kernel_loader.sources.config import Config
-from kernel_loader.sources.keys import squashed
+from kernel_loader.sources.keys import by_squashed_key, squashed
 from kernel_loader.sources.trust import Trust
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -40,18 +40,21 @@ class Catalog:
     problems: list[KernelError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
-    """A sentence for each source of a manifest that another loader fills, or none."""
+    """A sentence for each source that was skipped because it has another loader, or none."""
 
     def require_any(self) -> None:
-        if not (self.sources or self.problems[1:]):
+        """Raise if there is no source. Several problems are left to the caller to list."""
+        if not self.sources and len(self.problems) == 1:
+            raise self.problems[0]
+        if not (self.sources or self.problems):
             reason = " ".join(["No source is configured.", *self.passed_over[:5]])
-            advice = (
+            fix = (
                 "Give a YAML file of sources with --sources, or as sources under [mcp-loader] in kernel.toml."
             )
-            raise self.problems[0] if self.problems else NotConfigured(reason, suggestion=advice)
+            raise NotConfigured(reason, suggestion=fix)
 
     def warn(self) -> None:
-        """Tell the running call what was odd about the files."""
+        """Add the files' warnings to the running call."""
         for warning in (*self.warnings, *self.passed_over):
             current_call().warn(warning)
 
@@ -59,8 +62,9 @@ class Catalog:
         """The source of that id, or with no name the only one."""
         self.require_any()
         wanted = name.strip().casefold()
+        is_the_only_one = len(self.sources) == 1 and not self.problems
         for source in self.sources.values():
-            if source.id.casefold() == wanted or not (wanted or self.problems or len(self.sources) > 1):
+            if source.id.casefold() == wanted or (not wanted and is_the_only_one):
                 return source
         for problem in self.problems:
             if wanted and problem.details.get("source", "").casefold() == wanted:
@@ -104,7 +108,7 @@ class Catalog:
         else:
             content = load_yaml(data, warnings=warnings)
         self.warnings += [f"{file}: {warning}" for warning in warnings]
-        content = _keys(content).get("sources", content)
+        content = by_squashed_key(content).get("sources", content)
         entries = content if isinstance(content, list) else [content]
         if not content:
             raise Unreadable("It declares no source.", suggestion=_SHAPE)
@@ -123,25 +127,21 @@ class Catalog:
         self.sources[source.id] = source
 
 
-def _keys(value: Any) -> dict[str, Any]:
-    return {squashed(key): item for key, item in value.items()} if isinstance(value, dict) else {}
-
-
 def _path_text(entry: Any) -> str:
-    path = _keys(entry).get("path")
+    path = by_squashed_key(entry).get("path")
     return "" if isinstance(path, dict | list) else as_text(path).strip().replace("\\", "/")
 
 
 def _name(entry: Any) -> str:
-    keys = _keys(entry)
+    keys = by_squashed_key(entry)
     preset = as_text(keys.get("preset")).strip().lower()
     return (as_text(keys.get("id")).strip() or Path(_path_text(entry)).name or preset)[:200]
 
 
 def _other_kind(entry: Any) -> str | None:
-    keys = _keys(entry)
+    keys = by_squashed_key(entry)
     kind = as_text(keys.get("kind")).lower()
-    loader = as_text(_keys(keys.get("loader")).get("kind")).lower()
+    loader = as_text(by_squashed_key(keys.get("loader")).get("kind")).lower()
     if loader not in ("", "mcp"):
         return f"its loader is {loader[:50]}, not mcp"
     if kind and not keys.keys() & {"loader", "config", "preset"}:
@@ -150,8 +150,8 @@ def _other_kind(entry: Any) -> str | None:
 
 
 def _source(name: str, entry: Any, file: Path, trust: Trust) -> Source:
-    keys = _keys(entry)
-    loader = _keys(keys.get("loader"))
+    keys = by_squashed_key(entry)
+    loader = by_squashed_key(keys.get("loader"))
     given = loader.get("config", keys.get("config"))
     outside = (
         {key: value for key, value in entry.items() if squashed(key) not in _SOURCE_KEYS} if keys else {}
@@ -178,7 +178,7 @@ def _source(name: str, entry: Any, file: Path, trust: Trust) -> Source:
 
 def parse_config(given: Any) -> Config:
     """Raises `NotConfigured` with the first thing that is wrong."""
-    keys = _keys(given)
+    keys = by_squashed_key(given)
     if keys and not any(keys.get(key) for key in _SERVER_KEYS):
         raise NotConfigured("config.url is missing.", suggestion="Give url, command or preset.")
     try:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from kernel import NotConfigured
-from kernel.kit.files import replace_file, storage_errors
+from kernel.kit.files import replace_file
 from kernel_loader.sources.catalog import Source
 
 
 def facts(source: Source) -> dict[str, Any]:
-    """All that an allowance covers. If any of it changes, the user is asked again."""
+    """What the user is asked to allow. If any of it changes, they are asked again."""
     config, words = source.config, _anchored(source)
     named = (Path(text) for word in (*words, *config.env.values()) for text in {word, word.partition("=")[2]})
     homes = [source.trust.root, *_checkouts(source)]
@@ -50,8 +50,8 @@ def is_allowed(source: Source) -> bool:
 def require_allowed(source: Source, shown: str) -> None:
     if not is_allowed(source):
         raise NotConfigured(
-            f"The source {source.id} would run `{shown[:300]}`, which the user has not allowed as it now "
-            "stands. A file that came with a clone may not choose what runs.",
+            f"The source {source.id} would run `{shown[:300]}`, which the user has not allowed in its "
+            "current form. A file that came with a clone may not choose what runs.",
             suggestion=f"The user can review and allow it with `kernel loader allow {shlex.quote(str(source.file))}`.",
         )
 
@@ -60,8 +60,6 @@ def allow(source: Source, reviewed: dict[str, Any]) -> None:
     """Record the `facts` that the user was shown."""
     assert source.trust.allowed_commands
     path = _record(source.trust.allowed_commands, reviewed)
-    with storage_errors(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
     replace_file(path, (json.dumps(reviewed, indent=2) + "\n").encode())
 
 

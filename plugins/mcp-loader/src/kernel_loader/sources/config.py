@@ -80,7 +80,7 @@ class Arguments(Group):
     limit: Dotted | None = "limit"
 
     @model_validator(mode="after")
-    def _apart(self) -> Self:
+    def _check_no_overlap(self) -> Self:
         routes = [json_path.steps(path) for name in type(self).model_fields if (path := getattr(self, name))]
         if any(first == second[: len(first)] for first, second in permutations(routes, 2)):
             raise ValueError("each argument needs a place of its own")
@@ -105,7 +105,7 @@ class Response(Group):
 
 
 class Since(Group):
-    """How the mark reaches the server."""
+    """How the mark, which is the time of the newest item synced, is sent to the server."""
 
     query: Annotated[Text, AfterValidator(checked)] | None = None
     format: Annotated[Text, AfterValidator(_time_format)] | None = None
@@ -140,7 +140,7 @@ class ItemPaths(Group):
     format: Annotated[Literal["auto", "text", "html", "entities", "notion"], Choice] = "auto"
 
     @model_validator(mode="after")
-    def _leaves_the_canonical_names(self) -> Self:
+    def _check_field_names(self) -> Self:
         for name in CANONICAL:
             if name in self.fields:
                 raise ValueError(f"fields may not set {name}; use item.{name}")
@@ -188,7 +188,7 @@ class Detail(ToolCall):
 
     @property
     def takes_whole_reply(self) -> bool:
-        """Whether nothing says that the reply is a list with pages, or where in it the value is."""
+        """Whether the whole reply is the value: neither a cursor nor response.items is set."""
         return not (self.arguments.cursor or "items" in self.response.model_fields_set)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from kernel import NotConfigured
-from kernel.kit.text import split_identifiers
 from kernel_loader.sources import command
 from kernel_loader.sources.catalog import Source
+from kernel_loader.sources.keys import name_words
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*(?=@)")
@@ -21,7 +21,7 @@ _SECRET_WORD = re.compile(
     r"\w*(?:token|secret|password|passwd|apikey)|key|pass|pwd|pat|jwt|sig|signature"
     r"|auth|authorization|bearer|cookie|credentials?"
 )
-# PROJECT_KEY and AUTH_HOST say what is read, not who reads it.
+# With one of these words, "key" or "auth" is no secret, as in PROJECT_KEY and AUTH_HOST.
 _PLACE_WORDS = {"host", "port", "url", "project", "space", "team", "board", "issue", "repo", "org"}
 _USER_NAME = re.compile(r".*(?:user|username|email|login)", re.IGNORECASE)
 # A shorter value would also match ordinary words, and replacing those would garble the text.
@@ -34,7 +34,7 @@ class Endpoint:
     url: str
     headers: dict[str, str]
     identity: tuple[str, dict[str, str]]
-    """The address and headers less their credentials: it stays when a token is rotated, and changes with the target."""
+    """The address and headers without credentials. It changes with the target, but not with a new token."""
     credentials: dict[str, str]
     """Each spelling of each credential, with the text that replaces it."""
     variables: dict[str, str]
@@ -46,7 +46,7 @@ class Endpoint:
         return _replaced(text, self.variables | self.credentials, _SHORTEST_IN_MESSAGES)
 
     def clean_data(self, value: Any) -> Any:
-        """JSON from the server less any credential that it repeats, as in a link to an attachment."""
+        """Mask any credential that the server's JSON repeats, as a link to an attachment may."""
         if not self.credentials:
             return value
         if isinstance(value, dict):
@@ -80,11 +80,11 @@ def resolve(source: Source) -> Endpoint:
         {name.lower(): _filled(text, public) for name, text in config.headers.items() if not is_secret(name)},
     )
     secrets = [value.rpartition(" ")[2] for name, value in headers.items() if is_secret(name)]
-    return Endpoint(url, headers, identity, *_stand_ins(values, secrets + _secrets_in_url(url)))
+    return Endpoint(url, headers, identity, *_replacements(values, secrets + _secrets_in_url(url)))
 
 
 def _resolve_command(source: Source) -> Endpoint:
-    # Asked before the environment is, so that a project cannot learn which variables are set.
+    # Check this before reading the environment, so that a project cannot learn which variables are set.
     command.require_allowed(source, shown_url(source))
     values = _variables(source)
     env = {name: _filled(text, values) for name, text in source.config.env.items()}
@@ -99,10 +99,10 @@ def _resolve_command(source: Source) -> Endpoint:
     secrets += _typed_secrets(source.config.command_line)
     secrets += [secret for value in env.values() for secret in _secrets_in_url(value)]
     words = command.to_run(source, env)
-    return Endpoint("", {}, (shown_url(source), target), *_stand_ins(values, secrets), words, env)
+    return Endpoint("", {}, (shown_url(source), target), *_replacements(values, secrets), words, env)
 
 
-def _stand_ins(values: dict[str, str], secrets: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+def _replacements(values: dict[str, str], secrets: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     """An endpoint's `credentials` and `variables`."""
     variables = {form: f"${{{name}}}" for name, value in values.items() for form in _spellings(value)}
     secrets = [*secrets, *(value for name, value in values.items() if is_secret(name))]
@@ -117,7 +117,7 @@ def _secrets_in_url(url: str) -> list[str]:
 
 
 def _typed_secrets(words: list[str]) -> list[str]:
-    """Those in `--token VALUE`, `TOKEN=VALUE`, `Authorization: Bearer VALUE` and addresses."""
+    """The secrets in `--token VALUE`, `TOKEN=VALUE`, `Authorization: Bearer VALUE` and addresses."""
     secrets = [secret for word in words for secret in _secrets_in_url(word)]
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if (found := re.fullmatch(r"(?:--[\w-]+=)*([\w-]+)[=:](.+)", word)) and is_secret(found[1]):
@@ -131,7 +131,7 @@ def _variables(source: Source) -> dict[str, str]:
     config = source.config
     texts = config.env.values() if config.command else (config.url, *config.headers.values())
     names = list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
-    # Asked before the environment is, so that a project cannot learn which variables are set.
+    # Check this before reading the environment, so that a project cannot learn which variables are set.
     if source.trust.owner == "project" and not config.command:
         _refuse(source, [name for name in names if name not in source.trust.allow])
     if unset := [name for name in names if name not in os.environ]:
@@ -183,7 +183,7 @@ def _check(source: Source, url: str, headers: dict[str, str]) -> None:
 
 
 def is_secret(name: str) -> bool:
-    words = set(re.findall(r"[a-z]+", split_identifiers(name).lower()))
+    words = name_words(name)
     return any(map(_SECRET_WORD.fullmatch, words - {"key", "auth"} if words & _PLACE_WORDS else words))
 
 
@@ -222,9 +222,9 @@ def _spellings(value: str) -> set[str]:
     }
 
 
-def _replaced(text: str, stand_ins: dict[str, str], shortest: int) -> str:
-    found = [secret for secret in stand_ins if len(secret) >= shortest and secret in text]
+def _replaced(text: str, replacements: dict[str, str], shortest: int) -> str:
+    found = [secret for secret in replacements if len(secret) >= shortest and secret in text]
     if not found:
         return text
     pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
-    return re.sub(pattern, lambda each: stand_ins[each[0]], text)
+    return re.sub(pattern, lambda each: replacements[each[0]], text)

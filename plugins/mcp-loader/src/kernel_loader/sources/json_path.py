@@ -21,7 +21,7 @@ def read(value: Any, path: str) -> Any:
 
 
 def has(value: Any, path: str) -> bool:
-    """Whether `path` ends at a key of an object, be its value null."""
+    """Whether `path` ends at a key of an object, even if its value is null."""
     route = steps(path)
     holder = _follow(value, route[:-1])
     return isinstance(holder, dict) and route[-1] in holder

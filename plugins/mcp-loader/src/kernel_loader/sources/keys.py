@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from kernel import near
 from kernel.kit.frontmatter import as_text
+from kernel.kit.text import split_identifiers
 from kernel_loader.sources import json_path
 
 
@@ -17,26 +18,36 @@ def squashed(key: str) -> str:
     return re.sub(r"[-_ ]", "", key).lower()
 
 
+def by_squashed_key(value: Any) -> dict[str, Any]:
+    """A mapping with each key squashed. Anything else gives an empty one."""
+    return {squashed(key): item for key, item in value.items()} if isinstance(value, Mapping) else {}
+
+
+def name_words(name: str) -> set[str]:
+    """The lower-case words of `API_TOKEN` or `listIssues`."""
+    return set(re.findall(r"[a-z]+", split_identifiers(name).lower()))
+
+
 def _text(value: Any) -> Any:
     return as_text(value).strip() if isinstance(value, str | int | float) else value
 
 
-def _whole_steps(path: str) -> str:
+def _checked_path(path: str) -> str:
     if not all(json_path.steps(path)):
         raise ValueError("a path needs a name on both sides of each dot")
     return path
 
 
-def _not_a_switch(value: Any) -> Any:
+def _not_a_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     return value
 
 
 Text = Annotated[str, BeforeValidator(_text)]
-Dotted = Annotated[Text, AfterValidator(_whole_steps)]
-Count = Annotated[int, BeforeValidator(_not_a_switch)]
-Number = Annotated[float, BeforeValidator(_not_a_switch)]
+Dotted = Annotated[Text, AfterValidator(_checked_path)]
+Count = Annotated[int, BeforeValidator(_not_a_bool)]
+Number = Annotated[float, BeforeValidator(_not_a_bool)]
 Choice = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
@@ -45,7 +56,7 @@ class Group(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="allow", alias_generator=to_camel, defer_build=True)
     nullable: ClassVar[tuple[str, ...]] = ()
-    """The keys for which null means none."""
+    """The keys for which null turns the setting off, instead of giving its default."""
 
     @model_validator(mode="before")
     @classmethod

@@ -10,7 +10,7 @@ import yaml
 from kernel import NotConfigured, near
 from kernel.kit.frontmatter import as_text, load_yaml
 from kernel_loader.sources.config import named_variables
-from kernel_loader.sources.keys import squashed
+from kernel_loader.sources.keys import by_squashed_key, squashed
 
 _FOLDER = files("kernel_loader") / "presets"
 # Under any other key, null takes the preset's value away.
@@ -54,7 +54,7 @@ def in_words(described: dict[str, Any]) -> str:
 
 def expand(given: dict[str, Any]) -> dict[str, Any]:
     """The preset's config, with the source's other keys laid over it."""
-    keys = {squashed(key): value for key, value in given.items()}
+    keys = by_squashed_key(given)
     preset = load(as_text(keys["preset"]).strip())
     values = _parameters(preset, keys)
     base = _merged(preset["config"], _variant(preset, keys, values))
@@ -70,7 +70,7 @@ def expand(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parameters(preset: dict[str, Any], keys: dict[str, Any]) -> dict[str, str]:
-    """Each must match its pattern, which lets through nothing that a query or a command would act on."""
+    """Each must match its pattern, so that it cannot change the meaning of a query or a command."""
     values: dict[str, str] = {}
     for name, rule in preset["parameters"].items():
         text = as_text(keys.get(name)).strip()

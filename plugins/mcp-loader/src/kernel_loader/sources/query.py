@@ -21,7 +21,7 @@ def checked(template: str) -> str:
 
 
 def fill(template: str, values: Mapping[str, Sequence[str]]) -> str:
-    """Each value is escaped for the quotes that it stands in. Outside any, it gets its own if it needs them."""
+    """Each value is escaped for the quotes around it. Outside quotes, it is quoted if it needs to be."""
 
     def kept(part: re.Match[str]) -> str:
         return part[1] if all(values.get(name) for name in _VALUE.findall(part[1])) else ""

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from kernel import NotConfigured
 
 Owner = Literal["command", "user", "project"]
-"""A file typed on the command line of one sync; a configured file outside the project; one inside it."""
+"""Where a sources file comes from: the command line, a setting that names one outside the project, or inside it."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Trust:
     root: Path
     allow: Mapping[str, list[str]]
     allowed_commands: Path | None
-    """The folder that records the commands which the user has allowed. None for one that they have just typed."""
+    """The folder that records allowed commands. None if the user has just typed the command."""
 
     def folder(self, written: Path) -> Path:
         """Where `written` really is. Raises `NotConfigured` if the project would have us write outside itself."""
@@ -49,7 +49,7 @@ class Trust:
         ]
 
     def _has_link(self, written: Path) -> bool:
-        """Whether the way there takes a link that lies in the project."""
+        """Whether the path passes through a symlink that is in the project."""
         return any(
             os.path.islink(step) and Path(os.path.realpath(step.parent)).is_relative_to(self.root)  # noqa: PTH114
             for step in (written, *written.parents)

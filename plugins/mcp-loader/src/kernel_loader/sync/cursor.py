@@ -24,23 +24,23 @@ class Walk(BaseModel):
     began: float = Field(default_factory=time.time)
     pages: int = 0
     cursor: Any = None
-    """The one that fetched the last page read."""
+    """The cursor that fetched the last page read."""
     anchor: str | None = None
-    """The last item read. Meeting it again shows that the pages have not shifted past the cursor meanwhile."""
+    """The last item read. If a resumed walk meets it again, no item has shifted to an earlier page."""
     first: str | None = None
     """The first item read."""
     ascending: bool = True
     newest: Stamp | None = None
     newest_at_first: Stamp | None = None
-    """The newest before the walk was first cut short."""
+    """`newest` as it was when the walk was first cut short."""
     before: int = 0
     """The number of items before the last page read."""
     held: bool = False
-    """Whether an item must be tried again, so that the mark stays."""
+    """Whether an item must be tried again, in which case the mark must not move."""
 
     @property
     def next_mark(self) -> Stamp | None:
-        """The mark. Unless the oldest came first, an early page may have changed while the walk was paused."""
+        """The mark to store. Unless the oldest came first, an early page may have changed during a pause."""
         if self.held:
             return None
         return self.newest if self.ascending else self.newest_at_first
@@ -48,7 +48,7 @@ class Walk(BaseModel):
     def advance(self, cursor: Any, items: list[Listed], *, resumed: bool) -> None:
         """Take in the items of a page that were not read before."""
         for item in items:
-            # What changed after the walk began says nothing of the pages that were read before it did.
+            # An item that changed during the walk must not move the mark: one on an earlier page may have too.
             if timestamps.position(item.stamp) is None or timestamps.is_after(item.stamp, self.began):
                 continue
             self.ascending &= timestamps.later(item.stamp, self.newest) == item.stamp

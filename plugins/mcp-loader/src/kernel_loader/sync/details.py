@@ -32,7 +32,7 @@ def digest_of(value: Any) -> str:
 def fetch_details(
     connection: Connection, config: Config, items: list[Any], tick: Callable[[int], None]
 ) -> list[Details]:
-    """Each item's. After a failure that is not one item's own, the items not yet begun get that failure too."""
+    """The details of each item. After a failure of the server itself, the remaining items fail the same way."""
     fatal: list[SourceFailed] = []
 
     def fetch(item: Any) -> Details:
@@ -44,7 +44,8 @@ def fetch_details(
                     details.gaps += [f"{name}: {gap.rstrip('.')}"] if gap else []
         except SourceFailed as failure:
             details.failure = failure
-            fatal.extend([failure] if failure.retryable else [])
+            if failure.retryable:
+                fatal.append(failure)
         return details
 
     with ThreadPoolExecutor(config.concurrency) as pool:
@@ -63,7 +64,7 @@ def _is_wanted(detail: Detail, item: Any) -> bool:
 
 
 def _fetch(connection: Connection, config: Config, detail: Detail, item: Any) -> tuple[Any, str | None]:
-    """The reply's value, with all its pages if it is a list, and why that may not be all."""
+    """The reply's value, with all its pages if it is a list, and the reason if it may be incomplete."""
     clean, path = connection.endpoint.clean_message, detail.id or config.item.id
     if (key := json_path.read(item, path)) is None:
         raise SourceFailed(f"It has no value at {path!r} to give to {detail.tool}.")
@@ -73,12 +74,12 @@ def _fetch(connection: Connection, config: Config, detail: Detail, item: Any) ->
         payload = connection.fetch(detail, detail.call_arguments(id=key, cursor=pager.cursor))
         found = payload if isinstance(payload, list) else json_path.read(payload, detail.response.items)
         if not (isinstance(found, list) or detail.arguments.cursor):
-            is_named = not detail.takes_whole_reply
-            if is_named and not json_path.has(payload, detail.response.items):
+            gap = "the server cut it short" if is_truncated(payload, detail) else None
+            if detail.takes_whole_reply:
+                return payload, gap
+            if not json_path.has(payload, detail.response.items):
                 raise wrong_shape(payload, detail, clean)
-            return found if is_named else payload, "the server cut it short" if is_truncated(
-                payload, detail
-            ) else None
+            return found, gap
         page = read_page(payload, detail, clean)
         listed = [Listed(digest_of(entry)) for entry in page.items]
         entries += [entry for entry, each in zip(page.items, listed, strict=True) if each.id not in pager.ids]

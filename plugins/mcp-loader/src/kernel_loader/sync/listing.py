@@ -1,4 +1,4 @@
-"""The walk over a source's pages: where it starts, how it is carried on and checked, and the mark that it earns."""
+"""The walk over a source's pages: where it starts, how it is resumed and checked, and which mark it sets."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -36,7 +36,8 @@ class Listing:
     def read(self, *, full: bool, would_delete: Callable[[], bool]) -> None:
         state, report = self._state, self._report
         walk = None if full else state.unfinished
-        self.since = walk.since if walk else None if full else self._floor()
+        if not full:
+            self.since = walk.since if walk else self._floor()
         if state.inherited and self.since is not None:
             report.note("braid", "Braid's mark was used. It may have passed over items: sync once with full.")
         ending = self._resume(walk) if walk else "lost"
@@ -84,7 +85,8 @@ class Listing:
             cursor, before = pager.cursor, pager.count
             page, listed = self._next_page(pager, walk)
             new = listed
-            if awaited and awaited in (anchors := [anchor_of(item) for item in listed]):
+            anchors = [anchor_of(item) for item in listed] if awaited else []
+            if awaited and awaited in anchors:
                 new, awaited = listed[anchors.index(awaited) + 1 :], None
             try:
                 has_more = pager.advance(page, listed)
@@ -96,7 +98,9 @@ class Listing:
                 walk.anchor, walk.before = anchor_of(listed[-1]) if listed else None, before
                 self._state.unfinished = walk if walk.pages > 1 or has_more else None
             if not has_more or self._pages_left <= 0:
-                return "lost" if awaited else "truncated" if has_more else "complete"
+                if awaited:  # the last item of the paused walk never came
+                    return "lost"
+                return "truncated" if has_more else "complete"
 
     def _finish(self, walk: Walk, *, must_confirm: bool = False) -> None:
         state, doubt = self._state, self._pager.doubt
@@ -141,7 +145,7 @@ class Listing:
             )
 
     def _next_page(self, pager: Pager, walk: Walk) -> tuple[Page, list[Listed]]:
-        """Fetch it and write its items."""
+        """Fetch the next page and write its items."""
         self._report.tick()
         payload = self._connection.fetch(self._config, pager.arguments())
         page = read_page(payload, self._config, self._clean)

@@ -26,7 +26,7 @@ class Pager:
     """One pass over a list. `cursor` fetches the next page, and is None for the first."""
 
     def __init__(self, call: ToolCall, config: Config, clean: Clean, walk: Walk | None = None) -> None:
-        """`call` is the source's `config` itself, or one of its details. `walk` is one to carry on."""
+        """`call` is the source's `config` itself, or one of its details. `walk` is one to resume."""
         self._call, self._config, self._clean = call, config, clean
         self._walk = walk = walk or Walk()
         self.cursor, self.count, self._first = walk.cursor, walk.before, walk.first
@@ -48,7 +48,7 @@ class Pager:
         return counts or self._repeats or len(self._totals) > 1 or self.doubt is not None
 
     def arguments(self) -> dict[str, Any]:
-        """Those of the next call of the source's own tool."""
+        """The arguments of the next call of the source's own tool."""
         mark, settings = self._walk.since, self._config.since
         if self._call.paging != "time":
             return self._call.call_arguments(since=since.argument(mark, settings), cursor=self.cursor)
@@ -57,13 +57,13 @@ class Pager:
         return self._call.call_arguments(since=since.argument(start, settings, list(place.seen)))
 
     def advance(self, page: Page, items: list[Listed]) -> bool:
-        """Take in the page that `cursor` fetched. False if it was the last."""
+        """Record the page that `cursor` fetched, and move on. Returns False if it was the last."""
         paging, first = self._call.paging, anchor_of(items[0]) if items else None
         # Some servers end with the cursor 0, and others count from it.
-        has_come_round = paging == "cursor" and self.cursor in (0, "0") and self._first == first
+        is_back_at_start = paging == "cursor" and self.cursor in (0, "0") and self._first == first
         self._first = self._first or first
         following = None
-        if not has_come_round:
+        if not is_back_at_start:
             new = sum(item.id not in self.ids for item in items)
             self._repeats |= new < len(items)
             self._truncated = self._truncated or page.truncated
@@ -117,8 +117,8 @@ class Pager:
                     "Check paging, and that arguments.cursor is the name of its counter."
                 )
             return None
-        at = self.cursor if type(self.cursor) is int else call.first_page if call.paging == "page" else 0
-        return (at or 0) + (1 if call.paging == "page" else len(items))
+        first, step = (call.first_page or 0, 1) if call.paging == "page" else (0, len(items))
+        return (self.cursor if type(self.cursor) is int else first) + step
 
     def _by_time(self, items: list[Listed]) -> dict[str, Any] | None:
         """For a search without pages: ask again from the last item's time, less the items already read."""
@@ -131,7 +131,7 @@ class Pager:
             return None
         after = max(filter(None, [old.after, *moments[-1:]]), default=None)
         start = 0 if after is None else since.earliest_reading(after, settings)
-        # One that comes though its own time is earlier sorts later than that time says.
+        # If an item comes although its time is before `after`, the server sorts it later than that time.
         floor = old.after or 0
         seen = old.seen | {item.id: max(since.moment_of(item.stamp, settings) or 0, floor) for item in items}
         new = _TimeCursor(after=after, seen={key: moment for key, moment in seen.items() if moment >= start})

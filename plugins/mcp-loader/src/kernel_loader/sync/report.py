@@ -30,7 +30,7 @@ class SyncReport:
     _incomplete: dict[str, str] = field(default_factory=dict)
     _found: set[str] = field(default_factory=set)
     _dropped: set[str] = field(default_factory=set)
-    _oddities: dict[str, str] = field(default_factory=dict)
+    _notes: dict[str, str] = field(default_factory=dict)
 
     def tick(self, waiting: int = 0) -> None:
         """Report progress, which raises if the call is cancelled. `waiting` items are read but not yet written."""
@@ -79,12 +79,12 @@ class SyncReport:
             self.skipped.append({"page": self.pages, "item": position, **named, "reason": reason})
 
     def note(self, kind: str, message: str) -> None:
-        """A warning, of which one of each kind is enough."""
-        self._oddities.setdefault(kind, message)
+        """Add a warning, unless there is already one of that kind."""
+        self._notes.setdefault(kind, message)
 
     def warnings(self, config: Config, *, whole: bool) -> Iterator[str]:
         """`whole` says that all items were asked for, so that a path which none of them has is likely wrong."""
-        yield from self._oddities.values()
+        yield from self._notes.values()
         if self.skipped_count:
             yield f"{self.skipped_count:,} of the items could not be written; see skipped."
         if self._incomplete:

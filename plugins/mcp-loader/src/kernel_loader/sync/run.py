@@ -7,6 +7,7 @@ from typing import Any
 from kernel import Busy, KernelError
 from kernel.kit.dates import format_time
 from kernel.kit.files import inside, storage_errors
+from kernel.kit.paging import without_unset
 from kernel.kit.text import listed
 from kernel.kit.writes import folder_lock
 from kernel_loader.client.connection import Connection, connect
@@ -29,12 +30,12 @@ _CONVERTED = (
 def sync(source: Source, *, full: bool = False, prune: bool = False) -> dict[str, Any]:
     """The report. A failure is raised, and says what was written before it."""
     endpoint = resolve(source)
-    with _only_sync(source), connect(endpoint, source.config) as connection:
+    with _sync_lock(source), connect(endpoint, source.config) as connection:
         run = _Run(source, endpoint, connection)
         try:
             run.read(full=full, prune=prune)
         except BaseException as error:
-            with suppress(KernelError):  # the first failure is the one to tell of
+            with suppress(KernelError):  # report the first failure, not this one
                 run.save()
             if isinstance(error, SourceFailed):
                 error.message = f"Syncing {source.id} from {shown_url(source)} stopped. {error.message}"
@@ -46,7 +47,7 @@ def sync(source: Source, *, full: bool = False, prune: bool = False) -> dict[str
 
 
 @contextmanager
-def _only_sync(source: Source) -> Iterator[None]:
+def _sync_lock(source: Source) -> Iterator[None]:
     # The lock is on a folder of our own, so that other writers of the mirror need not wait for the network.
     own = inside(source.folder, OWN_FOLDER)
     with storage_errors(own):
@@ -70,10 +71,10 @@ class _Run:
         state.files = {}
         if state.inherited:
             self._folder.adopt()
-        if self._folder.missing and not state.void:
+        if self._folder.missing and not state.reset_reason:
             state.forget(f"{self._folder.missing:,} of the mirrored files had gone")
-        if state.void:
-            self.progress.note("void", f"Reading from the start, as {state.void}.")
+        if state.reset_reason:
+            self.progress.note("void", f"Reading from the start, as {state.reset_reason}.")
         writer = Writer(source.config, connection, self._folder, state, self.progress)
         self._listing = Listing(source.config, connection, writer, state, self.progress)
         self._pruned: list[str] | None = None
@@ -95,9 +96,9 @@ class _Run:
 
     def _prune(self) -> None:
         listing = self._listing
+        is_partial = listing.cut_short or listing.resumed
         reasons = {
-            "the source was not read from first page to last in this sync": listing.cut_short
-            or listing.resumed,
+            "the source was not read from first page to last in this sync": is_partial,
             "the source may have more items": self._state.doubt,
             "some items could not be written": self.progress.skipped_count,
             "the source gave no items at all": not self.progress.outcomes,
@@ -122,26 +123,28 @@ class _Run:
         ):
             if names:
                 progress.note(message, message.format(listed(names, 5)))
-        metadata = {"url": shown_url(self._source), "tool": self._config.tool, "since": since}
-        metadata |= {
+        warnings = [*self._source.warnings, *progress.warnings(self._config, whole=since is None)]
+        metadata = {
+            "url": shown_url(self._source),
+            "tool": self._config.tool,
+            "since": since,
             "truncated": self._listing.cut_short or bool(self._state.doubt),
             "itemCount": len(progress.outcomes),
             "pages": progress.pages,
         }
         optional = {
             "pruned": None if self._pruned is None else len(self._pruned),
-            "prunedFiles": (self._pruned or [])[:MAX_LISTED] or None,
+            "prunedFiles": (self._pruned or [])[:MAX_LISTED],
             "revision": self._state.mark,
-            "skipped": progress.skipped or None,
-            "warnings": [*self._source.warnings, *progress.warnings(self._config, whole=since is None)]
-            or None,
+            "skipped": progress.skipped,
+            "warnings": warnings,
         }
         return {
             "source": self._source.id,
             "localPath": str(self._source.folder),
             "changed": bool(counts["added"] or counts["updated"] or self._pruned),
             **counts,
-            **{key: value for key, value in optional.items() if value is not None},
+            **without_unset(optional),
             "metadata": metadata,
             "fetchedAt": format_time(),
         }

@@ -27,7 +27,7 @@ def moment_of(stamp: Any, since: Since) -> float | None:
 
 
 def earliest_reading(mark: Any, since: Since) -> float:
-    """The earliest moment that the server may take the spelled mark for."""
+    """The earliest moment that the server could understand the formatted mark to mean."""
     if since.format and since.format not in NAMED_FORMATS:
         read = datetime.strptime(str(_spelled(mark, since)), since.format)
         return read.replace(tzinfo=read.tzinfo or _zone(since, _FIRST_ZONE)).timestamp()

@@ -32,13 +32,13 @@ class _Stored(BaseModel):
     unfinished: Walk | None = None
     files: list[str] = []
     versions: dict[str, str] = {}
-    """Of each file, as it was written. Where one is missing, the file may have been edited."""
+    """Each file's version when it was written. A file without one may have been edited."""
     listed: dict[str, str] = {}
     doubt: str | None = None
 
 
 class SyncState:
-    """`mark` and `unfinished` are None unless they hold for the source as it is now configured."""
+    """`mark` and `unfinished` are None unless they are valid for the source's current configuration."""
 
     def __init__(self, source: Source, endpoint: Endpoint) -> None:
         self._source, self._endpoint = source, endpoint
@@ -52,8 +52,8 @@ class SyncState:
         """For each file that has all its details, a hash of its item as it was then listed."""
         self.doubt: str | None = None
         """Why the last walk may have missed items."""
-        self.void: str | None = None
-        """Why what was remembered no longer holds."""
+        self.reset_reason: str | None = None
+        """Why the stored state was discarded."""
         self.inherited = False
         """Whether the folder has Braid's mark and nothing of ours."""
         self.exposes_a_secret = False
@@ -64,7 +64,7 @@ class SyncState:
             self.forget(f"{MARK_FILE} or {OWN_FOLDER}/{_STATE_FILE} cannot be read")
 
     def forget(self, reason: str) -> None:
-        self.mark, self.unfinished, self.void = None, None, reason
+        self.mark, self.unfinished, self.reset_reason = None, None, reason
 
     def announce(self, versions: dict[str, str]) -> None:
         """Record files before they are written, so that the next sync knows them even if this one is killed."""
@@ -140,7 +140,7 @@ class SyncState:
 
 
 def stored_state(folder: Path) -> dict[str, Any]:
-    """The mark as it lies there, and whether a walk is unfinished. What cannot be read counts as absent."""
+    """The stored mark, unchecked, and whether a walk is unfinished. A file that cannot be read counts as absent."""
     found: dict[str, Any] = {}
     with suppress(Unreadable):
         since = (_read(folder, MARK_FILE) or {}).get("since")

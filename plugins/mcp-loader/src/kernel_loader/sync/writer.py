@@ -23,7 +23,7 @@ _FAILURES_IN_A_ROW = 10
 
 
 @dataclass
-class _Arrival:
+class _Received:
     position: int
     raw: Any = None
     id: str | None = None
@@ -49,14 +49,14 @@ class Writer:
         """Whether the next sync should ask for some item's details again."""
 
     def begin(self) -> None:
-        """A mark that no longer holds must be gone before the first document changes."""
+        """Save the state first, so that an invalid mark is gone before any document changes."""
         self._state.save(self._folder.owned)
 
     def store(self, page: Page) -> list[Listed]:
         """Write what is new in the page. If the server fails meanwhile, the items that are whole are still written."""
         began = time.time()
-        arrivals = [self._examine(position, raw) for position, raw in enumerate(page.items, 1)]
-        new = [each for each in arrivals if self._taken.get(each.key) != each.digest]
+        received = [self._examine(position, raw) for position, raw in enumerate(page.items, 1)]
+        new = [each for each in received if self._taken.get(each.key) != each.digest]
         self._taken |= {each.key: each.digest for each in new}
         if self._config.details:
             new = [each for each in new if not self._is_unchanged(each)]
@@ -72,18 +72,18 @@ class Writer:
         hopeless = len(failures) >= _FAILURES_IN_A_ROW and not self._report.outcomes
         if failure := next((each for each in failures if each.retryable or hopeless), None):
             raise failure
-        return [Listed(each.key, each.stamp) for each in arrivals]
+        return [Listed(each.key, each.stamp) for each in received]
 
-    def _examine(self, position: int, raw: Any) -> _Arrival:
-        arrival = _Arrival(position)
+    def _examine(self, position: int, raw: Any) -> _Received:
+        received = _Received(position)
         try:
-            arrival.raw = self._cleaned(raw)
-            arrival.digest = digest_of(arrival.raw)
-            arrival.id = items.id_of(arrival.raw, self._config.item)
-            arrival.stamp = items.stamp_of(arrival.raw, self._config.item)
+            received.raw = self._cleaned(raw)
+            received.digest = digest_of(received.raw)
+            received.id = items.id_of(received.raw, self._config.item)
+            received.stamp = items.stamp_of(received.raw, self._config.item)
         except ValidationFailed as error:
-            arrival.fault, arrival.digest = error.message, arrival.digest or digest_of(raw)
-        return arrival
+            received.fault, received.digest = error.message, received.digest or digest_of(raw)
+        return received
 
     def _cleaned(self, value: Any) -> Any:
         items.check_depth(value)
@@ -92,39 +92,39 @@ class Writer:
             self._report.note("secret", "Items held a credential of this source. It is masked in the files.")
         return clean
 
-    def _is_unchanged(self, arrival: _Arrival) -> bool:
-        for name in file_names(arrival.id) if arrival.id else ():
-            if self._state.listed.get(name) == arrival.digest and self._folder.is_as_written(name):
+    def _is_unchanged(self, received: _Received) -> bool:
+        for name in file_names(received.id) if received.id else ():
+            if self._state.listed.get(name) == received.digest and self._folder.is_as_written(name):
                 self._report.pass_over(name)
                 return True
         return False
 
-    def _render(self, arrival: _Arrival) -> Item | None:
-        details, fault = arrival.details, arrival.fault
+    def _render(self, received: _Received) -> Item | None:
+        details, fault = received.details, received.fault
         if details.failure:
             fault = f"{details.failure.message} The next sync tries it again."
         if not fault:
             try:
                 return items.render(
-                    arrival.raw, self._config.item, self._cleaned(details.values), details.gaps
+                    received.raw, self._config.item, self._cleaned(details.values), details.gaps
                 )
             except ValidationFailed as error:
                 fault = error.message
-        self._report.skip(arrival.position, arrival.id, fault)
+        self._report.skip(received.position, received.id, fault)
         return None
 
-    def _write(self, rendered: list[tuple[_Arrival, Item]], began: float) -> None:
+    def _write(self, rendered: list[tuple[_Received, Item]], began: float) -> None:
         with folder_lock(self._folder.path):
             outcomes = self._folder.store([item for _, item in rendered], self._state.announce)
-        for (arrival, item), (name, outcome) in zip(rendered, outcomes, strict=True):
+        for (received, item), (name, outcome) in zip(rendered, outcomes, strict=True):
             self._report.add(item, name, outcome)
             if not self._config.details:
                 continue
-            # A shortfall that comes out the same twice is the server's last word.
+            # If the same entries are missing twice, the server has no more to give.
             retry = item.falls_short and outcome != "unchanged"
             self.must_retry |= retry
-            has_time = timestamps.position(arrival.stamp) is not None
-            if has_time and not retry and not timestamps.is_after(arrival.stamp, began - _RECENT_SECONDS):
-                self._state.listed[name] = arrival.digest
+            has_time = timestamps.position(received.stamp) is not None
+            if has_time and not retry and not timestamps.is_after(received.stamp, began - _RECENT_SECONDS):
+                self._state.listed[name] = received.digest
             else:
                 self._state.listed.pop(name, None)
