@@ -416,3 +416,30 @@ def test_work_that_was_planned_after_the_worktree_was_made_names_the_branch_to_m
         planner.call("task_create", title="Job")
     with project.host() as host:
         assert "To claim job here, merge plans" in host.call("work_claim", assignee="kim")["reason"]
+
+
+@pytest.mark.slow
+def test_approved_work_is_shown_to_the_main_worktree_until_it_is_merged(project, tmp_path):
+    project.note("job", type="task")
+    project.note("dropped", type="task")
+    project.commit()
+    for name in ("author", "other"):
+        project.git("worktree", "add", "-q", "-b", name, tmp_path / name)
+    with project.host(root=tmp_path / "author") as author:
+        author.call("work_claim", id="job", assignee="kim")
+        act(author, "submit")
+        act(author, "move", "dropped", status="cancelled")
+    commit(project, tmp_path / "author")
+    with open_host("pyrite-kb", "builtin", root=project.root, home=project.home) as main:
+        more = main.call("project_brief")["work"][0]["more"]
+        assert main.call(more["tool"], **more["arguments"])["item"]["changes"]["branch"] == "author"
+        act(main, "approve", by="lee")
+        assert [*work_command._listing(main.call("work_list"))] == [
+            "\nTo merge (1)",
+            "  job  job  (kim; not yet merged, on author)",
+        ]
+    with project.host(root=tmp_path / "other") as other:
+        assert "to_merge" not in other.call("work_list")
+    project.git("merge", "-q", "author")
+    with project.host() as main:
+        assert "to_merge" not in main.call("work_list")

@@ -289,8 +289,10 @@ def test_a_review_shows_commits_and_diff_and_takes_feedback(site):
     assert "what must change" in site.reader.send(review, "#act", {"do": "request_changes"}).words("#refusal")
     sent_back = site.reader.send(review, "#act", {"do": "request_changes", "text": "Add the wait."})
     assert "asked for changes" in sent_back.words("#log") and "Add the wait." in sent_back.words("#log")
-    site.agent.call("work_update", id="retry-failed-charges", action="submit", by="agent-2")
+    with agent_in(site.place, site.place.base / "retries") as author:
+        author.call("work_update", id="retry-failed-charges", action="submit", by="agent-2")
     assert site.reader.send(review, "#act", {"do": "approve"}).words("aside .badge").startswith("done")
+    assert "on retry-charges" in site.reader.get("/ui").words("#needs li:has(.good)")
 
 
 def test_decisions_and_memories_say_what_supersedes_what(site):

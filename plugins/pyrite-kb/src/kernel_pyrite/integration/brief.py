@@ -187,12 +187,15 @@ def problems(reader: ScopedReader) -> Iterator[KernelError]:
 
 def _finding(reader: ScopedReader, entry: Entry, text: str, match: Match | None = None) -> Finding:
     section = reader.section(entry)
+    is_open_work = match and reader.vocabulary.workflow(entry)  # its log and its diff are not in its file
     return Finding(
         id=entry.id,
         title=entry.title,
         kind=entry.entry_type,
-        tool="kb_get",
-        arguments={"entry_id": entry.id, "kb_name": entry.kb_name},
+        tool="work_list" if is_open_work else "kb_get",
+        arguments={"id": f"{entry.kb_name}:{entry.id}"}
+        if is_open_work
+        else {"entry_id": entry.id, "kb_name": entry.kb_name},
         text=text,
         why=match.why if match else "",
         section=section,

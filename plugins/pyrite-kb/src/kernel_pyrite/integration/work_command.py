@@ -68,12 +68,15 @@ def _listing(reply: _Row) -> Iterator[str]:
         yield from (f"  {each['item']}  {each['by']} asks: {each['text']}" for each in questions)
         if "more_questions" in reply:
             yield f"  and {reply['more_questions']} more"
+    if to_merge := reply.get("to_merge"):
+        yield f"\nTo merge ({len(to_merge) + reply.get('more_to_merge', 0)})"
+        yield from (f"  {_line(row)}" for row in to_merge)
     for status, rows in groupby(reply["items"], key=lambda each: each["status"]):
         yield f"\n{status.replace('_', ' ').capitalize()} ({reply['counts'][status]})"
         yield from (f"  {_line(row)}" for row in rows)
     if reply["has_more"]:
         yield f"\nThere are more: --offset {reply['offset'] + reply['count']}"
-    elif not reply["items"]:
+    elif not (reply["items"] or to_merge):
         counts = ", ".join(f"{count} {status}" for status, count in reply["counts"].items() if count)
         yield f"Nothing to list. `--status all` shows {counts}." if counts else _NO_WORK
 

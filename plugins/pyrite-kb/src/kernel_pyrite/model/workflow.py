@@ -30,7 +30,7 @@ class Workflow:
     held: Sequence[str]
     """An item is being worked on in these, and a lease runs. A claim leads to the first."""
     settled: Sequence[str]
-    """An item in these blocks nothing."""
+    """An item in these blocks nothing. The first is the one for work that was finished."""
     unheld: Sequence[str] = ()
     """A move back to one of these, or of `free`, takes the item from its holder."""
     needs_reason: Collection[tuple[str, str]] = ()

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from kernel import Body, KernelError, NotFound, ValidationFailed, current_call, near
+from kernel.kit.git import Checkout
 from kernel.kit.paging import capped, page_of, without_unset
 from kernel_pyrite import serializers
 from kernel_pyrite.model.entry import Entry, is_archived, name_key, normal
@@ -21,7 +22,7 @@ from kernel_pyrite.workflow.standing import LOG, Standing
 
 Row = dict[str, Any]
 _ORDER = ("review", "in_progress", "open", "blocked", "done")
-_MOST_RELATED = 50
+_MOST_RELATED, _MOST_TO_MERGE = 50, 5
 _EACH = "each"
 """Among the statuses: a page of each common one, as a board needs."""
 
@@ -135,6 +136,7 @@ class Items:
         paged = page_of("items", rows, len(found), limit, offset)
         paged["has_more"] = any(len(lane) > offset + limit for lane in lanes)
         head = serializers.first("questions", asked, _MOST_RELATED, dict)
+        head |= serializers.first("to_merge", self._to_merge(matching), _MOST_TO_MERGE, self.row)
         return (
             head | {"counts": {status: counts[status] for status in COMMON}} | paged | self.reader.skipped()
         )
@@ -200,6 +202,12 @@ class Items:
         workflow = self.reader.vocabulary.workflow(entry)
         status = workflow.common(entry.status) if workflow else entry.status
         return without_unset({"id": entry.id, "title": entry.title, "status": status, **self._place(entry)})
+
+    def _to_merge(self, items: Iterable[Entry]) -> list[Entry]:
+        """Work that was finished elsewhere. Only the main worktree is told, since that is where it is merged."""
+        done = [each for each in items if each.elsewhere and each.status in self.workflow(each).settled[:1]]
+        checkout = Checkout.find(self.reader.root) if done else None
+        return self.in_order(done) if checkout and checkout.git_dir == checkout.common_dir else []
 
     def _place(self, item: Entry) -> Row:
         is_unmerged = item.unmerged or (item.elsewhere and self.reader.vocabulary.is_over(item))

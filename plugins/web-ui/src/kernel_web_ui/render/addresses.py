@@ -18,6 +18,8 @@ def of_finding(finding: Mapping[str, Any]) -> str:
     tool, given = finding["more"]["tool"], finding["more"]["arguments"]
     if tool == "kb_get":
         return url("entry", kb=given.get("kb_name"), id=given["entry_id"])
+    if tool == "work_list" and "id" in given:
+        return url("item", id=given["id"])
     if tool == "code_symbol" and "name" in given:
         return url("symbol", name=given["name"], path=given.get("path"), repo=given.get("repo"))
     if _CODE_TOOLS.get(tool) in given:
