@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from kernel.declare import ClientEvent
 from kernel.kit.git import Checkout
+from kernel.kit.text import printable
 
 # Gemini's BeforeTool and Cursor's preToolUse and afterFileEdit cannot carry text to the agent.
 _KINDS: dict[str, Literal["start", "edit", "compact", "stop"]] = {
@@ -104,4 +105,4 @@ class Message:
 
 
 def _text(value: object) -> str:
-    return value.replace("\0", "\ufffd") if isinstance(value, str) else ""
+    return printable(value).replace("\0", "\ufffd") if isinstance(value, str) else ""

@@ -119,6 +119,19 @@ def test_html_becomes_markdown_and_markdown_stays(text, form, markdown):
     assert to_markdown(text, form) == (markdown or text)
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<ol start="²"><li>Kept</li></ol>',
+        f'<table><tr><td colspan="{"9" * 5000}">Kept</td></tr></table>',
+        '<time datetime="2025"><iframe src="Kept"></iframe></time>',
+    ],
+    ids=["start", "colspan", "embed"],
+)
+def test_odd_attributes_lose_no_text(html):
+    assert "Kept" in to_markdown(html, "html")
+
+
 def test_html_that_is_nested_too_deeply_costs_only_its_item(site):
     report = site.mirror(ticket(1), ticket(2, body="<div>" * 600 + "a" + "</div>" * 600))
     assert site.ids() == {"T-1"} and "item.format" in report["skipped"][0]["reason"]

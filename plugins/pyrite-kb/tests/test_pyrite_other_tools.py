@@ -231,6 +231,16 @@ def test_a_copy_of_a_released_claim_does_not_hold_the_task(project, backlog, tmp
         assert bo.call("work_claim", assignee="bo")["claimed"]
 
 
+def test_a_reviewer_sees_a_tick_that_came_with_no_change_of_status(project, backlog, tmp_path):
+    task(project, "PAY-1", "In Progress", "[ana]")
+    project.commit()
+    project.git("worktree", "add", "-q", tmp_path / "ana")
+    with project.host(root=tmp_path / "ana") as ana, project.host() as bo:
+        act(ana, "submit", by="ana", tick=[1])
+        item = bo.call("work_list", id="pay-1")["item"]
+    assert (item["status"], item["criteria"][0]["done"]) == ("review", True)
+
+
 def issue(name, status="open", links=(), **more):
     needs = [{"issue_id": name, "depends_on_id": target, "type": kind} for kind, target in links]
     return json.dumps(

@@ -53,7 +53,7 @@ def _spell_out(tag: Tag) -> None:
     elif tag.name.startswith("ac:") and "link" not in tag.name:
         tag.name = "div"
     elif target := next(filter(None, map(tag.get, _TARGETS)), tag.name == "time" and tag.get("datetime")):
-        tag.string = tag.get_text() or f"{target} "
+        tag.insert(0, "" if tag.get_text() else f"{target} ")
     elif tag.name == "strike":
         tag.name = "del"
     elif tag.name == "input" and tag.get("type") == "checkbox":
@@ -74,6 +74,9 @@ def to_markdown(html: str) -> str:
     for data in [each for each in soup.descendants if isinstance(each, CData)]:
         data.replace_with(str(data))
     for tag in soup.find_all(True):
+        for name in ("colspan", "start"):  # the library takes any digits for a number, such as ² or thousands
+            if not re.fullmatch("[0-9]{1,9}", str(tag.get(name, 1))):
+                del tag[name]
         _spell_out(tag)
     for table in soup.find_all("table"):
         if _fits_markdown(table) and not table.find_parent("table"):

@@ -80,10 +80,12 @@ def standing_of(
         state |= {LOG: [each.logged for each in moves]} if moves else {}
         fields = {key: value for key, value in own.fields.items() if key not in CLAIM_FIELDS} | state
         own = replace(own, fields=fields, worktree=place.worktree, branch=place.branch)
-    is_edited_there = is_backlog_md and (
-        any(each.place for each in filed[-1:]) or any(_is_ahead(each, start.entry) for each in copies)
-    )
-    return Standing(own, newest.entry, moves, records, not (newest.place or is_edited_there))
+    ahead = [each.entry for each in copies if is_backlog_md and _is_ahead(each, start.entry)]
+    is_edited_there = bool(ahead) or (is_backlog_md and any(each.place for each in filed[-1:]))
+    # A tick or a note is no move, and a reviewer must still see it.
+    same = [each for each in ahead if newest is start and stated(each) == stated(start.entry)]
+    file = max(same, key=_updated, default=newest.entry)
+    return Standing(own, file, moves, records, not (newest.place or is_edited_there))
 
 
 def _time(move: Any) -> float:
@@ -126,10 +128,10 @@ def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
 
 
 def _is_ahead(copy: Copy, own: Entry) -> bool:
-    """Whether only the other side has changed `updated_date` or the notes, which our writes change too."""
+    """Whether only the other side has changed `updated_date`, the notes or a tick, which our writes change too."""
 
-    def written(entry: Entry) -> tuple[str, str]:
-        return entry.text("updated_date"), backlog.notes_of(entry.body)
+    def written(entry: Entry) -> tuple[str, str, int]:
+        return entry.text("updated_date"), backlog.notes_of(entry.body), entry.body.count("[x]")
 
     return copy.base is not None and written(own) == written(copy.base) != written(copy.entry)
 
