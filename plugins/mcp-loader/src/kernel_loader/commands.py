@@ -128,7 +128,7 @@ def probe(console: Console, server: tuple[str, ...], tool: str | None, **pairs: 
     proposal = console.run(
         lambda mirrors: probe.propose(given, mirrors.trust("command")), tier="write", name="loader probe"
     )
-    console.show(probe.as_yaml(proposal))
+    console.show(proposal)
 
 
 def _choose(

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -156,29 +156,17 @@ class Connection:
 def connect(endpoint: Endpoint, config: Config) -> Iterator[Connection]:
     # The filter outlasts the portal, which ends the session as it closes.
     with ExitStack() as filters, start_blocking_portal() as portal:
-        filters.enter_context(_without_logging(portal.call(threading.get_ident)))
-        connection = Connection(portal, endpoint, config)
-        try:
+        thread = portal.call(threading.get_ident)
+
+        def is_from_elsewhere(record: logging.LogRecord) -> bool:
+            return record.thread != thread
+
+        # Drop what the client libraries log for this connection. They quote addresses, which may hold a secret.
+        for logger in map(logging.getLogger, ("httpx2", "mcp.client.streamable_http")):
+            logger.addFilter(is_from_elsewhere)
+            filters.callback(logger.removeFilter, is_from_elsewhere)
+        with closing(Connection(portal, endpoint, config)) as connection:
             yield connection
-        finally:
-            connection.close()
-
-
-@contextmanager
-def _without_logging(thread: int) -> Iterator[None]:
-    """Drop what the client libraries log on one thread. They quote addresses, which may hold a secret."""
-
-    def is_from_elsewhere(record: logging.LogRecord) -> bool:
-        return record.thread != thread
-
-    loggers = [logging.getLogger(name) for name in ("httpx2", "mcp.client.streamable_http")]
-    for logger in loggers:
-        logger.addFilter(is_from_elsewhere)
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.removeFilter(is_from_elsewhere)
 
 
 def _wait_for(futures: list[Future[Any]], seconds: float) -> bool:

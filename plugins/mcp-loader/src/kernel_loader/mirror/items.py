@@ -10,7 +10,7 @@ from kernel.kit.files import MAX_FILE_BYTES, Decoded
 from kernel.kit.frontmatter import MAX_YAML_CHARACTERS, Document
 from kernel.kit.text import printable
 from kernel_loader.mirror import scalars, sections
-from kernel_loader.mirror.rich_text import markup_in, to_markdown, to_plain
+from kernel_loader.mirror.rich_text import MARKUP, to_markdown, to_plain
 from kernel_loader.sources import json_path
 from kernel_loader.sources.config import ItemPaths, Section
 
@@ -37,7 +37,7 @@ class Item:
 
     def converts(self, data: bytes) -> bool:
         """Whether a file still has its rich text as the server spelled it, as release 0.1 and Braid wrote it."""
-        return self.is_converted and markup_in(data) > markup_in(self.content)
+        return self.is_converted and len(MARKUP.findall(data)) > len(MARKUP.findall(self.content))
 
     def matches(self, data: bytes) -> bool:
         """Whether a file has this item's content, even with other line ends or as Braid wrote it."""

@@ -11,7 +11,8 @@ from kernel_loader.mirror import adf, notion
 _BLOCK = r"(?:p|div|h[1-6]|ul|ol|table|pre|blockquote|section|article|html|body|ac:[\w-]+)"
 _STARTS_AS_HTML = re.compile(rf"<(?:!doctype|{_BLOCK})[\s>]", re.IGNORECASE)
 _ENDS_AS_HTML = re.compile(rf"(?:</{_BLOCK}>|<[^<>]+/>)\Z", re.IGNORECASE)
-_MARKUP = re.compile(rf'</{_BLOCK}>|"type":\s*"doc"'.encode(), re.IGNORECASE)
+MARKUP = re.compile(rf'</{_BLOCK}>|"type":\s*"doc"'.encode(), re.IGNORECASE)
+"""Rich text that was not converted to markdown."""
 # Those that Go's HTML escaping writes. Any other & is the author's own, as in an address.
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&#13;": "\r"}
 
@@ -42,11 +43,6 @@ def to_plain(value: Any, form: str) -> Any:
     if form == "entities" and isinstance(value, str):
         return re.sub("|".join(_ENTITIES), lambda found: _ENTITIES[found[0]], value).replace("\r\n", "\n")
     return notion.plain(value) if form == "notion" else value
-
-
-def markup_in(content: bytes) -> int:
-    """Roughly how much unconverted rich text a file holds."""
-    return len(_MARKUP.findall(content))
 
 
 def _is_all_html(text: str) -> bool:

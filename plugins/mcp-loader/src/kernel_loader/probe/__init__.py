@@ -40,13 +40,8 @@ class Request:
         return cls(place, tool, _split(pairs["arguments"], "=", "--argument"))
 
 
-@dataclass(frozen=True)
-class Proposal:
-    source: dict[str, Any]
-    notes: list[str]
-
-
-def propose(request: Request, trust: Trust) -> Proposal:
+def propose(request: Request, trust: Trust) -> str:
+    """A sources file, with comments on what the user should check."""
     config = parse_config(request.server)
     source = Source(
         "probe", trust.root, config, Path.cwd() / "sources.yaml", replace(trust, allowed_commands=None)
@@ -77,15 +72,8 @@ def propose(request: Request, trust: Trust) -> Proposal:
         notes.append(
             "A secret that you typed is shown as ***. Put ${VARIABLE} there, in url, headers or env."
         )
-    return Proposal(cleaned, notes)
-
-
-def as_yaml(proposal: Proposal) -> str:
-    comments = "".join(f"# {' '.join(note.split())}\n" for note in proposal.notes)
-    return (
-        comments
-        + yaml.safe_dump(proposal.source, sort_keys=False, default_flow_style=False, width=200).rstrip()
-    )
+    comments = "".join(f"# {' '.join(note.split())}\n" for note in notes)
+    return comments + yaml.safe_dump(cleaned, sort_keys=False, default_flow_style=False, width=200).rstrip()
 
 
 def _split(pairs: tuple[str, ...], sign: str, option: str) -> dict[str, str]:

@@ -47,15 +47,6 @@ def is_allowed(source: Source) -> bool:
     return os.path.isfile(_record(trust.allowed_commands, facts(source)))  # noqa: PTH113
 
 
-def require_allowed(source: Source, shown: str) -> None:
-    if not is_allowed(source):
-        raise NotConfigured(
-            f"The source {source.id} would run `{shown[:300]}`, which the user has not allowed in its "
-            "current form. A file that came with a clone may not choose what runs.",
-            suggestion=f"The user can review and allow it with `kernel loader allow {shlex.quote(str(source.file))}`.",
-        )
-
-
 def allow(source: Source, reviewed: dict[str, Any]) -> None:
     """Record the `facts` that the user was shown."""
     assert source.trust.allowed_commands

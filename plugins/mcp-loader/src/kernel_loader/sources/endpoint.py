@@ -85,7 +85,12 @@ def resolve(source: Source) -> Endpoint:
 
 def _resolve_command(source: Source) -> Endpoint:
     # Check this before reading the environment, so that a project cannot learn which variables are set.
-    command.require_allowed(source, shown_url(source))
+    if not command.is_allowed(source):
+        raise NotConfigured(
+            f"The source {source.id} would run `{shown_url(source)[:300]}`, which the user has not allowed in its "
+            "current form. A file that came with a clone may not choose what runs.",
+            suggestion=f"The user can review and allow it with `kernel loader allow {shlex.quote(str(source.file))}`.",
+        )
     values = _variables(source)
     env = {name: _filled(text, values) for name, text in source.config.env.items()}
     public = {name: value for name, value in values.items() if not is_secret(name)}
