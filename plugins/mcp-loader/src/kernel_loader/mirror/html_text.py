@@ -75,7 +75,7 @@ def to_markdown(html: str) -> str:
         data.replace_with(str(data))
     for tag in soup.find_all(True):
         for name in ("colspan", "start"):  # the library takes any digits for a number, such as ² or thousands
-            if not re.fullmatch("[0-9]{1,9}", str(tag.get(name, 1))):
+            if not re.fullmatch("[0-9]{1,9}", str(tag.get(name, "1"))):
                 del tag[name]
         _spell_out(tag)
     for table in soup.find_all("table"):
