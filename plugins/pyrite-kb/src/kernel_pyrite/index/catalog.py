@@ -5,12 +5,11 @@ These are the queries behind a start, a search and a read. They are plain SQL, b
 """
 
 import json
-import sqlite3
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from pydantic_core import from_json
 
@@ -57,10 +56,17 @@ class StatedLink(NamedTuple):
     sections: str = ""
 
 
+class Utf8(Protocol):
+    """A text's bytes, in memory or still in the database."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, part: slice, /) -> bytes: ...
+
+
 class StoredBody(NamedTuple):
     """A body that is read only as far as it is needed, and as JSON the byte at which each section starts."""
 
-    text: sqlite3.Blob
+    text: Utf8
     headings: str
 
     def section_at(self, place: int) -> str:
@@ -249,7 +255,7 @@ class Catalog:
                 for *columns, key, number, headings in rows.fetchall():
                     with connection.blobopen("text", "body", number, readonly=True) as text:
                         entry = entry_from(columns, partial(self._body, key))
-                        found[key] = read(entry, StoredBody(text, headings))
+                        found[key] = read(entry, StoredBody(cast(Utf8, text), headings))
             return [found[key] for key in keys if key in found]
 
         return self._index.use(work)

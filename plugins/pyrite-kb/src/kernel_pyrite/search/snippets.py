@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from os.path import commonprefix
-from sqlite3 import Blob
 from typing import AnyStr
 
 from kernel.kit.fulltext import stem, tokens
 from kernel.kit.text import STOP_WORDS, UNSPACED, fold, split_identifiers, stem_words
+from kernel_pyrite.index.catalog import Utf8
 from kernel_pyrite.search.query import Term
 
 _LENGTH, _LEAD = 160, 40
@@ -36,7 +36,7 @@ class Highlighter:
         self._in_ascii = [each.encode() for each in sought] if all(map(str.isascii, sought)) else []
         self._verdicts: dict[str, bool] = {}
 
-    def snippet(self, text: bytes | Blob, first: int | None = None, earliest: int = 0) -> str:
+    def snippet(self, text: Utf8, first: int | None = None, earliest: int = 0) -> str:
         """The text around the place `first`, from `earliest` on."""
         first = self.best_place(text)[0] if first is None else first
         begin = max(first - _LONGEST_CHARACTER * (_LEAD + 2), earliest)
@@ -51,7 +51,7 @@ class Highlighter:
         passage = self._marked(" ".join(around[start:end].split()))
         return ("..." if begin or start else "") + passage + ("..." if end < len(around) else "")
 
-    def best_place(self, text: bytes | Blob, start: int = 0, end: int | None = None) -> tuple[int, int]:
+    def best_place(self, text: Utf8, start: int = 0, end: int | None = None) -> tuple[int, int]:
         """Where most of the words are close together, and how many. A long text is searched up to the first find."""
         most = _PIECE if self._in_ascii else 3 * _PIECE  # other scripts take up to three bytes a letter
         begin, end = start, len(text) if end is None else end
