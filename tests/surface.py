@@ -179,9 +179,11 @@ def class_lines(name, cls):
         yield f"- `{name}`{f', code `{cls.code}`' if hasattr(cls, 'code') else ''}.{summary(cls)}"
     else:
         yield f"- class `{name}`.{summary(cls)}"
-    fields = [each.name for each in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+    declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    fields = [each.name for each in declared]
+    internal = {each.name for each in declared if each.metadata.get("internal")}
     fields += list(cls.model_fields) if issubclass(cls, BaseModel) else getattr(cls, "_fields", [])
-    if public := [f"`{field}`" for field in fields if field[0] != "_"]:
+    if public := [f"`{field}`" for field in fields if field[0] != "_" and field not in internal]:
         yield f"  - Fields: {', '.join(public)}."
     for key, member in vars(cls).items():
         if key[0] == "_" or key in fields:

@@ -38,7 +38,7 @@ class Entry:
     _body: str | Callable[[], str] = field(default="", repr=False, compare=False)
     worktree: str = ""
     """Set by `standing`, if the status comes from another git worktree."""
-    body_tags: tuple[str, ...] = ()
+    body_tags: tuple[str, ...] = field(default=(), metadata={"internal": True})
     """The `#tags` in its text, if it is in a vault. `tags` includes them."""
     branch: str = ""
     """The branch of `worktree`. Alone, it is a branch or a stash that no worktree has checked out."""

@@ -34,7 +34,7 @@ class KnowledgeBase:
     """What kb.yaml holds."""
     problem: str = ""
     """Why kb.yaml cannot be read, if it cannot."""
-    conventions: Conventions = field(default_factory=Conventions, repr=False)
+    conventions: Conventions = field(default_factory=Conventions, repr=False, metadata={"internal": True})
     """Whether it is a vault, its language, and which files it excludes."""
 
 
