@@ -83,5 +83,5 @@ class Sample(Place):
         git(self.root, "commit", "-m", "Start")
         return self
 
-    def open(self):
-        return open_host(*PACKS, root=self.root, home=self.home)
+    def open(self, root=None):
+        return open_host(*PACKS, root=root or self.root, home=self.home)

@@ -16,6 +16,7 @@ Role = Literal["noted", "test", "linked"]
 _BUILT = ("dist", "build", "coverage")
 _OF_SOURCE = ("__init__.py", "pom.xml", "Cargo.toml", "tsconfig.json")
 _LINKED = re.compile(r"\.d\.[cm]?ts$|\.config\.[cm]?[jt]s$")
+_REPEATED_WILDCARD = re.compile(r"[+*]\((?:[^)]*[*?(]|(?=[^)]*\[)[^)]*\|)")
 _ABOUT_TESTS = re.compile(r"(?<![a-z])(?:tests?|specs?|conftest)(?![a-z])|Test")
 
 
@@ -24,8 +25,14 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     from wcmatch import glob
 
     cleaned = [each.replace("\\", "/").removeprefix("./").rstrip("/") for each in patterns]
-    if crowded := [each for each in cleaned if each.count("*") > 10]:
-        raise ValidationFailed(f"The glob {crowded[0][:100]!r} has over 10 stars.", suggestion="Simplify it.")
+    for each in cleaned:  # these take exponential time
+        if each.count("*") + len(re.findall(r"[?+@!]\(", each)) > 10:
+            fault = "has over 10 stars and groups"
+        elif _REPEATED_WILDCARD.search(each):
+            fault = "repeats a group that has a wildcard"
+        else:
+            continue
+        raise ValidationFailed(f"The glob {each[:100]!r} {fault}.", suggestion="Simplify it.")
     flags = glob.GLOBSTAR | glob.BRACE | glob.EXTGLOB | glob.NEGATE | glob.DOTGLOB | glob.FORCEUNIX
     try:
         return glob.compile([*cleaned, *(f"{each}/**" for each in cleaned)], flags=flags, limit=10_000).match

@@ -12,7 +12,7 @@ from typing import Any
 from kernel import Unreadable, ValidationFailed
 from kernel.kit.files import decode, inside, read_bytes
 from kernel_pyrite.index.scan import is_listed
-from kernel_pyrite.model.entry import digest, items_of, slug, text_of
+from kernel_pyrite.model.entry import digest, items_of, slug, text_of, texts_of
 from kernel_pyrite.model.formats import adr, backlog, beads
 from kernel_pyrite.model.knowledge_base import KnowledgeBase, lowered, read_mapping
 from kernel_pyrite.model.vault.conventions import Conventions
@@ -22,6 +22,7 @@ _ADR_FOLDERS = [
     for parent in ("doc/", "docs/", "doc/architecture/", "docs/architecture/", "architecture/", "")
     for name in ("adr", "adrs", "decisions")
 ]
+_MOST_STATUSES = 100
 _NOT_ADRS = ("template.md", "*-template.md", "templates/", "index.md")
 
 
@@ -106,6 +107,10 @@ def _backlog(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
         own = next((folder / each for each in _spelled(folder, ("config.yml", "config.yaml"))), None)
         if own or at_root or len(notes) > earlier:
             config = at_root or _settings(root, own or folder, notes)
+            if len(texts_of(config.get("statuses"))) > _MOST_STATUSES:
+                notes.append(
+                    f"Backlog.md's settings are not in force: it has over {_MOST_STATUSES} statuses."
+                )
             # While its settings cannot be read, no status is written: ours may be none of the project's.
             statuses = backlog.statuses_of(config) if len(notes) == earlier else ()
             reading = Conventions(format=backlog.FORMAT, statuses=statuses, globs=_in_any_case("/archive/"))

@@ -17,8 +17,10 @@ from kernel_pyrite.workflow.unmerged import Place
 _TRUNKS = ("main", "master", "trunk", "develop")
 _MOST_COMMITS, _MOST_FILES = 50, 200
 _LONGEST_NEW_FILE = 200_000
-# Without this setting, `git diff` would lock and rewrite the index of a worktree in which someone is at work.
-_DIFF = ("-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-textconv", "--no-color")
+# Without the first, `git diff` would lock and rewrite the index of a worktree in which someone is at work.
+# With the second, it only says that a large file differs.
+_SETTINGS = ("-c", "diff.autoRefreshIndex=false", "-c", "core.bigFileThreshold=1m")
+_DIFF = (*_SETTINGS, "diff", "--no-ext-diff", "--no-textconv", "--no-color")
 _WORDS = {"A": "added", "D": "deleted"}
 
 

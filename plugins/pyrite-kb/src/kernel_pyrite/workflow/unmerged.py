@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from kernel import Unreadable, current_call
-from kernel.kit.files import read_bytes
+from kernel.kit.files import MAX_FILE_BYTES, read_bytes
 from kernel.kit.git import Checkout, GitError, current_branch, git, try_git
 from kernel.kit.markdown import SUFFIXES
 from kernel.kit.watch import signature_of
@@ -204,10 +204,16 @@ def _raw_changes(output: str) -> Iterator[tuple[str, str, tuple[str, str, int]]]
 
 
 def _blobs(top: Path, names: Iterable[str]) -> dict[str, bytes]:
-    """The contents of those of the objects that exist."""
-    if not (asked := [name for name in names if "\n" not in name]):
-        return {}
-    output = git(top, "cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in asked)))
+    """The contents of those of the objects that exist, and are not too large to be entries."""
+
+    def about(option: str, asked: list[str]) -> str:
+        lines = os.fsencode("".join(f"{name}\n" for name in asked))
+        return git(top, "cat-file", option, stdin=lines) if asked else ""
+
+    named = [name for name in names if "\n" not in name]
+    sizes = zip(named, about("--batch-check=%(objectsize)", named).split("\n"), strict=False)
+    asked = [name for name, size in sizes if size.isdigit() and int(size) <= MAX_FILE_BYTES]
+    output = about("--batch", asked)
     data, found, start = f"{output}\n".encode(errors="surrogateescape"), {}, 0
     for name in asked:
         end = data.index(b"\n", start)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernel import Unreadable
-from kernel.kit.files import decode, read_bytes
+from kernel.kit.files import MAX_FILE_BYTES, decode, read_bytes
 from kernel.kit.paging import without_unset
 from kernel.kit.text import printable
 from kernel.kit.watch import signature_of
@@ -15,7 +15,7 @@ from kernel_pyrite.model.entry import items_of, normal, number_of, text_of
 from kernel_pyrite.model.knowledge_base import lowered
 
 FORMAT, TYPE, FILE = "beads", "bead", "issues.jsonl"
-_MAX_BYTES = 100_000_000
+_MAX_BYTES, _MOST_LINES = 100_000_000, 200_000
 _BLOCKING = ("blocks", "blocked_by", "conditional_blocks", "waits_for")
 _PRIORITIES = {0: "critical", 1: "high", 2: "medium", 3: "low", 4: "lowest"}
 _SECTIONS = ("design", "acceptance_criteria", "notes", "close_reason")
@@ -37,8 +37,14 @@ def _files(folder: Path, _signature: int | None) -> Files:
         return {}
     except Unreadable as error:
         return {FILE: error}
+    if text.count("\n") > _MOST_LINES:
+        return {FILE: Unreadable(f"It has over {_MOST_LINES:,} lines.", suggestion="Export fewer issues.")}
     found: dict[str, bytes | Unreadable] = {}
     for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_FILE_BYTES:
+            message = f"Line {number} has over {MAX_FILE_BYTES:,} characters."
+            found[f"{FILE}#line-{number}"] = Unreadable(message, suggestion="Shorten it.", line=number)
+            continue
         try:
             issue = lowered(json.loads(line)) if line.strip() else None
         except (ValueError, RecursionError):

@@ -15,7 +15,7 @@ from kernel.kit.text import stemmer_for
 from kernel_pyrite.model.entry import flag, items_of, name_key, text_of
 from kernel_pyrite.model.patterns import safe_search
 
-_MOST_STARS = 8
+_MOST_STARS, _MOST_FILTERS, _MAX_BYTES = 8, 1000, 1024 * 1024
 _UNSTEMMED = re.compile(r"(zh|chinese|ja|japanese|ko|korean|th|thai|vi|vietnamese)(?![a-z])", re.IGNORECASE)
 """Languages that are searched well without a stemmer."""
 
@@ -103,7 +103,7 @@ def _obsidian_top(folder: Path) -> Path | None:
 def _obsidian(top: Path, folder: Path, faults: list[str]) -> dict[str, Any]:
     def settings(name: str) -> Mapping[str, Any]:
         try:
-            return _loaded(read_bytes(top / ".obsidian" / name, within=top))
+            return _loaded(read_bytes(top / ".obsidian" / name, _MAX_BYTES, within=top))
         except FileNotFoundError:
             return {}
         except Unreadable as error:
@@ -112,6 +112,9 @@ def _obsidian(top: Path, folder: Path, faults: list[str]) -> dict[str, Any]:
 
     app, prefix = settings("app.json"), "".join(f"{part}/" for part in folder.relative_to(top).parts)
     filters = [text for each in items_of(app.get("userIgnoreFilters")) if (text := text_of(each).strip())]
+    if len(filters) > _MOST_FILTERS:
+        faults.append(f"Obsidian has over {_MOST_FILTERS:,} excluded files. The later ones are not excluded.")
+        del filters[_MOST_FILTERS:]
     faults += [
         f"Obsidian's excluded files have {each[:80]!r}, which is not a valid regular expression or uses look-around."
         for each in filters

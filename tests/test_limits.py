@@ -1,0 +1,145 @@
+"""Input far past a limit is refused or named by a server whose memory is capped, and the server goes on."""
+
+import json
+import os
+import re
+import sys
+from contextlib import contextmanager
+
+import pytest
+from sample_project import FILES, PACKS, TASK, Sample
+
+from kernel import KernelError
+from kernel_support import CHECKOUT, git
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it caps another process")]
+CAP, HUGE = 700 * 2**20, 4 * 2**30
+LONG = "a/" * 2_000_000
+PAGE = (CHECKOUT / "docs" / "reference" / "errors-and-limits.md").read_text("utf-8")
+
+
+@contextmanager
+def capped(sample):
+    """The cap holds for the git that it starts, too."""
+    import resource
+
+    with sample.serve("--packs", ",".join(PACKS), "--tier", "admin") as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (CAP, CAP))
+        yield server
+        assert server.call("kb_get", entry_id="a")["entry"]["title"] == "A"
+        assert "MemoryError" not in server.stderr
+
+
+def said(server, tool, **arguments):
+    try:
+        return json.dumps(server.call(tool, **arguments))
+    except KernelError as refusal:
+        assert refusal.code != "INTERNAL", server.stderr[-3000:]
+        return str(refusal)
+
+
+def in_table(what, number):
+    return any(what in row and number in row for row in PAGE.split("\n") if row.startswith("|"))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with capped(Sample(tmp_path_factory.mktemp("limits")).write(FILES)) as running:
+        yield running
+
+
+@pytest.mark.xdist_group("limits")
+@pytest.mark.parametrize(
+    ("tool", "arguments", "what", "number"),
+    [
+        ("project_brief", lambda: {"paths": [LONG]}, "A path", "4,096"),
+        ("project_brief", lambda: {"topic": LONG}, "A topic", "200,000"),
+        ("code_search", lambda: {"query": LONG}, "code_search", "200,000"),
+        ("code_search", lambda: {"query": "pay", "path": LONG}, "A path", "4,096"),
+        ("code_symbol", lambda: {"name": LONG}, "code_symbol", "200"),
+        ("kb_rename", lambda: {"kb_name": "kb", "entry_id": "a", "folder": LONG}, "A path", "4,096"),
+        ("kb_list_entries", lambda: {"where": {f"f{n}": 1 for n in range(100_000)}}, "`where`", "20"),
+        ("kb_list_entries", lambda: {"where": {"f": [1] * 200_000}}, "`where`", "200"),
+        (
+            "kb_list_entries",
+            lambda: {"where": json.loads('{"not":' * 150 + "1" + "}" * 150)},
+            "Nesting",
+            "32",
+        ),
+        ("remember", lambda: {"text": LONG}, "A memory", "4,000"),
+        ("remember", lambda: {"text": "So.", "paths": ["a"] * 200_000}, "A memory", "50"),
+        ("remember", lambda: {"text": "So.", "paths": ["a::" * 1_000_000 + "!"]}, "A memory", "1,000"),
+        ("work_claim", lambda: {"assignee": LONG}, "holder", "1,000"),
+        ("work_update", lambda: {"id": "b", "action": "log", "text": LONG}, "work_update", "20,000"),
+        ("sw_new_adr", lambda: {"title": LONG}, "title", "1,000"),
+        ("sw_new_adr", lambda: {"title": "So", "paths": ["a"] * 200_000}, "deciders", "10,000"),
+    ],
+)
+def test_an_argument_is_refused_with_the_number_in_the_table(server, tool, arguments, what, number):
+    with pytest.raises(KernelError) as caught:
+        server.call(tool, **arguments())
+    assert caught.value.code == "VALIDATION_FAILED" and len(str(caught.value)) < 1000
+    assert re.search(rf"\b{number.replace(',', ',?')}\b", caught.value.message) and in_table(what, number)
+
+
+def test_each_huge_file_is_named(tmp_path):
+    record = next(name for name in FILES if "/.work/" in name)
+    told_by = {
+        "kb_qa_validate": [
+            TASK,
+            "doc/adr/0003-log.md",
+            ".beads/issues.jsonl",
+            "wiki/Ada.md",
+            "wiki/Board.canvas",
+        ],
+        "work_list": ["backlog/config.yml", ".adr-dir", ".log4brains.yml", record],
+        "kb_list": ["wiki/.obsidian/app.json"],
+        "project_brief": ["AGENTS.md", ".cursor/rules/py.mdc"],
+        "loader_sources": ["sources.yaml"],
+    }
+    sample = Sample(tmp_path).write(FILES | {".adr-dir": "", ".log4brains.yml": ""})
+    for name in (name for names in told_by.values() for name in names):
+        os.truncate(sample.root / name, HUGE)  # sparse, so it takes no disk
+    with capped(sample) as server:
+        for tool, names in told_by.items():
+            reply = said(server, tool)
+            assert [
+                name for name in names if f"{name.rpartition('/')[2]} has {HUGE:,} bytes" not in reply
+            ] == []
+        assert "AGENTS.md" in said(server, "search_all", query="zeppelin")
+
+
+def test_small_files_that_would_take_much_memory_or_time_are_named(tmp_path):
+    files = {
+        ".beads/issues.jsonl": "x\n" * 20_000_000,
+        "wiki/.obsidian/daily-notes.json": '{"format": [' + "1," * 7_000_000 + "1]}",
+        "wiki/.obsidian/app.json": json.dumps({"userIgnoreFilters": [f"/{n}/" for n in range(50_000)]}),
+        "backlog/config.yml": f"statuses: {list(range(50_000))}",
+        ".cursor/rules/py.mdc": "---\nglobs: src/+(+(?))x\n---\nNo any.\n",
+    }
+    with capped(Sample(tmp_path).write(FILES | files)) as server:
+        reply = said(server, "kb_list") + said(server, "kb_qa_validate")
+        reply += said(server, "project_brief", paths=[f"src/{'a' * 80}.py"])
+    for words, what, number in [
+        ("over 200,000 lines", "beads", "200,000"),
+        ("the limit is 1,048,576", "Obsidian", "1 MiB"),
+        ("over 1,000 excluded", "Obsidian", "1,000"),
+        ("over 100 statuses", "Backlog.md", "100"),
+        ("py.mdc are left out", "glob", "10"),
+    ]:
+        assert words in reply and in_table(what, number), words
+
+
+def test_a_huge_file_on_a_branch_is_not_loaded(tmp_path):
+    sample, side = Sample(tmp_path).write(FILES).commit(), tmp_path / "side"
+    git(sample.root, "worktree", "add", "-q", side)
+    with sample.open(side) as host:
+        host.call("work_claim", id="c", assignee="ana")
+    (side / "kb" / "dump.md").write_bytes((b"a" * 99 + b"\n") * 2_500_000)
+    git(side, "-c", "core.compression=1", "add", "-A")
+    git(side, "commit", "-m", "Dump")
+    git(sample.root, "worktree", "remove", "--force", side)
+    with capped(sample) as server:
+        item = server.call("work_list", id="c", diff=True)["item"]
+    assert (item["assignee"], item["branch"]) == ("ana", "side")
+    assert "b/kb/dump.md differ" in item["changes"]["diff"]
