@@ -1,4 +1,4 @@
-"""Replicas as real processes over HTTP, and their clients. The benchmarks use them too."""
+"""Replicas as real processes over HTTP, and their clients."""
 
 import http.client
 import json

@@ -143,16 +143,19 @@ def clone(project, tmp_path):
         {"unset": ["references"]},
         {"metadata": {"review": {"by": "[[note2]]"}}},
         {"unset": ["review"]},
+        {"metadata": {"review": {"state": 1}, "Review.By": True, "a\0b": "c", "Links": "x"}},
+        {"metadata": {"rank": True}, "importance": 3, "lifecycle": "archived", "title": "Other"},
+        {"metadata": {f"field{number}": number for number in range(600)}},
         {"body": "# Other\n\n[[note1]]"},
     ],
-    ids=str,
+    ids=lambda change: ascii(change)[:60],
 )
 @pytest.mark.parametrize("is_edited_outside", [False, True])
 def test_the_rows_that_an_update_leaves_alone_are_those_of_a_new_index(
     project, tmp_path, change, is_edited_outside
 ):
     fill(project, 3)
-    stated = {"references": "[note0]", "review": "{by: '[[note1]]'}", "links": "[note2]"}
+    stated = {"references": "[note0]", "review": "{by: '[[note1]]'}", "links": "[note2]", "rank": 1}
     project.note("hub", "# Hub\n\n[[note0]]", **stated)
     with project.host() as host:
         host.call("kb_list")

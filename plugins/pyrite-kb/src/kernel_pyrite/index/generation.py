@@ -20,7 +20,8 @@ from kernel.kit.writes import folder_lock, folder_stamp, is_locked
 from kernel_pyrite.index import scan
 from kernel_pyrite.index.attachments import Attachments
 from kernel_pyrite.index.building import writer
-from kernel_pyrite.index.building.rows import Edited, rows_of
+from kernel_pyrite.index.building.edits import ALL, Edited
+from kernel_pyrite.index.building.rows import rows_of
 from kernel_pyrite.index.documents import FIELDS, documents
 from kernel_pyrite.index.recent import Part, Recent, most_waiting
 from kernel_pyrite.index.scan import Folder
@@ -255,12 +256,12 @@ class Generation:
                 signatures[was.key] = reading.signature
                 times |= {was.key: reading.saved} if was.saved != reading.saved else {}
                 continue
-            before, after = edited.get(path, (None, None))
-            document = after.document if after and after.entry.version == version else None
-            before = before if before and was and before.version == was.version else None
-            rows, _ = rows_of(kb, self.folders[kb].conventions, reading, document, before)
+            document, outdated = None, ALL
+            if path in edited:
+                document, outdated = edited[path].between(was.version if was else None, version)
+            rows, _ = rows_of(kb, self.folders[kb].conventions, reading, document, outdated)
             if was:
-                change.replace(rows)
+                change.replace(rows, outdated.fields)
                 changes["updated"] += was.version != version
             else:
                 change.add([rows])

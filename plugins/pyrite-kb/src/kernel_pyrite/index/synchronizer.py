@@ -15,7 +15,7 @@ from kernel.kit.caches import Damaged, cache_folder, remove_unused
 from kernel.kit.watch import Watcher
 from kernel.kit.writes import folder_stamp
 from kernel_pyrite.index import scan
-from kernel_pyrite.index.building.rows import Edited
+from kernel_pyrite.index.building.edits import Edited
 from kernel_pyrite.index.generation import LAYOUT, Generation
 from kernel_pyrite.index.scan import Folder
 from kernel_pyrite.model.knowledge_base import KnowledgeBase

@@ -80,9 +80,9 @@ def names_of(entry: Entry) -> dict[str, int]:
 
 def links_of(entry: Entry) -> list[ParsedLink]:
     """The declared links, then those in the body and in other fields, each once."""
-    items, references, texts = _linking_fields(entry)
-    declared = [link for item in items if (link := declared_link(item))]
-    declared += [pointer(text, "references") for text in references]
+    declared = [link for item in link_items(entry.fields.get("links")) if (link := declared_link(item))]
+    declared += [pointer(text, "references") for text in texts_of(entry.fields.get("references"))]
+    texts = _texts_with_wikilinks(entry.fields)
     in_body = sorted(_with_relations(entry), key=lambda link: not link.stated)
     same: dict[tuple[str, ...], list[ParsedLink]] = {}
     for link in chain(declared, in_body, *(body_links(text, entry.path) for text in texts)):
@@ -93,17 +93,14 @@ def links_of(entry: Entry) -> list[ParsedLink]:
     ]
 
 
-def has_same_links(first: Entry, second: Entry) -> bool:
-    """Whether `links_of` is sure to give the same for both. It parses neither."""
-    is_same_text = (first.path, first.body) == (second.path, second.body)
-    return is_same_text and repr(_linking_fields(first)) == repr(_linking_fields(second))  # 1 is not True
+def may_link(fields: Mapping[str, Any]) -> bool:
+    """Whether `links_of` could find a link in these fields."""
+    return "links" in fields or "references" in fields or bool(_texts_with_wikilinks(fields))
 
 
-def _linking_fields(entry: Entry) -> tuple[list[Any], list[str], list[str]]:
-    """The items of `links`, the `references`, and the other values that hold a wikilink."""
-    others = leaves({name: value for name, value in entry.fields.items() if name not in NO_WIKILINKS})
-    texts = [leaf for _, leaf in others if isinstance(leaf, str) and "[[" in leaf]
-    return link_items(entry.fields.get("links")), texts_of(entry.fields.get("references")), texts
+def _texts_with_wikilinks(fields: Mapping[str, Any]) -> list[str]:
+    others = leaves({name: value for name, value in fields.items() if name not in NO_WIKILINKS})
+    return [leaf for _, leaf in others if isinstance(leaf, str) and "[[" in leaf]
 
 
 def _with_relations(entry: Entry) -> Iterator[ParsedLink]:

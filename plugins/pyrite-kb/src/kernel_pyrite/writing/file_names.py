@@ -109,7 +109,7 @@ def checked_path(reader: ScopedReader, kb: KnowledgeBase, path: str, *, is_entry
     """`path` as a scan will list it. Refused if it leads outside, or to where no scan looks."""
     real = inside(kb.path, path)
     relative = real.relative_to(kb.path).as_posix()
-    nested = (other.path for other in reader.index.kbs.values() if kb.path in other.path.parents)
+    nested = [other.path for other in reader.index.kbs.values() if len(other.path.parts) > len(kb.path.parts)]
     unportable = any(
         portable_name(folder.name) != unicodedata.normalize("NFC", folder.name)
         and not os.path.isdir(kb.path / folder)  # noqa: PTH112

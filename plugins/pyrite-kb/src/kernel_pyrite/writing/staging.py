@@ -16,7 +16,7 @@ from kernel.kit.git import Checkout
 from kernel.kit.markdown import SUFFIXES, without_suffix
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import Transaction
-from kernel_pyrite.index.building.rows import Edited
+from kernel_pyrite.index.building.edits import Edited
 from kernel_pyrite.index.catalog import File
 from kernel_pyrite.model.entry import Entry, digest, lost_in_slug, name_key, normal, slug, text_of
 from kernel_pyrite.model.errors import (

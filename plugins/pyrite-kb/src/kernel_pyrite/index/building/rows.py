@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from kernel import Unreadable
 from kernel.kit.files import version_of
 from kernel.kit.frontmatter import Document
 from kernel.kit.markdown import without_suffix
+from kernel_pyrite.index.building.edits import ALL, Outdated
 from kernel_pyrite.index.scan import FileContent
 from kernel_pyrite.model import links, sections
 from kernel_pyrite.model.entry import Entry, key_of, name_key
 from kernel_pyrite.model.fields import values
-from kernel_pyrite.model.parsing import Parsed, entry_of, guess_id, oddities, parse
+from kernel_pyrite.model.parsing import entry_of, guess_id, oddities, parse
 from kernel_pyrite.model.times import day_of, instant_of
 from kernel_pyrite.model.vault.conventions import Conventions
 from kernel_pyrite.model.vault.inline import markdown_of
@@ -51,23 +52,16 @@ TABLES = {
 }
 
 
-class Edited(NamedTuple):
-    """What a writer knows of a file that it has saved: the entry that it read there, and what it wrote."""
-
-    before: Entry | None
-    after: Parsed
-
-
 def rows_of(
     kb: str,
     conventions: Conventions,
     reading: FileContent,
     document: Document | None = None,
-    before: Entry | None = None,
+    outdated: Outdated = ALL,
 ) -> tuple[Rows, Entry | None]:
     """With the entry, if the file is one. Give `document` if these very bytes are already parsed.
 
-    Give as `before` the entry whose rows the catalog has, and the costly tables are left out if they stay as they are.
+    Of the costly rows, only the `outdated` ones are made.
     """
     path, data, saved = reading.path, reading.data, reading.saved
     key, file = key_of(kb, path), (kb, path, reading.signature, saved, version_of(data))
@@ -86,14 +80,14 @@ def rows_of(
     rows: dict[str, list[Row]] = {
         "file": [(key, entry.id, *file, _claim_rank(entry), None, None, notes, document.encoding)],
         "entry": [(key, kb, *_entry_columns(entry, saved))],
-        "field": _field_rows(key, entry, conventions),
+        "field": _field_rows(key, entry, conventions, outdated.fields),
         "tag": [(key, folded, kb, tag) for folded, tag in tags.items()],
         "name": [(key, name, kb, rank) for name, rank in links.names_of(entry).items()],
         "mention": [(key, named, kb, declared) for named, declared in links.mentions_of(entry).items()],
     }
-    if not (before and before.body == entry.body):
+    if outdated.text:
         rows["text"] = [(key, json.dumps(_headings(entry.body)), entry.body)]
-    if not (before and links.has_same_links(before, entry)):
+    if outdated.links:
         found = enumerate(links.links_of(entry))
         rows["link"] = [
             (key, position, kb, *_link_columns(link, kb, conventions)) for position, link in found
@@ -143,8 +137,8 @@ def _entry_columns(entry: Entry, saved: float) -> Row:
     )
 
 
-def _field_rows(key: int, entry: Entry, conventions: Conventions) -> list[Row]:
-    fields = values.rows_of(entry, is_vault=conventions.is_vault)
+def _field_rows(key: int, entry: Entry, conventions: Conventions, names: Collection[str] | None) -> list[Row]:
+    fields = values.rows_of(entry, is_vault=conventions.is_vault, names=names)
     first = {row.name: row for row in fields if row.shown is not None}
     return [
         (key, row.name, row.value, entry.kb_name, row.shown, first.get(row.name) is row) for row in fields

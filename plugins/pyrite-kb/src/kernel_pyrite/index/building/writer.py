@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import groupby
@@ -82,14 +82,16 @@ class Change:
                 self._db.executemany(_insert(table), rows)
         self._note([each["file"][0] for each in files])
 
-    def replace(self, file: Rows) -> None:
+    def replace(self, file: Rows, field_names: Collection[str] | None) -> None:
         """Only the rows and columns that differ are written, since each one changes pages of several indexes.
 
-        A table that `file` leaves out stays as it is.
+        A table that `file` leaves out stays as it is, and so does a field that is not among `field_names`.
         """
         key, differs = file["file"][0][0], False
         for table, rows in file.items():
-            stored, width = self._db.execute(_select(table), [key]).fetchall(), len(TABLES[table].identity)
+            names = field_names if table == "field" and field_names else ()
+            stored = self._db.execute(_select(table, len(names)), [key, *names]).fetchall()
+            width = len(TABLES[table].identity)
             if table == "file":
                 self._claims.update(row[1] for row in stored)
             old, new = ({row[:width]: row for row in each} for each in (stored, rows))
@@ -171,8 +173,9 @@ def _identified(table: str) -> str:
 
 
 @lru_cache
-def _select(table: str) -> str:
-    return f"SELECT {', '.join(_columns(table))} FROM {table} WHERE key = ?"
+def _select(table: str, names: int = 0) -> str:
+    among_names = f" AND +name IN ({', '.join('?' * names)})" if names else ""
+    return f"SELECT {', '.join(_columns(table))} FROM {table} WHERE key = ?{among_names}"
 
 
 @lru_cache

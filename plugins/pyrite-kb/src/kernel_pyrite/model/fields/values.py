@@ -6,7 +6,7 @@ A value is a number, or a text whose first letter says its kind. So numbers sort
 import math
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -21,6 +21,22 @@ Value = float | str
 TIME, LINK, TEXT, END = "d", "l", "t", "u"
 FOLDER, OPEN_ITEMS = " folder", " open items"
 """Names that no field can have."""
+DERIVED = (
+    *(
+        "id",
+        "title",
+        "type",
+        "status",
+        "tags",
+        "aliases",
+        "importance",
+        "lifecycle",
+        "created_at",
+        "updated_at",
+    ),
+    *(FOLDER, OPEN_ITEMS),
+)
+"""The names whose rows depend on more than the field of that name."""
 NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,17})?")
 _MAY_BE_DATE = re.compile(
     r"(?=.*[0-9]{4})(?:[0-9]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)",
@@ -74,7 +90,8 @@ def folder_value(folder: str) -> str:
     return f"{TEXT}{name_key(folder)}/"
 
 
-def rows_of(entry: Entry, *, is_vault: bool) -> list[Row]:
+def rows_of(entry: Entry, *, is_vault: bool, names: Collection[str] | None = None) -> list[Row]:
+    """With `names`, only the rows of those. They must include `DERIVED`."""
     own = {
         "id": entry.id,
         "title": entry.title,
@@ -82,13 +99,15 @@ def rows_of(entry: Entry, *, is_vault: bool) -> list[Row]:
         "updated_at": entry.updated_at,
     }
     tags = entry.tags
-    links = [link.target for item in link_items(entry.fields.get("links")) if (link := declared_link(item))]
+    items = link_items(entry.fields.get("links")) if names is None or "links" in names else []
+    links = [link.target for item in items if (link := declared_link(item))]
     fields = {**entry.fields, **own, "tags": tags, "aliases": entry.texts("aliases"), "links": links}
     fields |= {
         "type": fields.get("type") or entry.entry_type,
         "status": fields.get("status") or entry.written_status,
     }
-    rows = [row for name, leaf in leaves(fields) for row in _rows(field_key(name), leaf)]
+    keyed = ((field_key(name), leaf) for name, leaf in leaves(fields))
+    rows = [row for key, leaf in keyed if names is None or key in names for row in _rows(key, leaf)]
     # The defaults that replies show. A filter finds them, but they are not counted.
     if not entry.text("importance"):
         rows.append(Row("importance", 5, None))
