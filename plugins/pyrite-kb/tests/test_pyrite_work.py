@@ -443,3 +443,12 @@ def test_approved_work_is_shown_to_the_main_worktree_until_it_is_merged(project,
     project.git("merge", "-q", "author")
     with project.host() as main:
         assert "to_merge" not in main.call("work_list")
+
+
+def test_a_holder_who_claims_again_after_a_restart_is_not_sent_away(project):
+    project.note("job", type="task", status="claimed", assignee="kim")
+    with project.host() as host:
+        with refused("CONFLICT", "still yours"):
+            host.call("work_claim", id="job", assignee="Kim")
+        with refused("CONFLICT", "'kim'. Take other work"):
+            host.call("work_claim", id="job", assignee="lee")

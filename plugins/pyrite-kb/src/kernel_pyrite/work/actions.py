@@ -56,6 +56,10 @@ def claim(library: Library, item: Entry, assignee: str, lease_minutes: float | N
         is_unheld = error.details.get("current_status") and not error.details.get("assignee")
         if isinstance(error, Conflict) and is_unheld:
             error.suggestion = f"Take other work. {_when_free(library, item)}"
+        elif isinstance(error, Conflict) and person(error.details.get("assignee", "")) == person(assignee):
+            error.suggestion = (
+                "If that is you, it is still yours: read it with work_list. Else take other work."
+            )
         raise
 
 
