@@ -22,7 +22,7 @@ FILES = {
     "kb/kb.yaml": "name: kb\nkb_type: software\n",
     "kb/a.md": "---\ntitle: A\ntags: [x]\ndate: 2025-01-31\n---\n## Part\n\nSee [[b]] and `src/pay.py`. ^one\n",
     "kb/b.md": "---\ntitle: B\ntype: task\nstatus: open\n---\n## Acceptance Criteria\n\n- [ ] It works\n",
-    "kb/c.md": "---\ntitle: C\ntype: backlog_item\nstatus: accepted\nkind: epic\n---\n- [ ] Text.\n",
+    "kb/c.md": "---\ntitle: C\ntype: backlog_item\nstatus: accepted\nkind: epic\nlinks: [a]\n---\n- [ ] Text.\n",
     "kb/memories/cents.md": "---\nid: cents\ntitle: Whole cents\ntype: memory\nkind: gotcha\n"
     "paths: [src/pay.py]\nsupersedes: [floats]\n---\nAmounts are whole cents.\n",
     "kb/memories/floats.md": "---\nid: floats\ntitle: Floats\ntype: memory\npaths: [src/pay.py]\n---\nFloats.\n",

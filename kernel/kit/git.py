@@ -1,10 +1,9 @@
 """git as a child process that cannot hang, prompt, or take users' text for a pattern."""
 
 import os
-import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -140,17 +139,21 @@ def log(folder: Path, *revisions: str, limit: int, files: bool = True, renames: 
     return [each._replace(changes=[]) if each.hash in boundary else each for each in commits]
 
 
-def _commits(output: str) -> Iterator[Commit]:
-    for record in re.split(r"(?:^|\0)\n?\x01(?=[0-9a-f]{40,64}\0)", output)[1:]:
-        name, short, parents, seconds, date, author, subject, body, *rest = record.split("\0")
-        changes, words = [], iter(rest)
-        for word in words:
-            if code := word.strip():
-                before = next(words, "")
-                changes.append((before, next(words, "") if code[0] == "R" else before))
-        when = int(seconds) if seconds.isdecimal() else 0
-        written = date.replace("Z", "+00:00")
-        yield Commit(name, short, parents.split(), when, written, author, subject, changes, body.strip())
+def _commits(output: str) -> list[Commit]:
+    """Words are taken by their place, since a message or a file's name may look like the start of a commit."""
+    commits: list[Commit] = []
+    words = iter(output.split("\0"))
+    for word in filter(None, map(str.strip, words)):
+        if word[0] == "\x01":
+            short, parents, seconds, date, author, subject, body = islice(words, 7)
+            when, written = int(seconds) if seconds.isdecimal() else 0, date.replace("Z", "+00:00")
+            commits.append(
+                Commit(word[1:], short, parents.split(), when, written, author, subject, [], body.strip())
+            )
+        elif commits:
+            before = next(words, "")
+            commits[-1].changes.append((before, next(words, "") if word[0] == "R" else before))
+    return commits
 
 
 def _pointed_to(file: Path) -> Path | None:

@@ -125,8 +125,9 @@ def test_html_becomes_markdown_and_markdown_stays(text, form, markdown):
         '<ol start="²"><li>Kept</li></ol>',
         f'<table><tr><td colspan="{"9" * 5000}">Kept</td></tr></table>',
         '<time datetime="2025"><iframe src="Kept"></iframe></time>',
+        "<p>" + "<a " * 100_000 + "Kept",
     ],
-    ids=["start", "colspan", "embed"],
+    ids=["start", "colspan", "embed", "unclosed"],
 )
 def test_odd_attributes_lose_no_text(html):
     assert "Kept" in to_markdown(html, "html")

@@ -40,7 +40,8 @@ def soup(words):
 CODE = soup(
     """import from export default require use mod pub package class def fn func const if throw raise extern crate
     super self as module.exports = a b A . .. :: * , ; : ( ) { } [ ] < > ' " ` ''' // /* */ # #[path="a.rs"] m! TODO
-    import_module ./a ${ ... include output impl type 1 <script> </script> ---"""
+    import_module ./a ${ ... include output impl type 1 <script> </script> ---
+    #include #define #if using namespace <?php $a require_relative end fun func guard else"""
 )
 PROSE = soup(
     "# ## - ` ** src/core src/web .. / . , or must not depend on Rules --- Status: ``` > | ! * [ \\ module =>"
@@ -48,7 +49,8 @@ PROSE = soup(
 KEYS = st.sampled_from(
     """compilerOptions paths baseUrl extends references path rootDirs outDir name main exports imports . * #* @/*
     entries relativePath domain criticalityScore dependents nodes edges from to purpose invariants observed inferred
-    evidence type detail sourceHash confidence divergences severity model generatedAt""".split()  # noqa: SIM905
+    evidence type detail sourceHash confidence divergences severity model generatedAt
+    autoload psr-4 cells cell_type code source""".split()  # noqa: SIM905
 )
 DATA = st.recursive(
     st.none()
@@ -60,6 +62,7 @@ DATA = st.recursive(
     max_leaves=12,
 )
 SOURCES = ["a.py", "a.ts", "a.tsx", "a.js", "a.go", "a.rs", "A.java", "a.vue"]
+SOURCES += ["a.c", "a.hpp", "A.cs", "A.kt", "a.php", "a.rb", "A.swift", "a.svelte"]
 
 
 def attempt(host, tool, **arguments):
@@ -96,12 +99,17 @@ def test_any_text_gives_facts_and_rules_on_lines_that_exist(source):
 @pytest.mark.slow
 @examples(30)
 @given(
-    st.dictionaries(st.sampled_from([*SOURCES, "lib.rs", "Cargo.toml", "vite.config.ts"]), CODE),
+    st.dictionaries(
+        st.sampled_from([*SOURCES, "lib.rs", "Cargo.toml", "vite.config.ts", "Package.swift", "a.csproj"]),
+        CODE,
+    ),
     st.dictionaries(
         st.sampled_from(["ARCHITECTURE.md", "adr/1.md", ".gitignore", "go.mod", "coverage/lcov.info"]), PROSE
     ),
     st.dictionaries(
-        st.sampled_from(["tsconfig.json", "package.json", "coverage/coverage-summary.json"]),
+        st.sampled_from(
+            ["tsconfig.json", "package.json", "coverage/coverage-summary.json", "composer.json", "a.ipynb"]
+        ),
         DATA.map(json.dumps),
     ),
     st.just("{}") | CODE | DATA.map(json.dumps),

@@ -105,6 +105,9 @@ def has_no_markdown(html: str) -> bool:
 
 
 def _parse(html: str) -> BeautifulSoup:
+    # The parser would look for the end of each unclosed tag again, and then take it for text.
+    whole, end, rest = html.rpartition(">")
+    html = whole + end + rest.replace("<", "&lt;")
     try:
         # With no tag at all, the parser would warn that the text looks like an address.
         return BeautifulSoup(f"<!---->{html}", "html.parser")

@@ -45,7 +45,7 @@ def named(markdown: Markdown) -> list[tuple[str, Section]]:
 
     def name(section: Section) -> str:
         text, path = section.heading.text, (*section.parents, section.heading.text)
-        return text if uses[text] == 1 else "#".join(path[-2:] if pairs[path[-2:]] == 1 else path)
+        return text if uses[text] == 1 else "#".join(path[-2:] if pairs[path[-2:]] == 1 else path).lstrip("#")
 
     return [(name(each), each) for each in found]
 
