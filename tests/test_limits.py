@@ -130,6 +130,28 @@ def test_small_files_that_would_take_much_memory_or_time_are_named(tmp_path):
         assert words in reply and in_table(what, number), words
 
 
+def test_long_lines_and_runs_of_one_mark_are_read(tmp_path):
+    """Each once took time by the square of its length, which the server's time-out would show."""
+    gap, many = " " * 400_000, 30_000
+    files = {
+        "kb/b.md": FILES["kb/b.md"] + "## Criteria\n- [ ] It\n" * many,
+        "kb/odd.md": f"---\npaths: a{'::a' * 150_000}!\n---\n" + "%% <!-- a --> %%\n" * many + "[[a]]",
+        "doc/adr/0004-odd.md": "---\nstatus: |\n  accepted\n" + "  !\n" * 150_000 + "---\n",
+        TASK: FILES[TASK].replace("reporter: @pat", f"reporter: @pat\nlinks:\n  -{gap}a")
+        + "\n" * 400_000
+        + "End.",
+        "backlog/tasks/odd.md": f"---\nid: {'1' * 400_000}x\ndependencies: [9]\n---\n",
+        ".cursor/rules/py.mdc": f"---\ndescription: a{gap}b\nglobs: **/*.py\n---\nNo any.\n",
+        "ARCHITECTURE.md": ">" * 150_000 + " Deep.",
+    }
+    with capped(Sample(tmp_path).write(FILES | files)) as server:
+        assert "No any." in said(server, "project_brief", paths=["src/pay.py"])
+        assert server.call("work_list", id="b")["item"]["criteria"][0]["text"] == "It works"
+        assert server.call("work_update", id="task-1", action="log", text="So.")["updated"]
+        assert server.call("kb_get", entry_id="0004-odd")["entry"]["status"] == "accepted"
+        assert "ARCHITECTURE.md" in said(server, "get_governance_context")
+
+
 def test_a_huge_file_on_a_branch_is_not_loaded(tmp_path):
     sample, side = Sample(tmp_path).write(FILES).commit(), tmp_path / "side"
     git(sample.root, "worktree", "add", "-q", side)

@@ -74,7 +74,7 @@ def test_a_records_status_does_not_depend_on_its_later_sections(rest, layout, wo
 @given(
     st.sampled_from(["@pat", "[@pat, @o b]", '["x, @y"]', "\n  - @pat\n  - '@lee'", "@o'neil"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
     soup("a", "\n", "- @b", "\n---\n", "## Implementation Notes\n", "\n## Z\n", "<!-- SECTION:NOTES:END -->"),
 )
 def test_an_edit_of_a_backlog_task_keeps_all_else(reporter, encoding, newline, body):

@@ -288,7 +288,7 @@ def test_beads_are_read_and_never_written(project):
         with refused("READ_ONLY") as caught:
             act(host, "log", "b-4", text="No.")
         assert "bd" in caught.value.suggestion
-        file.write_text(issue("b-6"))
+        file.write_text(issue("b-6", title=None))
         time.sleep(2)
-        assert ids(host.call("work_list"), "items") == ["b-6"]
+        assert [(each["id"], each["title"]) for each in host.call("work_list")["items"]] == [("b-6", "b-6")]
     assert [each.name for each in file.parent.iterdir()] == ["issues.jsonl"]

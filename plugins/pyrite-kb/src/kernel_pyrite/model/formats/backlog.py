@@ -22,8 +22,8 @@ _WORDS = {
     "blocked": "(?<!un)block|hold|wait|stuck|paus|defer",
     "in_progress": "progress|doing|^wip$|^active$|^started$",
 }
-_HEAD = re.compile(r"\s*+---.*?\n---", re.DOTALL)
-_PEOPLE = re.compile(r"(?im)^((?:assignee|reporter):|[ \t]*-)([ \t][^\r\n@]*@[^\r\n]*)")
+_HEAD = re.compile(r"\s*+---.*?[\r\n]---", re.DOTALL)
+_PEOPLE = re.compile(r"(?i)(?<![^\r\n])((?:assignee|reporter):|[ \t]*-)([ \t][^\r\n@]*@[^\r\n]*)")
 _BARE_NAME = re.compile(r"([\[,][ \t]*)(@[^\s,\]'\"#]*(?: +[^\s,\]'\"#]+)*)")
 _STYLE = {
     "updated_date": (r"(?<=\nupdated_date: )([0-9][0-9 :-]*)(?=\r?\n)", r"'\1'"),

@@ -92,6 +92,7 @@ def _fields(name: str, issue: Mapping[str, Any]) -> dict[str, Any]:
     level = number_of(issue.get("priority"))
     fields = {"id": name, "type": TYPE} | {_NAMES.get(key, key): issue.get(key) for key in (*_KEPT, *_NAMES)}
     fields |= {
+        "title": text_of(issue.get("title")).strip() or name,
         "priority": None if level is None else _PRIORITIES.get(int(level) if 0 <= level < 5 else 4),
         "dependencies": [target for kind, target in links if kind in _BLOCKING],
         "parent": [target for kind, target in links if kind == "parent_child"],
