@@ -5,7 +5,7 @@ import json
 import pytest
 from pydantic import BaseModel, Field
 
-from kernel import Body, NotConfigured, tool
+from kernel import Body, KernelError, NotConfigured, tool
 from kernel.kit.paging import page
 from kernel_support import plugin
 
@@ -86,6 +86,23 @@ def test_an_oversized_page_stays_valid_and_can_be_continued(place):
 def test_a_full_page_of_ordinary_items_comes_whole(place):
     reply = returned(place, page("rows", [{"n": n, "text": "x" * 2000} for n in range(200)], 200))
     assert (len(reply["rows"]), reply["has_more"], "reply_truncated" in reply) == (200, False, False)
+
+
+@pytest.mark.parametrize("value", ["text", [], [1]])
+def test_a_reply_with_nothing_left_to_cut_is_refused(place, value):
+    with pytest.raises(KernelError, match="The reply is over 100,000 characters"):
+        returned(place, {"k" * 200_000: value})
+
+
+def test_a_text_that_is_cut_twice_keeps_one_true_notice(place):
+    text = "\x01" * 30_000 + "x" * 30_000  # the start takes six times the room of the end
+    reply = returned(place, {"text": text})
+    kept = reply["reply_truncated"]["cut"]["text"]["kept"]
+    assert 16_000 < kept < 16_700
+    assert (
+        reply["text"]
+        == f"{text[:kept]}[Cut short: {kept:,} of 60,000 characters shown. Ask for less at a time.]"
+    )
 
 
 def test_one_huge_value_is_cut_and_its_neighbours_stay(place):

@@ -7,7 +7,8 @@ from typing import Any
 import pydantic_core
 
 from kernel.errors import KernelError
-from kernel.pipeline.budget import Budget, cut_notice, to_json
+from kernel.pipeline.budget import Budget, to_json
+from kernel.pipeline.shortening import shortened
 
 MAX_BINARY_BYTES = 8 * 1024 * 1024
 ROOM_BESIDE_BODIES = 60_000
@@ -102,17 +103,10 @@ def _encodable(text: str) -> str:
 
 
 def _capped(data: Any, cap: int) -> tuple[Any, str]:
-    """Shorten the longest values until the JSON fits. It stays valid and says what it lost."""
+    """The data and its JSON, within `cap` characters."""
     text = _encoded(data)
     if len(text) > cap:
-        data = data if isinstance(data, dict) else {"items": data}
-        cuts: dict[str, dict[str, int]] = {}
-        while (excess := len(to_json(data)) + len(to_json(cuts)) + 200 - cap) > 0 and len(cuts) < 50:
-            if not _shorten(data, "", excess, cuts):
-                break
-        if excess > 0:
-            raise KernelError(f"The reply is over {cap:,} characters.", suggestion="Ask for less at a time.")
-        data["reply_truncated"] = {"notice": f"Cut to fit {cap:,} characters. Ask for less.", "cut": cuts}
+        data = shortened(data, cap)
         text = _encoded(data)
     return data, text
 
@@ -122,38 +116,3 @@ def _encoded(data: Any) -> str:
         return pydantic_core.to_json(data).decode()  # four times as fast as the standard library
     except pydantic_core.PydanticSerializationError:  # it refuses a lone surrogate
         return _encodable(to_json(data))
-
-
-def _shorten(holder: Any, path: str, excess: int, cuts: dict[str, dict[str, int]]) -> bool:
-    sizes = _sizes(holder)
-    key = max(sizes, key=sizes.__getitem__)
-    value, path = holder[key], f"{path}.{key}".lstrip(".")
-    if not isinstance(value, str | list | dict) or sizes[key] < 200:
-        return False
-    if isinstance(value, str):
-        length = cuts.get(path, {}).get("of", len(value))
-        kept = max(len(value) - len(value) * (excess + 200) // sizes[key] - 1, 0)
-        holder[key] = value[:kept] + ("" if key == "body" else cut_notice(kept, length))
-        if key == "body":
-            holder |= {"body_truncated": True, "body_chunk_size": kept}
-            holder.setdefault("body_length", length)
-            holder.setdefault("body_offset", 0)
-    else:
-        inner = list(_sizes(value).values())
-        if max(inner) * 2 > sizes[key] or max(inner) > ROOM_BESIDE_BODIES:
-            return _shorten(value, path, excess, cuts)
-        length = kept = len(inner)
-        while excess > 0 and kept > 1:
-            kept -= 1
-            excess -= inner[kept]
-        holder[key] = value[:kept] if isinstance(value, list) else dict(list(value.items())[:kept])
-        if isinstance(holder, dict) and "has_more" in holder and holder.get("count") == length:
-            holder |= {"count": kept, "has_more": True}
-    cuts[path] = {"kept": kept, "of": cuts.get(path, {}).get("of", length)}
-    return True
-
-
-def _sizes(holder: Any) -> dict[Any, int]:
-    if isinstance(holder, dict):
-        return {key: len(key) + len(to_json(value)) + 4 for key, value in holder.items()}
-    return {index: len(to_json(value)) + 1 for index, value in enumerate(holder)}

@@ -1,4 +1,8 @@
-"""Keep a whole reply under what its client takes. A client would cut the JSON in the middle, and not say so."""
+"""Keep a whole reply under what its client takes. A client would cut the JSON in the middle, and not say so.
+
+A reply that is too long gives up what is easiest to ask for again. First the tool is asked for a shorter page, so
+that every count, offset and warning in it stays true. Then the bodies are cut, and last the largest other values.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,6 +13,7 @@ from kernel.pipeline.calls import Call
 from kernel.pipeline.replies import Reply, finish
 
 _TRIES = 8
+_ROOM_FOR_MARKS = 200
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,6 @@ class ReplyLimit:
     @staticmethod
     def of(setting: int | None, client: str) -> "ReplyLimit | None":
         return ReplyLimit(setting) if setting else _BY_CLIENT.get(client)
-
-    def share_of(self, reply: Reply) -> float:
-        """The fraction of `reply` that fits: 1 or more if all of it does."""
-        return self.size / max(len(reply.text.encode() if self.in_bytes else reply.text), 1)
 
 
 _BY_CLIENT = {
@@ -41,7 +42,10 @@ def within_limit(
     limit: ReplyLimit | None,
     page_size: int | None,
 ) -> Reply:
-    """Run `work`. If its reply is too long, ask for a shorter page, then cut the bodies, then the longest values."""
+    """Run `work` inside `intercept`, and finish its reply.
+
+    `page_size` is the `limit` that the call has: 0 if the tool must not be asked for a shorter page.
+    """
     own_warnings: list[str] = []
 
     def attempt(call: Call, **smaller_page: int) -> Any:
@@ -52,41 +56,57 @@ def within_limit(
         return result
 
     result = intercept(call, attempt)
-    reply, bodies = _finish(result, budget, call)
-    if limit is None or limit.share_of(reply) >= 1:
-        return reply
-    page_size = 0 if page_size == 0 else _items_in(reply, page_size)
-    if page_size:
-        # The tool itself ends the page, so that every count, offset and warning in it stays true.
-        budget = replace(budget, left=min(budget.left, int(len(reply.text) * limit.share_of(reply) / 2)))
-        reply, bodies = _finish(result, budget, call)
-        while limit.share_of(reply) < 1 and page_size > 1:
-            rows = len(reply.text) - bodies
-            room = len(reply.text) * limit.share_of(reply) - bodies
-            page_size = max(min(int(page_size * 0.95 * room / max(rows, 1)), page_size - 1), 1)
-            result = attempt(call, limit=page_size)
-            reply, bodies = _finish(result, budget, call)
-    return _cut(result, budget, call, limit, reply, bodies)
+    if limit is None:
+        return finish(result, replace(budget), call._warnings)
+    draft = _Draft(result, budget, call, limit)
+    if not draft.fits and page_size != 0 and (items := _items_in(draft.reply, page_size)):
+        draft.shorten_page(items, lambda fewer: attempt(call, limit=fewer))
+    draft.cut()
+    return draft.reply
 
 
-def _cut(result: Any, budget: Budget, call: Call, limit: ReplyLimit, reply: Reply, bodies: int) -> Reply:
-    cap = None
-    for _ in range(_TRIES):
-        if (share := limit.share_of(reply)) >= 1:
-            break
-        excess = int(len(reply.text) * (1 - share)) + 200
-        if bodies > limit.size // 4:
-            budget = replace(budget, left=max(bodies - excess, limit.size // 4))
-        else:
-            cap = min(cap or len(reply.text), len(reply.text)) - excess
-        reply, bodies = _finish(result, budget, call, cap)
-    return reply
+class _Draft:
+    """A reply that is finished again, from less, until it fits. All its lengths are in characters."""
 
+    def __init__(self, result: Any, budget: Budget, call: Call, limit: ReplyLimit) -> None:
+        self._result, self._budget, self._call, self._limit = result, budget, call, limit
+        self._cap: int | None = None
+        self._finish()
 
-def _finish(result: Any, budget: Budget, call: Call, cap: int | None = None) -> tuple[Reply, int]:
-    """The reply, and how many of its characters are bodies."""
-    spent = Budget(budget.default, budget.maximum, budget.left)
-    return finish(result, spent, call._warnings, cap), budget.left - spent.left
+    @property
+    def fits(self) -> bool:
+        return self._length <= self._room
+
+    def shorten_page(self, items: int, ask_for: Callable[[int], Any]) -> None:
+        """Give the bodies at most half of the room, and ask for as many items as fit in the rest."""
+        self._budget = replace(self._budget, left=min(self._budget.left, self._room // 2))
+        self._finish()
+        while not self.fits and items > 1:
+            share = (self._room - self._in_bodies) / max(self._length - self._in_bodies, 1)
+            items = max(min(int(items * share * 0.95), items - 1), 1)  # items differ in size, so aim low
+            self._result = ask_for(items)
+            self._finish()
+
+    def cut(self) -> None:
+        """Cut the bodies down to a quarter of the limit, and only then the other values."""
+        quarter = self._limit.size // 4
+        for _ in range(_TRIES):
+            if self.fits:
+                return
+            excess = self._length - self._room + _ROOM_FOR_MARKS
+            if self._in_bodies > quarter:
+                self._budget = replace(self._budget, left=max(self._in_bodies - excess, quarter))
+            else:
+                self._cap = min(self._cap or self._length, self._length) - excess
+            self._finish()
+
+    def _finish(self) -> None:
+        spent = replace(self._budget)
+        self.reply = finish(self._result, spent, self._call._warnings, self._cap)
+        text = self.reply.text
+        counted = len(text.encode()) if self._limit.in_bytes else len(text)
+        self._length, self._in_bodies = len(text), self._budget.left - spent.left
+        self._room = self._limit.size * len(text) // max(counted, 1)
 
 
 def _items_in(reply: Reply, asked: int | None) -> int:
