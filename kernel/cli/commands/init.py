@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from kernel.builtin.render import brief_as_text
-from kernel.cli.clients.entries import Job, Report, set_up
+from kernel.cli.clients.entries import set_up
+from kernel.cli.clients.job import Job, Report
 from kernel.cli.clients.known import NAMES, Client, chosen, clients
 from kernel.cli.clients.launch import USER_FOLDERS, Launch, plan_launch
 from kernel.cli.console import Console, json_option, open_console, wants_json

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import click
 
-from kernel.cli.clients.entries import Job, Report, is_from_init, set_up
+from kernel.cli.clients.entries import is_from_init, set_up
+from kernel.cli.clients.job import Job, Report
 from kernel.cli.clients.known import NAMES, chosen, clients
 from kernel.cli.clients.launch import plan_launch
 from kernel.cli.clients.remote import TOKEN_VARIABLE, Remote
