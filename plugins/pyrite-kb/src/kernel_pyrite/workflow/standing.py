@@ -1,6 +1,11 @@
-"""An item's state, from its own file, its copies elsewhere and its records. The latest move decides.
+"""Where an item stands: its status, holder and log, over all worktrees and branches. The latest move decides.
 
-Only the checkout with the newest copy changes the item's file. The others add records, so a merge has no conflict.
+A move is kept in a copy of the item's file, or in a record beside it. Only the checkout with the newest copy changes
+the file. The others add records, so a merge has no conflict. To read an item:
+
+1. Find the newest copy. Our files have a log of moves that tells. Backlog.md's have only a date, in minutes.
+2. Take the status and holder from the last recorded move, unless that copy has moved since. Then take the copy's.
+3. Merge the logs, and name the place where the holder works.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,6 +22,7 @@ from kernel_pyrite.workflow.unmerged import HERE, Place
 LOG = "status_change_log"
 HOLDING = ("assignee", "assigned_at", "lease_minutes", "lease_expires_at")
 CLAIM_FIELDS = ("status", "own_status", "status_reason", *HOLDING, LOG)
+_MINUTE = 60
 
 
 class Copy(NamedTuple):
@@ -63,37 +69,57 @@ def stated(entry: Entry) -> str:
 def standing_of(
     own: Entry, copies: Sequence[Copy], records: Sequence[Record], workflow: Workflow | None
 ) -> Standing:
-    start = Copy(own, Place(own.worktree, own.branch) if own.unmerged else HERE)
-    is_backlog_md = own.entry_type == backlog.TYPE
-    moved = [each for each in records if each.get("kind") == "move"]
-    filed = [each for each in moved if each.get("file_said")]  # these moves changed a Backlog.md file
-    newest = _newest_without_log(start, copies, filed) if is_backlog_md else max([start, *copies], key=_clock)
-    moves = _moves(start, newest, moved)
-    state, place = {k: v for k, v in newest.entry.fields.items() if k in CLAIM_FIELDS}, newest.place
-    is_recorded = bool(moved) and _still_applies(moved[-1], newest, is_backlog_md)
-    if is_recorded:
-        state, place = _state_after(moved[-1]), moved[-1].place
-    if (is_recorded or not is_backlog_md) and state.get("assignee") and workflow:
-        by_author = [each.place for each in moves if _is_by_author(each.logged, workflow)]
-        place = by_author[-1] if by_author else newest.place
-    if moved or newest is not start:
-        state |= {LOG: [each.logged for each in moves]} if moves else {}
-        fields = {key: value for key, value in own.fields.items() if key not in CLAIM_FIELDS} | state
-        own = replace(own, fields=fields, worktree=place.worktree, branch=place.branch)
-    ahead = [each.entry for each in copies if is_backlog_md and _is_ahead(each, start.entry)]
-    is_edited_there = bool(ahead) or (is_backlog_md and any(each.place for each in filed[-1:]))
-    # A tick or a note is no move, and a reviewer must still see it.
-    same = [each for each in ahead if newest is start and stated(each) == stated(start.entry)]
-    file = max(same, key=_updated, default=newest.entry)
-    return Standing(own, file, moves, records, not (newest.place or is_edited_there))
+    """`copies` are the item's file in other places. `records` are its records in all places, the oldest first."""
+    ours = Copy(own, Place(own.worktree, own.branch) if own.unmerged else HERE)
+    recorded = [each for each in records if each.get("kind") == "move"]
+    find = _of_backlog_task if own.entry_type == backlog.TYPE else _of_logged_item
+    return replace(find(ours, copies, recorded, workflow), records=records)
+
+
+def _of_logged_item(
+    ours: Copy, copies: Sequence[Copy], recorded: Sequence[Record], workflow: Workflow | None
+) -> Standing:
+    newest = max([ours, *copies], key=_last_activity)
+    moves = _merged_log(ours, newest, recorded)
+    if newest is ours and not recorded:
+        return Standing(ours.entry, ours.entry, moves, owns_file=not ours.place)
+    state, place = _state_of(newest.entry), newest.place
+    if recorded and _outranks_log(recorded[-1], newest.entry):
+        state, place = _state_after(recorded[-1]), recorded[-1].place
+    if state.get("assignee") and workflow:
+        place = _where_holder_works(moves, workflow, newest.place)
+    return Standing(
+        _restated(ours.entry, state, moves, place), newest.entry, moves, owns_file=not newest.place
+    )
+
+
+def _of_backlog_task(
+    ours: Copy, copies: Sequence[Copy], recorded: Sequence[Record], workflow: Workflow | None
+) -> Standing:
+    # A record has `file_said` if its move changed the task's file too.
+    in_file = [each for each in recorded if each.get("file_said")]
+    newest = _newest_since(in_file, ours, copies) if in_file else _newest_by_date(ours, copies)
+    moves = _merged_log(ours, newest, recorded)
+    state, place = _state_of(newest.entry), newest.place
+    if recorded and _outranks_date(recorded[-1], newest):
+        state, place = _state_after(recorded[-1]), recorded[-1].place
+        if state.get("assignee") and workflow:
+            place = _where_holder_works(moves, workflow, newest.place)
+    entry = _restated(ours.entry, state, moves, place) if recorded or newest is not ours else ours.entry
+    ahead = [each.entry for each in copies if _is_ahead(each, ours.entry)]
+    is_changed_elsewhere = newest.place or ahead or (in_file and in_file[-1].place)
+    file = newest.entry
+    if newest is ours:  # a tick or a note is no move, and a reviewer must still see it
+        file = max((each for each in ahead if stated(each) == stated(ours.entry)), key=_updated, default=file)
+    return Standing(entry, file, moves, owns_file=not is_changed_elsewhere)
 
 
 def _time(move: Any) -> float:
     return instant_of(text_of(mapping_of(move).get("date"))) or 0
 
 
-def _clock(copy: Copy) -> tuple[float, ...]:
-    """A renewed lease or a checkpoint is newer than the same claim without it."""
+def _last_activity(copy: Copy) -> tuple[float, ...]:
+    """The time of the last move. Between equals, a renewed lease or a checkpoint decides."""
     fields = copy.entry.fields
     times = (fields.get("lease_expires_at"), mapping_of(fields.get("agent_context")).get("last_checkpoint"))
     return last_move(fields), *(instant_of(text_of(each)) or 0 for each in times)
@@ -103,22 +129,21 @@ def _updated(entry: Entry) -> float:
     return instant_of(entry.text("updated_at")) or 0
 
 
-def _newest_without_log(own: Copy, copies: Sequence[Copy], filed: Sequence[Record]) -> Copy:
-    """The copy that we changed last, unless another tool has moved one since. `updated_date` has only minutes."""
-    if not filed:
-        return _newest_by_date(own, copies)
-    ours = next((copy for copy in copies if copy.place == filed[-1].place), own)
-    seen = {each.get(name) for each in filed for name in ("file_said", "file_says")}
-    later = [
-        copy
-        for copy in copies
-        if _updated(copy.entry) + (0 if stated(copy.entry) in seen else 60) > filed[-1].time
-    ]
-    return _newest_by_date(ours, later)
+def _newest_since(in_file: Sequence[Record], ours: Copy, copies: Sequence[Copy]) -> Copy:
+    """The copy that the last of these moves changed, unless another tool has moved one since."""
+    last = in_file[-1]
+    changed = next((copy for copy in copies if copy.place == last.place), ours)
+    known = {each.get(name) for each in in_file for name in ("file_said", "file_says")}
+
+    def is_later(copy: Copy) -> bool:
+        # In the minute of our move, a state that no record knows must be the other tool's.
+        return _updated(copy.entry) + (0 if stated(copy.entry) in known else _MINUTE) > last.time
+
+    return _newest_by_date(changed, list(filter(is_later, copies)))
 
 
 def _newest_by_date(own: Copy, copies: Sequence[Copy]) -> Copy:
-    """Backlog.md keeps no log. A copy wins if its status or holder changed, and ours did not or changed earlier."""
+    """A copy wins if its status or holder changed since the merge base, and ours did not or changed earlier."""
 
     def wins(copy: Copy) -> bool:
         before, theirs, ours = stated(copy.base) if copy.base else "", stated(copy.entry), stated(own.entry)
@@ -136,14 +161,22 @@ def _is_ahead(copy: Copy, own: Entry) -> bool:
     return copy.base is not None and written(own) == written(copy.base) != written(copy.entry)
 
 
-def _still_applies(record: Record, newest: Copy, is_backlog_md: bool) -> bool:
-    """Whether the record still applies. It does not once the file's status is changed, by any tool or by hand."""
-    file, log = newest.entry, items_of(newest.entry.fields.get(LOG))
-    is_unchanged = stated(file) == record.get("file_says")
-    if is_backlog_md:
-        return is_unchanged or (bool(newest.place) and _updated(file) + 60 <= record.time)
+def _outranks_log(record: Record, file: Entry) -> bool:
+    """Whether the record is later than the file's log, and nobody has set the file's status by hand since."""
+    log = items_of(file.fields.get(LOG))
     is_set_by_hand = bool(log) and normal(text_of(mapping_of(log[-1]).get("to"))) != file.status
-    return record.time > last_move(file.fields) and (is_unchanged or not is_set_by_hand)
+    is_as_record_left_it = stated(file) == record.get("file_says")
+    return record.time > last_move(file.fields) and (is_as_record_left_it or not is_set_by_hand)
+
+
+def _outranks_date(record: Record, newest: Copy) -> bool:
+    """Whether a Backlog.md file is as the record left it, or is another place's and surely older than the record."""
+    is_older = _updated(newest.entry) + _MINUTE <= record.time
+    return stated(newest.entry) == record.get("file_says") or (bool(newest.place) and is_older)
+
+
+def _state_of(file: Entry) -> dict[str, Any]:
+    return {name: value for name, value in file.fields.items() if name in CLAIM_FIELDS}
 
 
 def _state_after(record: Record) -> dict[str, Any]:
@@ -151,24 +184,33 @@ def _state_after(record: Record) -> dict[str, Any]:
     return state | {"status": record.get("to")} | ({"status_reason": record.text} if record.text else {})
 
 
-def _moves(own: Copy, newest: Copy, records: Sequence[Record]) -> list[Move]:
+def _restated(own: Entry, state: dict[str, Any], moves: Sequence[Move], place: Place) -> Entry:
+    """`own` with this status, holder and log in place of its file's."""
+    others = {name: value for name, value in own.fields.items() if name not in CLAIM_FIELDS}
+    log = {LOG: [each.logged for each in moves]} if moves else {}
+    return replace(own, fields=others | state | log, worktree=place.worktree, branch=place.branch)
+
+
+def _merged_log(ours: Copy, newest: Copy, recorded: Sequence[Record]) -> list[Move]:
     """Each move once, in order. One that a file has taken in from a record keeps the record's place."""
-    logs = [
-        [Move(move, copy.place) for move in items_of(copy.entry.fields.get(LOG))] for copy in (newest, own)
-    ]
-    if newest is own and not records:
-        return logs[1]
-    every = (*logs[0], *logs[1], *(Move(each.move, each.place) for each in records))
-    once = {
-        (_time(each.logged) or repr(each.logged), str(mapping_of(each.logged).get("to"))): each
-        for each in every
-    }
+    if newest is ours and not recorded:
+        return _log_of(ours)
+    once = {}
+    for each in (*_log_of(newest), *_log_of(ours), *(Move(record.move, record.place) for record in recorded)):
+        when = _time(each.logged) or repr(each.logged)  # moves without a date are told apart by their text
+        once[when, str(mapping_of(each.logged).get("to"))] = each
     return sorted(once.values(), key=lambda each: _time(each.logged))
 
 
-def _is_by_author(move: Any, workflow: Workflow) -> bool:
-    """Whether the move was made where the work is done. A reviewer's is not."""
-    before, after = (normal(text_of(mapping_of(move).get(key))) for key in ("from", "to"))
-    return before not in workflow.words_for([workflow.review]) and (
-        after in workflow.held or before in workflow.held
-    )
+def _log_of(copy: Copy) -> list[Move]:
+    return [Move(move, copy.place) for move in items_of(copy.entry.fields.get(LOG))]
+
+
+def _where_holder_works(moves: Sequence[Move], workflow: Workflow, default: Place) -> Place:
+    """The place of the last move into or out of a held status. A reviewer's move, out of review, does not count."""
+    in_review = workflow.words_for([workflow.review])
+    for move in moves[::-1]:
+        before, after = (normal(text_of(mapping_of(move.logged).get(key))) for key in ("from", "to"))
+        if before not in in_review and (after in workflow.held or before in workflow.held):
+            return move.place
+    return default
