@@ -168,7 +168,7 @@ def test_confluence_pages_of_one_minute_all_come_and_too_many_are_reported(site,
     mirror_of("confluence", 0, service=Confluence(120, timedelta(0)), maxPages=2)
     assert [site.sync()["metadata"]["truncated"] for _ in range(2)] == [True, False]
     assert len(site.ids()) == 120
-    monkeypatch.setattr("kernel_loader.sync.paging.MAX_SEEN", 60)
+    monkeypatch.setattr("kernel_loader.sync.time_paging.MAX_SEEN", 60)
     report = site.sync(prune=True)
     assert warned(report, "Set since.zone") and warned(report, "Nothing was pruned")
 
