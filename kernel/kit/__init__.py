@@ -12,6 +12,7 @@ journal      the history of writes, and undo
 jsonc        JSON with comments and trailing commas
 markdown     headings, links, code and comments, with their positions
 mentions     the files that a text names
+network      whether a host is this machine
 paging       one paging shape for every list
 sqlite       a SQLite file that several servers share
 storage      for a pack that keeps folders the same on several replicas

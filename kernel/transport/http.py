@@ -25,6 +25,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kernel.declare import Route as PackRoute
 from kernel.errors import NotConfigured
+from kernel.kit.network import is_loopback
 from kernel.pipeline.calls import TIERS, lower_tier
 from kernel.pipeline.host import Host
 from kernel.settings.model import Config
@@ -38,7 +39,7 @@ from kernel.transport.team.shared_numbers import SharedNumbers
 from kernel.transport.team.stores import MachineStore, team_store
 from kernel.transport.team.turns import Turns
 from kernel.transport.team.workers import Workers, check_possible
-from kernel.transport.tokens import CannotCheck, TokenVerifier, is_loopback
+from kernel.transport.tokens import CannotCheck, TokenVerifier
 
 DRAIN_SECONDS = 30
 _METADATA = "/.well-known/oauth-protected-resource"

@@ -1,7 +1,6 @@
 """Bearer tokens: JWTs signed with a shared secret, or by an issuer that publishes its keys."""
 
 import hashlib
-import ipaddress
 import secrets
 import threading
 import time
@@ -13,6 +12,7 @@ from urllib.parse import urlsplit
 import jwt
 
 from kernel.errors import NotConfigured
+from kernel.kit.network import is_loopback
 from kernel.pipeline.calls import TIERS, Caller, Tier
 from kernel.settings.model import Config
 
@@ -37,13 +37,6 @@ _PUBLIC_KEY_ALGORITHMS = [
 _MAKE_A_SECRET = (
     'Set KERNEL_JWT_SECRET to the output of: python -c "import secrets; print(secrets.token_hex(32))"'
 )
-
-
-def is_loopback(name: str | None) -> bool:
-    try:
-        return name == "localhost" or ipaddress.ip_address(name or "").is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)

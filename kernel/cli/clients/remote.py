@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from kernel.cli.clients.known import Client, Entry
 from kernel.errors import ValidationFailed
-from kernel.transport.tokens import is_loopback
+from kernel.kit.network import is_loopback
 
 TOKEN_VARIABLE = "KERNEL_TOKEN"
 # No `$` or `{`, which a client would expand, and no user or query, which may hold a secret.

@@ -1,6 +1,5 @@
 """Where the vault is, how it is laid out, and where a new demo is committed."""
 
-import ipaddress
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, SecretStr, StringConstraints, field_validator, model_validator
 
 from kernel import Env, Flag, UserOnly
+from kernel.kit.network import is_loopback
 
 MAX_NAME_CHARACTERS = 200
 MAX_NOTES_CHARACTERS = 20_000
@@ -109,12 +109,4 @@ def _is_api_address(url: str) -> bool:
         plain = bool(parts.hostname) and parts.port != 0 and not re.search(r"[@?#]|[^!-~]", url)
     except ValueError:
         return False
-    return plain and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url)))
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return plain and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname)))

@@ -6,6 +6,7 @@ a hook or `Console.run`, so that the caller's tier and token apply. The hooks ar
 
 from kernel_pyrite.hookspecs import Hooks
 from kernel_pyrite.model.entry import Entry, Link, Ref, normal, slug
+from kernel_pyrite.model.formats.adr_names import adr_name_parts
 from kernel_pyrite.model.knowledge_base import KnowledgeBase
 from kernel_pyrite.model.protocols import Edit, Library, Reader, Work
 from kernel_pyrite.model.times import instant_of
@@ -28,6 +29,7 @@ __all__ = [
     "Template",
     "Work",
     "Workflow",
+    "adr_name_parts",
     "instant_of",
     "lease_has_run_out",
     "normal",

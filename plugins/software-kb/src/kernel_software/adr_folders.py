@@ -17,11 +17,10 @@ from kernel.kit.git import Checkout
 from kernel.kit.markdown import SUFFIXES, Markdown
 from kernel.kit.paging import without_unset
 from kernel.kit.writes import folder_lock, transaction
-from kernel_pyrite.api import Entry, KnowledgeBase, Library, Reader, slug
+from kernel_pyrite.api import Entry, KnowledgeBase, Library, Reader, adr_name_parts, slug
 from kernel_software import adrs
 from kernel_software.entries import adr_number, team_kbs
 
-_NUMBERED = re.compile(r"(adr[-_ ]?)?([0-9]{1,5})(?![0-9]|-[0-9]{2}-[0-9]{2})([-_ ]?)", re.IGNORECASE)
 _DATED = re.compile(r"[0-9]{4}(-?)[0-9]{2}\1[0-9]{2}")
 _TITLE = re.compile(
     r"^# ((?:adr[-_ ]?)?)([0-9]+)([.:]\s+|\s+[-\u2013\u2014]\s+)", re.IGNORECASE | re.MULTILINE
@@ -128,7 +127,7 @@ def _file_name(own: Path, records: Sequence[Entry], title: str, checkout: Checko
     if dated := _DATED.match("00000000" if is_log4brains else last):
         return f"{date.today().isoformat().replace('-', dated[1])}-{slug(title)}.md", 0
     number = 1 + _highest_number(own, checkout)
-    prefix, digits, joint = found.groups("") if (found := _NUMBERED.match(last)) else ("", "0000", "-")
+    prefix, digits, joint = adr_name_parts(last) or ("", "0000", "-")
     return f"{prefix}{number:0{len(digits)}}{joint or '-'}{slug(title)}.md", number
 
 
@@ -138,8 +137,8 @@ def _highest_number(own: Path, checkout: Checkout | None) -> int:
     if checkout:
         folders += [top / own.relative_to(checkout.top) for top in checkout.other_worktrees()]
     names = (name for folder in folders for _, _, names in os.walk(folder) for name in names)
-    matches = (_NUMBERED.match(name) for name in names if name.lower().endswith(SUFFIXES))
-    return max((int(found[2]) for found in matches if found), default=0)
+    parts = (adr_name_parts(name) for name in names if name.lower().endswith(SUFFIXES))
+    return max((int(digits) for _, digits, _ in filter(None, parts)), default=0)
 
 
 def _record(

@@ -72,12 +72,4 @@ def preview(link: Linked) -> Row:
 
 def gist(entry: Entry, length: int) -> str:
     """The summary, else an ADR's decision, else the start of the body."""
-    from kernel.kit.markdown import Markdown
-
-    page = Markdown(entry.body)
-    headings = page.headings if "decision" in entry.body.lower() else []
-    decision = next(
-        (each for each in headings if each.text.lower() in ("decision", "decision outcome")), None
-    )
-    passage = entry.body[slice(*page.section(decision))] if decision else entry.body
-    return excerpt(entry.text("summary") or passage[:4000], length=length)
+    return excerpt(entry.text("summary") or (entry.decision or entry.body)[:4000], length=length)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from kernel.kit.text import listed
 from kernel_pyrite.api import Checker, Entry, EntryType, Reader, Relation
 from kernel_software.adrs import successors
 from kernel_software.entries import ITEM, word
@@ -133,8 +134,7 @@ def not_oversized(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> st
 
 def no_open_blockers(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:
     names = [link.id if link.entry else f"{link.id} (missing)" for link in reader.work.open_blockers(entry)]
-    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-    return f"It is blocked by {', '.join(names[:10])}{more}." if names else None
+    return f"It is blocked by {listed(names, 10)}." if names else None
 
 
 def orphan_backlog_item(reader: Reader, entry: Entry, params: Mapping[str, Any]) -> str | None:

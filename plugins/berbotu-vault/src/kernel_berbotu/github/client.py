@@ -8,14 +8,14 @@ import re
 import time
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import httpx2
 
 from kernel import Conflict, KernelError, NotConfigured, current_call
+from kernel.kit.network import is_loopback
 from kernel_berbotu.github.errors import API_VERSION, Answer, OutcomeUnknown, Unreachable, refusal
 from kernel_berbotu.github.remote import COMMIT_ID, Remote
-from kernel_berbotu.settings import is_loopback
 
 MAX_ATTEMPTS = 8
 MAX_UNANSWERED = 3
@@ -44,7 +44,9 @@ def create_file(remote: Remote, path: str, content: bytes, message: str) -> Crea
     try:
         # Plain http is allowed on loopback alone, and a proxy would carry the token off it.
         client = httpx2.Client(
-            headers=headers, timeout=remote.timeout, trust_env=not is_loopback(remote.api_url)
+            headers=headers,
+            timeout=remote.timeout,
+            trust_env=not is_loopback(urlsplit(remote.api_url).hostname),
         )
     except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
         raise NotConfigured(

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import SecretStr
 
 from kernel import NotConfigured
+from kernel.kit.network import is_loopback
 from kernel_berbotu.clone import origin_of, prefix_in_clone
-from kernel_berbotu.settings import Settings, is_loopback
+from kernel_berbotu.settings import Settings
 
 COMMIT_ID = "[0-9a-f]{4,64}"
 
@@ -60,7 +61,7 @@ def _origin_repo(vault: Path, api_url: str) -> str:
     """A repository of the same name on another host is someone else's."""
     host, repo = origin_of(vault)
     api_host = urlsplit(api_url).hostname or ""
-    hosts = {api_host, api_host.removeprefix("api."), *(["github.com"] if is_loopback(api_url) else [])}
+    hosts = {api_host, api_host.removeprefix("api."), *(["github.com"] if is_loopback(api_host) else [])}
     is_real_host = re.search(r"\.|gitlab|gitea|bitbucket|codeberg", host)
     is_ssh_alias = host.startswith("github.com-") or not is_real_host
     if not (is_ssh_alias or host.removeprefix("ssh.").removeprefix("www.") in hosts):

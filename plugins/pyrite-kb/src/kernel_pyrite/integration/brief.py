@@ -223,11 +223,8 @@ def _gist(entry: Entry) -> str:
         return excerpt(entry.body, length=500)
     if summary := entry.text("summary"):
         return excerpt(summary, length=200)
-    markdown = Markdown(entry.body[:_READ_FOR_GIST])
-    start = next(
-        (each.end for each in markdown.headings if re.match(r"(?i)Decision\b(?! drivers)", each.text)), 0
-    )
-    texts = [each for each in markdown.paragraphs() if each.start >= start]
+    markdown = Markdown((entry.decision or entry.body)[:_READ_FOR_GIST])
+    texts = list(markdown.paragraphs())
     end = next(
         (each.start for each in markdown.headings if texts and each.start > texts[0].start), len(entry.body)
     )

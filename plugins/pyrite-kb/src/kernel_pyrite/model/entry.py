@@ -12,6 +12,7 @@ from typing import Any
 
 from kernel.kit.text import fold, printable
 
+_READ_FOR_DECISION = 100_000
 _DEFAULT_STATUS = {"task": "open", "event": "confirmed"}
 _LONGEST_SLUG, _DEEPEST = 80, 4
 WIKILINK = re.compile(r"!?\[\[([^\[\]|#^\n]++)[^\[\]|\n]*+(?:\|([^\[\]\n]*+))?\]\]")
@@ -55,6 +56,19 @@ class Entry:
     @cached_property
     def body(self) -> str:
         return self._body if isinstance(self._body, str) else self._body()
+
+    @property
+    def decision(self) -> str:
+        """The text under the heading Decision or Decision Outcome, else one that begins so. "" if there is none."""
+        from kernel.kit.markdown import Markdown
+
+        text = self.body[:_READ_FOR_DECISION]
+        if "decision" not in text.lower():
+            return ""
+        page = Markdown(text)
+        begin_so = [each for each in page.headings if re.match(r"(?i)decision\b(?! drivers)", each.text)]
+        exact = [each for each in begin_so if each.text.lower() in ("decision", "decision outcome")]
+        return text[slice(*page.section((exact or begin_so)[0]))].strip("\r\n") if begin_so else ""
 
     @cached_property
     def status(self) -> str:

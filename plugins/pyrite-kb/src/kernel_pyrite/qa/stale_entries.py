@@ -12,6 +12,7 @@ from kernel import Unreadable, current_call
 from kernel.kit.files import read_bytes, version_of
 from kernel.kit.git import Checkout, GitError
 from kernel.kit.markdown import SUFFIXES
+from kernel.kit.text import listed
 from kernel_pyrite.model.entry import Entry
 from kernel_pyrite.qa.file_ages import History, Moment
 from kernel_pyrite.reader import ScopedReader
@@ -29,10 +30,9 @@ class Moved:
     def __str__(self) -> str:
         parts = []
         for paths, what in ((self.changed, "changed"), (self.gone, "gone")):
-            more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
             if paths:
                 verb = "has" if len(paths) == 1 else "have"
-                parts.append(f"{', '.join(paths[:_NAMED])}{more} {verb} {what}")
+                parts.append(f"{listed(paths, _NAMED)} {verb} {what}")
         return ", and ".join(parts)
 
 

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 from kernel.kit.markdown import Markdown, without_suffix
 from kernel_pyrite.model.entry import items_of, text_of
+from kernel_pyrite.model.formats.adr_names import adr_name_parts
 from kernel_pyrite.model.times import day_of
 
 FORMAT = "adr"
-_NUMBERED = re.compile(r"(?:adr[-_ ]?)?([0-9]{1,5})(?![0-9]|-[0-9]{2}-[0-9]{2})", re.IGNORECASE)
 _DATED = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}(?![0-9])")
 _TITLE_NUMBER = re.compile(r"(?:adr[-_ ]?[0-9]+[.:\s\u2013\u2014-]+|[0-9]+[.:]\s+)", re.IGNORECASE)
 _LABELLED = re.compile(
@@ -32,7 +32,7 @@ _READ = 100_000
 
 def is_record(name: str) -> bool:
     """Whether a file is named as a record is: by a number or a date."""
-    return bool(_DATED.match(name) or _NUMBERED.match(name)) and not name.lower().endswith("-template.md")
+    return bool(_DATED.match(name) or adr_name_parts(name)) and not name.lower().endswith("-template.md")
 
 
 def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
         fields["title"] = title[prefix.end() :]
     if dated := _DATED.match(stem):
         said.setdefault("date", "{}-{}-{}".format(*re.findall(r"^\d{4}|\d{2}", dated[0])))
-    elif numbered := _NUMBERED.match(stem):
+    elif numbered := adr_name_parts(stem):
         fields["adr_number"] = int(numbered[1])
         fields["aliases"] = [*items_of(stated.get("aliases")), f"adr-{int(numbered[1]):04}"]
     if date := said.get("date"):
