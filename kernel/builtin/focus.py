@@ -13,6 +13,8 @@ from kernel.kit.files import inside
 from kernel.kit.git import Checkout, current_branch, git, log, status
 from kernel.kit.text import listed
 
+NOT_IN_PROJECT = "Not in the project:"
+"""How the warning about absent paths begins. `kernel hook` leaves that warning out."""
 _TRUNKS = ("main", "master", "trunk")
 _MAX_COMMITS = 500
 _FROM_A_FOLDER = 10
@@ -36,7 +38,7 @@ def named_paths(root: Path, paths: list[str]) -> list[str]:
     absent = [not (visible(real) and os.path.lexists(real)) for real in places]
     if missing := list(compress(named, absent)):
         names = listed([shortened(path, 80) for path in missing], 3)
-        current_call().warn(f"Not in the project: {names}. Paths are relative to {root}.")
+        current_call().warn(f"{NOT_IN_PROJECT} {names}. Paths are relative to {root}.")
     return named
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from kernel.builtin.focus import NOT_IN_PROJECT
 from kernel.builtin.render import brief_as_text
 from kernel.errors import KernelError
 from kernel.kit.caches import cache_folder, remove_unused
@@ -78,7 +79,7 @@ def at_edit(session: Session, paths: tuple[str, ...], conversation: Conversation
     if left:
         kept["cut"] = {"rules": left}
     # A new file is "not in the project", which is no news to the agent that is making it.
-    warnings = [each for each in brief.get("warnings", ()) if not each.startswith("Not in the project")]
+    warnings = [each for each in brief.get("warnings", ()) if not each.startswith(NOT_IN_PROJECT)]
     kept["warnings"] = [each for each in warnings if conversation.record(each.partition("(")[0])]
     kept["unanswered"] = [each for each in brief.get("unanswered", ()) if conversation.record(each["pack"])]
     named = listed([path[:100] for path in paths], 3)

@@ -286,7 +286,8 @@ def test_a_review_shows_commits_and_diff_and_takes_feedback(site):
     review = site.reader.get("/ui/item?id=retry-failed-charges")
     assert "Try a charge three times" in review.words("#changes .rows")
     assert review.words(".diff[open] .path") == "shop/pay.py" and "range(3)" in review.words(".added")
-    assert "what must change" in site.reader.send(review, "#act", {"do": "request_changes"}).words("#refusal")
+    refusal = site.reader.send(review, "#act", {"do": "request_changes"}).words("#refusal")
+    assert "Say what must change." in refusal and "Give it in the box below." in refusal
     sent_back = site.reader.send(review, "#act", {"do": "request_changes", "text": "Add the wait."})
     assert "asked for changes" in sent_back.words("#log") and "Add the wait." in sent_back.words("#log")
     with agent_in(site.place, site.place.base / "retries") as author:

@@ -19,8 +19,8 @@ _FOR_ALL = ("BUSY", "CANCELLED", "READ_ONLY", "STORAGE_ERROR")
 """Every other item would be refused in the same way."""
 _NEEDS_TEXT = {
     "log": "what was done",
-    "ask": "the question",
-    "answer": "the answer",
+    "ask": "what the question is",
+    "answer": "what the answer is",
     "request_changes": "what must change",
 }
 _INSTEAD = {
@@ -121,7 +121,9 @@ def _as_assigned(now: Entry, name: str) -> str:
 def update(library: Library, item: Entry, asked: Update) -> dict[str, Any]:
     """The keys that the action adds to the reply."""
     if asked.action in _NEEDS_TEXT and not (asked.text or (asked.action == "log" and asked.tick)):
-        raise ValidationFailed(f"Give {_NEEDS_TEXT[asked.action]} as text.", field="text")
+        raise ValidationFailed(
+            f"Say {_NEEDS_TEXT[asked.action]}.", suggestion="Give it as text.", field="text"
+        )
     if bool(asked.status) != (asked.action == "move"):
         raise ValidationFailed("status goes with the action move, and move needs it.", field="status")
     if asked.question and asked.action != "answer":
@@ -256,6 +258,7 @@ def _holder(now: Entry, name: str, asked: Update) -> str:
         error = rules.taken(now)
         if asked.action != "submit":
             error.suggestion = "To take it from them, give the reason as text."
+            error.details["field"] = "text"
         raise error
     current_call().warn(f"{now.id} was held by {now.holder!r}.")
     return now.holder

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from kernel import KernelError, NotFound
+from kernel import Conflict, KernelError, NotFound
 from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import links
 from kernel_web_ui.render.templates import TEMPLATES
@@ -97,9 +97,10 @@ def update(visit: Visit, name: str) -> str:
             question=visit.typed("question") or None,
         )
     except KernelError as error:
-        if "as text" in str(error):  # the tool names its argument `text`, which is a box on the page
-            error.message = error.message.replace("as text", "in the box below")
-            error.suggestion = error.suggestion and error.suggestion.replace("as text", "in the box below")
+        if error.details.get("field") == "text" and not text.strip():  # on the page, that argument is a box
+            is_held = isinstance(error, Conflict)
+            what = "To take it from them, give the reason" if is_held else "Give it"
+            error.suggestion = f"{what} in the box below."
             error.details["needs_text"] = True
         raise
     lane = reply["status"]
