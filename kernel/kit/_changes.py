@@ -4,41 +4,25 @@ import difflib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernel.errors import Unreadable
 from kernel.kit._encoding import decode
-from kernel.kit._hunks import CONTEXT_LINES, Hunk, reverse, shared_length
-from kernel.kit.files import version_of
+from kernel.kit._hunks import CONTEXT_LINES, Hunk, shared_length
 
 
 @dataclass(frozen=True)
 class Change:
-    """`before` is None for a new file, and `after` for a deleted one.
-
-    The journal keeps only the `hunks` of a large file. Then `before` and `after` are not its bytes but their versions.
-    """
+    """`before` is None for a new file, and `after` for a deleted one."""
 
     folder: Path
     path: Path
     before: bytes | None
     after: bytes | None
     mode: int | None = None
-    hunks: tuple[Hunk, ...] = ()
-
-    def starts_from(self, data: bytes | None) -> bool:
-        return self._as_kept(data) == self.before
-
-    def leads_to(self, data: bytes | None) -> bool:
-        return self._as_kept(data) == self.after
-
-    def reversed(self, data: bytes | None) -> bytes | None:
-        """The file before the change, given the file after it."""
-        return reverse(data or b"", self.hunks) if self.hunks else self.before
-
-    def _as_kept(self, data: bytes | None) -> bytes | None:
-        return version_of(data).encode() if self.hunks and data is not None else data
+    hunks: tuple[Hunk, ...] = field(default=(), metadata={"internal": True})
+    """All that the journal keeps of a large file. Then `before` and `after` are not its bytes but their versions."""
 
 
 def unified(changes: Iterable[Change]) -> str:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from kernel.errors import Busy, Conflict, KernelError, StorageError
 from kernel.kit._changes import Change, unified
+from kernel.kit._hunks import reverse
 from kernel.kit._journal import MAX_CALLS, Journal, Record, lost
 from kernel.kit._plans import read_plan
+from kernel.kit.files import version_of
 from kernel.kit.writes import Transaction, commit_together, folder_lock, transactions
 from kernel.pipeline.calls import THIS_SERVER, Caller, current_call
 
@@ -144,9 +146,11 @@ def _changes(record: Record) -> list[Change]:
 def _stage_reverse(files: Transaction, change: Change) -> bool:
     """False if the file has changed since. One that is already as it was before is no obstacle."""
     now = files.read(change.path)
-    if not change.leads_to(now):
-        return change.starts_from(now)
-    if (before := change.reversed(now)) is None:
+    as_kept = version_of(now).encode() if change.hunks and now is not None else now
+    if as_kept != change.after:
+        return as_kept == change.before
+    before = reverse(now or b"", change.hunks) if change.hunks else change.before
+    if before is None:
         files.delete(change.path)
     else:
         files.write(change.path, before, mode=change.mode if now is None else None)

@@ -12,7 +12,7 @@ from notes_support import FEES, LIBRARY, Project, paths, refused
 
 from kernel import Caller, hookimpl
 from kernel.testing import open_host
-from kernel_notes.api import Language
+from kernel_notes.api import Language, Links
 from kernel_notes.index import refresh
 from kernel_notes.source.parts import MOST_LINES, parts_of
 from kernel_notes.source.syntax.base import Symbol
@@ -310,6 +310,29 @@ def test_a_pack_adds_a_language_and_a_broken_one_costs_only_itself(project):
         reply = host.call("code_symbol", name="build_all")
     assert [each["line"] for each in reply["definitions"] + reply["references"]] == [1, 4]
     assert "The languages of bad are not used" in reply["warnings"][0]
+
+
+def test_a_packs_resolver_links_files_and_runs_again_when_its_manifest_changes(project):
+    import tree_sitter_python
+
+    def resolver(sources):
+        folder = sources.text("ROOT")
+        return lambda path: Links(
+            {f"{folder}/{each.spec}" for each in sources.imports(path)} & {*sources.files}
+        )
+
+    class Starlark:
+        @hookimpl
+        def notes_languages(self):
+            query = "(call arguments: (argument_list . (string) @import))"
+            return [Language("Starlark", (".bzl",), tree_sitter_python.language, query, resolver=resolver)]
+
+    project.write({"main.bzl": 'load("x.bzl")\n', "a/x.bzl": "A = 1\n", "b/x.bzl": "B = 1\n"})
+    for folder in ("a", "b"):
+        project.write({"ROOT": folder})
+        with open_host("notes", root=project.root, home=project.home, plugins={"p": Starlark()}) as host:
+            reached = {name: host.call("get_impact", path=f"{name}/x.bzl")["total"] for name in "ab"}
+        assert reached == {"a": 0, "b": 0, folder: 1}
 
 
 def test_parts_cover_every_line_once():

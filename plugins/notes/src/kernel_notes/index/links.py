@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kernel_notes.source.config import Config
 from kernel_notes.source.graph import Graph
-from kernel_notes.source.languages import BUILT_IN, Languages
+from kernel_notes.source.languages import Languages
 from kernel_notes.source.selection import Role
 from kernel_notes.source.syntax.base import Facts, Links, Sources
 from kernel_notes.source.tree import Tree
@@ -31,14 +31,10 @@ class Linked:
         self._exporters: set[str] = set()
         """The files whose exports were used to resolve an import."""
         for resolver, members in families.items():
-            asked: set[str] = set()
-            resolve = resolver(Sources(self.tree, members, config.tsconfig, asked))
+            resolve = resolver(Sources(self.tree, members, config.tsconfig, self._exporters))
             for path in members:
                 links = self.links[path] = resolve(path)
                 links.files = {each for each in links.files if each != path and each in roles}
-            # Another pack's resolver may read exports straight from the facts, so all its files count.
-            is_ours = any(resolver is each.resolver for each in BUILT_IN)
-            self._exporters.update(asked if is_ours else members)
         self.unresolved = [
             (path, each.spec) for path, links in self.links.items() for each in links.unresolved
         ]

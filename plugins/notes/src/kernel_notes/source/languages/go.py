@@ -111,7 +111,7 @@ GO = Language(
     (".go",),
     b.grammar("go"),
     _QUERY,
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     env=r'os\.(?:Getenv|LookupEnv)\((?:"(\w+))?',
 )

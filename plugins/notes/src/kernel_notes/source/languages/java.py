@@ -124,7 +124,7 @@ JAVA = Language(
     (".java",),
     b.grammar("java"),
     _QUERY,
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     env=r'System\.getenv\((?:"(\w+))?',
 )

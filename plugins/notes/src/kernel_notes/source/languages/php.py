@@ -124,7 +124,7 @@ PHP = Language(
     (".php",),
     b.grammar("php", "language_php"),
     _QUERY,
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     env=r"""(?:(?<![\w>:])(?:get)?env\(|\$_ENV\[)\s*(?:["'](\w+))?""",
 )

@@ -151,8 +151,8 @@ RUBY = Language(
     (".rb", ".rake", ".gemspec", ".ru"),
     b.grammar("ruby"),
     _QUERY,
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     env=r"""\bENV(?:\[|\.fetch\(?)\s*(?:["'](\w+))?""",
     refine=refine,
 )

@@ -3,8 +3,8 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
@@ -19,6 +19,8 @@ from kernel_notes.source.tree import Tree
 MAX_LINE = 300
 MAX_SECONDS = 3
 _Item = TypeVar("_Item")
+_INTERNAL = {"internal": True}
+"""Marks a field that only the built-in languages use. It is no part of the public API."""
 _START = attrgetter("start_byte")
 _DEEP_GENERICS = re.compile(rb"<(?:[\w\s.,?]{0,40}+<){200}")
 
@@ -50,7 +52,10 @@ class Captures(dict[str, list[Node]]):
 
 
 class Import(NamedTuple):
-    """`names` is what is taken from `spec`. A spec in angle brackets is only known when the code runs."""
+    """`spec` is what is imported, without quotes, and `names` what is taken from it.
+
+    A spec in angle brackets is only known when the code runs.
+    """
 
     spec: str
     line: int
@@ -117,18 +122,33 @@ class Links:
 
 @dataclass(frozen=True)
 class Sources:
-    """What a resolver may look at. `facts` holds the files of its own language."""
+    """What a resolver may look at. Each path is from the project's root, with `/`."""
 
-    tree: Tree
-    facts: Mapping[str, Facts]
-    tsconfig: str | None = None
-    _asked: set[str] = field(default_factory=set)
+    tree: Tree = field(metadata=_INTERNAL)
+    facts: Mapping[str, Facts] = field(metadata=_INTERNAL)
+    """Of the files of the resolver's own languages."""
+    tsconfig: str | None = field(default=None, metadata=_INTERNAL)
+    asked: set[str] = field(default_factory=set, metadata=_INTERNAL)
     """The files that `exported` was asked about."""
 
-    def exported(self, path: str) -> set[str]:
-        """The names that a file offers."""
-        self._asked.add(path)
-        return {each.name for each in self.facts[path].exports} if path in self.facts else set()
+    @property
+    def files(self) -> Collection[str]:
+        """The files of the resolver's own languages."""
+        return self.facts.keys()
+
+    def imports(self, path: str) -> list[Import]:
+        """What one of `files` imports."""
+        return list(self.facts[path].imports)
+
+    def text(self, path: str) -> str | None:
+        """A file such as a manifest, or None if it cannot be read. When it changes, imports are resolved again."""
+        return self.tree.text(path)
+
+
+def exported(sources: Sources, path: str) -> set[str]:
+    """The names that a file offers."""
+    sources.asked.add(path)
+    return {each.name for each in sources.facts[path].exports} if path in sources.facts else set()
 
 
 def _imports_only(root: Node, found: Captures) -> Facts:
@@ -136,7 +156,7 @@ def _imports_only(root: Node, found: Captures) -> Facts:
 
 
 def _unresolved(sources: Sources) -> Callable[[str], Links]:
-    return lambda path: Links(unresolved=sources.facts[path].imports)
+    return lambda path: Links(unresolved=sources.imports(path))
 
 
 @dataclass(frozen=True)
@@ -144,15 +164,17 @@ class Language:
     """How to read the files that end in one of `suffixes`, with a tree-sitter grammar.
 
     `query` captures each definition as `@definition.KIND` with its `@name`, as a grammar's own tags query does. It
-    may also capture a definition's `@owner`, and `@import`, `@comment`, `@if`, `@unless`, `@assert` and whatever
-    `extract` wants. The kind `scope` only gives its name to what is in it, as a Rust `impl` does.
+    may also capture a definition's `@owner`, and `@import`, `@comment`, `@if`, `@unless` and `@assert`.
+    The kind `scope` only gives its name to what is in it, as a Rust `impl` does.
     """
 
     name: str
     suffixes: tuple[str, ...]
     grammar: Callable[[], object]
     query: str
-    extract: Callable[[Node, Captures], Facts] = _imports_only
+    _: KW_ONLY
+    extract: Callable[[Node, Captures], Facts] = field(default=_imports_only, metadata=_INTERNAL)
+    """Reads the facts from the captures, among which the query may have further ones for it."""
     resolver: Callable[[Sources], Callable[[str], Links]] = _unresolved
     """Languages with the same resolver can import one another's files."""
     env: str = ""
@@ -163,7 +185,7 @@ class Language:
     """The code in a file that also holds something else, on its original lines."""
     prepare: Callable[[bytes], bytes] = bytes
     """Like `repair`, for what the grammar would misread without an error."""
-    refine: Callable[[Match], Match | None] | None = None
+    refine: Callable[[Match], Match | None] | None = field(default=None, metadata=_INTERNAL)
     """Corrects or drops a definition, where a query cannot say enough."""
     markup: Callable[[str], str] | None = None
     """The expressions outside `code`, on their original lines. They only count as references."""

@@ -186,8 +186,8 @@ JAVASCRIPT = Language(
     (".js", ".jsx", ".mjs", ".cjs"),
     b.grammar("javascript"),
     f"{_QUERY} (field_definition property: (_) @name) @definition.field",
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     refine=refine,
     env=r"""(?:process|import\.meta|Bun|Deno)\.env\b(?:(?:\.get\(["']|\??\.|\[["'])(\w+))?""",
 )

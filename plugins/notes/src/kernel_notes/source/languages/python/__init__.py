@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from tree_sitter import Node
 
@@ -95,7 +96,7 @@ def _docstring(body: Node | None) -> str:
 
 class Resolver:
     def __init__(self, sources: Sources) -> None:
-        self._facts, self._tree, self._exported = sources.facts, sources.tree, sources.exported
+        self._facts, self._tree, self._exported = sources.facts, sources.tree, partial(b.exported, sources)
         files = self._tree.files
         self._compiled = {join(parent(f), base(f).partition(".")[0]) for f in files if f.endswith(_COMPILED)}
         self._packages = {parent(path) for path in self._tree.named("__init__.py")}
@@ -232,8 +233,8 @@ PYTHON = Language(
     (".py", ".pyi"),
     b.grammar("python"),
     _QUERY,
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     env=r"""(?:environ(?:\.get\(|\[)|getenv\()\s*(?:["'](\w+))?""",
 )
 NOTEBOOK = replace(PYTHON, name="Jupyter", suffixes=(".ipynb",), code=code_of, origins=origins)

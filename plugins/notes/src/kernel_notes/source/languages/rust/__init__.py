@@ -144,7 +144,7 @@ RUST = Language(
     (".rs",),
     b.grammar("rust"),
     _QUERY,
-    extract,
-    Resolver,
+    extract=extract,
+    resolver=Resolver,
     env=r'env(?:::var(?:_os)?|!)\(\s*(?:"(\w+))?',
 )
