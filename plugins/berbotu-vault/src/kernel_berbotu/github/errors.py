@@ -65,7 +65,11 @@ def refusal(answer: Answer, repo: str, branch: str | None) -> KernelError:
             suggestion=f"Call again in {wait} s.",
             retry_after=wait,
         )
-    match answer.status:
+    return _by_status(answer.status, details, repo, branch)
+
+
+def _by_status(status: int, details: str, repo: str, branch: str | None) -> KernelError:
+    match status:
         case 401:
             return Unauthorized(
                 f"GitHub does not accept the token {details}. It is mistyped, expired or revoked.",
@@ -102,7 +106,7 @@ def refusal(answer: Answer, repo: str, branch: str | None) -> KernelError:
                 f"GitHub says that {repo} has moved {details}. The token is not sent on to another address.",
                 suggestion="Set VAULT_REPO to its present name, and check GITHUB_API_URL.",
             )
-        case status if status >= 500:
+        case _ if status >= 500:
             return Unreachable(f"GitHub has a server error {details}.", suggestion="Call again later.")
     return NotConfigured(
         f"The answer {details} is not one that GitHub's API gives.", suggestion="Check GITHUB_API_URL."
