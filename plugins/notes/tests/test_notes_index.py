@@ -158,6 +158,19 @@ def test_an_annotation_outlives_git_init(project):
     assert project.call("get_file_note", path=FEES)["purpose"]["inferred"] == ["Holidays are free."]
 
 
+def test_exported_notes_carry_annotations_to_a_moved_repository(project, tmp_path):
+    project.write(LIBRARY).commit()
+    project.call("notes_annotate", path=FEES, text="Holidays are free.")
+    moved = Project(project.root.rename(tmp_path / "moved"), project.home)
+    assert moved.call("get_file_note", path=FEES)["purpose"]["inferred"] == []
+    moved.root.rename(project.root)
+    project.call("notes_generate")
+    project.root.rename(moved.root)
+    assert moved.call("get_file_note", path=FEES)["purpose"]["inferred"] == ["Holidays are free."]
+    shutil.rmtree(moved.root / ".ai-notes")
+    assert moved.call("get_file_note", path=FEES)["purpose"]["inferred"] == ["Holidays are free."]
+
+
 def test_a_search_of_stored_notes_finds_what_another_worktree_has_just_written(library, tmp_path):
     library.commit()
     library.git("worktree", "add", str(tmp_path / "other"))
