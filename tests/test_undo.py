@@ -45,6 +45,18 @@ def test_undo_restores_every_file_of_a_call_and_can_itself_be_undone(host, place
     assert files(place) == {"a": "two", "c": "new"}
 
 
+def test_undo_says_how_to_go_further_back_and_warns_when_it_redoes(host, place):
+    first, second, third = (put(host, a=body) for body in ("one", "two", "three"))
+    undone = host.call("undo")
+    assert f"undo {second} (put)" in undone["hint"] and "warnings" not in undone
+    redone = host.call("undo")
+    assert "put back" in redone["warnings"][0] and f"undo {third} " in redone["hint"]
+    host.call("undo", id=third)
+    host.call("undo", id=second)
+    put(host, b="new")
+    assert f"undo {first} " in host.call("undo")["hint"] and files(place) == {"a": "one"}
+
+
 def test_undo_refuses_whole_when_a_file_has_changed_and_shows_how(host, place):
     first = put(host, a="one\n", b="one\n")
     (place.root / "pages" / "b").write_text("by hand\n")

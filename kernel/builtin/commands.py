@@ -65,7 +65,10 @@ def history(console: Console, call_id: str | None, with_diff: bool, limit: int, 
 @click.argument("call_id", required=False, metavar="[ID]")
 @pass_console
 def undo(console: Console, call_id: str | None) -> None:
-    """Restore the files of this project's latest write call, or of the call ID, whoever made it."""
+    """Restore the files of this project's latest write call, or of the call ID, whoever made it.
+
+    An undo is itself a write, so a second one without an ID redoes. To go further back, give IDs from `kernel history`.
+    """
     from kernel.builtin.undo import undo_call
 
     console.show(console.run(lambda _: undo_call(call_id, own_only=False), tier="write", name="undo"))

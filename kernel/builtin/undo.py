@@ -12,7 +12,8 @@ _FILES_LISTED = 50
 
 
 def undo_call(record_id: str | None, *, own_only: bool) -> dict[str, Any]:
-    call, record = current_call(), _choose(record_id, own_only)
+    call, records = current_call(), journal.records()
+    record = _choose(records, record_id, own_only)
     restored = journal.undo(record)
     if record.revert:
         call.warn(f"Its files are restored, but not this: {record.summary} To revert it: {record.revert}")
@@ -21,13 +22,29 @@ def undo_call(record_id: str | None, *, own_only: bool) -> dict[str, Any]:
         "worktree": record.worktree and str(record.worktree),
         "more_files": len(restored[_FILES_LISTED:]) or None,
     }
+    if record.undoes and not record_id:
+        call.warn("The last write was an undo, so this has put back what that one took away.")
+    hint = None if record_id else _hint(records, record, own_only)
     return without_unset(
-        {"undone": record.id, "tool": record.tool, "who": record.who, **files, "id": call.id}
+        {"undone": record.id, "tool": record.tool, "who": record.who, **files, "id": call.id, "hint": hint}
     )
 
 
-def _choose(record_id: str | None, own_only: bool) -> Record:
-    caller, records = current_call().caller, journal.records()
+def _hint(records: list[Record], undone: Record, own_only: bool) -> str:
+    """Names the latest call that is still in force. With `own_only`, it is one of the same server's."""
+    reversed_ids = {undone.id}
+    for each in records:  # the newest first, so an undo that was itself undone reverses nothing
+        if each.id in reversed_ids or each.state != "done":
+            continue
+        if each.undoes:
+            reversed_ids.add(each.undoes)
+        elif not each.worktree and (not own_only or (each.who, each.server) == (undone.who, undone.server)):
+            return f"Another undo without an id reverses this one. To go further back, undo {each.id} ({each.tool})."
+    return "Another undo without an id reverses this one. To go further back, give an id from history."
+
+
+def _choose(records: list[Record], record_id: str | None, own_only: bool) -> Record:
+    caller = current_call().caller
     if record_id:
         record = find_record(records, record_id)
     else:
