@@ -106,6 +106,13 @@ def test_rules_come_again_after_a_compaction_and_to_a_subagent(shop):
     assert "cents" in edit(shop, "long")
 
 
+def test_a_long_rule_file_leaves_room_for_the_other_rules_at_an_edit(tmp_path):
+    place = make(tmp_path, FILES | {"shop/AGENTS.md": "Amounts are in cents.\n" * 1000})
+    place.json("brief")
+    text = edit(place, "long")
+    assert "cents" in text and "Three attempts" in text and "did not fit" not in text
+
+
 def test_it_generates_no_notes_whatever_the_server_is_set_to_do(shop):
     assert "blue pots" in told(shop, "SessionStart", "--auto-generate")
     assert not git(shop.root, "status", "--porcelain", "--ignored")

@@ -1,5 +1,6 @@
 """The brief: every pack's findings about the files being worked on, ranked and fitted into a budget."""
 
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
 from itertools import chain
@@ -124,7 +125,9 @@ def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, A
         places[section] += 1
     kept: dict[str, list[dict[str, Any]]] = {}
     cut: Counter[str] = Counter()
+    rules = []
     longest = max(min(room // 4, 1500), 80)
+    longest_rule = room // 3
     for _, section, finding in sorted(order, key=lambda each: -each[0]):
         item = as_item(finding, longest if section in ("feedback", "branch") else min(longest, 500))
         if cut[section] or _size(item) >= room:
@@ -132,7 +135,21 @@ def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, A
         else:
             room -= _size(item) + 1
             kept.setdefault(section, []).append(item)
+            rules += [(item, finding.text)] * (section == "rules")
+    for item, text in rules:
+        room -= _lengthen(item, text, longest_rule, room)
     return kept, cut
+
+
+def _lengthen(item: dict[str, Any], text: str, longest: int, room: int) -> int:
+    """Show more of an item's text in the room that is left. Returns how much of it that took."""
+    shown = item.get("text", "")
+    limits = range(len(shown), min(len(text), longest) + 1)
+    fitting = bisect_right(limits, _size(shown) + room, key=lambda limit: _size(shortened(text, limit)))
+    if fitting < 2:
+        return 0
+    item["text"] = shortened(text, limits[fitting - 1])
+    return _size(item["text"]) - _size(shown)
 
 
 def _size(value: Any) -> int:

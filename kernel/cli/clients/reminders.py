@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernel.builtin.focus import NOT_IN_PROJECT
+from kernel.builtin.gather import shortened
 from kernel.builtin.render import brief_as_text
 from kernel.errors import KernelError
 from kernel.kit.caches import cache_folder, remove_unused
@@ -19,6 +20,7 @@ MAX_BYTES = 8_000
 """Claude Code and Cursor take 10,000 characters, and Codex 2,500 tokens."""
 _OPENING = "From this project's memory (the MCP server named kernel)"
 _ALSO_AT_AN_EDIT = ("memory", "invariants")
+_LONGEST_AT_AN_EDIT = 500
 _ROOM_FOR_COUNTS = 600
 
 
@@ -71,6 +73,8 @@ def at_edit(session: Session, paths: tuple[str, ...], conversation: Conversation
             identity = item["kind"], item["id"], item["more"]
             if (section != "rules" and item["kind"] not in _ALSO_AT_AN_EDIT) or conversation.has(identity):
                 continue
+            if "text" in item:  # in so large a brief, one rule file could take all of a hook's room
+                item["text"] = shortened(item["text"], _LONGEST_AT_AN_EDIT)
             if (cost := size(brief_as_text({"rules": [item]}))) > room:
                 left += 1
             elif conversation.record(identity):

@@ -1,5 +1,7 @@
 """Agents' instruction files in the brief, and with their memories in search."""
 
+import json
+
 import pytest
 from notes_support import Project, refused
 
@@ -133,3 +135,26 @@ def test_lines_from_far_apart_in_a_rule_file_do_not_read_as_one_passage(team):
     rules = team[1].call("project_brief", paths=["api/pay.ts"])["rules"]
     lines = next(each["text"] for each in rules if each["id"] == "AGENTS.md").splitlines()
     assert lines[:3] == ["- Never round in `api/pay.ts`.", "… # Rules", "- General advice number 0."]
+
+
+def test_a_rule_file_takes_the_room_that_is_left_up_to_a_third_of_the_budget(project):
+    whole = "\n".join(f'- Rule "{n}" is short.' for n in range(80))
+    project.write({"a.py": "", "AGENTS.md": whole, "CLAUDE.md": LONG * 3})
+    with project.host() as host:
+        assert rules(host, "a.py")["AGENTS.md"]["text"] == whole
+        for budget in (2000, 3000, 8000, 40_000):
+            brief = host.call("project_brief", paths=["a.py"], budget=budget)
+            text = brief["rules"][1]["text"]
+            assert len(json.dumps(brief, ensure_ascii=False, separators=(",", ":"))) <= budget
+            assert text.endswith("…") and budget / 6 < len(text) <= budget / 3
+
+
+@pytest.mark.parametrize(
+    "listing",
+    ["```\n" + "src/a.py  # a file\n" * 300 + "```", "├── a.py\n" * 300, "```\nsrc\n|-- a.py\n```\n" * 99],
+    ids=["block", "tree", "short trees"],
+)
+def test_a_listing_comes_after_the_rules_of_a_long_file(project, listing):
+    project.write({"a.py": "", "AGENTS.md": f"# Layout\n\n{listing}\n\nAlways run:\n```\nmake\n```\n"})
+    text = project.call("project_brief", paths=["a.py"])["rules"][0]["text"]
+    assert text.startswith("# Layout\n… Always run:\n```\nmake\n```\n… ")

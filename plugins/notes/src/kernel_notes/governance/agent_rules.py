@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 
 from kernel import Unreadable
@@ -20,6 +20,8 @@ _BARE_LIST = re.compile(
 _HEAD = re.compile(r"\A\s*---[ \t]*\n.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 _IMPORT = re.compile(r"(?<![^\s(])@((?!~|/)[^\s`]*[\w])")
+_TREE_BRANCH = re.compile(r"[├└│]|[| ]*[|`]-- ")
+_SHORT_BLOCK = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,19 @@ class Rule:
     globs: tuple[str, ...]
     imports: tuple[str, ...]
     """What follows each `@`, which need not be a file."""
+
+    @cached_property
+    def listings(self) -> frozenset[int]:
+        """The lines, counted from 0, of directory trees and long code blocks. They seldom state a rule."""
+        body = self.body
+        found = {number for number, line in enumerate(body.split("\n")) if _TREE_BRANCH.match(line.lstrip())}
+        first = counted = 0
+        for start, end in Markdown(body).code_blocks:
+            first, counted = first + body.count("\n", counted, start), start
+            block = range(first, first + body[start:end].rstrip().count("\n") + 1)
+            if len(block) > _SHORT_BLOCK or not found.isdisjoint(block):
+                found.update(block)
+        return frozenset(found)
 
     def governed(self, paths: list[str], folder: str) -> list[str]:
         """Those of `paths`, all in the rule's `folder`, that its globs name."""

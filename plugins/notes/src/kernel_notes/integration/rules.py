@@ -21,6 +21,9 @@ from kernel_notes.tools.from_index import is_readable
 
 _HOPS = 4
 _SHOWN = 500
+"""What a brief shows of a file when it has no room to spare."""
+_LONGEST = 15_000
+"""More than the largest brief shows of one file, so that it is the brief that cuts and marks the cut."""
 _ONLY_AN_IMPORT = re.compile(r"(?:[-*] )?@\S+")
 
 
@@ -102,7 +105,7 @@ class _Reader:
         return None
 
     def _with_imports(self, path: str, rule: Rule, why: str, weight: float, hops: int) -> Iterator[Finding]:
-        if text := self._passage(rule.body):
+        if text := self._passage(rule):
             arguments, source = {"path": path, "body_offset": 0}, str(self._repo.root / path)
             yield Finding(
                 path, path, "rule", "code_symbol", arguments, text, why, "rules", weight * self._share, source
@@ -113,20 +116,24 @@ class _Reader:
                 self._followed.add((path, name))
                 yield from self._with_imports(*found, f"imported by {path}", weight - 0.02, hops - 1)
 
-    def _passage(self, body: str) -> str:
-        """All of a short file. Of a long one, the lines about the files or the topic, and then its start."""
-        lines = [
-            line for line in body.split("\n") if line.strip() and not _ONLY_AN_IMPORT.fullmatch(line.strip())
+    def _passage(self, rule: Rule) -> str:
+        """All of a short file. Of a long one, the lines about the files or the topic first, and listings last."""
+        numbered = [
+            (number, line)
+            for number, line in enumerate(rule.body.split("\n"))
+            if line.strip() and not _ONLY_AN_IMPORT.fullmatch(line.strip())
         ]
+        lines = [line for _, line in numbered]
         if sum(map(len, lines)) + len(lines) > _SHOWN:
-            relevant = [place for place, line in enumerate(lines) if self._is_relevant(line)]
-            order = list(dict.fromkeys([*relevant, *range(len(lines))]))
+            prose = [place for place, (number, _) in enumerate(numbered) if number not in rule.listings]
+            relevant = [place for place in prose if self._is_relevant(lines[place])]
+            order = list(dict.fromkeys([*relevant, *prose, *range(len(lines))]))
             # A line that does not follow the one before it is marked, or the two would read as one passage.
             lines = [
                 "… " * (place != before + 1) + lines[place]
                 for before, place in pairwise([order[0] - 1, *order])
             ]
-        return "\n".join(lines)[: 2 * _SHOWN]
+        return "\n".join(lines)[:_LONGEST]
 
     def _is_relevant(self, line: str) -> bool:
         if self._topic and coverage(self._topic, line) >= 0.5:
