@@ -266,6 +266,24 @@ def test_the_test_that_changed_with_a_file_leads_its_many_dependent_tests(projec
         )
 
 
+def test_the_brief_and_get_impact_name_the_same_tests_and_no_helper(project):
+    chain = {
+        "b.ts": "import './a'",
+        "c.ts": "import './b'",
+        "d.ts": "import './c'",
+        "d.test.ts": "import './d'",
+    }
+    tests = {"test/render.ts": "import '../a'", "test/page.ts": "import './render'", "test/once.ts": ""}
+    project.write({"a.ts": "export const a = 1", **chain, **tests}).commit()
+    project.append("a.ts", "\n")
+    project.commit()
+    with project.host() as host:
+        impact = host.call("get_impact", path="a.ts")
+        text = host.call("project_brief", paths=["a.ts"])["impact"][0]["text"]
+    assert (impact["tests"], impact["testHelpers"]) == (["test/page.ts"], ["test/render.ts"])
+    assert "Tests to run: test/page.ts." in text
+
+
 def test_a_deleted_file_names_the_importers_that_must_change(project):
     project.write({"a.ts": "export const a = 1", "b.ts": "import './a'"}).commit()
     (project.root / "a.ts").unlink()

@@ -145,9 +145,12 @@ def test_each_language_gives_its_signals(project, path, source):
         ),
         ("a.rs", "/// Pays.\n#[inline]\npub fn pay(n: u8) -> u8 { n }", "Export: pay(n: u8) -> u8 — Pays."),
         ("A.java", "/**\n * Pays.\n * @see B\n */\npublic class A {}", "Type: class A — Pays."),
+        ("sse.go", "package a\nfunc WithLogger() {}\nfunc Start() {}\n", ""),
+        ("gift_card.go", "package a\nfunc New() {}\ntype GiftCard struct{}\n", "Type: type GiftCard"),
+        ("a.go", "// Package a pays.\npackage a\nfunc A() {}\nfunc B() {}\n", "Package a pays."),
     ],
 )
-def test_the_purpose_is_the_first_export_with_its_comment(project, path, source, purpose):
+def test_the_purpose_is_the_only_export_or_the_one_with_the_files_name(project, path, source, purpose):
     project.generate({path: source})
     assert project.stored("index")["entries"][0]["purpose"] == purpose
 

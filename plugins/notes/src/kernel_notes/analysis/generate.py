@@ -269,7 +269,7 @@ def entry_of(path: str, note: Note) -> Entry:
         "domain": domain_of(path),
         "criticalityScore": note.get("criticalityScore", 0),
         "model": note.get("model", "static"),
-        "purpose": purpose_of(note),
+        "purpose": purpose_of(path, note),
         "generatedAt": note.get("generatedAt", ""),
         "stale": False,
     }

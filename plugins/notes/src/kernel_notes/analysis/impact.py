@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from kernel_notes.source.roles import domain_of, family_of, is_runnable, stem_of
+from kernel_notes.source.roles import domain_of, family_of, stem_of
 from kernel_notes.source.tree import base, parent
 from kernel_notes.storage.store import Snapshot
 
@@ -41,8 +41,7 @@ def impact_of(snapshot: Snapshot, changed: str, depth: int) -> Impact:
             dependents.append(item)
     dependents.sort(key=lambda each: (each["level"], -each["criticalityScore"]))
     tests = graph.tests_for([changed, *(each["relativePath"] for each in dependents)])
-    support = (path for path, level in levels.items() if 0 < level <= depth and graph.roles[path] == "test")
-    helpers = [path for path in support if not is_runnable(path)]
+    helpers = [path for path, level in levels.items() if 0 < level <= depth and path in graph.helpers]
     return Impact(dependents, tests, helpers, len(code) - len(dependents))
 
 

@@ -38,7 +38,7 @@ class Listing:
 
     @cached_property
     def runnable(self) -> frozenset[str]:
-        """The files that a test runner would pick up."""
+        """The files whose paths say that a test runner would pick them up."""
         return frozenset(
             path
             for path, kind in self.kinds.items()
@@ -104,6 +104,11 @@ class View:
     @cached_property
     def test_keys(self) -> set[int]:
         return {self.files[path].key for path, kind in self.listing.kinds.items() if kind == "test"}
+
+    @cached_property
+    def runnable(self) -> frozenset[str]:
+        """The files that a test runner would pick up."""
+        return self.listing.runnable - self.graph.helpers
 
     @cached_property
     def unread(self) -> dict[str, str]:

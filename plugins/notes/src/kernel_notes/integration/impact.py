@@ -11,7 +11,7 @@ from kernel_notes.governance.file_rules import Governance
 from kernel_notes.governance.locations import category_of
 from kernel_notes.index.cache import FILES
 from kernel_notes.integration.served import Served
-from kernel_notes.search.tests import rank_tests
+from kernel_notes.search.tests import tests_to_run
 from kernel_notes.source.syntax.base import one_line
 from kernel_notes.source.tree import base, exists
 from kernel_notes.storage.inferred import outdated
@@ -19,6 +19,8 @@ from kernel_notes.storage.inferred import outdated
 MAX_FILES = 20
 MAX_FROM_FOLDERS = 5
 _WITH_DOCUMENTS = 5
+_DEPTH = 2
+"""The default of `get_impact`, so that both give the same files."""
 
 
 def about_files(served: Served, paths: list[str], share: float, is_direct: bool) -> Iterator[Finding]:
@@ -60,8 +62,9 @@ def _finding(served: Served, path: str, kind: str, **rest: object) -> Finding:
 
 def _reach(served: Served, path: str, weight: float, share: float) -> Iterator[Finding]:
     view, graph = served.view, served.view.graph
-    ranked = rank_tests(view, {path: 1}, {}, {})
-    tests = [each.path for each in ranked if each.reasons.keys() != {"refers"}]
+    code = [each for each in graph.reach([path], _DEPTH) if each == path or graph.roles[each] != "test"]
+    reached = graph.tests_for(code) if path in graph.roles else []
+    tests = tests_to_run(view, path, [*filter(view.may_see, reached)])
     partners = _partners(served, path)
     said, matters = _importers(served, path) if path in graph.roles else ([], False)
     said += [f"Tests to run: {listed(tests, 3)}" if tests else "No test imports it or is named after it"]
@@ -86,10 +89,7 @@ def _partners(served: Served, path: str) -> list[str]:
     return [
         f"{each} ({count} times)"
         for each, count in past.partners.most_common(30)
-        if count > 1
-        and count >= len(past.commits) / 10
-        and each not in view.listing.runnable
-        and view.may_see(each)
+        if count > 1 and count >= len(past.commits) / 10 and each not in view.runnable and view.may_see(each)
     ]
 
 
@@ -112,7 +112,7 @@ def _other_file(served: Served, path: str, weight: float) -> Iterator[Finding]:
 def _importers(served: Served, path: str) -> tuple[list[str], bool]:
     """What is known of the files that depend on this one, and whether there may be any."""
     view, graph = served.view, served.view.graph
-    levels = graph.reach([path], 2)
+    levels = graph.reach([path], _DEPTH)
     code = [
         each for each, level in levels.items() if level and graph.roles[each] != "test" and view.may_see(each)
     ]

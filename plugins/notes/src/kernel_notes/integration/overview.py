@@ -57,7 +57,7 @@ def overview(served: Served) -> Iterator[Finding]:
     if code:
         yield item("folders", _folders(code), "get_architecture_context", {})
         yield item("central files", _central(view, code), "search_by_criticality", {})
-        tests = [path for path in files if path in view.listing.runnable]
+        tests = [path for path in files if path in view.runnable]
         yield item("tests", _testing(view, tests), "code_search", {"query": "test", "kind": "test"})
     history = zip(view.past.commits, view.past.files, strict=True)
     seen = (commit for commit, changed in history if changed and all(map(view.may_see, changed)))

@@ -36,7 +36,7 @@ def rank_tests(
             each = found.setdefault(test, Test(test))
             each.score += weight * WEIGHTS[signal] * value
             each.reasons.setdefault(signal, why)
-    on_topic = list(islice((path for path in topical if path in view.listing.runnable), _ON_TOPIC))
+    on_topic = list(islice((path for path in topical if path in view.runnable), _ON_TOPIC))
     for place, path in enumerate(on_topic):
         each = found.setdefault(path, Test(path))
         each.score += _TOPIC * max(topical[path] - topical[on_topic[0]] + _TOPIC_RANGE, 0)
@@ -47,9 +47,17 @@ def rank_tests(
     )
 
 
+def tests_to_run(view: View, path: str, reached: Sequence[str]) -> list[str]:
+    """The tests that the graph has `reached`, and those that often changed with the file. The likeliest is first."""
+    together = (each for each, count in view.history(path).partners.items() if count > 1)
+    wanted = dict.fromkeys([*reached, *(e for e in together if e in view.runnable and view.may_see(e))])
+    ranked = [each.path for each in rank_tests(view, {path: 1}, {}, {}) if each.path in wanted]
+    return list(dict.fromkeys([*ranked, *wanted]))
+
+
 def _evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[str, str, float, str]]:
     """Each test with a signal, its strength from 0 to 1, and the reason in words."""
-    graph, name, runnable = view.graph, base(path), view.listing.runnable
+    graph, name, runnable = view.graph, base(path), view.runnable
     partners = {test: count for test, count in view.history(path).partners.most_common() if test in runnable}
     most = max(partners.values(), default=0)
     for test, count in partners.items():
@@ -58,7 +66,7 @@ def _evidence(view: View, path: str, symbols: Sequence[str]) -> Iterator[tuple[s
         yield test, "together", share, f"changed with {name} {'once' if count == 1 else f'{count} times'}"
     if path not in graph.roles:
         return
-    if path in graph.self_tested or path in view.listing.runnable:
+    if path in graph.self_tested or path in view.runnable:
         yield path, "named", 3, "holds tests of its own"
     for test in graph.named_after(path):
         yield test, "named", 1, f"named after {name}"
@@ -82,6 +90,6 @@ def _referring(view: View, path: str, symbols: Sequence[str]) -> Scores:
     found = {
         test: score
         for test, score in view.search(all_of(wanted, FILES.among(view.test_keys)), 50).items()
-        if test in view.listing.runnable and (family_of(test) == family_of(path) or test not in view.facts)
+        if test in view.runnable and (family_of(test) == family_of(path) or test not in view.facts)
     }
     return {test: score / max(found.values()) for test, score in found.items()}

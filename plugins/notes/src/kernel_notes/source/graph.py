@@ -95,8 +95,14 @@ class Graph:
         return [each for each in self._go_files[parent(path)] if each != path and self.roles[each] != "test"]
 
     @cached_property
+    def helpers(self) -> set[str]:
+        """The test files that a test runner would not run."""
+        tests = (path for path, role in self.roles.items() if role == "test")
+        return {path for path in tests if not is_runnable(path, is_imported=path in self.importers)}
+
+    @cached_property
     def _runnable(self) -> set[str]:
-        return {path for path, role in self.roles.items() if role == "test" and is_runnable(path)}
+        return {path for path, role in self.roles.items() if role == "test"} - self.helpers
 
     @cached_property
     def _test_folders(self) -> set[str]:

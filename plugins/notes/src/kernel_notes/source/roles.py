@@ -78,12 +78,14 @@ def _named_as_test(path: str) -> re.Match[str] | None:
     return _TEST_NAME.search(path) or _CLASS_TEST.search(path)
 
 
-def is_runnable(path: str) -> bool:
+def is_runnable(path: str, *, is_imported: bool = False) -> bool:
     """Whether a test runner would run this test file. It would not run a helper or a fixture."""
     if re.search(r"(?:^|/)(?:testdata|_*fixtures_*|__mocks__)/", path):
         return False
     if _named_as_test(path) or _CLASS_SPEC.search(path) or _UNITTEST.search(path):
         return True
+    if path.endswith(SCRIPTS) and (is_imported or ".stories." in path):
+        return False
     helper = re.search(r"(?:^|/)(?:helpers?|utils?|support|setup|common|mod)[./]", path)
     return path.endswith((".rs", ".c", *CPP_SOURCES, *SCRIPTS)) and not helper
 

@@ -49,8 +49,8 @@ def annotate(store: Store, path: str, name: str, changes: Changes) -> list[str]:
         store.annotations.record(annotations, path, name, changes)
         files.write(f"{path}.json", dump(note))
         files.write(f"{path}.md", note_markdown(path, note))
-        if purpose_of(note) != purpose_of(old):
-            _set_purpose(files, path, purpose_of(note))
+        if purpose_of(path, note) != purpose_of(path, old):
+            _set_purpose(files, path, purpose_of(path, note))
     return list(note[name]["inferred"])
 
 

@@ -1,9 +1,14 @@
 """The shape of a note, and the part of it that only a model or an agent can write."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
+from kernel_notes.source.roles import stem_of
+
 SCHEMA_VERSION = "1.0.0"
+_EXPORT = re.compile(r"(?:Export|Hook|Type): ([^(<\[{:=—]*)")
+_NO_PURPOSE = ("Names: ", "Governed by: ")
 Note = dict[str, Any]
 # A section's confidence when it has something to say, and when it has not.
 CONFIDENCE = {
@@ -45,9 +50,20 @@ def _supports_inferred(evidence: dict[str, Any], section: dict[str, Any]) -> boo
     return not recomputed
 
 
-def purpose_of(note: Note) -> str:
+def purpose_of(path: str, note: Note) -> str:
+    """What is written about the file, else its only export or the one with its name. Any other would mislead."""
     section = note.get("purpose", {})
-    return str(next(iter([*section.get("inferred", ()), *section.get("observed", ())]), ""))
+    observed = [line for line in section.get("observed", ()) if not line.startswith(_NO_PURPOSE)]
+    exports = [found for line in observed if (found := _EXPORT.match(line))]
+    if len(exports) > 1:
+        name = _letters(stem_of(path))
+        named = [each.string for each in exports if name in map(_letters, each[1].split())]
+        observed = [line for line in observed if not _EXPORT.match(line)] + named
+    return str(next(iter([*section.get("inferred", ()), *observed]), ""))
+
+
+def _letters(name: str) -> str:
+    return re.sub("[-_]", "", name).casefold()
 
 
 def lines_of(note: Note, name: str) -> list[str]:

@@ -7,9 +7,8 @@ from kernel.kit.paging import page, without_unset
 from kernel.kit.text import listed, terms
 from kernel_notes.analysis.impact import blind_spots, impact_of
 from kernel_notes.index.note_search import MAX_TERMS, Hit
-from kernel_notes.index.view import View
 from kernel_notes.repo import Repo
-from kernel_notes.search.tests import rank_tests
+from kernel_notes.search.tests import tests_to_run
 from kernel_notes.source.history import SHORT_HISTORY, is_shallow
 from kernel_notes.storage.inferred import outdated
 from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
@@ -149,18 +148,8 @@ class Answers:
         }
 
     def _likeliest_first(self, path: str, tests: list[str]) -> list[str]:
-        """The tests that the graph gives, and those that often changed with the file."""
-
-        def ordered(view: View) -> list[str]:
-            together = (each for each, count in view.history(path).partners.items() if count > 1)
-            wanted = dict.fromkeys(
-                [*tests, *(e for e in together if e in view.listing.runnable and view.may_see(e))]
-            )
-            ranked = [each.path for each in rank_tests(view, {path: 1}, {}, {}) if each.path in wanted]
-            return list(dict.fromkeys([*ranked, *wanted]))
-
         try:
-            return self.repo.index.read(ordered)
+            return self.repo.index.read(lambda view: tests_to_run(view, path, tests))
         except (Busy, StorageError) as error:
             current_call().warn(f"The tests are in the order of imports alone. {error}")
             return tests
