@@ -296,6 +296,12 @@ def test_a_review_shows_commits_and_diff_and_takes_feedback(site):
     assert "on retry-charges" in site.reader.get("/ui").words("#needs li:has(.good)")
 
 
+@pytest.mark.parametrize("query", ["", "?type=memory", "?where=is:status=done", "?offset=1"])
+def test_the_table_is_followed_by_the_entries_of_other_worktrees(site, query):
+    (link,) = site.reader.get(f"/ui/entries{query}").select("#unmerged a")
+    assert "Not yet merged" in site.reader.get(link["href"]).words(".notice")
+
+
 def test_decisions_and_memories_say_what_supersedes_what(site):
     assert "Superseded by Three attempts at most" in site.reader.get("/ui/decisions").words(".over")
     memories = site.reader.get("/ui/memories")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("title", "updated_at", "created_at", "entry_type")
 _MOST_ITEMS, _LONGEST_ITEM = 100, 300
+_MOST_OF_ANY_TYPE = 20
 
 
 @tool(tier="read", common=True)
@@ -69,9 +70,11 @@ def kb_list_entries(
 
 
 def _unmerged(reader: ScopedReader, kb_name: str | None, entry_type: str | None) -> dict[str, Any]:
-    """The entries of a type that only other worktrees have. The index lacks them, so they are listed apart."""
-    found = reader.unmerged(kb_name, entry_type=entry_type) if entry_type else []
-    return serializers.first("unmerged", found, _MOST_ITEMS, serializers.ref)
+    """The entries that only other worktrees have. The index lacks them, so they are listed apart."""
+    found = reader.unmerged(kb_name, entry_type=entry_type)
+    return serializers.first(
+        "unmerged", found, _MOST_ITEMS if entry_type else _MOST_OF_ANY_TYPE, serializers.ref
+    )
 
 
 def _items(entry: Entry) -> dict[str, Any]:

@@ -75,6 +75,9 @@ def _table(visit: Visit) -> dict[str, Any] | Redirect:
     return shared | {
         "listed": listed,
         "rows": rows,
+        "elsewhere": _elsewhere(visit, shared["kb"])
+        if chosen["tag"] or filters or visit.number("offset")
+        else listed,
         "columns": [name for name in dict.fromkeys(added) if name not in _FIXED],
         "field_names": sorted({name for row in rows for name in row} - {"id", "kb_name"}),
         "types": types,
@@ -83,6 +86,13 @@ def _table(visit: Visit) -> dict[str, Any] | Redirect:
         "sort": sort,
         "order": order,
     }
+
+
+def _elsewhere(visit: Visit, kb: str | None) -> Any:
+    """Only the first page of a list without filters names the entries of other worktrees."""
+    return visit.call(
+        "kb_list_entries", kb_name=kb, entry_type=visit.text("type") or None, limit=1, fields=["title"]
+    )
 
 
 def _with_field(visit: Visit, name: str) -> Redirect:
