@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from kernel import Conflict, KernelError, ValidationFailed, current_call
@@ -13,10 +14,12 @@ from kernel_pyrite.model.workflow import Workflow
 from kernel_pyrite.work.items import Items, files_behind, is_writable, person, urgency
 from kernel_pyrite.workflow import rules
 from kernel_pyrite.workflow.progress import criteria_in, open_questions
+from kernel_pyrite.workflow.unmerged import is_linked
 from kernel_pyrite.writing.edit import Edit
 
 _FOR_ALL = ("BUSY", "CANCELLED", "READ_ONLY", "STORAGE_ERROR")
 """Every other item would be refused in the same way."""
+_REVIEWS = ("approve", "request_changes")
 _NEEDS_TEXT = {
     "log": "what was done",
     "ask": "what the question is",
@@ -232,8 +235,7 @@ def _move(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> None:
             )
         return
     *through, last = _route(now, workflow, wanted)
-    is_review = asked.action in ("approve", "request_changes")
-    by = _signature(edit, now, asked) if is_review else asked.by
+    by = _signature(edit, now, asked) if asked.action in _REVIEWS else asked.by
     try:
         for status in through:
             edit.transition(now.id, status, by=by, holder=holder)
@@ -243,8 +245,21 @@ def _move(edit: Edit, now: Entry, workflow: Workflow, asked: Update) -> None:
         if error.details.get("field") == "reason":
             error.suggestion, error.details["field"] = "Give it as text.", "text"
         raise
-    if is_review and by and _as_assigned(now, by) == now.holder:
+    _warn_after_move(edit, now, asked, by)
+
+
+def _warn_after_move(edit: Edit, now: Entry, asked: Update, by: str) -> None:
+    if asked.action in _REVIEWS and by and _as_assigned(now, by) == now.holder:
         current_call().warn(f"{by} holds this item, and so reviewed their own work.")
+    if (
+        asked.action == "submit"
+        and now.worktree
+        and not edit.get(now.id).elsewhere
+        and is_linked(Path(now.worktree))
+    ):
+        current_call().warn(
+            f"Its changes are now read from this worktree. If they are in {now.worktree}, undo and submit there."
+        )
     criteria = criteria_in(edit.standing(now.id).newest.body) if asked.action in ("submit", "approve") else []
     if unticked := [str(number) for number, each in enumerate(criteria, 1) if not each.done]:
         current_call().warn(f"These criteria are not ticked: {', '.join(unticked[:30])}.")

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 from kernel import Body, KernelError, NotFound, ValidationFailed, current_call, near
-from kernel.kit.git import Checkout
 from kernel.kit.paging import capped, page_of, without_unset
 from kernel_pyrite import serializers
 from kernel_pyrite.model.entry import Entry, is_archived, name_key, normal
@@ -19,6 +18,7 @@ from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.workflow import tasks
 from kernel_pyrite.workflow.progress import open_questions
 from kernel_pyrite.workflow.standing import LOG, Standing
+from kernel_pyrite.workflow.unmerged import is_linked
 
 Row = dict[str, Any]
 _ORDER = ("review", "in_progress", "open", "blocked", "done")
@@ -206,8 +206,7 @@ class Items:
     def _to_merge(self, items: Iterable[Entry]) -> list[Entry]:
         """Work that was finished elsewhere. Only the main worktree is told, since that is where it is merged."""
         done = [each for each in items if each.elsewhere and each.status in self.workflow(each).settled[:1]]
-        checkout = Checkout.find(self.reader.root) if done else None
-        return self.in_order(done) if checkout and checkout.git_dir == checkout.common_dir else []
+        return self.in_order(done) if done and not is_linked(self.reader.root) else []
 
     def _place(self, item: Entry) -> Row:
         is_unmerged = item.unmerged or (item.elsewhere and self.reader.vocabulary.is_over(item))

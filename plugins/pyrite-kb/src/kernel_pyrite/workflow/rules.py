@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from kernel import Conflict, ReadOnly, ValidationFailed, current_call
+from kernel.kit import journal
 from kernel.kit.dates import format_time
 from kernel.kit.paging import without_unset
 from kernel_pyrite.model.entry import Entry, items_of, mapping_of, name_key, text_of
@@ -41,6 +42,14 @@ class ClaimsMade:
         logged = {name_key(text_of(move.get("by"))) for move in log if move.get("subject") == subject} - {""}
         names = logged or self._names.get((subject, entry.kb_name, entry.id))
         return name_key(subject or "") == holder or names == {holder}
+
+    def continues(self, entry: Entry) -> bool:
+        """Whether the holder made this checkout's last signed write, and this server has claimed for nobody else."""
+        holder = name_key(entry.holder)
+        if current_call().subject or any(names != {holder} for names in self._names.values()):
+            return False
+        signed = (each.agent for each in journal.records() if each.agent and not each.worktree)
+        return name_key(next(signed, "")) == holder
 
 
 def check_move(workflow: Workflow, now: Entry, status: str, reason: str) -> None:

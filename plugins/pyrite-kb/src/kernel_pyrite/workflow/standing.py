@@ -8,7 +8,7 @@ the file. The others add records, so a merge has no conflict. To read an item:
 3. Merge the logs, and name the place where the holder works.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ from kernel_pyrite.workflow.unmerged import HERE, Place
 LOG = "status_change_log"
 HOLDING = ("assignee", "assigned_at", "lease_minutes", "lease_expires_at")
 CLAIM_FIELDS = ("status", "own_status", "status_reason", *HOLDING, LOG)
+_IsMain = Callable[[Place], bool]
+"""Whether a place is the main worktree."""
 _MINUTE = 60
 
 
@@ -38,6 +40,9 @@ class Move(NamedTuple):
 
     logged: Mapping[str, Any]
     place: Place
+
+    def get(self, name: str) -> str:
+        return text_of(mapping_of(self.logged).get(name))
 
 
 @dataclass(frozen=True)
@@ -67,17 +72,25 @@ def stated(entry: Entry) -> str:
 
 
 def standing_of(
-    own: Entry, copies: Sequence[Copy], records: Sequence[Record], workflow: Workflow | None
+    own: Entry,
+    copies: Sequence[Copy],
+    records: Sequence[Record],
+    workflow: Workflow | None,
+    is_main: _IsMain,
 ) -> Standing:
     """`copies` are the item's file in other places. `records` are its records in all places, the oldest first."""
     ours = Copy(own, Place(own.worktree, own.branch) if own.unmerged else HERE)
     recorded = [each for each in records if each.get("kind") == "move"]
     find = _of_backlog_task if own.entry_type == backlog.TYPE else _of_logged_item
-    return replace(find(ours, copies, recorded, workflow), records=records)
+    return replace(find(ours, copies, recorded, workflow, is_main), records=records)
 
 
 def _of_logged_item(
-    ours: Copy, copies: Sequence[Copy], recorded: Sequence[Record], workflow: Workflow | None
+    ours: Copy,
+    copies: Sequence[Copy],
+    recorded: Sequence[Record],
+    workflow: Workflow | None,
+    is_main: _IsMain,
 ) -> Standing:
     newest = max([ours, *copies], key=_last_activity)
     moves = _merged_log(ours, newest, recorded)
@@ -87,14 +100,18 @@ def _of_logged_item(
     if recorded and _outranks_log(recorded[-1], newest.entry):
         state, place = _state_after(recorded[-1]), recorded[-1].place
     if state.get("assignee") and workflow:
-        place = _where_holder_works(moves, workflow, newest.place)
+        place = _where_holder_works(moves, state, workflow, is_main, newest.place)
     return Standing(
         _restated(ours.entry, state, moves, place), newest.entry, moves, owns_file=not newest.place
     )
 
 
 def _of_backlog_task(
-    ours: Copy, copies: Sequence[Copy], recorded: Sequence[Record], workflow: Workflow | None
+    ours: Copy,
+    copies: Sequence[Copy],
+    recorded: Sequence[Record],
+    workflow: Workflow | None,
+    is_main: _IsMain,
 ) -> Standing:
     # A record has `file_said` if its move changed the task's file too.
     in_file = [each for each in recorded if each.get("file_said")]
@@ -104,7 +121,7 @@ def _of_backlog_task(
     if recorded and _outranks_date(recorded[-1], newest):
         state, place = _state_after(recorded[-1]), recorded[-1].place
         if state.get("assignee") and workflow:
-            place = _where_holder_works(moves, workflow, newest.place)
+            place = _where_holder_works(moves, state, workflow, is_main, newest.place)
     entry = _restated(ours.entry, state, moves, place) if recorded or newest is not ours else ours.entry
     ahead = [each.entry for each in copies if _is_ahead(each, ours.entry)]
     is_changed_elsewhere = newest.place or ahead or (in_file and in_file[-1].place)
@@ -206,11 +223,24 @@ def _log_of(copy: Copy) -> list[Move]:
     return [Move(move, copy.place) for move in items_of(copy.entry.fields.get(LOG))]
 
 
-def _where_holder_works(moves: Sequence[Move], workflow: Workflow, default: Place) -> Place:
-    """The place of the last move into or out of a held status. A reviewer's move, out of review, does not count."""
-    in_review = workflow.words_for([workflow.review])
-    for move in moves[::-1]:
-        before, after = (normal(text_of(mapping_of(move.logged).get(key))) for key in ("from", "to"))
-        if before not in in_review and (after in workflow.held or before in workflow.held):
-            return move.place
-    return default
+def _where_holder_works(
+    moves: Sequence[Move], state: Mapping[str, Any], workflow: Workflow, is_main: _IsMain, default: Place
+) -> Place:
+    """Where the holder last moved it since the claim. The main worktree comes last: it often acts for others."""
+    worked = [each for each in moves if _is_work(each, workflow)]
+    claimed = instant_of(text_of(state.get("assigned_at"))) or float("inf")
+    worked = [each for each in worked if _time(each.logged) >= claimed] or worked[-1:]
+    if len({each.place for each in worked}) < 2:
+        return worked[0].place if worked else default
+    holder = name_key(worked[0].get("by"))
+    return max(
+        worked[::-1], key=lambda each: (not is_main(each.place), name_key(each.get("by")) == holder)
+    ).place
+
+
+def _is_work(move: Move, workflow: Workflow) -> bool:
+    """Whether it leads into or out of a held status. A reviewer's move, out of review, does not count."""
+    before, after = normal(move.get("from")), normal(move.get("to"))
+    return before not in workflow.words_for([workflow.review]) and (
+        after in workflow.held or before in workflow.held
+    )

@@ -67,6 +67,12 @@ def registry_of(checkout: Checkout) -> Path:
     return checkout.common_dir / "worktrees"
 
 
+def is_linked(folder: Path) -> bool:
+    """Whether the folder is in a worktree other than the main one."""
+    checkout = Checkout.find(folder)
+    return checkout is not None and checkout.git_dir != checkout.common_dir
+
+
 class _Repository(NamedTuple):
     others: tuple[Path, ...]
     """The other worktrees."""

@@ -31,7 +31,7 @@ from kernel_pyrite.workflow import records
 from kernel_pyrite.workflow.listings import Listings
 from kernel_pyrite.workflow.records import Record
 from kernel_pyrite.workflow.standing import LOG, Copy, Standing, standing_of
-from kernel_pyrite.workflow.unmerged import Changed, Elsewhere
+from kernel_pyrite.workflow.unmerged import Changed, Elsewhere, Place, is_linked
 
 _CONFLICT = re.compile(
     rb"^<{7}.*\n((?:(?!<{7}|\|{7}|={7}\r?\n).*\n)*+)"  # ours
@@ -59,7 +59,7 @@ class Worktrees:
         # A record that is older than the entry belongs to an earlier entry with the same id.
         kept = [each for name in ids for each in view.records_of(name) if each.time >= made]
         kept.sort(key=lambda each: (each.time, each.id))
-        return standing_of(entry, copies, kept, self._vocabulary.workflow(entry))
+        return standing_of(entry, copies, kept, self._vocabulary.workflow(entry), self._is_main)
 
     def with_latest_status(self, entry: Entry) -> Entry:
         view = self._view(entry.kb_name)
@@ -111,6 +111,10 @@ class Worktrees:
         kb = self._kbs[kb_name]
         is_first = kb.source == "default" and not current_call().caller.scopes
         return (is_first and usual_folder(self._root)) or kb.path
+
+    def _is_main(self, place: Place) -> bool:
+        is_checked_out = place.worktree or not place.branch
+        return bool(is_checked_out) and not is_linked(Path(place.worktree or self._root))
 
     def _file(self, copy: Entry) -> str:
         folder = self.folder(copy.kb_name)

@@ -13,6 +13,7 @@ from kernel_pyrite.model.workflow import Workflow
 from kernel_pyrite.reader import ScopedReader
 from kernel_pyrite.workflow import rules
 from kernel_pyrite.workflow.standing import CLAIM_FIELDS, LOG
+from kernel_pyrite.workflow.unmerged import is_linked
 from kernel_pyrite.writing.recording import Recording
 
 
@@ -88,7 +89,7 @@ class Edit(Recording):
         release = status in unheld and workflow.stage(now) not in unheld
         self.check_name(by or holder or "", now.holder if release else "")
         self.check_holder(entry_id, holder)
-        signed = by or holder or (now.holder if workflow.is_held(now) and self._claims.is_holder(now) else "")
+        signed = by or holder or (now.holder if workflow.is_held(now) and self.is_holder(now) else "")
         return self._move(
             entry_id, status, reason, signed, release, keep_lease=status in workflow.held, override=False
         )
@@ -101,7 +102,7 @@ class Edit(Recording):
                 raise rules.taken(now)
         elif rules.is_held_elsewhere(workflow, own, now) and not workflow.allows_override:
             raise rules.taken(now)
-        elif workflow.is_held(now) and not self._claims.is_holder(now):
+        elif workflow.is_held(now) and not self.is_holder(now):
             current_call().warn(
                 f"{now.id} is held by {now.holder!r}, and this call does not show that it is theirs."
             )
@@ -216,7 +217,12 @@ class Edit(Recording):
 
     def is_holder(self, now: Entry) -> bool:
         """Whether a call that gives no name is known to come from the holder."""
-        return bool(now.holder) and self._claims.is_holder(now)
+        if not now.holder or self._claims.is_holder(now):
+            return bool(now.holder)
+        # After a restart. People and several agents share the main worktree, and a review is not the holder's.
+        workflow = self._workflow(now)
+        is_worked_on_here = not now.elsewhere and workflow.stage(now) != workflow.review
+        return is_worked_on_here and is_linked(self.reader.root) and self._claims.continues(now)
 
     def check_name(self, signed: str, released: str = "") -> None:
         current_call().sign(signed)
