@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -150,6 +151,22 @@ def test_long_lines_and_runs_of_one_mark_are_read(tmp_path):
         assert server.call("work_update", id="task-1", action="log", text="So.")["updated"]
         assert server.call("kb_get", entry_id="0004-odd")["entry"]["status"] == "accepted"
         assert "ARCHITECTURE.md" in said(server, "get_governance_context")
+
+
+def test_a_hook_reads_no_more_of_an_endless_event_than_its_limit(tmp_path):
+    sample = Sample(tmp_path)
+    command = [
+        "sh",
+        "-c",
+        f'ulimit -d {CAP // 1024}; exec "$0" -P -m kernel hook < /dev/zero',
+        sys.executable,
+    ]
+    done = subprocess.run(
+        command, cwd=sample.root, env=sample.environment(), capture_output=True, text=True, check=True
+    )
+    assert (
+        done.stdout == "{}\n" and "over 67,108,864 bytes" in done.stderr and in_table("kernel hook", "64 MiB")
+    )
 
 
 def test_a_huge_file_on_a_branch_is_not_loaded(tmp_path):

@@ -98,7 +98,8 @@ class History:
 
     def text(self):
         self.texts += 1
-        return f"Text number {self.texts:03}."
+        self.last_text = f"Text number {self.texts:03}."
+        return self.last_text
 
     def act(self, action, named=None, **more):
         if action == "claim" and not named:
@@ -116,8 +117,11 @@ class History:
         action, by_status = self.chance.choice([*moves]), self.chance.random() < 0.3
         print(action, by_status)
         named = {"release": self.free_status}.get(action, moves[action]) if by_status else None
-        if action == "claim":
-            self.act(action, named, **{} if named else self.chance.choice([{}, {"lease_minutes": 60}]))
+        if action == "claim" and named:
+            self.act(action, named)
+            self.item.logs.append(self.last_text)  # a claim has no reason, so its text is a log
+        elif action == "claim":
+            self.act(action, **self.chance.choice([{}, {"lease_minutes": 60}]))
         else:
             self.act_and_tick(action, named, self.chance.randint(1, 3))
         self.item.status = moves[action]
