@@ -88,8 +88,8 @@ def test_an_unknown_path_is_not_found_and_one_outside_is_refused(library, tool):
             with refused("NOT_FOUND", FEES):
                 host.call(tool, path=typo)
         with refused("NOT_FOUND"):
-            host.call(tool, path="x" * 5000)
-        for path in ("../x.ts", str(library.home), "out.ts", "a\0.ts", " "):
+            host.call(tool, path="x" * 4000)
+        for path in ("x" * 5000, "../x.ts", str(library.home), "out.ts", "a\0.ts", " "):
             with refused("VALIDATION_FAILED"):
                 host.call(tool, path=path)
 
