@@ -162,7 +162,9 @@ def _what_git_needs(root: Path, outcome: _Outcome, launch: Launch) -> list[str]:
         return [f"See that git keeps the clients' files: it could not be asked. {error}"]
     todo = []
     if pending := [name for path, name in names.items() if path in changed]:
-        todo.append(f"Commit {', '.join(pending)}, so that every worktree has them.")
+        todo.append(
+            f"Commit {', '.join(pending)}, so that every worktree has {'them' if pending[1:] else 'it'}."
+        )
     if ignored:
         todo.append(f"git ignores {', '.join(ignored)}. Use `git add -f`, or run this in each worktree.")
     if pending and (launch.program != ["kernel"] or launch.env.keys() & USER_FOLDERS):

@@ -145,6 +145,7 @@ def test_each_language_gives_its_signals(project, path, source):
         ),
         ("a.rs", "/// Pays.\n#[inline]\npub fn pay(n: u8) -> u8 { n }", "Export: pay(n: u8) -> u8 — Pays."),
         ("A.java", "/**\n * Pays.\n * @see B\n */\npublic class A {}", "Type: class A — Pays."),
+        ("a.rs", "//! # shop\n//!\n//! Sells pots.\n", "Sells pots."),
         ("sse.go", "package a\nfunc WithLogger() {}\nfunc Start() {}\n", ""),
         ("gift_card.go", "package a\nfunc New() {}\ntype GiftCard struct{}\n", "Type: type GiftCard"),
         ("a.go", "// Package a pays.\npackage a\nfunc A() {}\nfunc B() {}\n", "Package a pays."),

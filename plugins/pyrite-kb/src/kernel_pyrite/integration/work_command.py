@@ -9,7 +9,7 @@ import click
 from kernel import Console, pass_console
 
 _Row = dict[str, Any]
-_NO_WORK = "There is no such work. To add a task: kernel call task_create --title TEXT"
+_NO_WORK = "Nothing to list. To add a task: kernel call task_create --title TEXT"
 
 
 @click.command()

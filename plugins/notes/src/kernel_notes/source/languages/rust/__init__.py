@@ -53,7 +53,9 @@ def extract(root: Node, found: Captures) -> Facts:
     inner = [
         b.text(node) for node in found.get("comment", ())[:50] if b.text(node).startswith(("//!", "/*!"))
     ]
-    facts.summary = b.first_sentence(line for comment in inner for line in b.comment_lines(comment))
+    lines = (line for comment in inner for line in b.comment_lines(comment))
+    # A crate's comment often begins with its name as a heading.
+    facts.summary = b.first_sentence("" if line.startswith("#") else line for line in lines)
     facts.exports = list(_exports(root, ""))
     return facts
 
