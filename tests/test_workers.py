@@ -5,7 +5,7 @@ import re
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx2
 import psutil
@@ -30,15 +30,18 @@ def workers(team):
 
 
 @contextmanager
+def paused(*processes):
+    with ExitStack() as stack:
+        for each in processes:
+            each.suspend()
+            stack.callback(each.resume)
+        wait_for(lambda: all(each.status() == psutil.STATUS_STOPPED for each in processes))
+        yield
+
+
 def only(team, number):
     """While the other worker is paused, this one takes every new connection."""
-    other = workers(team)[1 - number]
-    other.suspend()
-    try:
-        wait_for(lambda: other.status() == psutil.STATUS_STOPPED)
-        yield
-    finally:
-        other.resume()
+    return paused(workers(team)[1 - number])
 
 
 def send(team, session=None, sub="ada", **message):
@@ -219,6 +222,26 @@ def test_a_worker_with_many_more_calls_than_another_closes_its_connections(offic
             for number in range(8):
                 pool.submit(post, team.url, "set_fields", {"name": "busy.md", f"k{number}": 1}, signed())
             wait_for(is_closed)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is a core chosen")
+@pytest.mark.parametrize("count", [2, 3])
+def test_workers_keep_to_a_core_each_only_if_there_is_one_for_each(place, count):
+    own = psutil.Process()
+    if len(cores := own.cpu_affinity()) < 2:
+        pytest.skip("needs two cores")
+    with ExitStack() as stack:
+        stack.callback(own.cpu_affinity, cores)
+        own.cpu_affinity(cores[:2])
+        team = stack.enter_context(place.http("--workers", count))
+        for serving in workers(team):
+            others = [each for each in workers(team) if each != serving]
+            with paused(*others):
+                assert httpx2.get(
+                    team.url.replace("/mcp", "/health"), trust_env=False, timeout=120
+                ).is_success
+        expected = [cores[:1], cores[1:2]] if count == 2 else [cores[:2]] * 3
+        assert sorted(each.cpu_affinity() for each in workers(team)) == expected
 
 
 def test_the_rate_is_counted_over_all_workers_and_the_pages_have_one_key(place):

@@ -38,7 +38,7 @@ from kernel.transport.team.sessions import Cancellations
 from kernel.transport.team.shared_numbers import SharedNumbers
 from kernel.transport.team.stores import MachineStore, team_store
 from kernel.transport.team.turns import Turns
-from kernel.transport.team.workers import Workers, check_possible
+from kernel.transport.team.workers import Workers, check_possible, keep_to_one_core
 from kernel.transport.tokens import CannotCheck, TokenVerifier
 
 DRAIN_SECONDS = 30
@@ -126,7 +126,7 @@ class _Team:
 
     def __init__(self, host: Host, address: str, workers: int) -> None:
         config, self._host, self._numbers = host.config, host, SharedNumbers(workers)
-        self._parent = os.getpid() if workers > 1 else None
+        self._workers, self._parent = workers, os.getpid() if workers > 1 else None
         self._machine = MachineStore(host.sources.project, self._numbers)
         self._verifier = verifier = TokenVerifier(config, self._machine.is_revoked)
         name, port = _parse(address)
@@ -159,7 +159,8 @@ class _Team:
             for link in (self.metrics, CallLog(), RateLimit(store, host.config.rate_limit), Turns()):
                 host.lifecycle.intercept(link)
             on_ready()
-            host.lifecycle.warm()
+            host.lifecycle.warm()  # first, so that opening a pack may use every core
+            keep_to_one_core(number, self._workers)
             server.run([self._listener])
 
     def _app(self, adapter: TeamAdapter) -> Starlette:

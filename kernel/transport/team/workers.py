@@ -29,6 +29,16 @@ def check_possible(count: int) -> None:
         )
 
 
+def keep_to_one_core(number: int, count: int) -> None:
+    """With a worker for each core, give this thread, and those that it starts from now on, one of them.
+
+    Python's threads hand over to each other many times in a call, and waking another core for that is slow.
+    """
+    if sys.platform == "linux" and len(cores := sorted(os.sched_getaffinity(0))) == count:
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setaffinity(0, {cores[number]})
+
+
 class Workers:
     """Use it before any thread is started or any pack is open, since neither survives a fork."""
 
