@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from loader_server import Tracker, running, text_result, ticket
 from sample_project import FILES, PACKS, TASK, Sample
 
 from kernel import KernelError
@@ -45,8 +46,8 @@ def in_table(what, number):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with capped(Sample(tmp_path_factory.mktemp("limits")).write(FILES)) as running:
-        yield running
+    with capped(Sample(tmp_path_factory.mktemp("limits")).write(FILES)) as started:
+        yield started
 
 
 @pytest.mark.xdist_group("limits")
@@ -131,6 +132,41 @@ def test_small_files_that_would_take_much_memory_or_time_are_named(tmp_path):
         assert words in reply and in_table(what, number), words
 
 
+def test_a_reply_says_where_reading_stopped(tmp_path):
+    paths = [f"src/f{n}.py" for n in range(50_000)]
+    files = {f"docs/{n}.md": f"Step {n}. See @{n + 1}.md\n" for n in range(1, 7)}
+    files |= {f".claude/rules/{n}/empty.txt": "" for n in range(210)}
+    files |= {"AGENTS.md": "See @docs/1.md\n", "kb/many.md": " ".join(paths), "wiki/Board.canvas": "{"}
+    sample = Sample(tmp_path).write(FILES | files | {"wiki/.obsidian/app.json": "{"}).commit()
+    for number in range(21):
+        sample.write({"kb/a.md": f"Draft {number}."})
+        git(sample.root, "stash")
+    with capped(sample) as server:
+        for tool, arguments, *warnings in [
+            ("project_brief", {"paths": paths}, "first 1,000 of the 50,000 paths"),
+            ("project_brief", {"paths": ["src/pay.py"]}, "docs/5.md is left out", "over 200 folders"),
+            ("code_search", {"query": " ".join(paths[:600])}, "first 500 paths"),
+            ("kb_get", {"entry_id": "many"}, "first 500 paths"),
+            ("kb_search", {"query": "(" * 30 + "pay OR tax"}, "over 20 levels"),
+            ("work_list", {}, "latest 20 stashes"),
+            ("kb_get", {"entry_id": "ada"}, "Board.canvas", "app.json"),
+            ("kb_backlinks", {"entry_id": "ada", "kb_name": "wiki"}, "Board.canvas", "app.json"),
+        ]:
+            told = str(server.call(tool, **arguments).get("warnings"))
+            assert [each for each in warnings if each not in told] == [], (tool, told)
+        assert "first 500 paths" in said(server, "kb_qa_validate", kb_name="kb")
+        assert "warnings" not in server.call("kb_backlinks", entry_id="a", kb_name="kb")
+
+
+def test_a_long_decision_record_is_read_to_its_end(tmp_path):
+    filler = "Some words <!-- on it.\n\n" * 20_000
+    text = f"# Long\n\n## Context\n\n{filler}## Status\n\nRejected\n\n## Decision\n\nNo zeppelins in `src/pay.py`.\n\n"
+    files = {"doc/adr/0004-long.md": f"{text}## Links\n\n{filler}- Amends [Log](0003-log.md)\n"}
+    with capped(Sample(tmp_path).write(FILES | files)) as server:
+        entry = server.call("kb_get", entry_id="0004-long")["entry"]
+        assert entry["status"] == "rejected" and "amends" in json.dumps(entry)
+
+
 def test_long_lines_and_runs_of_one_mark_are_read(tmp_path):
     """Each once took time by the square of its length, which the server's time-out would show."""
     gap, many = " " * 400_000, 30_000
@@ -151,6 +187,22 @@ def test_long_lines_and_runs_of_one_mark_are_read(tmp_path):
         assert server.call("work_update", id="task-1", action="log", text="So.")["updated"]
         assert server.call("kb_get", entry_id="0004-odd")["entry"]["status"] == "accepted"
         assert "ARCHITECTURE.md" in said(server, "get_governance_context")
+
+
+def test_a_sync_survives_replies_that_would_take_much_memory(tmp_path):
+    html = "<p>a <b>b</b></p>" * 500_000
+    with running(Tracker()) as tracker:
+        loader = {"kind": "mcp", "config": {"url": tracker.url, "retries": 0}}
+        source = {"kind": "filesystem", "id": "issues", "path": "./issues", "loader": loader}
+        sample = Sample(tmp_path).write(FILES | {"sources.yaml": json.dumps(source)})
+        with capped(sample) as server:
+            tracker.answer = lambda _: text_result("[" + "{}," * 15_000_000 + "{}]")
+            assert "3,000,000 values" in said(server, "loader_sync") and in_table("One reply", "3,000,000")
+            tracker.answer = lambda _: text_result(json.dumps({"items": [ticket(1, body=html)]}))
+            assert server.call("loader_sync")["added"] == 1
+    assert f"50,000 tags, so it is kept as HTML.)\n\n{html}" in (sample.root / "issues/T-1.md").read_text(
+        "utf-8"
+    )
 
 
 def test_a_hook_reads_no_more_of_an_endless_event_than_its_limit(tmp_path):

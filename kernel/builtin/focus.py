@@ -17,6 +17,7 @@ NOT_IN_PROJECT = "Not in the project:"
 """How the warning about absent paths begins. `kernel hook` leaves that warning out."""
 _TRUNKS = ("main", "master", "trunk")
 _MAX_COMMITS = 500
+_MAX_NAMED = 1000
 _FROM_A_FOLDER = 10
 _GENERATED = re.compile(r"(.*/)?\.[^/]+/")
 """An untracked file in a dot-folder is some tool's output, not the work."""
@@ -32,7 +33,9 @@ class Choice(NamedTuple):
 
 def named_paths(root: Path, paths: list[str]) -> list[str]:
     """The caller's paths from the root, with `/`. One that is not there stays, since notes may still name it."""
-    places = dict.fromkeys(inside(root, path.replace("\\", "/")) for path in paths)
+    if len(paths := list(dict.fromkeys(paths))) > _MAX_NAMED:
+        current_call().warn(f"Only the first {_MAX_NAMED:,} of the {len(paths):,} paths were read.")
+    places = dict.fromkeys(inside(root, path.replace("\\", "/")) for path in paths[:_MAX_NAMED])
     named = [real.relative_to(root).as_posix() for real in places]
     visible = current_call().may_see  # what a token hides is not there, whether it exists or not
     absent = [not (visible(real) and os.path.lexists(real)) for real in places]
@@ -89,4 +92,6 @@ def _committed(root: Path) -> list[str]:
 
 def _logged(root: Path, limit: int, *bounds: str) -> list[str]:
     commits = log(root, "--no-merges", "HEAD", *bounds, limit=limit)
+    if len(commits) == _MAX_COMMITS:
+        current_call().warn(f"Only the files of this branch's last {_MAX_COMMITS} commits were looked at.")
     return [path for commit in commits for _, path in commit.changes]

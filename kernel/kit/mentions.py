@@ -2,13 +2,20 @@
 
 import os
 import re
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from kernel.pipeline.calls import current_call
 
-__all__ = ["Match", "match", "mentioned_paths", "mentioned_symbols", "spellings", "symbol_spellings"]
+__all__ = [
+    "MAX_MENTIONS",
+    "Match",
+    "match",
+    "mentioned_paths",
+    "mentioned_symbols",
+    "spellings",
+    "symbol_spellings",
+]
 
 MAX_MENTIONS = 500
 _LONGEST = 400
@@ -40,14 +47,14 @@ class Match(NamedTuple):
     why: str
 
 
-def mentioned_paths(text: str, *, in_urls: bool = False) -> list[str]:
+def mentioned_paths(text: str, *, in_urls: bool = False, most: int = MAX_MENTIONS) -> list[str]:
     """What looks like a path in prose, code or a stack trace, with `/` and without a leading `./` or `../`.
 
-    With `in_urls`, the path of an address counts too, as in a link to a file on a forge.
+    With `in_urls`, the path of an address counts too, as in a link to a file on a forge. Reading stops at `most`.
     """
     found: dict[str, None] = {}
     end = 0
-    while len(found) < MAX_MENTIONS and (separator := _SEPARATOR.search(text, end)):
+    while len(found) < most and (separator := _SEPARATOR.search(text, end)):
         start, end = _run_around(text, separator.start())
         if pattern := _SAME_NAME.match(text, end):
             end = pattern.end()
@@ -65,9 +72,11 @@ def mentioned_paths(text: str, *, in_urls: bool = False) -> list[str]:
 def mentioned_symbols(text: str) -> list[str]:
     """The names in backticks, such as `charge()`, `Card#charge` or `pay.py::charge`, as `Card.charge` or `charge`."""
     found: dict[str, None] = {}
-    for each in islice(_SYMBOL.finditer(text), 10 * MAX_MENTIONS):
+    for each in _SYMBOL.finditer(text):
         found[".".join(re.split(r"[.:#]+", each[1])[-2:])] = None
-    return list(found)[:MAX_MENTIONS]
+        if len(found) == MAX_MENTIONS:
+            break
+    return list(found)
 
 
 def symbol_spellings(symbol: str) -> list[str]:

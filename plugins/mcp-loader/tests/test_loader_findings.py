@@ -146,3 +146,8 @@ def test_long_item_is_read_in_parts_and_an_id_is_never_a_path(site):
     assert site.call("loader_read", id="T-1", body_offset=50_000)["body"] == "end"
     assert site.failure("loader_read", id="t-1").details["did_you_mean"] == ["T-1"]
     assert {site.failure("loader_read", id=each).code for each in ("../T-1", "*", "", "\0")} == {"NOT_FOUND"}
+
+
+def test_brief_names_a_ticket_with_more_paths_than_are_noted(site):
+    site.mirror(ticket(1, body=" ".join(f"src/f{n}.py" for n in range(600))), ticket(2, body="src/f1.py"))
+    assert warned(site.call("project_brief", paths=["src/f599.py"]), "In T-1 of issues, only the first 500")

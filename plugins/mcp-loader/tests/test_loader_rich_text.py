@@ -170,3 +170,8 @@ trees = st.recursive(
 @given(trees)
 def test_no_document_loses_a_word(tree):
     assert to_markdown(node("doc", tree), "auto").count("WORD") == json.dumps(tree).count("WORD")
+
+
+def test_a_long_numbered_list_keeps_its_numbers():
+    html = '<ol start="3">' + "<li>a</li>" * 20_000 + "<li><p>b</p><ol><li>c</li></ol></li></ol>"
+    assert to_markdown(html, "html").endswith("20002. a\n20003. b\n\n       1. c")

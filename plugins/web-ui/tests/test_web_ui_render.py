@@ -36,3 +36,10 @@ def test_gits_two_headers_are_one_file():
     files = diffs.files_in(f"{text}--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+x\n")
     assert [(each.name, each.count("added")) for each in files] == [("a.png", 0), ("b", 1)]
     assert len(diffs.files_in("--- a/a\n+++ b/a\nBinary content differs\n--- a/b\n+++ b/b\n")) == 2
+
+
+@pytest.mark.parametrize("opening", [">", "<div>", "<DIV></x>", "- "])
+def test_text_that_is_nested_too_deeply_is_shown_plainly(opening):
+    shown = markdown.render(opening * 10_000 + " <script>End").html
+    assert "shown as plain text" in shown and shown.endswith(" &lt;script&gt;End</pre>")
+    assert "plain text" not in markdown.render(opening * 50 + " End\n\n" + "- [ ] a<br>\n" * 1000).html

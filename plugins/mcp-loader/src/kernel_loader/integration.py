@@ -6,9 +6,10 @@ from itertools import zip_longest
 
 from kernel import KernelError, Unreadable, current_call
 from kernel.kit.findings import Finding, Focus
-from kernel.kit.mentions import Match, match
+from kernel.kit.mentions import MAX_MENTIONS, Match, match
 from kernel.kit.text import coverage, excerpt, listed
 from kernel_loader.mirror.folder import load
+from kernel_loader.mirror.index import TOO_MANY
 from kernel_loader.mirror.records import Record, closed_keys, text_of
 from kernel_loader.mirrors import Mirrors
 from kernel_loader.sources.catalog import Source
@@ -72,7 +73,12 @@ def _items_naming(mirrors: Mirrors, source: Source, paths: tuple[str, ...]) -> l
     best: dict[Record, Match] = {}
     matches: dict[tuple[str, str], Match | None] = {}
     closed = closed_keys(source.config.closed_statuses)
-    for path, mention, record in mirrors.index(source).naming(paths, closed):
+    mentions = mirrors.index(source).naming(paths, closed)
+    if cut := sorted({record.id for _, mention, record in mentions if mention == TOO_MANY}):
+        current_call().warn(
+            f"In {listed(cut, 3)} of {source.id}, only the first {MAX_MENTIONS} paths were read."
+        )
+    for path, mention, record in (each for each in mentions if each[1] != TOO_MANY):
         if (mention, path) not in matches:
             matches[mention, path] = match(mention, path, mirrors.root)
         found = matches[mention, path]

@@ -11,6 +11,7 @@ import httpx2
 from kernel_loader.client.failures import SourceFailed
 
 MAX_REPLY_BYTES = 64 * 1024 * 1024
+MAX_REPLY_VALUES = 3_000_000
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
@@ -25,10 +26,11 @@ class ResponseStream(httpx2.AsyncByteStream):
         self.too_large = False
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size, line = 0, bytearray()
+        size, values, line = 0, 0, bytearray()
         async for chunk in self._inner.aiter_bytes():
             size += len(chunk)
-            if size > MAX_REPLY_BYTES:
+            values += count_values(chunk)
+            if size > MAX_REPLY_BYTES or values > MAX_REPLY_VALUES:
                 self.too_large = True
                 raise httpx2.ReadError("The reply is too large.")
             # No JSON string spans a line end, so cutting there splits no escape.
@@ -42,9 +44,15 @@ class ResponseStream(httpx2.AsyncByteStream):
         await self._inner.aclose()
 
 
+def count_values(data: bytes) -> int:
+    """About how many values JSON holds. Once parsed, a short one takes 30 times its bytes."""
+    return sum(map(data.count, b",[{"))
+
+
 def too_large() -> SourceFailed:
     return SourceFailed(
-        f"The reply is over {MAX_REPLY_BYTES:,} bytes.", suggestion="Lower limit in the source."
+        f"The reply is over {MAX_REPLY_BYTES:,} bytes or {MAX_REPLY_VALUES:,} values.",
+        suggestion="Lower limit in the source.",
     )
 
 

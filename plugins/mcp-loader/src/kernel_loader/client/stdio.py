@@ -98,7 +98,10 @@ class StdioServer:
             try:
                 while True:
                     line = await lines.receive_until(b"\n", response_stream.MAX_REPLY_BYTES)
-                    self._too_large = len(line) > response_stream.MAX_REPLY_BYTES
+                    self._too_large = (
+                        len(line) > response_stream.MAX_REPLY_BYTES
+                        or response_stream.count_values(line) > response_stream.MAX_REPLY_VALUES
+                    )
                     if self._too_large:
                         return
                     if message := self._message(line):

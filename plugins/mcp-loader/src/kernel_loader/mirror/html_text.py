@@ -28,6 +28,13 @@ class _Converter(MarkdownConverter):
         """Also in a heading or a cell, where the library would leave it out."""
         return str(super().convert_img(el, text, set()))  # type: ignore[misc]
 
+    def convert_li(self, el: Tag, text: str, parent_tags: Any) -> str:
+        """The library would count all earlier items again for each item of a numbered list."""
+        if not (text.strip() and el.parent and el.parent.name == "ol"):
+            return str(super().convert_li(el, text, parent_tags))  # type: ignore[misc]
+        bullet = f"{el['value']}. "
+        return bullet + re.sub(r"\n(?=.)", "\n" + " " * len(bullet), text.strip()) + "\n"
+
     def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
         return f"\n\n{text.strip() if _fits_markdown(el) else el}\n\n"
 
@@ -49,7 +56,7 @@ def _spell_out(tag: Tag) -> None:
     if tag.name == "ac:plain-text-body":
         tag.name = "pre"
     elif tag.name == "ac:emoticon":
-        tag.insert_before(f":{tag.get('ac:name', 'emoticon')}:")
+        tag.insert(0, f":{tag.get('ac:name', 'emoticon')}:")
     elif tag.name.startswith("ac:") and "link" not in tag.name:
         tag.name = "div"
     elif target := next(filter(None, map(tag.get, _TARGETS)), tag.name == "time" and tag.get("datetime")):
@@ -58,15 +65,22 @@ def _spell_out(tag: Tag) -> None:
         tag.name = "del"
     elif tag.name == "input" and tag.get("type") == "checkbox":
         gap = "" if str(tag.next_sibling).startswith(" ") else " "
-        tag.insert_before(("[x]" if tag.has_attr("checked") else "[ ]") + gap)
+        tag.insert(0, ("[x]" if tag.has_attr("checked") else "[ ]") + gap)
     elif tag.name in _EMBEDS and (address := tag.get("src") or tag.get("data")):
         tag.name = "span"
-        tag.insert_before(f" <{address}> ")
+        tag.insert(0, f" <{address}> ")
     elif tag.name == "a" and (address := tag.get("href")) and not str(address).startswith("#"):
         if tag.find_parent(["code", "pre"]) and address != tag.get_text():
             tag.append(f" ({address})")
         elif not (tag.get_text(strip=True) or tag.find("img")):
             tag.append(str(address))
+
+
+def _number_items(soup: BeautifulSoup) -> None:
+    for numbered in soup.find_all("ol"):
+        first = int(str(numbered.get("start", 1)))
+        for number, item in enumerate(numbered.find_all("li", recursive=False), first):
+            item["value"] = str(number)
 
 
 def to_markdown(html: str) -> str:
@@ -78,6 +92,7 @@ def to_markdown(html: str) -> str:
             if not re.fullmatch("[0-9]{1,9}", str(tag.get(name, "1"))):
                 del tag[name]
         _spell_out(tag)
+    _number_items(soup)
     for table in soup.find_all("table"):
         if _fits_markdown(table) and not table.find_parent("table"):
             for text in table.find_all(string=re.compile(r"\|")):

@@ -12,7 +12,7 @@ from kernel import Context, Unreadable
 from kernel.kit.caches import Damaged, cache_folder
 from kernel.kit.files import storage_errors
 from kernel.kit.fulltext import Document, Fields, FullText, all_of, any_of, best, excluding, prepare, tokens
-from kernel.kit.mentions import mentioned_paths, spellings
+from kernel.kit.mentions import MAX_MENTIONS, mentioned_paths, spellings
 from kernel.kit.sqlite import AMONG, Database, among
 from kernel.kit.text import printable, query_words
 from kernel.kit.watch import Watcher, signature_of
@@ -20,6 +20,8 @@ from kernel.kit.writes import folder_lock, folder_stamp
 from kernel_loader.mirror.folder import documents, load
 from kernel_loader.mirror.records import Record, record_of, status_key, text_of
 
+TOO_MANY = ""
+"""A last mention of an item that names more paths than are noted. `naming` gives it for any path."""
 _T = TypeVar("_T")
 _LAYOUT = 2
 _SCHEMA = """
@@ -77,7 +79,7 @@ class Index:
             WHERE {_OPEN} AND (base = ? OR path {AMONG} OR (path > ? AND path < ?))"""
 
         def rows(path: str) -> list[Any]:
-            given = among(closed), _base(path), among(spellings(path)), f"{path}/", f"{path}0"
+            given = among(closed), _base(path), among([*spellings(path), TOO_MANY]), f"{path}/", f"{path}0"
             return self._database.rows(query, *given)
 
         return self._ask(
@@ -165,6 +167,7 @@ class Index:
             values = key, signature, status, *astuple(record)
             tables.execute("INSERT INTO files VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?)", values)
             paths = mentioned_paths(f"{record.title}\n{text}", in_urls=True)
+            paths += [TOO_MANY] * (len(paths) >= MAX_MENTIONS)
             tables.executemany("INSERT INTO mentions VALUES (?, ?, ?)", [(key, p, _base(p)) for p in paths])
             title = prepare(f"{record.id} {record.title}")
             yield key, {"title": [title], "body": [prepare(text)], "status": [status]}

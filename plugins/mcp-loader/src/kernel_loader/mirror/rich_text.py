@@ -13,6 +13,7 @@ _STARTS_AS_HTML = re.compile(rf"<(?:!doctype|{_BLOCK})[\s>]", re.IGNORECASE)
 _ENDS_AS_HTML = re.compile(rf"(?:</{_BLOCK}>|<[^<>]+/>)\Z", re.IGNORECASE)
 MARKUP = re.compile(rf'</{_BLOCK}>|"type":\s*"doc"'.encode(), re.IGNORECASE)
 """Rich text that was not converted to markdown."""
+_MOST_TAGS = 50_000
 # Those that Go's HTML escaping writes. Any other & is the author's own, as in an address.
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&#13;": "\r"}
 
@@ -51,10 +52,12 @@ def _is_all_html(text: str) -> bool:
         return False
     from kernel_loader.mirror import html_text
 
-    return html_text.has_no_markdown(text)
+    return text.count("<") > _MOST_TAGS or html_text.has_no_markdown(text)
 
 
 def _from_html(html: str) -> str:
+    if html.count("<") > _MOST_TAGS:
+        return f"(This has over {_MOST_TAGS:,} tags, so it is kept as HTML.)\n\n{html}"
     from kernel_loader.mirror import html_text
 
     return html_text.to_markdown(html)

@@ -32,7 +32,7 @@ class Content:
 
 
 def named_paths(text: str) -> list[str]:
-    return [path for path in mentioned_paths(text) if "/" in path or f"{path}/" in text]
+    return [path for path in mentioned_paths(text, most=len(text)) if "/" in path or f"{path}/" in text]
 
 
 def _body(text: str) -> str:

@@ -69,7 +69,7 @@ class _Reader:
                 by_folder.setdefault(folder, []).append(path)
         for folder, paths in by_folder.items():
             said = set[str]()  # CLAUDE.md is often a copy of AGENTS.md
-            for name in rule_files(self._repo.root, folder):
+            for name in rule_files(self._repo.root, folder, current_call().warn):
                 try:
                     path, rule = self._read(name) or ("", None)
                     if rule and rule.body not in said and (reason := self._reason(rule, folder, paths)):
@@ -110,9 +110,12 @@ class _Reader:
             yield Finding(
                 path, path, "rule", "code_symbol", arguments, text, why, "rules", weight * self._share, source
             )
-        for name in dict.fromkeys(join(parent(path), each) for each in rule.imports) if hops else ():
+        for name in dict.fromkeys(join(parent(path), each) for each in rule.imports):
             is_there = is_document(name) and not name.startswith("../") and exists(self._repo.root / name)
             if is_there and (path, name) not in self._followed and (found := self._read(name)):
+                if not hops:
+                    current_call().warn(f"{name} is left out: it is over {_HOPS} imports deep.")
+                    continue
                 self._followed.add((path, name))
                 yield from self._with_imports(*found, f"imported by {path}", weight - 0.02, hops - 1)
 

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from kernel import current_call
 from kernel.kit.fulltext import prepare, stem, tokens
-from kernel.kit.mentions import mentioned_paths
+from kernel.kit.mentions import MAX_MENTIONS, mentioned_paths
 from kernel.kit.text import STOP_WORDS, is_boilerplate
 from kernel.kit.text import headline as headline_of
 
@@ -123,3 +124,5 @@ def _add_paths(topic: Topic, text: str) -> None:
     for path, line in frames:  # the frame nearest to the fault is first
         topic.lines.setdefault(path, line)
     topic.paths = list(dict.fromkeys([*topic.lines, *mentioned_paths(text, in_urls=True)]))
+    if len(topic.paths) >= MAX_MENTIONS:
+        current_call().warn(f"Only the first {MAX_MENTIONS} paths in the text were looked for.")

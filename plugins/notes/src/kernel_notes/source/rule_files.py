@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kernel_notes.source.tree import join
@@ -23,7 +23,7 @@ def is_memory_file(path: str) -> bool:
     return bool(_MEMORY.search(path))
 
 
-def rule_files(root: Path, folder: str) -> Iterator[str]:
+def rule_files(root: Path, folder: str, warn: Callable[[str], None] = lambda _: None) -> Iterator[str]:
     """Those that belong to `folder`, committed or not. Any may be a symlink, and lead anywhere."""
     names = _listing(root / folder)
     yield from (join(folder, name) for name in names if name.lower() in _NAMES)
@@ -32,7 +32,10 @@ def rule_files(root: Path, folder: str) -> Iterator[str]:
         pending, seen = [join(tool, "rules")], set[str]()
         for place in pending:
             real = os.path.realpath(root / place)
-            if real not in seen and len(seen) < _MOST_FOLDERS and Path(real).is_relative_to(root):
+            if real not in seen and Path(real).is_relative_to(root):
+                if len(seen) == _MOST_FOLDERS:
+                    warn(f"{pending[0]} has over {_MOST_FOLDERS} folders. Rules in the rest are left out.")
+                    break
                 seen.add(real)
                 paths = [join(place, name) for name in _listing(root / place)]
                 yield from filter(_IN_RULE_FOLDER.search, paths)

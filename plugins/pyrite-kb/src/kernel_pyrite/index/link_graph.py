@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from kernel import current_call
 from kernel.kit.markdown import without_suffix
+from kernel.kit.text import listed
 from kernel_pyrite.index import canvases
 from kernel_pyrite.index.attachments import ref_to
 from kernel_pyrite.index.catalog import Catalog, StatedLink
@@ -71,8 +73,18 @@ def canvas_links(catalog: Catalog, kb_name: str) -> list[Link]:
 
 def all_backlinks(catalog: Catalog, entry: Entry) -> list[Link]:
     """Those of entries, then those of canvases."""
+    _warn_of_unread(catalog, entry.kb_name)
     shown = canvas_links(catalog, entry.kb_name)
     return backlinks(catalog, entry) + _leading_to(entry, shown)
+
+
+def _warn_of_unread(catalog: Catalog, kb_name: str) -> None:
+    """Name the canvases and Obsidian's settings that cannot be read, since they decide what links here."""
+    if broken := list(canvases.unreadable(catalog, kb_name)):
+        current_call().warn(f"Links from {listed(broken, 3)} are unknown. kb_qa_validate says why.")
+    for fault in catalog.kbs[kb_name].conventions.faults:
+        if "obsidian" in fault.lower():
+            current_call().warn(f"{kb_name}: {fault}")
 
 
 def _leading_to(entry: Entry, links: list[Link]) -> list[Link]:
@@ -81,6 +93,7 @@ def _leading_to(entry: Entry, links: list[Link]) -> list[Link]:
 
 def links_to_no_entry(catalog: Catalog, name: str, kb_name: str) -> list[Link]:
     """The links to an attachment, or to a note that is not written yet, by its name or the end of its path."""
+    _warn_of_unread(catalog, kb_name)
     wanted = name_key(without_suffix(name)).strip("/")
     last, stated = wanted.rpartition("/")[2], canvases.stated_links(catalog, kb_name)
     stated = [*catalog.links_ending_in(last, kb_name), *stated]

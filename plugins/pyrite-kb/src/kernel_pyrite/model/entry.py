@@ -12,7 +12,6 @@ from typing import Any
 
 from kernel.kit.text import fold, printable
 
-_READ_FOR_DECISION = 100_000
 _DEFAULT_STATUS = {"task": "open", "event": "confirmed"}
 _LONGEST_SLUG, _DEEPEST = 80, 4
 WIKILINK = re.compile(r"!?\[\[([^\[\]|#^\n]++)[^\[\]|\n]*+(?:\|([^\[\]\n]*+))?\]\]")
@@ -62,7 +61,7 @@ class Entry:
         """The text under the heading Decision or Decision Outcome, else one that begins so. "" if there is none."""
         from kernel.kit.markdown import Markdown
 
-        text = self.body[:_READ_FOR_DECISION]
+        text = self.body
         if "decision" not in text.lower():
             return ""
         page = Markdown(text)

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from kernel.kit.markdown import Link as MarkdownLink
 from kernel.kit.markdown import without_suffix
-from kernel.kit.mentions import mentioned_paths, mentioned_symbols
+from kernel.kit.mentions import MAX_MENTIONS, mentioned_paths, mentioned_symbols
 from kernel_pyrite.model.entry import Entry, items_of, leaves, name_key, text_of, texts_of
 from kernel_pyrite.model.vault.inline import markdown_of
 
@@ -198,10 +198,11 @@ def _from_top(path: str, relative: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(path), relative)).lstrip("/")
 
 
-def mentions_of(entry: Entry) -> dict[str, bool]:
+def mentions_of(entry: Entry, notes: list[str] | None = None) -> dict[str, bool]:
     """The paths that an entry names, and its symbols after a colon, each with whether a field declares it.
 
     They need not exist. A field may give a symbol with its file, as `pay.py#charge` or `pay.py::charge`.
+    If the entry names too many, that is added to `notes`.
     """
     named = [
         (re.sub(r"(?<=\w)(?:#|::)[\w.:]{1,300}+$", "", text), True)
@@ -209,8 +210,8 @@ def mentions_of(entry: Entry) -> dict[str, bool]:
         for text in entry.texts(name)
     ]
     named += [(text, False) for text in entry.texts("evidence") if " " not in text]
-    for text in (entry.title, entry.text("summary"), entry.body):
-        named += [(path, False) for path in mentioned_paths(text)]
+    in_texts = [mentioned_paths(text) for text in (entry.title, entry.text("summary"), entry.body)]
+    named += [(path, False) for found in in_texts for path in found]
     paths: dict[str, bool] = {}
     for text, declared in named:
         # `../` starts from the entry, or from a folder that we cannot know.
@@ -219,4 +220,6 @@ def mentions_of(entry: Entry) -> dict[str, bool]:
             paths.setdefault(path, declared)
     declared_symbols = mentioned_symbols(" ".join(f"`{text}`" for text in entry.texts("symbols")))
     in_prose = mentioned_symbols(f"{entry.title} {entry.text('summary')} {entry.body}")
+    if notes is not None and max(map(len, [*in_texts, declared_symbols, in_prose])) >= MAX_MENTIONS:
+        notes.append(f"Only the first {MAX_MENTIONS} paths and symbols that it names link it to code.")
     return paths | {f":{name}": name in declared_symbols for name in (*declared_symbols, *in_prose)}

@@ -14,7 +14,7 @@ from kernel.kit.git import Checkout, GitError
 from kernel.kit.markdown import SUFFIXES
 from kernel.kit.text import listed
 from kernel_pyrite.model.entry import Entry
-from kernel_pyrite.qa.file_ages import History, Moment
+from kernel_pyrite.qa.file_ages import MAX_COMMITS, History, Moment
 from kernel_pyrite.reader import ScopedReader
 
 VERSIONS = "file_versions"
@@ -102,10 +102,11 @@ def _moved(reader: ScopedReader, entry: Entry, named: dict[str, bool]) -> Moved:
             moment = Moment(time.time()) if file.is_relative_to(reader.root) else None
         if moment:
             written = written or history.moment(file, even_ignored=True)
-            if history.is_short and written and written.seconds == moment.seconds == 0:
-                current_call().warn(
-                    "History is short in this shallow clone, so older changes to code go unnoticed."
+            if written and written.seconds == moment.seconds == 0:
+                how = (
+                    "short in this shallow clone" if history.is_short else f"read for {MAX_COMMITS:,} commits"
                 )
+                current_call().warn(f"History is {how}, so older changes to code go unnoticed.")
             if written and moment.after(written):
                 (moved.changed if os.path.lexists(target) else moved.gone).append(path)
     return moved

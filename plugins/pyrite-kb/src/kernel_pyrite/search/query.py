@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
+from kernel import current_call
 from kernel.kit.fulltext import tokens
 from kernel.kit.text import STOP_WORDS, UNSPACED, identifiers, split_identifiers, stem_words
 
@@ -142,6 +143,8 @@ class _Parser:
             if token == "(" and depth < MAX_NESTING:
                 part = self._either(depth + 1)
                 self._take(")")
+            elif token == "(":
+                current_call().warn(f"Brackets over {MAX_NESTING} levels deep were ignored.")
             if part:
                 parts.append(Group("NOT", (part,)) if negated else part)
                 negated = False

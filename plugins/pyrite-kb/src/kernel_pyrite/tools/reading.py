@@ -74,6 +74,8 @@ def read_entry(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
         reader.kbs[entry.kb_name], entry, [each for each in outlinks if each.target.path not in files]
     )
     row |= serializers.links(reader.vocabulary, outlinks, link_graph.all_backlinks(reader.catalog, entry))
+    for note in reader.catalog.oddities([entry]).get(entry.key, ()):
+        current_call().warn(f"{entry.path}: {note}")
     return with_notices(reader, [entry], [row])[0]
 
 

@@ -103,10 +103,13 @@ class Elsewhere:
                 current_call().warn(f"Which files of {top} are merged is unknown. {error}")
                 found += _read(Place(str(top)), prefix, {path: b"" for path, _ in files})
         try:
-            return [*found, *_on_branches(checkout.top, others, prefix, heads)]
+            on_branches, cuts = _on_branches(checkout.top, others, prefix, heads)
         except GitError as error:
             current_call().warn(f"Claims on branches that are not checked out are unknown. {error}")
             return found
+        for cut in cuts:
+            current_call().warn(f"Only the latest {cut} that change {prefix or './'} were read for claims.")
+        return [*found, *on_branches]
 
 
 def _repository_of(checkout: Checkout) -> _Repository:
@@ -169,17 +172,25 @@ def _read(place: Place, prefix: str, bases: dict[str, bytes]) -> Iterator[Change
 
 
 @_cached_by_state
-def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, heads: int) -> list[Changed]:
-    """A branch that is checked out is skipped, since its worktree's files are newer."""
+def _on_branches(
+    top: Path, others: tuple[Path, ...], prefix: str, heads: int
+) -> tuple[list[Changed], list[str]]:
+    """With the limits that were reached. A branch that is checked out is skipped: its worktree is newer."""
     raw = ("log", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-color")
     passed = [f"--exclude={branch}" for other in others if (branch := _branch(other, heads))]
     unmerged = (f"--max-count={_MOST_COMMITS}", "--topo-order", *passed, "--branches", "--not", "HEAD")
     stashes = (f"--max-count={_MOST_STASHES}", "--walk-reflogs", "-m", "--first-parent", "refs/stash")
     ends: dict[tuple[str, str], tuple[str, str, int]] = {}
-    for name, revisions in (("%S", unmerged), ("%gd", stashes)):
+    cuts = []
+    for name, revisions, most, what in (
+        ("%S", unmerged, _MOST_COMMITS, "unmerged commits"),
+        ("%gd", stashes, _MOST_STASHES, "stashes"),
+    ):
         if not _has_commits(top, revisions, heads):  # one answer serves all folders
             continue
         output = try_git(top, *raw, f"--format=%x01%ct {name}", *revisions, "--", prefix or ".") or ""
+        if output.count("\x01") >= most:
+            cuts.append(f"{most:,} {what}")
         for branch, path, change in _raw_changes(output):
             if path.lower().endswith(SUFFIXES):
                 # The oldest change has the base, and the newest has the content and the time.
@@ -189,7 +200,7 @@ def _on_branches(top: Path, others: tuple[Path, ...], prefix: str, heads: int) -
         Changed(Place(branch=branch), path.removeprefix(prefix), blobs[new], blobs.get(old, b""), saved)
         for (branch, path), (old, new, saved) in ends.items()
         if new in blobs and new != old
-    ]
+    ], cuts
 
 
 @_cached_by_state

@@ -33,6 +33,11 @@ _CALLOUT = re.compile(
     r'<blockquote(?: class="markdown-alert-(\w+)">\n<p>|>\n<p>\[!([\w-]+)\][+-]?(.*?)(?:\n|(?=</p>)))'
 )
 _LONGEST_HIGHLIGHTED = 20_000
+_DEEPEST = 500
+_TAG = re.compile(r"<(/?)(?!(?:br|hr|img|input|col|wbr)[\s/>])([a-z][^\s/<>]*+)")
+_TOO_DEEP = Markup(
+    '<div class="notice"><p>This is nested over {} levels deep, so it is shown as plain text.</p></div>'
+)
 _NO_TARGET = "unwritten:"
 
 
@@ -78,6 +83,10 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
         return f'<h{level} id="{anchor.removeprefix("h-")}">{found[2]}</h{level}>'
 
     made = pyromark.html(_with_targets(printable(text), resolve), options=_OPTIONS)
+    if _is_too_deep(made):
+        return Rendered(
+            _TOO_DEEP.format(_DEEPEST) + Markup('<pre tabindex="0">{}</pre>').format(printable(text)), []
+        )
     made = re.sub(r"(?m)^<h([1-6])>(.*?)</h\1>$", heading, made)
     made = re.sub(r'<pre><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>', _code_block, made)
     made = re.sub(r'(<t[hd]) style="text-align: (\w+)"', r'\1 class="to-\2"', made)
@@ -86,6 +95,18 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
     made = made.replace(f'<a href="{_NO_TARGET}', '<a class="unwritten" href="')
     made = _CALLOUT.sub(_callout, made)
     return Rendered(Markup(_cleaner().clean(made)), outline)
+
+
+def _is_too_deep(made: str) -> bool:
+    """The cleaner takes time by the square of the depth."""
+    unclosed: Counter[str] = Counter()
+    depth = 0
+    for tag in _TAG.finditer(made.lower()):
+        step = -bool(unclosed[tag[2]]) if tag[1] else 1
+        unclosed[tag[2]] += step
+        if (depth := depth + step) > _DEEPEST:
+            return True
+    return False
 
 
 def _with_targets(text: str, resolve: Resolve | None) -> str:

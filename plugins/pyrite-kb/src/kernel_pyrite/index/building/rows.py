@@ -75,7 +75,9 @@ def rows_of(
     except Unreadable as error:
         unreadable = key, guess_id(path, data), *file, 0, str(error), error.line, None, None
         return {table: [unreadable] if table == "file" else [] for table in TABLES}, None
-    notes = json.dumps(odd) if (odd := oddities(document)) else None
+    odd = oddities(document)
+    mentions = links.mentions_of(entry, odd)
+    notes = json.dumps(odd) if odd else None
     tags = {name_key(tag): tag for tag in entry.tags}
     rows: dict[str, list[Row]] = {
         "file": [(key, entry.id, *file, _claim_rank(entry), None, None, notes, document.encoding)],
@@ -83,7 +85,7 @@ def rows_of(
         "field": _field_rows(key, entry, conventions, outdated.fields),
         "tag": [(key, folded, kb, tag) for folded, tag in tags.items()],
         "name": [(key, name, kb, rank) for name, rank in links.names_of(entry).items()],
-        "mention": [(key, named, kb, declared) for named, declared in links.mentions_of(entry).items()],
+        "mention": [(key, named, kb, declared) for named, declared in mentions.items()],
     }
     if outdated.text:
         rows["text"] = [(key, json.dumps(_headings(entry.body)), entry.body)]

@@ -27,7 +27,6 @@ _RELATIONS = {"superseded": "superseded_by", "amended": "amended_by"}
 _DECISION = re.compile(r"^#{2,3} Decision(?: Outcome)?\s*$", re.IGNORECASE | re.MULTILINE)
 _OUTCOME = re.compile(r"^#{2,3} Decision Outcome\s*$", re.IGNORECASE | re.MULTILINE)
 _FOLDER = re.compile(r"(?:^|/)(?:adrs?|decisions)/", re.IGNORECASE)
-_READ = 100_000
 
 
 def is_record(name: str) -> bool:
@@ -37,7 +36,7 @@ def is_record(name: str) -> bool:
 
 def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
     """The file's fields under our names. Its id is its name, since two folders may use one number."""
-    stem, page = without_suffix(posixpath.basename(path)), Markdown(body[:_READ])
+    stem, page = without_suffix(posixpath.basename(path)), Markdown(body)
     heading = next((each.text for each in page.headings if each.level == 1), "")
     title = text_of(stated.get("title")).strip() or heading or stem
     found = {"id": stem, "title": title, "type": "document"}
@@ -68,7 +67,7 @@ def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]
 
 
 def reads_as_record(path: str, body: str) -> bool:
-    return is_record(posixpath.basename(path)) and bool(_DECISION.search(body, 0, _READ))
+    return is_record(posixpath.basename(path)) and bool(_DECISION.search(body))
 
 
 def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
@@ -77,7 +76,7 @@ def fields_in_knowledge_base(path: str, stated: Mapping[str, Any], body: str) ->
         return {}
     fields, file = fields_of(path, stated, body), posixpath.basename(path)
     # The minutes of a meeting also have a date, a status and a decision.
-    may_be_minutes = _DATED.match(file) and not _OUTCOME.search(body, 0, _READ)
+    may_be_minutes = _DATED.match(file) and not _OUTCOME.search(body)
     if not (_FOLDER.search(path) or (_STATUS.fullmatch(fields["status"]) and not may_be_minutes)):
         return {}
     return {name: fields[name] for name in fields if name not in ("id", "title", "created_at")}
@@ -114,7 +113,10 @@ def _facts_in_body(page: Markdown) -> dict[str, str]:
 def _section(page: Markdown, name: str) -> str:
     heading = next((each for each in page.headings if each.text.lower().strip("*_: ") == name), None)
     text = page.text[slice(*page.section(heading))] if heading else ""
-    return re.sub(r"<!--.*?-->", "", text[:5000], flags=re.DOTALL).strip()
+    closed, end, rest = text.rpartition(
+        "-->"
+    )  # or the end of each unclosed comment would be looked for again
+    return (re.sub(r"<!--.*?-->", "", closed + end, flags=re.DOTALL) + rest).strip()
 
 
 def _links(text: str) -> Iterator[dict[str, str]]:
