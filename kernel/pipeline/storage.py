@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
-from kernel.errors import KernelError, NotConfigured
+from kernel.errors import KernelError, NotConfigured, NotFound
 from kernel.packs.discovery import Packs
 from kernel.packs.lifecycle import Lifecycle
 from kernel.pipeline.calls import Call
@@ -50,10 +50,14 @@ class StorageLink:
 
     def after_catching_up(self, work: Callable[..., Any], call: Call, **arguments: Any) -> Any:
         """Whatever goes wrong after a commit, the caller is not told to repeat the call."""
+        earlier = len(call._warnings)
         self.get().catch_up()
+        why_behind = call._warnings[earlier:]
         try:
             return work(call, **arguments)
         except KernelError as error:
+            if why_behind and isinstance(error, NotFound):  # another replica may have it
+                error.retryable, error.details["warnings"] = True, why_behind
             if not (error.retryable and call.id in self._committed):
                 raise
             raise KernelError(

@@ -39,7 +39,10 @@ class Team:
                 reply = chance.choice(self.servers).call(bearer, tool, kb_name="team", **arguments)
             except ConnectionError:
                 reply = {"error_code": "NO_ANSWER"}
-            self.outcomes[code := reply.get("error_code", "ok")] += 1
+            code = reply.get("error_code", "ok")
+            if code == "NOT_FOUND" and reply["retryable"]:  # the replica said that it may be behind
+                code = "DATABASE_DOWN"
+            self.outcomes[code] += 1
             if code in EXPECTED_REFUSALS:
                 time.sleep(0.2)
             return None if "error_code" in reply else reply

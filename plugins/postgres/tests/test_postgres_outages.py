@@ -2,6 +2,7 @@
 
 import errno
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -34,6 +35,21 @@ def test_with_the_database_down_reads_warn_writes_are_refused_and_it_recovers(pa
     until_accepted(lambda: second.update("plan", "After."))
     wait_for(lambda: "meanwhile.md" in second.files() and "warnings" not in first.get("plan"))
     assert "After." in first.get("plan")["entry"]["body"]
+
+
+def test_what_a_replica_cannot_know_of_is_not_called_missing_for_good(machine, line):
+    first, second = machine(KB).start(), machine(line=line).start()
+    rename = partial(second.call, "kb_rename", kb_name="team", entry_id="new", new_id="newer")
+    assert refusal(rename) == ("NOT_FOUND", False)
+    line.is_down = True
+    line.cut()
+    first.create("New")
+    assert refusal(rename) == ("NOT_FOUND", True)
+    with pytest.raises(KernelError) as raised:
+        second.get("new")
+    assert "database cannot be reached" in raised.value.details["warnings"][0]
+    line.is_down = False
+    assert until_accepted(rename)["renamed"]
 
 
 def test_a_connection_that_was_cut_while_idle_is_not_noticed(machine, line, monkeypatch):
