@@ -94,8 +94,8 @@ def test_a_full_disk_after_the_storages_commit_is_not_retryable(host, notes, mon
         raise StorageError("The disk is full.", retryable=True)
 
     notes.refusal = doubt
-    monkeypatch.setattr("kernel.kit._commit.rename_file", fail)
-    monkeypatch.setattr("kernel.kit._journal.Journal.retract", fail)
+    monkeypatch.setattr("kernel.kit._writes.commit.rename_file", fail)
+    monkeypatch.setattr("kernel.kit._writes.journal.Journal.retract", fail)
     with pytest.raises(KernelError, match=r"after it had sent a change.*disk is full") as raised:
         host.call("put", names=names)
     assert not raised.value.retryable

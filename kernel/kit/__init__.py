@@ -20,5 +20,5 @@ text         folding, words, identifiers and stems; ranking for small collection
 watch        what changed on disk
 writes       the one write path: lock, read afresh, journal, replace
 
-Modules whose names begin with `_` are the kit's own.
+Modules and folders whose names begin with `_` are the kit's own.
 """

@@ -12,11 +12,11 @@ from functools import cached_property
 from typing import Any
 
 from kernel.errors import KernelError, Unreadable
-from kernel.kit import _render as render
 from kernel.kit._encoding import Decoded, decode
-from kernel.kit._other_formats import edit_head, find_head
-from kernel.kit._splice import same, splice
-from kernel.kit._yaml import Node, parse
+from kernel.kit._frontmatter import render
+from kernel.kit._frontmatter.other_formats import edit_head, find_head
+from kernel.kit._frontmatter.parser import Node, parse
+from kernel.kit._frontmatter.splice import same, splice
 
 __all__ = ["MAX_YAML_CHARACTERS", "Document", "as_list", "as_text", "load_yaml"]
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernel.errors import Busy, Conflict, KernelError, StorageError
-from kernel.kit._changes import Change, unified
-from kernel.kit._hunks import reverse
-from kernel.kit._journal import MAX_CALLS, Journal, Record, lost
-from kernel.kit._plans import read_plan
+from kernel.kit._writes.changes import Change, unified
+from kernel.kit._writes.hunks import reverse
+from kernel.kit._writes.journal import MAX_CALLS, Journal, Record, lost
+from kernel.kit._writes.plans import read_plan
 from kernel.kit.files import version_of
 from kernel.kit.writes import Transaction, commit_together, folder_lock, transactions
 from kernel.pipeline.calls import THIS_SERVER, Caller, current_call

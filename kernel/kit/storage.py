@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernel.kit._changes import Change
-from kernel.kit._commit import remove_drafts, write_copy
-from kernel.kit._journal import MAX_BYTES, Record
-from kernel.kit._locks import LOCK_SECONDS
-from kernel.kit._storage import SharedWrite, Storage
+from kernel.kit._writes.changes import Change
+from kernel.kit._writes.commit import remove_drafts, write_copy
+from kernel.kit._writes.journal import MAX_BYTES, Record
+from kernel.kit._writes.locks import LOCK_SECONDS
+from kernel.kit._writes.storage import SharedWrite, Storage
 from kernel.kit.writes import lock_and_recover
 
 __all__ = ["MAX_BYTES", "Change", "Record", "SharedWrite", "Storage", "lock_copy", "tidy_copy", "write_copy"]

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 
 from kernel.errors import Conflict, ReadOnly, StorageError, ValidationFailed
-from kernel.kit._changes import Change, unified
-from kernel.kit._commit import commit, folder_stamp, mode_of, take_back_killed_write
-from kernel.kit._journal import Journal, record_of
-from kernel.kit._locks import LOCK_SECONDS, folder_lock, is_locked
-from kernel.kit._plans import PLAN_FILE, content_of, folders_of, read_plan
-from kernel.kit._storage import SharedWrite
+from kernel.kit._writes.changes import Change, unified
+from kernel.kit._writes.commit import commit, folder_stamp, mode_of, take_back_killed_write
+from kernel.kit._writes.journal import Journal, record_of
+from kernel.kit._writes.locks import LOCK_SECONDS, folder_lock, is_locked
+from kernel.kit._writes.plans import PLAN_FILE, content_of, folders_of, read_plan
+from kernel.kit._writes.storage import SharedWrite
 from kernel.kit.files import MAX_FILE_BYTES, inside, storage_errors
 from kernel.pipeline.calls import current_call
 

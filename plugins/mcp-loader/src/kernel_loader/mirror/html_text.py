@@ -78,7 +78,7 @@ def _spell_out(tag: Tag) -> None:
 
 def _number_items(soup: BeautifulSoup) -> None:
     for numbered in soup.find_all("ol"):
-        first = int(str(numbered.get("start", 1)))
+        first = int(str(numbered.get("start", "1")))
         for number, item in enumerate(numbered.find_all("li", recursive=False), first):
             item["value"] = str(number)
 

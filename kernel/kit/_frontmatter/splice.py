@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from kernel.kit import _render as render
-from kernel.kit._yaml import Node
+from kernel.kit._frontmatter import render
+from kernel.kit._frontmatter.parser import Node
 
 _Edit = tuple[int, int, str]
 

@@ -17,8 +17,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from kernel.errors import StorageError
-from kernel.kit._changes import Change
-from kernel.kit._hunks import Hunk, find_hunks
+from kernel.kit._writes.changes import Change
+from kernel.kit._writes.hunks import Hunk, find_hunks
 from kernel.kit.caches import Damaged
 from kernel.kit.files import replace_file, storage_errors, version_of
 from kernel.kit.git import Checkout

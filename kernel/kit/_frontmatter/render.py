@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from kernel.errors import ValidationFailed
-from kernel.kit._yaml import plain_value
+from kernel.kit._frontmatter.parser import plain_value
 
 _UNPRINTABLE = "\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff"
 _NEEDS_QUOTES = re.compile(rf"""^[\s\-?:,\[\]{{}}#&*!|>'"%@`=]|[\s:]$|: | #|[{_UNPRINTABLE}]|^\.\.\.|---$""")

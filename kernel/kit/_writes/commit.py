@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernel.errors import Conflict, KernelError, ReadOnly
-from kernel.kit import _plans as plans
-from kernel.kit._changes import Change
-from kernel.kit._journal import Journal
+from kernel.kit._writes import plans
+from kernel.kit._writes.changes import Change
+from kernel.kit._writes.journal import Journal
 from kernel.kit.files import rename_file, storage_errors
 from kernel.pipeline.calls import current_call
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernel.errors import Unreadable
 from kernel.kit._encoding import decode
-from kernel.kit._hunks import CONTEXT_LINES, Hunk, shared_length
+from kernel.kit._writes.hunks import CONTEXT_LINES, Hunk, shared_length
 
 
 @dataclass(frozen=True)

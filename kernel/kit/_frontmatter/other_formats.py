@@ -9,7 +9,7 @@ from datetime import date, time
 from typing import Any, NamedTuple
 
 from kernel.kit import jsonc
-from kernel.kit._splice import same
+from kernel.kit._frontmatter.splice import same
 from kernel.kit.text import printable
 
 _LINE_END = re.compile(r"[ \t]*(?:\r\n?|\n|\Z)")

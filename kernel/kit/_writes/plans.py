@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from kernel.errors import Unreadable
-from kernel.kit._changes import Change
+from kernel.kit._writes.changes import Change
 from kernel.kit.files import read_bytes, rename_file, storage_errors, version_of
 
 PLAN_FILE = ".kernel-write.json"

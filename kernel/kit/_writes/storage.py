@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from kernel.errors import KernelError
-from kernel.kit._changes import Change
-from kernel.kit._journal import Record
+from kernel.kit._writes.changes import Change
+from kernel.kit._writes.journal import Record
 
 
 class SharedWrite(Protocol):

@@ -1,0 +1,1 @@
+"""The inside of `writes`, `journal` and `storage`. Start with `commit`."""
