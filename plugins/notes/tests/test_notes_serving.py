@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from notes_support import FEES, LIBRARY, Project, paths, refused
@@ -276,6 +278,22 @@ def test_an_annotation_can_be_undone_and_needs_the_write_tier(library):
     for text in (" ", "x" * 2001):
         with refused("VALIDATION_FAILED"):
             library.call("notes_annotate", path=FEES, text=text)
+
+
+def test_an_undo_says_that_an_annotation_of_release_0_1_stays(library):
+    library.call("notes_annotate", path=FEES, text="New.")
+    assert "warnings" not in library.call("undo")
+    library.call("notes_annotate", path=FEES, text="Old.")
+    [file] = library.home.rglob("journal*/*.db")
+    with closing(sqlite3.connect(file)) as journal, journal:  # 0.1 wrote only into .ai-notes/
+        journal.execute("DELETE FROM changes WHERE instr(CAST(path AS TEXT), '.ai-notes') = 0")
+        journal.execute(
+            "UPDATE calls SET change_count = (SELECT count(*) FROM changes WHERE call = calls.id)"
+        )
+    [warning] = library.call("undo")["warnings"]
+    assert "give its text as remove" in warning
+    library.call("notes_annotate", path=FEES, remove=["Old."])
+    assert "Old." not in str(library.call("get_file_note", path=FEES))
 
 
 def test_inferred_text_follows_a_rename_and_outlives_a_deletion(library):

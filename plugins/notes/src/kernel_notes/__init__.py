@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kernel import Context, InitStep, KernelError, Tool, hookimpl
+from kernel import Call, Context, InitStep, KernelError, Tool, hookimpl
 from kernel_notes import commands
 from kernel_notes.hookspecs import Hooks
 from kernel_notes.settings import Settings
@@ -51,6 +51,16 @@ def kernel_open(context: Context) -> Iterator[Repos]:
     repos.start()
     yield repos
     repos.close()
+
+
+@hookimpl(wrapper=True)
+def kernel_call(call: Call) -> Generator[None, Any, Any]:
+    result = yield
+    if call.name == "undo":
+        from kernel_notes.integration.undo import warn_if_annotation_stays
+
+        warn_if_annotation_stays(call)
+    return result
 
 
 @hookimpl

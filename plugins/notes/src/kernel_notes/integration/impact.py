@@ -122,7 +122,7 @@ def _importers(served: Served, path: str) -> tuple[list[str], bool]:
     said = [f"Imported by {listed(direct, 3)}" if direct else "Nothing imports it"]
     said += [f"{len(code) - len(direct)} more one step further"] * (len(code) > len(direct))
     if package := graph.same_package(path):
-        said.append(f"{len(package)} files of its package use it with no import")
+        said.append(f"Its package uses it with no import, in {listed(sorted(package), 2)}")
     if doubtful := [each for each, _ in suspects(view.linked.unresolved, path) if view.may_see(each)]:
         said.append(f"An unresolved import in {listed(doubtful, 2)} may mean it too")
     return said, bool(direct or doubtful or package)

@@ -131,5 +131,5 @@ def _testing(view: View, tests: list[str]) -> str:
     said = [f"Run {choices}."] if choices else []
     inside = sum(map(view.may_see, view.graph.self_tested))
     said += [f"Test files: {_folders(tests)}."] * bool(tests)
-    said += [f"{inside} source files hold tests of their own."] * bool(inside)
+    said += [f"Source files that hold tests of their own: {inside}."] * bool(inside)
     return " ".join(said) or "No tests were found."

@@ -108,9 +108,7 @@ def _backlog(root: Path, notes: list[str]) -> Iterator[KnowledgeBase]:
         if own or at_root or len(notes) > earlier:
             config = at_root or _settings(root, own or folder, notes)
             if len(texts_of(config.get("statuses"))) > _MOST_STATUSES:
-                notes.append(
-                    f"Backlog.md's settings are not in force: it has over {_MOST_STATUSES} statuses."
-                )
+                notes.append(f"Backlog.md's settings are ignored: they have over {_MOST_STATUSES} statuses.")
             # While its settings cannot be read, no status is written: ours may be none of the project's.
             statuses = backlog.statuses_of(config) if len(notes) == earlier else ()
             reading = Conventions(format=backlog.FORMAT, statuses=statuses, globs=_in_any_case("/archive/"))

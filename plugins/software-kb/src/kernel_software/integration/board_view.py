@@ -15,7 +15,8 @@ _COLOURS = {"critical": "bold red", "high": "yellow"}
 
 def draw(board: dict[str, Any]) -> None:
     screen, lanes = Console(highlight=False), board["lanes"]
-    screen.print(_plain(f"{board['kb_name']}: {board['total']} items", "bold"))
+    total = "1 item" if board["total"] == 1 else f"{board['total']} items"
+    screen.print(_plain(f"{board['kb_name']}: {total}", "bold"))
     rows = math.ceil(len(lanes) / max(screen.width // _LANE_WIDTH, 1))
     across = math.ceil(len(lanes) / rows) if lanes else 1
     for start in range(0, len(lanes), across):

@@ -21,21 +21,8 @@ Value = float | str
 TIME, LINK, TEXT, END = "d", "l", "t", "u"
 FOLDER, OPEN_ITEMS = " folder", " open items"
 """Names that no field can have."""
-DERIVED = (
-    *(
-        "id",
-        "title",
-        "type",
-        "status",
-        "tags",
-        "aliases",
-        "importance",
-        "lifecycle",
-        "created_at",
-        "updated_at",
-    ),
-    *(FOLDER, OPEN_ITEMS),
-)
+_WITH_DEFAULTS = ("id", "title", "type", "status", "importance", "lifecycle", "created_at", "updated_at")
+DERIVED = (*_WITH_DEFAULTS, "tags", "aliases", FOLDER, OPEN_ITEMS)
 """The names whose rows depend on more than the field of that name."""
 NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,17})?")
 _MAY_BE_DATE = re.compile(

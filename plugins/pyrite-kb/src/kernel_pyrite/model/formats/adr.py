@@ -113,9 +113,8 @@ def _facts_in_body(page: Markdown) -> dict[str, str]:
 def _section(page: Markdown, name: str) -> str:
     heading = next((each for each in page.headings if each.text.lower().strip("*_: ") == name), None)
     text = page.text[slice(*page.section(heading))] if heading else ""
-    closed, end, rest = text.rpartition(
-        "-->"
-    )  # or the end of each unclosed comment would be looked for again
+    # Past the last end of a comment, each unclosed one would be searched to the end of the text.
+    closed, end, rest = text.rpartition("-->")
     return (re.sub(r"<!--.*?-->", "", closed + end, flags=re.DOTALL) + rest).strip()
 
 
