@@ -25,6 +25,7 @@ MOVES = {
     "open": {"claim": "in_progress"},
     "in_progress": {"submit": "review", "release": "open"},
     "review": {"approve": "done", "request_changes": "in_progress"},
+    "blocked": {},
     "done": {},
 }
 ACTIONS = [action for moves in MOVES.values() for action in moves]
@@ -71,6 +72,7 @@ class History:
         self.home, self.stack, self.chance, self.texts = sample.home, stack, chance, 0
         self.model = Model({f"job-{n}": Item() for n in range(1, 7)})
         folder, fields, files = KINDS[kind]
+        self.can_block = kind == "task"
         self.free_status = "accepted" if kind == "backlog item" else "open"
         for name in self.model.items:
             sample.write({f"{folder}/{name}.md": f"---\nid: {name}\ntitle: A job\n{fields}\n---\n\n{BODY}"})
@@ -82,8 +84,9 @@ class History:
     def step(self):
         """Most steps are allowed moves of two items, or few histories would get as far as a review."""
         writes = {self.move: 6, self.claim_next: 1, self.log: 1, self.ask_or_answer: 1, self.remember: 2}
+        writes |= {self.block_or_resume: 3 * self.can_block}
         steps = writes | {self.wrong_move: 1, self.supersede_again: 0.5, self.sync: 1}
-        steps |= {self.commit: 1, self.merge: 3, self.restart: 0.5}
+        steps |= {self.commit: 1, self.merge: 2, self.squash: 0.7, self.restart: 0.5}
         (step,) = self.chance.choices([*steps], [*steps.values()])
         unfinished = [name for name, item in self.model.items.items() if item.status != "done"]
         self.where, self.name = self.chance.choice(NAMES), self.chance.choice(unfinished[:2] or ["job-1"])
@@ -136,6 +139,12 @@ class History:
             self.act(action, named)
         else:
             self.item.ticked.add(number)
+
+    def block_or_resume(self):
+        if status := {"in_progress": "blocked", "blocked": "in_progress"}.get(self.item.status):
+            by = self.item.holder
+            self.host.call("work_update", id=self.name, action="move", status=status, by=by, text=self.text())
+            self.item.status = status
 
     def ready(self):
         return {
@@ -191,6 +200,21 @@ class History:
         git(self.roots[self.where], "merge", "--no-edit", other)
         self.model.superseded[self.where] |= self.model.superseded[other]
         self.host.call("kb_index_sync")  # in place of waiting two seconds
+
+    def squash(self):
+        """As a forge does: the branch stays a while with no commit merged, and then starts again from the trunk."""
+        main, side = self.roots.values()
+        for where in NAMES:
+            self.commit(where)
+        git(main, "merge", "--squash", "side")
+        self.commit("main")
+        self.hosts["main"].call("kb_index_sync")
+        for host in self.hosts.values():
+            self.check_work(host)
+        git(side, "reset", "--hard", "main")
+        self.hosts["side"].call("kb_index_sync")
+        both = set().union(*self.model.superseded.values())
+        self.model.superseded = {name: set(both) for name in NAMES}
 
     def restart(self):
         self.stack.close()

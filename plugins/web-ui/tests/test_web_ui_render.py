@@ -42,4 +42,10 @@ def test_gits_two_headers_are_one_file():
 def test_text_that_is_nested_too_deeply_is_shown_plainly(opening):
     shown = markdown.render(opening * 10_000 + " <script>End").html
     assert "shown as plain text" in shown and shown.endswith(" &lt;script&gt;End</pre>")
-    assert "plain text" not in markdown.render(opening * 50 + " End\n\n" + "- [ ] a<br>\n" * 1000).html
+    assert "plain text" not in markdown.render("- [ ] a<br>\n" * 1000 + "\n" + opening * 50 + " End").html
+
+
+def test_unclosed_tags_are_not_repeated_in_thousands_of_paragraphs():
+    unclosed = "".join(f"<p><b id={n}></p>" for n in range(100))
+    assert "shown as plain text" in markdown.render(unclosed + "<p>x</p>" * 7000).html
+    assert "plain text" not in markdown.render("<ul>" + "<li>x" * 7000).html

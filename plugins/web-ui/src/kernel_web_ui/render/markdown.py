@@ -33,10 +33,11 @@ _CALLOUT = re.compile(
     r'<blockquote(?: class="markdown-alert-(\w+)">\n<p>|>\n<p>\[!([\w-]+)\][+-]?(.*?)(?:\n|(?=</p>)))'
 )
 _LONGEST_HIGHLIGHTED = 20_000
-_DEEPEST = 500
-_TAG = re.compile(r"<(/?)(?!(?:br|hr|img|input|col|wbr)[\s/>])([a-z][^\s/<>]*+)")
+_USUAL_DEPTH, _MOST_EXTRA_DEPTH = 20, 100_000
+# Any tag, and its name only if it needs an end tag.
+_TAG = re.compile(r"<(/?)(?:(?:br|hr|img|input|col|wbr|p|li|t[dhr]|d[dt])[\s/>]|([a-z][^\s/<>]*+))")
 _TOO_DEEP = Markup(
-    '<div class="notice"><p>This is nested over {} levels deep, so it is shown as plain text.</p></div>'
+    '<div class="notice"><p>This is nested too deeply, so it is shown as plain text.</p></div>'
 )
 _NO_TARGET = "unwritten:"
 
@@ -84,9 +85,7 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
 
     made = pyromark.html(_with_targets(printable(text), resolve), options=_OPTIONS)
     if _is_too_deep(made):
-        return Rendered(
-            _TOO_DEEP.format(_DEEPEST) + Markup('<pre tabindex="0">{}</pre>').format(printable(text)), []
-        )
+        return Rendered(_TOO_DEEP + Markup('<pre tabindex="0">{}</pre>').format(printable(text)), [])
     made = re.sub(r"(?m)^<h([1-6])>(.*?)</h\1>$", heading, made)
     made = re.sub(r'<pre><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>', _code_block, made)
     made = re.sub(r'(<t[hd]) style="text-align: (\w+)"', r'\1 class="to-\2"', made)
@@ -98,15 +97,15 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
 
 
 def _is_too_deep(made: str) -> bool:
-    """The cleaner takes time by the square of the depth."""
+    """The cleaner takes time and memory for each tag by its depth, since it opens unclosed ones again."""
     unclosed: Counter[str] = Counter()
-    depth = 0
+    depth = extra = 0
     for tag in _TAG.finditer(made.lower()):
-        step = -bool(unclosed[tag[2]]) if tag[1] else 1
+        step = -bool(unclosed[tag[2]]) if tag[1] else bool(tag[2])
         unclosed[tag[2]] += step
-        if (depth := depth + step) > _DEEPEST:
-            return True
-    return False
+        depth += step
+        extra += max(depth - _USUAL_DEPTH, 0)
+    return extra > _MOST_EXTRA_DEPTH
 
 
 def _with_targets(text: str, resolve: Resolve | None) -> str:
