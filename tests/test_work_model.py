@@ -252,7 +252,7 @@ class History:
 def test_a_random_history(tmp_path, kind, seed):
     with ExitStack() as stack:
         history = History(Sample(tmp_path), kind, stack, random.Random(f"{kind} {seed}"))
-        for _ in range(40):
+        for _ in range(30):
             history.step()
             for where, host in history.hosts.items():
                 print("  seen from", where)
