@@ -40,6 +40,8 @@ class File(NamedTuple):
     line: int | None
     version: str
     encoding: str | None
+    notes: str | None
+    """What was odd but could be read, as a JSON list."""
 
 
 class StatedLink(NamedTuple):
@@ -293,7 +295,7 @@ class Catalog:
         raise Conflict("An entry was removed during this call.", suggestion="Call again.", retryable=True)
 
     def _files(self, condition: str, **values: Any) -> list[File]:
-        columns = "kb, path, claimed_id, claim_rank, problem, line, version, encoding"
+        columns = "kb, path, claimed_id, claim_rank, problem, line, version, encoding, notes"
         sql = f"SELECT {columns} FROM file WHERE +kb {VISIBLE} AND {condition}"
         return [File(*row) for row in self.rows(sql, **values)]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,13 +44,22 @@ def with_notices(
             row |= {"status": "superseded", "file_status": ""}
         if entry.key in moved:
             row["code_moved"] = without_unset(vars(moved[entry.key]))
-        if len(duplicates := reader.catalog.duplicates(entry)) > 1:
-            paths = ", ".join(file.path for file in duplicates[:5])
-            current_call().warn(
-                f"{paths} share the id {duplicates[0].claimed_id!r}. This is {entry.path}; see kb_qa_validate."
-            )
+        _warn_about_file(reader, entry)
         row |= _latest_status(reader, entry)
     return rows
+
+
+def _warn_about_file(reader: ScopedReader, entry: Entry) -> None:
+    files = reader.catalog.duplicates(entry)
+    if len(files) > 1:
+        paths = ", ".join(file.path for file in files[:5])
+        current_call().warn(
+            f"{paths} share the id {files[0].claimed_id!r}. This is {entry.path}; see kb_qa_validate."
+        )
+    for file in files:
+        if file.path == entry.path and file.notes:
+            for note in json.loads(file.notes):
+                current_call().warn(f"{entry.path}: {note}")
 
 
 def _latest_status(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
@@ -74,8 +84,6 @@ def read_entry(reader: ScopedReader, entry: Entry) -> dict[str, Any]:
         reader.kbs[entry.kb_name], entry, [each for each in outlinks if each.target.path not in files]
     )
     row |= serializers.links(reader.vocabulary, outlinks, link_graph.all_backlinks(reader.catalog, entry))
-    for note in reader.catalog.oddities([entry]).get(entry.key, ()):
-        current_call().warn(f"{entry.path}: {note}")
     return with_notices(reader, [entry], [row])[0]
 
 

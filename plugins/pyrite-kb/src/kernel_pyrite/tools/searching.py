@@ -51,12 +51,13 @@ def kb_search(
     facets = [("type", entry_type), ("status", status)]
     facets += [("tag", tag.removeprefix("#")) for tag in tags or ()]
     conditions = [*conditions_of(where), *in_folder(folder), *equal("fips", fips), *equal("state", state)]
+    kbs = [kb.name for kb in reader.chosen(kb_name)]
     filters = Filters(
-        kbs=[kb.name for kb in reader.chosen(kb_name)],
+        kbs=kbs,
         facets=[(name, value) for name, value in facets if value],
         first_day=asked_day(date_from, "date_from") if date_from else "",
         last_day=asked_day(date_to, "date_to", last=True) if date_to else "",
-        only=FieldIndex(reader.catalog, reader.name_of(kb_name)).matching(conditions),
+        only=FieldIndex(reader.catalog, kbs[0] if kb_name else None).matching(conditions),
     )
     check(query)
     ranker = library.semantic.ranker(mode or library.context.settings.search_mode, filters.kbs)
