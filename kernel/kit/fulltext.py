@@ -45,6 +45,7 @@ _BYTES_A_THREAD = (
 )
 _MOST_THREADS, _DOCUMENTS_A_THREAD = 4, 1000
 _FEW_KEYS = 250  # a set of terms takes 0.4 ms even for one
+_SPARE_HITS = 8  # so that a small tie at the end of a page needs no second search
 _FEWEST_BYTES = 15_000_000  # that tantivy takes for a writer
 _LONGEST_TERM, _MOST_STEMS = 200, 200_000
 _AS_WORDS = bytes(n if n > 127 else ord(chr(n).lower() if chr(n).isalnum() else " ") for n in range(256))
@@ -172,13 +173,16 @@ def excluding(query: Query, unwanted: Iterable[Query]) -> Query:
 
 
 def best(searcher: Searcher, query: Query, limit: int | None = None) -> Hits:
-    """The best `limit` matches, or all."""
-    most = searcher.num_docs if limit is None else min(limit, searcher.num_docs)
-    result = searcher.search(query, max(most, 1))
-    hits = result.hits
+    """The best `limit` matches, or all. Equal scores are in the order of their keys, in any index of the same texts."""
+    wanted = max(searcher.num_docs if limit is None else min(limit, searcher.num_docs), 1)
+    result = searcher.search(query, wanted + _SPARE_HITS)
+    hits, total = result.hits, result.count  # type: ignore[attr-defined]
+    # tantivy breaks a tie by the order of indexing, so fetch all that tie with the last one wanted.
+    while len(hits) < total and hits[-1][0] == hits[wanted - 1][0]:
+        hits = searcher.search(query, min(len(hits) * 16, total), count=False).hits
     keys = searcher.fast_field_values("key", [address for _, address in hits])
-    scores = {int(key or 0): score for key, (score, _) in zip(keys, hits, strict=True)}
-    return Hits(scores, result.count)  # type: ignore[attr-defined]
+    ranked = sorted((-score, int(key or 0)) for key, (score, _) in zip(keys, hits, strict=True))
+    return Hits({key: -score for score, key in ranked[:wanted]}, total)
 
 
 class FullText:

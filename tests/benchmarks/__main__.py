@@ -49,7 +49,7 @@ def main():
         "--release",
         type=Path,
         metavar="PROGRAM",
-        help="In the suite team, measure this installed kernel too.",
+        help="In the suites speed and team, measure this installed kernel too.",
     )
     options = parser.parse_args()
     options.release = options.release and options.release.absolute()

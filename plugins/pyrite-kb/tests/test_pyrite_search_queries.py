@@ -127,3 +127,20 @@ def test_a_title_outranks_an_id_and_close_words_outrank_scattered_ones(project, 
     project.note("b-close", "One two three batch size four five six.")
     assert found(host, "jim lee") == ["author", "jim-lee"]
     assert found(host, "batch size") == ["b-close", "a-scattered"]
+
+
+@pytest.mark.parametrize("query", ["*", "invoice", "monthly invoice"])
+def test_pages_of_equal_hits_fit_together_whichever_index_gives_them(project, tmp_path, query):
+    """Behind a load balancer, each page may come from another replica."""
+    names = [f"bill{number:03}" for number in range(150)]
+    with project.host(home=tmp_path / "one") as one, project.host(home=tmp_path / "two") as two:
+        for name in names[75:]:
+            project.note(name, "A monthly invoice.")
+        one.call("kb_index_sync")
+        assert found(one, query)
+        for name in names[:75]:
+            project.note(name, "A monthly invoice.")
+        for host in (one, two):
+            host.call("kb_index_sync")
+        pages = [found((one, two)[page % 2], query, limit=10, offset=10 * page) for page in range(15)]
+    assert sorted(name for page in pages for name in page) == names

@@ -105,8 +105,8 @@ class Lookup:
         found = [best(part.searcher, part.current(build(self._builder(part))), limit) for part in self.parts]
         if len(found) == 1:
             return found[0]
-        merged = sorted((hit for each in found for hit in each.scores.items()), key=lambda hit: -hit[1])
-        return Hits(dict(merged[:limit]), sum(each.total for each in found))
+        merged = sorted((-score, key) for each in found for key, score in each.scores.items())
+        return Hits({key: -score for score, key in merged[:limit]}, sum(each.total for each in found))
 
     def _rarity(self, term: str) -> float:
         """0 for a word of one entry alone, which leads to no other."""
