@@ -34,6 +34,7 @@ _TIME = (
 )
 _AMERICAN_ZONES = {"CST": "-0600", "CDT": "-0500", "PST": "-0800"}
 """What these ambiguous names mean in email."""
+_ISO = re.compile(r"[\dW-]+(?:\D[\d:.,]+ ?(?:Z|[-+][\d:.]+)?)?")
 _DAY_AND_TIME = re.compile(
     r"(?P<day>.+?\d)[T_, ]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d)?(?:[.,]\d+)?) ?(?:(?P<half>[AP])\.?M\b\.?)? ?"
     r"(?:(?:(?P<zone>[A-Z]{1,5})|(?:UTC|GMT)? ?(?P<offset>[-+][\d:]+)(?: [A-Z]+)?)(?: \(.*\))?)?"
@@ -65,12 +66,18 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime | None:
     typed = text[:100].strip().upper()
     try:
         try:
-            moment = datetime.fromisoformat(typed)
+            moment = _from_iso(typed)
         except ValueError:
-            moment = datetime.fromisoformat(_as_iso(typed))
+            moment = _from_iso(_as_iso(typed))
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
     except (ValueError, KeyError, OverflowError):
         return None
+
+
+def _from_iso(text: str) -> datetime:
+    if not _ISO.fullmatch(text):  # Python would skip a word before the offset, such as PM
+        raise ValueError(text)
+    return datetime.fromisoformat(text)
 
 
 def _as_iso(typed: str) -> str:
