@@ -135,7 +135,8 @@ def _fit(findings: list[Finding], room: int) -> tuple[dict[str, list[dict[str, A
         else:
             room -= _size(item) + 1
             kept.setdefault(section, []).append(item)
-            rules += [(item, finding.text)] * (section == "rules")
+            if section == "rules":
+                rules.append((item, finding.text))
     for item, text in rules:
         room -= _lengthen(item, text, longest_rule, room)
     return kept, cut

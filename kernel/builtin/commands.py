@@ -3,7 +3,7 @@
 import click
 
 from kernel import Console, pass_console
-from kernel.builtin.render import brief_as_text, history_as_text, results_as_text
+from kernel.builtin.render import brief_as_text, end_of_page, history_as_text, results_as_text
 
 
 @click.command()
@@ -52,13 +52,15 @@ def history(console: Console, call_id: str | None, with_diff: bool, limit: int, 
             for key in [key for key in each if key.startswith("body")]:
                 del each[key]
             each["diff"] = diff
-    if console.as_json or not (call_id or with_diff):
+    if console.as_json or not (calls and (call_id or with_diff)):
         console.show(reply if console.as_json else history_as_text(reply))
         return
     for each in calls:
         diff = each.pop("diff")
         console.show(each)
         console.show(diff)
+    if not call_id and (end := end_of_page(reply)):
+        console.show(end)
 
 
 @click.command()

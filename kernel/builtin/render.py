@@ -38,24 +38,29 @@ def brief_as_text(brief: dict[str, Any]) -> str:
 
 
 def results_as_text(reply: dict[str, Any]) -> str:
-    return _paged([line for item in reply["results"] for line in _item(item)] or ["Nothing matches."], reply)
+    return _paged([line for item in reply["results"] for line in _item(item)], "Nothing matches.", reply)
 
 
 def history_as_text(reply: dict[str, Any]) -> str:
-    return _paged(
-        [line for each in reply["calls"] for line in _call(each)] or ["Nothing has been written."], reply
-    )
+    lines = [line for each in reply["calls"] for line in _call(each)]
+    return _paged(lines, "Nothing has been written.", reply)
 
 
-def _paged(lines: list[str], reply: dict[str, Any]) -> str:
-    if reply["has_more"]:
-        lines.append(f"There are more: --offset {reply['offset'] + reply['count']}")
-    return _finished(lines, reply)
+def end_of_page(reply: dict[str, Any]) -> str:
+    """The way to the next page, and the reply's warnings."""
+    more = [f"There are more: --offset {reply['offset'] + reply['count']}"] if reply["has_more"] else []
+    return _finished(more, reply)
+
+
+def _paged(lines: list[str], if_empty: str, reply: dict[str, Any]) -> str:
+    if not lines:
+        lines = [f"There is nothing at --offset {reply['offset']}." if reply["offset"] else if_empty]
+    return "\n".join([*lines, end_of_page(reply)]).strip("\n")
 
 
 def _call(call: dict[str, Any]) -> list[str]:
     who = f"{call['agent']} ({call['who']})" if "agent" in call else call["who"]
-    head = [call["id"], call["at"][:16].replace("T", " "), call["tool"], who]
+    head = [call["id"], call["at"][:16].replace("T", " ") + " UTC", call["tool"], who]
     head += [told.format(call[key]) for key, told in _ABOUT_A_CALL.items() if key in call]
     below = [
         *call.get("files", ()),
