@@ -49,9 +49,10 @@ class StorageLink:
         return self._storage
 
     def after_catching_up(self, work: Callable[..., Any], call: Call, **arguments: Any) -> Any:
-        """Whatever goes wrong after a commit, the caller is not told to repeat the call."""
+        """Run `work`. What a replica that is behind cannot find is retryable, and no failure after a commit is."""
+        storage = self.get()
         earlier = len(call._warnings)
-        self.get().catch_up()
+        storage.catch_up()
         why_behind = call._warnings[earlier:]
         try:
             return work(call, **arguments)
