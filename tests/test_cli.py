@@ -143,3 +143,26 @@ def test_no_refusal_or_problem_can_drive_the_terminal(place):
 def test_pages_need_http(place):
     done = place.cli("mcp", "--ui")
     assert done.returncode == 2 and "--ui needs --http" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX terminal")
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--limit 1", r" \d\d:\d\d UTC  put "),
+        ("--limit 1 --diff", r"(?s)\+two.*There are more: --offset 1"),
+        ("--offset 2", "There is nothing at --offset 2"),
+        ("--offset 2 --diff", "There is nothing at --offset 2"),
+    ],
+)
+def test_a_person_is_told_the_historys_time_zone_and_where_its_page_ends(place, host, options, said):
+    for body in ("one", "two"):
+        host.call("put", pages=[{"name": "a", "body": body}])
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "kernel", "history", *options.split()]
+    subprocess.run(command, stdout=terminal, env=place.environment(), cwd=place.root, check=True)
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(screen, 10_000)
+    assert re.search(said, shown.decode())

@@ -188,3 +188,17 @@ def test_git_is_asked_about_the_folder_given_and_takes_names_literally(tmp_path,
     assert kit_git.git(tmp_path, "ls-files") == "*"
     with pytest.raises(kit_git.GitError, match="git log failed"):
         kit_git.git(tmp_path, "log")
+
+
+@pytest.mark.parametrize(
+    ("typed", "moment"),
+    [
+        ("2025-01-31 09:30:00.123456 PM +01:00", datetime(2025, 1, 31, 20, 30, 0, 123456, UTC)),
+        ("2025-01-31 09:30:00.123456 PM Z", datetime(2025, 1, 31, 21, 30, 0, 123456, UTC)),
+        ("20250131T0930 +0100", datetime(2025, 1, 31, 8, 30, tzinfo=UTC)),
+        ("2025-01-31 09:30P+01:00", None),
+        ("2025-01-31 09:30:00.123456 EST Z", None),
+    ],
+)
+def test_no_word_before_a_times_offset_is_ignored(typed, moment):
+    assert parse_time(typed) == moment

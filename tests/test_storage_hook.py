@@ -1,11 +1,11 @@
 """The seam under the write path, with a storage that only takes notes. plugins/postgres tests a real one."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import pytest
 
-from kernel import Busy, KernelError, NotConfigured, StorageError, tool
+from kernel import Busy, KernelError, NotConfigured, NotFound, StorageError, current_call, tool
 from kernel.kit.storage import Change, lock_copy, write_copy
 from kernel.kit.writes import folder_stamp, transaction
 from kernel.packs.discovery import Packs
@@ -146,3 +146,17 @@ def test_a_clone_cannot_name_a_database(place):
     (place.root / "kernel.toml").write_text(f'database = "{URL}"\n')
     done = place.cli("mcp")
     assert done.returncode and "may not be set by a project" in done.stderr and "hunter2" not in done.stderr
+
+
+def test_a_warning_from_the_storages_opening_does_not_mean_that_it_is_behind(place, notes, monkeypatch):
+    def look(_):
+        raise NotFound("There is no such page.")
+
+    monkeypatch.setattr("kernel.testing.local.Packs", without_other_storage)
+    pack = plugin(kernel_open=lambda: nullcontext(current_call().warn("It is slow.")), kernel_storage=notes)
+    with (
+        place.host({"notes-storage": pack}, env={"KERNEL_DATABASE_URL": URL}) as host,
+        pytest.raises(NotFound) as raised,
+    ):
+        host.run(look)
+    assert not raised.value.retryable
