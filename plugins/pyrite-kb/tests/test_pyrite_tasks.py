@@ -1,5 +1,6 @@
 """Tasks: moves, the graph, claims and leases, in one worktree and across several."""
 
+import shutil
 import time
 
 import pytest
@@ -43,6 +44,28 @@ def test_a_task_goes_from_open_to_done_by_legal_moves_only(host, project):
     assert "Do it.\n\n## Checkpoint 2" in project.text(
         "tasks/ship.md"
     ) and "**Confidence**: 50%" in project.text("tasks/ship.md")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ({"title": " "}, "VALIDATION_FAILED"),
+        ({"title": "Ship", "due_date": "soon"}, "VALIDATION_FAILED"),
+        ({"title": "Ship", "parent": "nothing"}, "NOT_FOUND"),
+    ],
+)
+def test_a_refused_first_task_starts_no_knowledge_base(project, arguments, code):
+    shutil.rmtree(project.kb)
+    with project.host() as host, refused(code):
+        host.call("task_create", **arguments)
+    assert not project.kb.exists()
+
+
+def test_a_subtask_goes_to_the_knowledge_base_of_its_parent(project):
+    project.write("../ops/kb.yaml", "name: ops\n")
+    project.note("move", type="task", folder="../ops")
+    with project.host() as host:
+        assert host.call("task_create", title="Pack", parent="move")["kb_name"] == "ops"
 
 
 def test_next_takes_the_most_urgent_task_that_waits_for_nothing(host, project):
@@ -175,7 +198,7 @@ def test_two_tasks_with_one_id_do_not_stop_the_queue(host, project):
     project.note("twin", type="task", priority=1, folder="b")
     project.note("job", type="task")
     reply = host.call("task_next", kb_name="main", assignee="kim")
-    assert reply["task_id"] == "job" and "twin was passed over" in reply["warnings"][0]
+    assert reply["task_id"] == "job" and "twin was skipped" in reply["warnings"][0]
 
 
 def test_next_leaves_an_archived_task_and_names_one_whose_status_is_unknown(host, project):

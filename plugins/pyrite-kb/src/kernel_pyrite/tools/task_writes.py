@@ -48,19 +48,22 @@ def task_create(
 ) -> dict[str, Any]:
     """Add a new task to the list of work, open for anyone to claim."""
     from kernel_pyrite.work.own_kb import project_kb
+    from kernel_pyrite.writing.field_edits import checked_title
     from kernel_pyrite.writing.task_changes import create
 
+    title = checked_title(title)  # first, so that a refused call starts no knowledge base
     fields = {
         "priority": priority,
         "assignee": assignee,
         "parent": parent,
         "dependencies": dependencies,
         "tags": tags,
+        "due_date": due_date and asked_day(due_date, "due_date", last=True),
     }
+    if parent and not kb_name:
+        kb_name = library.read().get(parent.strip("[]")).kb_name
     with library.edit(kb_name or project_kb(library, "tasks").name) as edit:
-        task = create(
-            edit, title, body, fields | {"due_date": due_date and asked_day(due_date, "due_date", last=True)}
-        )
+        task = create(edit, title, body, fields)
     return {
         "created": True,
         **tasks.summary(task, "entry_id"),

@@ -27,7 +27,7 @@ def check_references(edit: Edit, fields: Mapping[str, Any]) -> None:
     for each in texts_of(fields.get("dependencies")):
         if not edit.holder_of(each.strip("[]")):
             current_call().warn(
-                f"There is no {each[:200]!r} yet. task_next passes this task over until it is done."
+                f"There is no {each[:200]!r} yet. task_next skips this task until it is done."
             )
 
 
@@ -37,7 +37,7 @@ def claim(edit: Edit, task_id: str, assignee: str, lease_minutes: float | None) 
 
 
 def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float | None) -> Entry | str:
-    """The task, or in words why there is none."""
+    """The task, or a sentence that says why there is none."""
     work = edit.reader.work
     tagged = (
         {each.key for each in edit.reader.entries(edit.kb.name, entry_type="task", tag=tag)} if tag else ()
@@ -69,7 +69,7 @@ def claim_next(edit: Edit, assignee: str, tag: str | None, lease_minutes: float 
         except (Conflict, NotFound):  # edited by hand since the last scan
             continue
         except (Ambiguous, InvalidFrontmatter) as error:  # one bad file must not stop the queue
-            current_call().warn(f"{task.id} was passed over. {error}")
+            current_call().warn(f"{task.id} was skipped. {error}")
     if not free:
         return f"No task{f' with the tag {tag[:100]!r}' if tag else ''} is open."
     return f"Of the open tasks, {len(mine)} are not ready and {len(free) - len(mine)} are assigned to someone else."
