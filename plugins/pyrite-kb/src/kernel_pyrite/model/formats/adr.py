@@ -10,6 +10,7 @@ from kernel.kit.markdown import Markdown, without_suffix
 from kernel_pyrite.model.entry import items_of, text_of
 from kernel_pyrite.model.formats.adr_names import adr_name_parts
 from kernel_pyrite.model.times import day_of
+from kernel_pyrite.model.vault.inline import markdown_of
 
 FORMAT = "adr"
 _DATED = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}(?![0-9])")
@@ -36,7 +37,7 @@ def is_record(name: str) -> bool:
 
 def fields_of(path: str, stated: Mapping[str, Any], body: str) -> dict[str, Any]:
     """The file's fields under our names. Its id is its name, since two folders may use one number."""
-    stem, page = without_suffix(posixpath.basename(path)), Markdown(body)
+    stem, page = without_suffix(posixpath.basename(path)), markdown_of(body)
     heading = next((each.text for each in page.headings if each.level == 1), "")
     title = text_of(stated.get("title")).strip() or heading or stem
     found = {"id": stem, "title": title, "type": "document"}
