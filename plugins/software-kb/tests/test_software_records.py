@@ -52,6 +52,7 @@ def test_a_new_adr_supersedes_an_old_one_and_both_files_say_so(team):
         ("adrs/x.md", '---\ntype: ADR\nADR_Number: "007"\n---\n', 8),
         ("x.md", "---\nid: ADR-7\ntype: adr\n---\n", 8),
         ("adrs/0007-by-hand.md", "# No frontmatter\n", 8),
+        ("adrs/0007-by-hand.MD", "# No frontmatter\n", 8),
         ("moved/x.md", "---\nid: adr-0007\ntitle: [\n---\n", 8),
         ("adrs/2024-01-31-dated.md", "---\ntype: adr\n---\n", 1),
         ("adrs/2025-plans.md", "# Plans\n", 1),
@@ -184,13 +185,17 @@ def test_long_text_in_a_context_is_cut_visibly(team):
 
 def test_the_brief_has_each_rule_and_each_open_item_once_with_its_holder(team):
     governed(team)
+    team.item("twice", paths='["src/*", src/pay/card.py]')
     with team.host() as host:
         brief = host.call("project_brief", paths=["src/pay/card.py"])
     assert sorted(ids(brief["rules"])) == ["adr-0002", "both", "pay", "python"]
-    assert {each["id"]: each["text"] for each in brief["work"]} == {
-        "job": "[in_progress, held by ana]",
-        "sweep": "[review, held by bo]",
-    }
+    assert sorted((each["id"], each["text"]) for each in brief["work"]) == [
+        ("job", "[in_progress, held by ana]"),
+        ("sweep", "[review, held by bo]"),
+        ("twice", "[accepted]"),
+    ]
+    for each in brief["work"]:
+        assert each["more"] == {"tool": "work_list", "arguments": {"id": f"main:{each['id']}"}}
 
 
 def test_qa_and_orient_get_this_packs_share(team):

@@ -48,7 +48,7 @@ class Draft:
     paths: Sequence[str]
 
     def __post_init__(self) -> None:
-        """These go on the record's first lines, and its status is looked for only near the top."""
+        """Each of these gets one line of the record. After a line break, the rest would not be read back."""
         if len(self.title) > _LONGEST_TITLE:
             raise ValidationFailed(
                 f"A title must have from 1 to {_LONGEST_TITLE:,} characters.", field="title"

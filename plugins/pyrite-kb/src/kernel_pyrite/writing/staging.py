@@ -108,7 +108,7 @@ class Staging:
             for copy in copies
             for _, _, names in os.walk(copy)
             for name in names
-            if name.endswith(SUFFIXES)
+            if name.lower().endswith(SUFFIXES)
         }
 
     def holder_of(self, entry_id: str) -> str | None:

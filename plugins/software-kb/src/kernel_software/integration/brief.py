@@ -63,16 +63,20 @@ def _finding(reader: Reader, entry: Entry, weight: float, why: str) -> Finding:
         entry.holder and f"held by {entry.holder}",
         entry.worktree and f"in {entry.worktree}",
     )
-    state = ", ".join(filter(None, facts))
+    state, is_item = ", ".join(filter(None, facts)), type_of(entry) == ITEM
+    as_item, as_entry = (
+        {"id": f"{entry.kb_name}:{entry.id}"},
+        {"entry_id": entry.id, "kb_name": entry.kb_name},
+    )
     return Finding(
         id=entry.id,
         title=entry.title,
         kind=entry.entry_type,
-        tool="kb_get",
-        arguments={"entry_id": entry.id, "kb_name": entry.kb_name},
+        tool="work_list" if is_item else "kb_get",  # an item's log and diff are not in its file
+        arguments=as_item if is_item else as_entry,
         text=f"{state and f'[{state}]'} {gist(entry, 200)}".strip(),
         why=why,
-        section="work" if type_of(entry) == ITEM else "rules",
+        section="work" if is_item else "rules",
         weight=weight,
         source=str(reader.kb(entry.kb_name).path / entry.path),
     )
