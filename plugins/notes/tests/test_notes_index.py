@@ -152,6 +152,14 @@ def test_an_old_version_that_comes_back_beside_a_new_file_is_found(project):
         assert sorted(found(host, "walrus marten")) == ["a.md", "b.md"]
 
 
+def test_search_all_finds_an_annotation_under_the_files_new_name(project):
+    project.write(LIBRARY).commit()
+    project.call("notes_annotate", path=FEES, text="Holidays are free.")
+    project.git("mv", FEES, "fines.ts")
+    project.commit()
+    assert [each["id"] for each in project.call("search_all", query="holidays")["results"]] == ["fines.ts"]
+
+
 def test_an_annotation_outlives_git_init(project):
     project.write(LIBRARY).call("notes_annotate", path=FEES, text="Holidays are free.")
     project.commit()

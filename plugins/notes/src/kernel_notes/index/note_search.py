@@ -106,7 +106,7 @@ class Index:
             if len(term) > 1 or not term.isascii():
                 query = Query.fuzzy_term_query(_WORD.schema, "word", term, distance, True, prefix)
                 with self._vocabulary.searching() as searcher:
-                    near = [self._words[key] for key in best(searcher, query, 2000).scores]
+                    near = [self._words[key] for key in best(searcher, query).scores]
                 found |= dict.fromkeys(
                     sorted(near, key=lambda word: (len(word), word))[:MAX_EXPANSIONS], boost
                 )

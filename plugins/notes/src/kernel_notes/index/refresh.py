@@ -175,7 +175,7 @@ class Refresher:
                 cache.set_files(self._root, read, gone)
             files |= read
             gone = set()
-        return files
+        return {path: files[path] for path in listing.kinds}  # by path, whatever order they were read in
 
     def _new_texts(
         self, cache: Cache, pending: list[str], total: int, read: dict[str, File], config: Config

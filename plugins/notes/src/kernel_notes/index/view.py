@@ -128,6 +128,10 @@ class View:
         """The file's earlier names that no other file has taken since."""
         return [name for name in self.history(path).former_names if name not in self.files]
 
+    def current_name(self, path: str) -> str:
+        """`path`, or what the file that had it was renamed to."""
+        return path if path in self.files else self.past.renamed.get(path, path)
+
     def search(self, query: Query, limit: int | None = None) -> dict[str, float]:
         """The files whose text matches, with their scores, the best first."""
         with self.cache.files.searching() as searcher:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,9 @@ from kernel_notes.source.kinds import is_page
 from kernel_notes.source.rule_files import is_memory_file, is_rule_file
 from kernel_notes.storage.note import CONFIDENCE, Note, lines_of
 from kernel_notes.storage.scope import scrubbed_note
+
+_BEST_NOTES = 20
+"""How many stored notes are searched for a model's line. It is fixed, so that a later page moves no earlier hit."""
 
 
 class Served:
@@ -73,26 +76,35 @@ class Served:
         """The files with a matching line by an agent or a model, and those whose note in `.ai-notes/` matches."""
         repo, paths, words, snapshot = self.repo, list[str](), dict[str, str](), None
         try:
-            written = list(repo.annotations.lines())
-            paths += [written[place][0] for place in rank(query, [line for _, line in written])[:most]]
+            paths = self._annotated(query)[:most]
             if snapshot := repo.store.snapshot():
-                hits = repo.search_index.search(repo.store, snapshot, query)[:most]
-                words = {hit.path: " ".join(hit.terms) for hit in hits}
+                hits = repo.search_index.search(repo.store, snapshot, query)
+                shown = islice((hit for hit in hits if self._is_shown(hit.path)), max(most, _BEST_NOTES))
+                words = {hit.path: " ".join(hit.terms) for hit in shown}
         except KernelError as error:
             current_call().warn(f"Not all the notes were searched. {error}")
-        visible = (path for path in dict.fromkeys([*paths, *words]) if repo.may_see(path))
-        notes = {path: self.written_about(path) for path in visible if path in self.view.files}
+        notes = {path: self.written_about(path) for path in dict.fromkeys([*paths, *words])}
         annotated, stored = [], []
-        for path, note in notes.items():
-            line = _best_line(query, (note.get(name, {}).get("inferred", ()) for name in CONFIDENCE))
+        for path in dict.fromkeys([*paths, *islice(words, _BEST_NOTES)]):
+            line = _best_line(query, (notes[path].get(name, {}).get("inferred", ()) for name in CONFIDENCE))
             if coverage(query, line) >= 0.5:
                 annotated.append(self._note(path, line))
-        for path in (path for path in words if path in notes):
+        for path in words:
             line = _best_line(words[path], (lines_of(notes[path], name) for name in CONFIDENCE))
             if coverage(words[path], f"{path} {line}"):  # a token may hide the line that matched
                 is_stale = bool(snapshot and repo.is_stale(snapshot, path))
                 stored.append(self._note(path, excerpt(line, words[path], 200) + " (stale)" * is_stale))
         return annotated, stored
+
+    def _annotated(self, query: str) -> list[str]:
+        """The files with an annotation that has at least half of the query, the best first."""
+        written = list(self.repo.annotations.lines())
+        ranked = (written[place] for place in rank(query, [line for _, line in written]))
+        paths = (self.view.current_name(path) for path, line in ranked if coverage(query, line) >= 0.5)
+        return list(filter(self._is_shown, dict.fromkeys(paths)))
+
+    def _is_shown(self, path: str) -> bool:
+        return path in self.view.files and self.repo.may_see(path)
 
     def _note(self, path: str, text: str) -> Finding:
         return self.finding(path, "file", "get_file_note", {"file_path": path}, text=text)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from tantivy import Query
+from tantivy import DocAddress, Query, Searcher
 
 from kernel.kit.fulltext import Fields, all_of, any_of, best
 from kernel_notes.index.cache import COMMITS, FILES, PARTS, name_key
@@ -151,7 +151,7 @@ class Signals:
         return self.like_commits(_MOST_COMMITS)
 
     def like_commits(self, limit: int | None) -> dict[int, float]:
-        """The commits most like the topic, by their place in the history, the best first."""
+        """The commits most like the topic, by their place in the history: the best first, then the newest."""
         query = any_of(
             self.words_in(COMMITS, "subject"),
             self.words_in(COMMITS, "body", 0.3),
@@ -160,11 +160,8 @@ class Signals:
         with self.view.cache.commits.searching() as searcher:
             found = best(searcher, query, limit).scores
         places = self.view.past.by_key
-        return {
-            places[key]: score
-            for key, score in found.items()
-            if key in places and self.view.may_see_commit(places[key])
-        }
+        ranked = sorted((-score, places[key]) for key, score in found.items() if key in places)
+        return {place: -score for score, place in ranked if self.view.may_see_commit(place)}
 
     @cached_property
     def history(self) -> Scores:
@@ -187,14 +184,17 @@ class Signals:
         )
         query = all_of(wanted, PARTS.among({self.view.files[path].key for path in paths}))
         with self.view.cache.parts.searching() as searcher:
-            hits = searcher.search(query, _MOST_PARTS, count=False).hits
+            hits = _best_parts(searcher, query)
             columns = [
                 searcher.fast_field_values(name, [at for _, at in hits]) for name in ("key", "start", "end")
             ]
-        found: dict[int, dict[Passage, None]] = defaultdict(dict)
+        found: dict[int, set[Passage]] = defaultdict(set)
         for (score, _), key, start, end in zip(hits, *columns, strict=True):
-            found[int(key or 0)][Passage(score, int(start or 1), int(end or 1))] = None
-        return {path: list(found.get(self.view.files[path].key, ())) for path in paths}
+            found[int(key or 0)].add(Passage(score, int(start or 1), int(end or 1)))
+        return {
+            path: sorted(found[self.view.files[path].key], key=lambda each: (-each.score, each.start))
+            for path in paths
+        }
 
     def words_of(self, path: str) -> list[str]:
         """Which of the topic's ten most important words the file has."""
@@ -212,3 +212,12 @@ class Signals:
 
     def _of_code(self, scores: Scores) -> Scores:
         return {path: score for path, score in scores.items() if self.view.listing.kinds[path] == "code"}
+
+
+def _best_parts(searcher: Searcher, query: Query) -> list[tuple[float, DocAddress]]:
+    """The best parts, and all that tie with the last of them: tantivy would choose by the order of indexing."""
+    hits = searcher.search(query, limit := _MOST_PARTS + 50, count=False).hits
+    lowest = hits[_MOST_PARTS - 1][0] if len(hits) >= _MOST_PARTS else 0
+    while len(hits) == limit and hits[-1][0] == lowest:
+        hits = searcher.search(query, limit := limit * 4, count=False).hits
+    return [hit for hit in hits if hit[0] >= lowest]

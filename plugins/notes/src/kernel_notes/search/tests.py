@@ -13,7 +13,7 @@ from kernel_notes.source.roles import family_of
 from kernel_notes.source.tree import base
 
 # Fitted with those of the ranking.
-WEIGHTS = {"together": 3.6, "named": 1.8, "refers": 0.5, "imports": 1.0}
+_WEIGHTS = {"together": 3.6, "named": 1.8, "refers": 0.5, "imports": 1.0}
 _TOPIC, _TOPIC_RANGE, _ON_TOPIC = 0.66, 6, 40
 _MOST_NAMES = 20
 _DEPTH = 3
@@ -34,7 +34,7 @@ def rank_tests(
     for path, weight in paths.items():
         for test, signal, value, why in _evidence(view, path, symbols.get(path, ())):
             each = found.setdefault(test, Test(test))
-            each.score += weight * WEIGHTS[signal] * value
+            each.score += weight * _WEIGHTS[signal] * value
             each.reasons.setdefault(signal, why)
     on_topic = list(islice((path for path in topical if path in view.runnable), _ON_TOPIC))
     for place, path in enumerate(on_topic):

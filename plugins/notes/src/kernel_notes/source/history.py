@@ -63,12 +63,13 @@ class History:
         self.places: dict[str, list[int]] = defaultdict(list)
         """For each file, the positions of its commits in `commits`."""
         self._former: dict[str, list[str]] = defaultdict(list)
-        today: dict[str, str] = {}
+        self.renamed: dict[str, str] = {}
+        """For each former name, the last name of that file."""
         for place, commit in enumerate(commits):
-            named = [(before, after, today.get(after, after)) for before, after in commit.changes]
+            named = [(before, after, self.renamed.get(after, after)) for before, after in commit.changes]
             for before, after, path in named:
                 if before != after:
-                    today[before] = path
+                    self.renamed[before] = path
                     self._former[path].append(before)
             self.files.append(sorted({path for _, _, path in named}))
             for path in self.files[-1]:
