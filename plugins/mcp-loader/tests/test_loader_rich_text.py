@@ -102,6 +102,11 @@ def test_each_kind_of_node(block, markdown):
             "| ![](a.png) |\n| --- |",
         ),
         ("<table><tr><td>a</td></tr><tr><td>b</td><td>c</td></tr></table>", "auto", None),
+        (
+            '<table><tr><td rowspan="2"><ol><li value="7">a</li><li>b</li></ol></td></tr></table>',
+            "auto",
+            None,
+        ),
         ("<table><tr><td><pre>a |\n  b</pre></td></tr></table>", "auto", None),
         ("<table><tr><td><table><tr><td>a|b</td></tr></table></td></tr></table>", "auto", None),
         ("<p align=center>Logo</p>\n\n# Markdown\n\n<div>End</div>", "auto", None),

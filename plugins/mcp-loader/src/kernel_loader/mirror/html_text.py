@@ -16,6 +16,8 @@ _CELLS = ["td", "th"]
 
 
 class _Converter(MarkdownConverter):
+    numbers: dict[int, int]
+
     def convert_pre(self, el: Tag, text: str, parent_tags: Any) -> str:
         """The fence is longer than any run of backticks in the code."""
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
@@ -32,7 +34,7 @@ class _Converter(MarkdownConverter):
         """The library would count all earlier items again for each item of a numbered list."""
         if not (text.strip() and el.parent and el.parent.name == "ol"):
             return str(super().convert_li(el, text, parent_tags))  # type: ignore[misc]
-        bullet = f"{el['value']}. "
+        bullet = f"{self.numbers[id(el)]}. "
         return bullet + re.sub(r"\n(?=.)", "\n" + " " * len(bullet), text.strip()) + "\n"
 
     def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
@@ -76,11 +78,14 @@ def _spell_out(tag: Tag) -> None:
             tag.append(str(address))
 
 
-def _number_items(soup: BeautifulSoup) -> None:
+def _item_numbers(soup: BeautifulSoup) -> dict[int, int]:
+    """The number of each item of a numbered list, by the `id` of its tag."""
+    numbers = {}
     for numbered in soup.find_all("ol"):
         first = int(str(numbered.get("start", "1")))
         for number, item in enumerate(numbered.find_all("li", recursive=False), first):
-            item["value"] = str(number)
+            numbers[id(item)] = number
+    return numbers
 
 
 def to_markdown(html: str) -> str:
@@ -92,7 +97,6 @@ def to_markdown(html: str) -> str:
             if not re.fullmatch("[0-9]{1,9}", str(tag.get(name, "1"))):
                 del tag[name]
         _spell_out(tag)
-    _number_items(soup)
     for table in soup.find_all("table"):
         if _fits_markdown(table) and not table.find_parent("table"):
             for text in table.find_all(string=re.compile(r"\|")):
@@ -107,6 +111,7 @@ def to_markdown(html: str) -> str:
         sup_symbol="<sup>",
         table_infer_header=True,
     )
+    converter.numbers = _item_numbers(soup)
     return converter.convert_soup(soup).strip()
 
 
