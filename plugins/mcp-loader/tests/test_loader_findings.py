@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 from loader_server import ticket, tickets
@@ -151,3 +152,16 @@ def test_long_item_is_read_in_parts_and_an_id_is_never_a_path(site):
 def test_brief_names_a_ticket_with_more_paths_than_are_noted(site):
     site.mirror(ticket(1, body=" ".join(f"src/f{n}.py" for n in range(600))), ticket(2, body="src/f1.py"))
     assert warned(site.call("project_brief", paths=["src/f599.py"]), "In T-1 of issues, only the first 500")
+
+
+def test_pages_of_equal_hits_fit_together_whichever_index_gives_them(site, tmp_path):
+    items, other = tickets(200), replace(site, home=tmp_path / "other")
+    site.mirror(*items[100:])
+    with site.host() as first, other.host() as second:
+        assert found(first, "text")
+        site.mirror(*items)
+        pages = [
+            host.call("search_all", query="text", limit=10, offset=10 * number)["results"]
+            for number, host in enumerate([first, second] * 2)
+        ]
+    assert [hit["id"] for page in pages for hit in page] == [item["id"] for item in items[::-1][:40]]

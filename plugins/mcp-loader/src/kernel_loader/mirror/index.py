@@ -21,7 +21,7 @@ from kernel_loader.mirror.folder import documents, load
 from kernel_loader.mirror.records import Record, record_of, status_key, text_of
 
 TOO_MANY = ""
-"""A last mention of an item that names more paths than are noted. `naming` gives it for any path."""
+"""The mention that marks an item with more paths than are stored. `naming` returns it for every path."""
 _T = TypeVar("_T")
 _LAYOUT = 2
 _SCHEMA = """
@@ -39,8 +39,8 @@ CREATE TABLE IF NOT EXISTS scans (folder_stamp INTEGER);
 _FIELDS = Fields(title="stems", body="stems", status="exact")
 _RECORD = "name, id, title, status, holder, updated"
 _OPEN = f"status_key NOT {AMONG}"
-_TIED_HITS = 100
-"""How many extra hits to fetch, so that the newest of those with equal scores can come first."""
+_RANKED_HITS = 300
+"""How many hits are put in order, the newest first among equals. It is the same for every page, so that they fit."""
 
 
 class Index:
@@ -66,7 +66,7 @@ class Index:
             for combine in (all_of, any_of)[: len(words)]:
                 if len(rows) < limit:
                     with self._text.searching() as searcher:
-                        hits = best(searcher, excluding(combine(*words), unwanted), limit + _TIED_HITS)
+                        hits = best(searcher, excluding(combine(*words), unwanted), max(limit, _RANKED_HITS))
                     rows |= dict.fromkeys(self._in_order(hits.scores))
             return list(rows)[:limit]
 

@@ -74,7 +74,7 @@ class _Run:
         if self._folder.missing and not state.reset_reason:
             state.forget(f"{self._folder.missing:,} of the mirrored files had gone")
         if state.reset_reason:
-            self.progress.note("void", f"Reading from the start, as {state.reset_reason}.")
+            self.progress.note("reset", f"Reading from the start, as {state.reset_reason}.")
         writer = Writer(source.config, connection, self._folder, state, self.progress)
         self._listing = Listing(source.config, connection, writer, state, self.progress)
         self._pruned: list[str] | None = None
