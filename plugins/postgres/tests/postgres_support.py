@@ -8,7 +8,10 @@ from kernel.testing import open_host
 from kernel_support import Place, wait_for
 
 KB = {"kb.yaml": "name: team\n", "plan.md": "---\ntitle: Plan\n---\nFirst.\n", "deep/idea.md": "# Idea\n"}
-ARGUMENTS = "--packs", "pyrite-kb", "--kb", "team=kb"
+
+
+def encoded(files):
+    return {name: text.encode() for name, text in files.items()}
 
 
 def files_in(folder):
@@ -39,7 +42,9 @@ class Machine:
     """A replica in the test's process. `place` runs the real program on the same folders."""
 
     def __init__(self, base, url, files):
-        self.place = Place(base, {"KERNEL_DATABASE_URL": url})
+        self.place = Place(
+            base, {"KERNEL_DATABASE_URL": url, "KERNEL_KBS": "team=kb", "KERNEL_PACKS": "pyrite-kb"}
+        )
         self.kb, self.url, self._stack = self.place.root / "kb", url, ExitStack()
         self.kb.mkdir()
         write_files(self.kb, files)

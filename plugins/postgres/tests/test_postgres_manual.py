@@ -52,7 +52,7 @@ async def write_and_read(url, token, mode):
     not (Path("/usr/sbin/nginx").exists() or os.environ.get("TESTS_NEED_POSTGRES")),
     reason="nginx is not installed",
 )
-def test_two_replicas_behind_nginx(tmp_path):
+def test_the_manuals_two_replicas_behind_nginx_read_each_others_writes(tmp_path):
     start, stop, port = commands()
     env = Place(tmp_path).environment({"PATH": f"{search_path(tmp_path)}:{find_programs()}"})
     with tempfile.TemporaryDirectory() as scratch, (tmp_path / "output").open("w") as output:

@@ -178,9 +178,8 @@ def test_a_rename_that_is_killed_after_its_commit_is_finished_and_not_taken_back
     first.create("Links", "See [[plan]].")
     first.stop()
     (first.place.site / "sitecustomize.py").write_text(DIES_AT_A_RENAME)
-    env = {"DIE_AT": str(step), "KERNEL_KBS": "team=kb", "KERNEL_PACKS": "pyrite-kb"}
     arguments = "--kb-name", "team", "--entry-id", "plan", "--new-id", "roadmap"
-    assert first.place.cli("call", "kb_rename", *arguments, env=env).returncode == 9
+    assert first.place.cli("call", "kb_rename", *arguments, env={"DIE_AT": str(step)}).returncode == 9
     assert ".kernel-write.json" in first.files()
     second.update("roadmap", "Built upon.")
     files = same_files(first.start(), second)

@@ -3,16 +3,12 @@
 import shutil
 
 import pytest
-from postgres_support import KB, same_files, until_accepted, write_files
+from postgres_support import KB, encoded, same_files, until_accepted, write_files
 
 from kernel.kit.files import MAX_FILE_BYTES
 from kernel_support import git, wait_for
 
 MANY = KB | {f"notes/{number}.md": f"# Note {number}\n" for number in range(14)}
-
-
-def encoded(files):
-    return {name: text.encode() for name, text in files.items()}
 
 
 def conflicts(files):
@@ -35,7 +31,7 @@ def test_a_git_pull_is_taken_in_as_one_write_that_can_be_undone(pair, tmp_path):
     calls = second.call("history")["calls"]
     assert {each["who"] for each in calls} == {"outside edit"}
     for each in calls:
-        second.place.json("undo", each["id"], env={"KERNEL_KBS": "team=kb", "KERNEL_PACKS": "pyrite-kb"})
+        second.place.json("undo", each["id"])
     assert second.files() == encoded(KB)
 
 
@@ -171,8 +167,8 @@ def test_what_cannot_be_shared_is_named_and_nothing_is_written_through_a_symlink
 def test_a_damaged_record_of_the_folder_is_made_again(pair):
     first, second = pair
     second.stop()
-    for file in second.place.home.glob("data/postgres/*.db"):
-        file.write_bytes(b"nonsense" * 1000)
+    (file,) = second.place.home.glob("data/postgres/*.db")
+    file.write_bytes(b"nonsense" * 1000)
     first.update("plan", "Newer.")
     until_accepted(lambda: second.start().create("Again"))
     assert conflicts(same_files(first, second)) == {} and "Newer." in second.get("plan")["entry"]["body"]

@@ -1,9 +1,10 @@
 """The real program: starting, /health, tokens, limits, and the password."""
 
 import re
+import socket
 
 import pytest
-from postgres_cluster import PASSWORD, free_port
+from postgres_cluster import PASSWORD
 from postgres_support import KB
 
 from kernel import NotConfigured
@@ -11,6 +12,14 @@ from kernel_postgres.shared.database import Database
 from kernel_support import Place, install, signed, wait_for
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def unheard_port():
+    """Held, so that no real server can be there."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 def test_two_replicas_are_one_server_to_their_clients(server, cluster):
@@ -51,10 +60,11 @@ def test_a_server_does_not_start_with_a_wrong_password(cluster, database, tmp_pa
     assert "wrong-secret" not in done.stderr + done.stdout and "Traceback" not in done.stderr
 
 
-def test_a_server_does_not_start_if_the_pack_is_broken(tmp_path):
+def test_a_server_does_not_start_if_the_pack_is_broken(tmp_path, unheard_port):
     place = Place(tmp_path)
     install(place.site, "postgres", "")  # two of one name
-    done = place.cli("mcp", "--http", "127.0.0.1:0", "--database", "postgresql://u:wrong-secret@127.0.0.1/x")
+    url = f"postgresql://u:wrong-secret@127.0.0.1:{unheard_port}/x"
+    done = place.cli("mcp", "--http", "127.0.0.1:0", "--database", url)
     assert (
         done.returncode == 1
         and "The pack postgres is broken" in done.stderr
@@ -72,26 +82,26 @@ def test_a_database_of_a_later_format_is_refused(cluster, database):
 @pytest.mark.parametrize(
     "url",
     [
-        "postgresql://u:sec@ret@127.0.0.1/x",
-        "postgresql://u:sec/ret@127.0.0.1/x",
-        "postgresql://u:12/secret@127.0.0.1/x",
-        "postgresql://u:sec%ret@127.0.0.1/x",
-        "postgresql://u:secret@127.0.0.1/x?nonsense=1",
+        "postgresql://u:sec@ret@127.0.0.1:{port}/x",
+        "postgresql://127.0.0.1:sec/ret@127.0.0.1:{port}/x",
+        "postgresql://127.0.0.1:{port}/secret@127.0.0.1:{port}/x",
+        "postgresql://u:sec%ret@127.0.0.1:{port}/x",
+        "postgresql://u:secret@127.0.0.1:{port}/x?nonsense=1",
         "postgresql://u:secret@127.0.0.1:{port}/x",
         "postgresql://u@127.0.0.1:{port}/x?password=secret",
         "postgresql://u:secret@127.0.0.1:{port}/x?connect_timeout=soon",
-        "mysql://u:secret@127.0.0.1/x",
+        "mysql://u:secret@127.0.0.1:{port}/x",
     ],
 )
-def test_no_part_of_a_password_shows_in_an_error(url, caplog):
+def test_no_part_of_a_password_shows_in_an_error(url, caplog, unheard_port):
     with pytest.raises(NotConfigured) as refused:
-        Database(url.format(port=free_port()), 1).check()
+        Database(url.format(port=unheard_port), 1).check()
     assert not re.search(r"sec|\bret\b", f"{refused.value} {caplog.text}")
 
 
 def test_without_a_database_nothing_of_it_is_imported(tmp_path):
     done = Place(tmp_path).cli("doctor", "--packs", "postgres", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.returncode == 0 and "pack postgres" in done.stdout
-    assert not re.findall(
-        r"\| +(psycopg|sqlalchemy|kernel_postgres\.\w+|kernel.kit.storage)$", done.stderr, re.MULTILINE
-    )
+    imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
+    assert "pluggy" in imported and not imported & {"psycopg", "sqlalchemy", "kernel.kit.storage"}
+    assert not [name for name in imported if name.startswith("kernel_postgres.")]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from postgres_support import KB, files_in, same_files, write_files
+from postgres_support import KB, encoded, files_in, same_files, write_files
 
 from kernel import Caller, Conflict, KernelError, NotFound, tool
 from kernel.kit.writes import transaction
@@ -46,7 +46,7 @@ def test_a_lone_kb_yaml_gives_way_to_the_whole_one(machine, stub_first):
     machines = [machine(whole), machine({"kb.yaml": "name: team\r\n"})]
     for each in machines[::-1] if stub_first else machines:
         each.start()
-    assert same_files(*machines) == {name: text.encode() for name, text in whole.items()}
+    assert same_files(*machines) == encoded(whole)
 
 
 def test_a_call_sees_every_write_that_was_acknowledged_before_it(pair):
@@ -204,7 +204,7 @@ def test_the_log_is_compacted_and_a_replica_that_slept_through_it_catches_up(
     assert sorted(same_files(first, second)) == ["kb.yaml", "offline.md", "plan.md"]
 
 
-def test_leaving_is_stopping_the_option(pair, cluster):
+def test_a_replica_started_without_the_database_keeps_its_files_and_shares_no_more(pair):
     first, second = pair
     first.create("Kept")
     same_files(first, second)
@@ -240,7 +240,7 @@ def test_a_database_of_format_1_still_opens(machine, cluster, database):
     replica.start(caller=Caller("kim", "write"))
     for call in (deleted, updated):
         replica.call("undo", id=call["id"])
-    assert replica.files() == {name: text.encode() for name, text in KB.items()}
+    assert replica.files() == encoded(KB)
 
 
 def test_new_tables_are_those_of_the_fixture(machine, cluster, database):
