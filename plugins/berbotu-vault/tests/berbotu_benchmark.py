@@ -1,6 +1,5 @@
 """Time the reads of a real server on a generated vault: `python berbotu_benchmark.py`."""
 
-import os
 import statistics
 import tempfile
 import time
@@ -23,7 +22,6 @@ def measure(folder, count):
         head = f"artist: Artist {n}\ntitle: Track {n}\nstage: Listening\nreceived: 2025-03-{n % 28 + 1}"
         file = folder / f"demos/{n}.md"
         file.write_text(f"---\n{head}\n---\n{'Warm bass and a long intro. ' * 10}\n")
-        os.utime(file, (1e9, 1e9))
     with serve(
         "--packs", "berbotu-vault,builtin", "--vault", folder, cwd=folder, home=folder / ".home"
     ) as server:

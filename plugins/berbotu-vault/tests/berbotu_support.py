@@ -1,7 +1,6 @@
 """A vault on disk, and the pack served on it. Every way in points GITHUB_API_URL at the loopback server."""
 
 import os
-import subprocess
 import threading
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -12,6 +11,7 @@ from berbotu_github import REPO, TOKEN, GitHub
 
 from kernel import KernelError
 from kernel.testing import open_host, run_cli, serve
+from kernel_support import git
 
 PACK = "berbotu-vault"
 
@@ -40,9 +40,7 @@ class Label:
         return self.write(name, f"---\n{head}---\n{body}")
 
     def git(self, *args):
-        done = subprocess.run(["git", *args], cwd=self.path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        return git(self.path, *args)
 
     def pull(self):
         self.git("pull", "--ff-only", str(self.github.bare), "main")

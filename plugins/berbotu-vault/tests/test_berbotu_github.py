@@ -16,8 +16,8 @@ FIXTURES = Path(__file__).parent / "fixtures"
 ADDED = "Add demo: Mira Vale — Low Tide"
 
 
-def someone_adds(github, content=b"---\nartist: Theirs\n---\n", path=DEMO_FILE):
-    github.put(path, {"message": "theirs", "content": base64.b64encode(content)})
+def someone_adds(github, content=b"---\nartist: Theirs\n---\n"):
+    github.put(DEMO_FILE, {"message": "theirs", "content": base64.b64encode(content)})
 
 
 def test_a_demo_is_one_commit_after_one_look_and_the_folder_is_untouched(clone, github):
@@ -58,7 +58,9 @@ def test_the_stored_copy_of_this_release_opens_and_a_damaged_one_is_named(clone)
 
 
 @pytest.mark.parametrize("faults", [[], [Fault("drop", lands=True)]], ids=["answered", "answer lost"])
-def test_the_historys_way_back_works_and_a_reverted_demo_leaves_the_list(clone, github, tmp_path, faults):
+def test_the_historys_revert_command_works_and_a_reverted_demo_leaves_the_list(
+    clone, github, tmp_path, faults
+):
     github.faults["PUT"] = list(faults)
     clone.add()
     (call,) = clone.call("history")["calls"]
@@ -158,13 +160,19 @@ def test_a_dead_network_is_retryable(clone):
 
 
 @pytest.mark.parametrize(
-    "fault", [Fault(200, raw=b"<html>Log in"), Fault(503), Fault("trickle"), Fault("hang")]
+    ("fault", "code"),
+    [
+        (Fault(200, raw=b"<html>Log in"), "NOT_CONFIGURED"),
+        (Fault(503), "UNREACHABLE"),
+        (Fault("trickle"), "UNREACHABLE"),
+        (Fault("hang"), "UNREACHABLE"),
+    ],
 )
 @pytest.mark.slow
-def test_nothing_is_sent_after_a_look_that_failed(clone, github, fault):
+def test_nothing_is_sent_after_a_look_that_failed(clone, github, fault, code):
     clone.settings["timeout"] = 0.3
     github.faults["GET"] = [fault]
-    assert clone.refused_add().code in ("NOT_CONFIGURED", "UNREACHABLE")
+    assert clone.refused_add().code == code
     assert not github.sent("PUT")
 
 

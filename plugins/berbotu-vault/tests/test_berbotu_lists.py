@@ -4,6 +4,9 @@ import shutil
 import pytest
 from berbotu_support import in_days, lines, titles
 
+from kernel.kit.watch import is_recent
+from kernel_support import wait_for
+
 
 def test_demos_list_newest_first_in_the_originals_line(label):
     label.record("demos/a.md", title="Old", stage="Passed", score=3, received="2025-01-05")
@@ -154,11 +157,11 @@ def test_a_missing_variable_vault_or_folder_is_an_error_and_not_an_empty_list(la
 
 def test_outside_edits_show_at_once_and_a_vanished_vault_comes_back(label):
     file = label.record("demos/a.md", score=1)
-    os.utime(file, (1, 1))
+    wait_for(lambda: not is_recent(file.stat()))  # only then is what was parsed used again
     with label.host() as host:
         assert "⭐1" in host.call("list_demos")
-        label.record("demos/a.md", score=22)
-        assert "⭐22" in host.call("list_demos")
+        label.record("demos/a.md", score=2)
+        assert "⭐2" in host.call("list_demos")
         shutil.rmtree(label.path)
         assert "is not there" in host.call("ping")
         label.record("demos/b.md")

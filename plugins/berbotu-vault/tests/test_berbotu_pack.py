@@ -95,7 +95,7 @@ def test_search_finds_records_by_name_field_or_note_and_its_call_reads_more(clon
     assert [each["id"] for each in clone.call("search_all", query="dubstep")["results"]] == ["releases/x.md"]
 
 
-def test_the_brief_holds_the_records_in_hand_or_on_the_topic_and_no_others(clone):
+def test_the_brief_holds_the_records_among_its_paths_or_on_its_topic_and_no_others(clone):
     def ids(**arguments):
         return [each["id"] for each in clone.call("project_brief", **arguments).get("related", [])]
 

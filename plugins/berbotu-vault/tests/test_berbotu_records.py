@@ -5,7 +5,7 @@ from berbotu_support import lines, titles
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernel import Unreadable, ValidationFailed
+from kernel import ValidationFailed
 from kernel.kit.frontmatter import Document
 from kernel_berbotu.demos import new_demo
 from kernel_berbotu.listing import line
@@ -94,11 +94,10 @@ _KEYS = st.sampled_from(["artist", "Title", "stage", "score", "date", "released"
 
 @pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)
-@given(st.dictionaries(_KEYS, _VALUES), st.sampled_from(["demo", "release"]))
-def test_any_frontmatter_gives_one_line_or_a_reason(fields, kind):
+@given(st.dictionaries(_KEYS, _VALUES, min_size=1), st.sampled_from(["demo", "release"]))
+def test_any_frontmatter_gives_one_line(fields, kind):
     data = Document.new(fields).to_bytes()
-    with suppress(Unreadable):
-        assert len(line(read_record(Settings(date_order="day-first"), kind, "x.md", data)).splitlines()) == 1
+    assert len(line(read_record(Settings(date_order="day-first"), kind, "x.md", data)).splitlines()) == 1
 
 
 _NAMES = st.text("aA -/.:#'\"é曲?", min_size=1, max_size=6) | st.text(min_size=1, max_size=200)
@@ -109,7 +108,7 @@ _NAMES = st.text("aA -/.:#'\"é曲?", min_size=1, max_size=6) | st.text(min_size
 @given(st.lists(st.tuples(_NAMES, _NAMES), min_size=2, max_size=4))
 def test_any_names_read_back_and_distinct_demos_never_share_a_file(pairs):
     owners = {}
-    for artist, track in pairs:
+    for artist, track in [("a", "a"), *pairs]:
         with suppress(ValidationFailed):
             demo = new_demo(Settings(), artist, track, "", "2025-01-01", "---\nartist: other\n---")
             fields = Document.parse(demo.content).fields
@@ -117,6 +116,7 @@ def test_any_names_read_back_and_distinct_demos_never_share_a_file(pairs):
             assert len(demo.file_name.encode()) < 200 and not set(demo.file_name) & set('/\\:?*"<>|')
             identity = comparable(artist), comparable(track)
             assert owners.setdefault(demo.file_name, identity) == identity
+    assert owners
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,6 @@ def test_any_names_read_back_and_distinct_demos_never_share_a_file(pairs):
         ("a", "t", "", "", "n" * 20_001),
     ],
 )
-def test_the_handler_checks_again_what_the_schema_checked(arguments):
+def test_a_new_demo_checks_again_what_the_schema_checked(arguments):
     with pytest.raises(ValidationFailed):
         new_demo(Settings(), *arguments)
