@@ -11,6 +11,7 @@ import pytest
 from kernel.testing import open_host, run_cli
 
 PACK = "branxa-context"
+MAIN = ".branxa/branches/main.json"
 SAMPLES = Path(__file__).parents[3].parent / "shared/data/formats/branxa"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="Branxa's own output is not at hand")
 

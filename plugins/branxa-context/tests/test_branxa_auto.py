@@ -15,7 +15,7 @@ def saved(repo):
 
 @needs_samples
 @pytest.mark.parametrize("editor", ["claude", "antigravity"])
-def test_it_extracts_what_branxa_did(repo, editor):
+def test_auto_extracts_what_branxa_did(repo, editor):
     shutil.copytree(SAMPLES / "auto-inputs" / editor, repo.path, dirs_exist_ok=True)
     repo.save("", auto=True)
     [expected] = json.loads((SAMPLES / f".branxa/branches/auto%2F{editor}.json").read_bytes())

@@ -10,7 +10,7 @@ HOOK = ".git/hooks/post-commit"
 
 
 @pytest.mark.slow
-def test_save_diff_handoff_resume_and_log(repo):
+def test_diff_resume_and_log_show_what_the_save_and_handoff_commands_wrote(repo):
     repo.write("a.py", "changed")
     repo.write("gone.py")
     repo.save("Begin", decisions="floats", nextSteps="round")

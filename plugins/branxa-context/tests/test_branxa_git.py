@@ -16,7 +16,7 @@ def test_outside_a_repository_each_tool_says_so(tmp_path):
             folder.call(f"branxa_{action}", **arguments)
 
 
-def test_it_works_before_the_first_commit(unborn):
+def test_a_save_before_the_first_commit_resumes_and_counts_that_commit(unborn):
     unborn.write("new.py")
     unborn.save("Begin")
     assert (fields(unborn.resume())["Files Changed"], fields(unborn.resume())["Recent Commits"]) == (

@@ -1,12 +1,11 @@
 import json
 
 import pytest
-from branxa_support import PACK, entry, fields
+from branxa_support import MAIN, PACK, entry, fields
 
 from kernel import NotFound, ValidationFailed
 from kernel.testing import serve
 
-MAIN = ".branxa/branches/main.json"
 FULL = {
     "goal": "Refunds work",
     "state": "Stubbed",
@@ -126,9 +125,7 @@ def test_a_mistyped_branch_gets_a_hint_and_no_name_is_a_path(repo):
 
 
 def test_log_takes_a_number_or_its_text_and_says_when_it_chose_to_stop(repo):
-    repo.write(
-        MAIN, json.dumps([entry(f"t{n}", f"{1900 + 100 + n}-01-01T00:00:00.000Z") for n in range(120)])
-    )
+    repo.write(MAIN, json.dumps([entry(f"t{n}", f"{2000 + n}-01-01T00:00:00.000Z") for n in range(120)]))
     one = "Showing 1 context entry.\n2119-01-01T00:00:00.000Z | main | task=t119 | state=(not specified)"
     assert repo.call("branxa_log", count=1) == repo.call("branxa_log", count="1") == one
     assert repo.call("branxa_log", count=0).startswith(one)
@@ -160,7 +157,7 @@ def test_the_hand_typed_line_works_with_no_handshake(repo):
 
 
 @pytest.mark.slow
-def test_a_standard_client_is_told_to_resume_first_and_can_read_the_resource(repo):
+def test_a_standard_client_is_told_to_save_and_can_read_the_resource(repo):
     repo.save("m")
     (repo.path / "src").mkdir()
     with serve("--packs", PACK, cwd=repo.path / "src", home=repo.home, handshake=False) as server:

@@ -7,13 +7,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from branxa_support import PACK, SAMPLES, entry, fields, needs_samples
+from branxa_support import MAIN, PACK, SAMPLES, entry, fields, needs_samples
 
 from kernel import Caller, ReadOnly, Unreadable, ValidationFailed
 from kernel.testing import serve
 from kernel_branxa import automatic
 
-MAIN = ".branxa/branches/main.json"
 FIXTURE = Path(__file__).parent / "fixtures/store"
 CONFLICT = (
     f"[\n<<<<<<< HEAD\n{json.dumps(entry('ours'))}\n=======\n{json.dumps(entry('theirs'))}\n>>>>>>> b\n]\n"
