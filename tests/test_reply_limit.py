@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from kernel_support import Place
+from kernel import tool
+from kernel.pipeline.calls import Channel
+from kernel_support import Place, plugin
 
 ENTRIES = 120
 
@@ -81,3 +83,16 @@ def test_the_setting_holds_for_every_kind_of_reply(library):
     assert {name: len(text) for name, text in replies.items() if len(text) > 4000} == {}
     assert all("truncated" in text and json.loads(text) for text in replies.values())
     assert body == ('Said "é" here.\n' * 600).strip()
+
+
+@pytest.mark.parametrize("character", ["😀", "\udc80"], ids=["four bytes", "a byte that is not UTF-8"])
+@pytest.mark.parametrize("shape", [str, lambda text: {"names": [text[:50]] * 3000}], ids=["text", "data"])
+def test_the_limit_holds_for_characters_that_take_more_room_when_sent(place, character, shape):
+    @tool(tier="read")
+    def give(_):
+        """Gives a long value."""
+        return shape(character * 100_000)
+
+    with place.host({"p": plugin(kernel_tools=[give])}) as session:
+        reply = session._host.call("give", {}, Channel(client="codex-mcp-client"))
+    assert 15_000 < len(reply.text.encode()) <= 30_000

@@ -101,7 +101,7 @@ def json_option(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def print_json(data: Any) -> None:
     """Always in UTF-8, whatever the system's code page is."""
-    click.echo(to_json(data).encode("utf-8", "backslashreplace"))
+    click.echo(to_json(data).encode())
 
 
 def wants_json(context: click.Context) -> bool:

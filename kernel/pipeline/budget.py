@@ -57,6 +57,7 @@ class Budget:
         return reply
 
     def text(self, text: str) -> str:
+        text = _encodable(text)
         kept = text[: self.left]
         self.left -= len(kept)
         return text if len(kept) == len(text) else f"{kept}\n{cut_notice(len(kept), len(text))}"
@@ -119,7 +120,12 @@ def cut_notice(kept: int, length: int) -> str:
 
 
 def to_json(value: Any) -> str:
-    return _ENCODER.encode(value)
+    return _encodable(_ENCODER.encode(value))
+
+
+def _encodable(text: str) -> str:
+    """A file name that is not UTF-8 reaches Python as lone surrogates, which no transport can send. Escape them."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def refuse_truncated(value: Any) -> None:

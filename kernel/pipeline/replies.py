@@ -58,9 +58,9 @@ def finish(result: Any, budget: Budget, warnings: Sequence[str] = (), most: int 
     for value in result if isinstance(result, tuple) and result else (result,):
         part: Part
         if isinstance(value, str):
-            value = part = _encodable(budget.text(value))
+            value = part = budget.text(value)
         elif isinstance(value, Embedded) and isinstance(value.content, str):
-            value = part = replace(value, content=_encodable(budget.text(value.content)))
+            value = part = replace(value, content=budget.text(value.content))
         elif isinstance(value, Media | Embedded):
             part = _bounded(value)
         else:
@@ -73,7 +73,7 @@ def finish(result: Any, budget: Budget, warnings: Sequence[str] = (), most: int 
         parts.append(part)
     if warnings:
         lines = "\n".join(f"Warning: {warning}" for warning in warnings)
-        parts.append(_encodable(replace(budget, left=most // 4 if most else budget.maximum).text(lines)))
+        parts.append(replace(budget, left=most // 4 if most else budget.maximum).text(lines))
     return Reply(tuple(parts), values[0])
 
 
@@ -97,11 +97,6 @@ def _bounded(part: Media | Embedded) -> Part:
     return part
 
 
-def _encodable(text: str) -> str:
-    # A file name that is not UTF-8 reaches Python as lone surrogates, which no transport can send.
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-
-
 def _capped(data: Any, cap: int) -> tuple[Any, str]:
     """The data and its JSON, within `cap` characters."""
     text = _encoded(data)
@@ -115,4 +110,4 @@ def _encoded(data: Any) -> str:
     try:
         return pydantic_core.to_json(data).decode()  # four times as fast as the standard library
     except pydantic_core.PydanticSerializationError:  # it refuses a lone surrogate
-        return _encodable(to_json(data))
+        return to_json(data)

@@ -88,12 +88,11 @@ class _Draft:
             self._finish()
 
     def cut(self) -> None:
-        """Cut the bodies down to a quarter of the limit, and only then the other values."""
-        quarter = self._limit.size // 4
+        """Cut the bodies down to a quarter of the room, and only then the other values."""
         for _ in range(_TRIES):
             if self.fits:
                 return
-            excess = self._length - self._room + _ROOM_FOR_MARKS
+            excess, quarter = self._length - self._room + _ROOM_FOR_MARKS, self._room // 4
             if self._in_bodies > quarter:
                 self._budget = replace(self._budget, left=max(self._in_bodies - excess, quarter))
             else:

@@ -111,7 +111,7 @@ class PackRoutes:
 def _response(result: Any, status: int = 200) -> Response:
     if isinstance(result, Response):
         return result
-    return Response(to_json(result).encode(errors="backslashreplace"), status, media_type="application/json")
+    return Response(to_json(result), status, media_type="application/json")
 
 
 def _refusal(error: KernelError, route: Route) -> Response:

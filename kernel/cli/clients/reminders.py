@@ -102,4 +102,4 @@ def size(text: str) -> int:
 
 
 def _name(thing: object) -> str:
-    return hashlib.sha256(to_json(thing).encode(errors="replace")).hexdigest()[:24]
+    return hashlib.sha256(to_json(thing).encode()).hexdigest()[:24]
