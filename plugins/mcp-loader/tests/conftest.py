@@ -1,3 +1,3 @@
-from loader_support import site, tracker, tracker_server
+from loader_support import constant_url, site, tracker, tracker_server
 
-__all__ = ["site", "tracker", "tracker_server"]
+__all__ = ["constant_url", "site", "tracker", "tracker_server"]

@@ -12,6 +12,9 @@ import uvicorn
 from mcp.server.lowlevel import Server
 from starlette.responses import JSONResponse
 
+LATER = "2024-06-01T00:00:00Z"
+"""After the time of any `ticket`."""
+
 
 def ticket(number, **more):
     stamp = f"2024-01-{1 + number // 24:02}T{number % 24:02}:00:00Z"

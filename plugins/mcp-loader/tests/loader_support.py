@@ -1,7 +1,6 @@
 """A project with one source, and the pack served on it."""
 
 import json
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,13 +91,6 @@ def warned(reply, text):
     return any(text in warning for warning in reply.get("warnings", ()))
 
 
-def eventually(check):
-    deadline = time.monotonic() + 20
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def snapshot(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
@@ -124,3 +116,11 @@ def site(tmp_path, tracker, monkeypatch):
     site.home.mkdir()
     site.configure()
     return site
+
+
+@pytest.fixture
+def constant_url(site, tracker, monkeypatch):
+    """The tracker's address as a stored mirror has it. The port varies, so it is a secret, which is never stored."""
+    monkeypatch.setenv("SECRET", tracker.url.split(":")[2].removesuffix("/mcp"))
+    site.settings["allow"] = [f"SECRET={tracker.url}"]
+    return "http://127.0.0.1:${SECRET}/mcp"

@@ -1,8 +1,9 @@
 import pytest
-from loader_server import ticket, tickets
-from loader_support import eventually, snapshot
+from loader_server import LATER, ticket, tickets
+from loader_support import snapshot
 
 from kernel.testing import serve
+from kernel_support import wait_for
 
 pytest.importorskip("kernel_pyrite")
 
@@ -19,9 +20,9 @@ def test_change_in_the_source_is_found_by_kb_search_after_a_sync(site, tracker):
     site.cli("loader", "sync", site.file)
     with served(site) as server:
         assert server.call("kb_search", query="walrus")["results"] == []
-        tracker.items[2] = ticket(3, body="A walrus blocks the till.", updatedAt="2024-06-01T00:00:00Z")
+        tracker.items[2] = ticket(3, body="A walrus blocks the till.", updatedAt=LATER)
         assert server.call("loader_sync")["updated"] == 1
-        eventually(lambda: server.call("kb_search", query="walrus")["results"])
+        wait_for(lambda: server.call("kb_search", query="walrus")["results"])
         assert [each["id"] for each in server.call("kb_search", query="walrus")["results"]] == ["T-3"]
         assert server.call("search_all", query="walrus")["count"] == 1
 

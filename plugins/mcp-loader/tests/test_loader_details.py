@@ -10,15 +10,15 @@ from itertools import pairwise
 
 import anyio
 import pytest
-from loader_server import text_result, ticket, tickets
-from loader_support import FIXTURES, counts, eventually, warned
+from loader_server import LATER, text_result, ticket, tickets
+from loader_support import FIXTURES, counts, warned
 from mcp import MCPError
 from mcp_types import CallToolResult, TextContent
 from starlette.responses import PlainTextResponse
 
 from kernel_loader.client.failures import tool_failure
+from kernel_support import wait_for
 
-LATER = "2024-06-01T00:00:00Z"
 MAPPING = {
     "details": {"talk": {"tool": "get_comments"}},
     "item": {"sections": {"Comments": {"path": "talk", "heading": "by", "count": "comments"}}},
@@ -61,12 +61,9 @@ def test_item_whose_time_cannot_show_a_change_is_asked_about_again(site, tracker
     assert asked() == ["T-1"]
 
 
-def test_stored_mirror_knows_which_items_have_their_details(site, tracker, serving, monkeypatch):
+def test_stored_mirror_knows_which_items_have_their_details(site, tracker, serving, constant_url):
     shutil.copytree(FIXTURES / "mirror-with-details", site.folder)
-    # The port differs from run to run, and a secret's value is no part of what a mirror remembers.
-    monkeypatch.setenv("SECRET", tracker.url.split(":")[2].removesuffix("/mcp"))
-    site.settings["allow"] = [f"SECRET={tracker.url}"]
-    asked = serving(2, url="http://127.0.0.1:${SECRET}/mcp")
+    asked = serving(2, url=constant_url)
     assert site.call("loader_sources")["sources"][0]["unfinished"]
     assert (counts(site.sync()), asked()) == ((1, 0, 1), ["T-2"])
 
@@ -202,7 +199,7 @@ def test_ctrl_c_does_not_wait_for_the_calls_under_way(site, serving):
     options = {"env": os.environ | env, "stderr": subprocess.DEVNULL, "preexec_fn": listen}
     with subprocess.Popen(words, cwd=site.root, **options) as process:
         try:
-            eventually(lambda: len(asked()) == 4)
+            wait_for(lambda: len(asked()) == 4)
             process.send_signal(signal.SIGINT)
             assert process.wait(30)
         finally:

@@ -142,13 +142,10 @@ def test_braids_folder_is_taken_over_without_a_rewrite(site, tracker):
     assert site.sync(prune=True)["prunedFiles"] == ["12.md"]
 
 
-def test_mirror_of_the_first_release_carries_on_where_it_stopped(site, tracker, monkeypatch):
+def test_mirror_of_the_first_release_carries_on_where_it_stopped(site, tracker, constant_url):
     shutil.copytree(FIXTURES / "mirror", site.folder)
     tracker.items = tickets(3)
-    # The port differs from run to run, and a secret's value is no part of what a mirror remembers.
-    monkeypatch.setenv("SECRET", tracker.url.split(":")[2].removesuffix("/mcp"))
-    site.configure(url="http://127.0.0.1:${SECRET}/mcp", limit=1)
-    site.settings["allow"] = [f"SECRET={tracker.url}"]
+    site.configure(url=constant_url, limit=1)
     assert counts(site.sync()) == (1, 0, 1)
     assert tracker.calls[0] == {"limit": 1, "since": ticket(1)["updatedAt"]}
     assert site.mark() == ticket(3)["updatedAt"]
@@ -157,7 +154,6 @@ def test_mirror_of_the_first_release_carries_on_where_it_stopped(site, tracker, 
 def test_stored_plan_of_a_killed_sync_says_which_files_it_wrote(site, tracker):
     shutil.copytree(FIXTURES / "killed-sync", site.folder)
     tracker.items = [ticket(3)]
-    site.configure()
     assert site.sync(prune=True)["prunedFiles"] == ["T-1.md"]
     assert (site.folder / "T-2.md").exists()
 
@@ -206,7 +202,7 @@ def test_any_item_is_a_readable_document_or_a_clear_refusal(raw):
         ("0", 0),
     ],
 )
-def test_dotted_path_reads(path, found):
+def test_dotted_path_gives_its_value_or_none(path, found):
     assert json_path.read({"a": [{"b": 1}, {"b": 2}], "@odata.next": "n", "0": 0}, path) == found
 
 

@@ -2,8 +2,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from loader_server import ticket, tickets
-from loader_support import eventually, snapshot, warned
+from loader_server import LATER, ticket, tickets
+from loader_support import snapshot, warned
+
+from kernel_support import wait_for
 
 
 def found(host, query):
@@ -38,7 +40,7 @@ def test_search_follows_syncs_edits_and_a_lost_or_damaged_index(site, tracker):
         assert warned(host.call("search_all", query="walrus"), "until loader_sync")
         host.call("loader_sync")
         assert found(host, "walrus") == []
-        tracker.items[0] = ticket(1, body="A walrus", updatedAt="2024-06-01T00:00:00Z")
+        tracker.items[0] = ticket(1, body="A walrus", updatedAt=LATER)
         host.call("loader_sync")
         assert found(host, "walrus") == ["T-1"]
         [index] = site.home.rglob("index.db")
@@ -59,7 +61,7 @@ def test_edit_in_place_is_noticed(site):
         assert found(host, "walrus") == []
         with (site.folder / "T-2.md").open("a") as file:
             file.write("A walrus")
-        eventually(lambda: found(host, "walrus") == ["T-2"])
+        wait_for(lambda: found(host, "walrus") == ["T-2"])
 
 
 def test_what_cannot_be_searched_is_named_and_spoils_nothing(site):

@@ -22,7 +22,7 @@ def era(request, tracker):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("status", [429, 503, 404])
-def test_passing_failure_in_mid_walk_is_retried(site, tracker, status):
+def test_temporary_failure_in_mid_walk_is_retried(site, tracker, status):
     """A 404 is how a restarted server says that it has forgotten the session."""
     site.configure(limit=2, retries=1)
     tracker.era, tracker.items = "handshake", tickets(4)

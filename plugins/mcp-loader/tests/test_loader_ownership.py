@@ -4,9 +4,10 @@ import threading
 
 import pytest
 from loader_server import ticket, tickets
-from loader_support import eventually, warned
+from loader_support import warned
 
 from kernel.testing import serve
+from kernel_support import wait_for
 
 
 @pytest.mark.parametrize("stamp", [1700000000, "2024-01-01T00:00:00Z", None])
@@ -44,7 +45,7 @@ def test_what_a_killed_sync_wrote_is_pruned_once_it_has_gone_upstream(site, trac
     tracker.answer = answer
     with serve("--sources", site.file, cwd=site.root, home=site.home) as server:
         server.send({"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": {"name": "loader_sync"}})
-        eventually(lambda: len(tracker.calls) == 2)
+        wait_for(lambda: len(tracker.calls) == 2)
         server.process.kill()
     killed.set()
     del tracker.items[0]

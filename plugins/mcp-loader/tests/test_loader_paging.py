@@ -1,10 +1,8 @@
 import random
 
 import pytest
-from loader_server import ticket, tickets
+from loader_server import LATER, ticket, tickets
 from loader_support import PACK, warned
-
-LATER = "2024-06-01T00:00:00Z"
 
 
 def counting(tracker, paging, *, cap=3, first=1, total=False, between=lambda: None):

@@ -71,7 +71,7 @@ def test_jira_description_and_comments_arrive_as_markdown(site):
         ),
     ],
 )
-def test_each_kind_of_node(block, markdown):
+def test_each_kind_of_jira_node_becomes_markdown(block, markdown):
     document = node("doc", block)
     assert to_markdown(document, "auto") == to_markdown(json.dumps(document), "auto") == markdown
 
@@ -134,7 +134,7 @@ def test_html_becomes_markdown_and_markdown_stays(text, form, markdown):
     ],
     ids=["start", "colspan", "embed", "unclosed"],
 )
-def test_odd_attributes_lose_no_text(html):
+def test_odd_attributes_and_unclosed_tags_lose_no_text(html):
     assert "Kept" in to_markdown(html, "html")
 
 

@@ -8,8 +8,6 @@ import pytest
 from loader_server import text_result, ticket, tickets
 from loader_support import PACK, counts, warned
 
-from kernel.testing import check_pack
-
 SOURCE = """\
 # Tâches
 kind: filesystem
@@ -34,10 +32,6 @@ SAVED_AS = {
     "windows path": lambda text: text.replace("./", ".\\").encode(),
     "quoted number": lambda text: text.replace(": 2", ': "2"').encode(),
 }
-
-
-def test_pack_meets_the_rules():
-    check_pack(PACK)
 
 
 def test_declaring_the_pack_loads_no_engine():

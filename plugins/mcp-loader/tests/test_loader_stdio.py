@@ -9,10 +9,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from loader_support import FIXTURES, MARK, PACK, eventually
+from loader_support import FIXTURES, MARK, PACK
 
 from kernel.testing import serve
 from kernel_loader.sources import command
+from kernel_support import wait_for
 
 SERVER = Path(__file__).with_name("loader_stdio_server.py")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
@@ -167,7 +168,7 @@ def test_command_is_ended_at_its_limits(site, log, monkeypatch, how, cause):
     declare(site, log, how, timeout=2 if how == "hangs" else 60, retries=0)
     allow(site)
     assert cause in site.failure().message
-    eventually(lambda: all_ended(log))
+    wait_for(lambda: all_ended(log))
     assert not (site.folder / MARK).exists()
 
 
@@ -178,12 +179,12 @@ def test_command_does_not_outlive_the_sync(site, log, ending):
     allow(site)
     with serve("--packs", PACK, "--sources", site.file, cwd=site.root, home=site.home) as server:
         server.send({"jsonrpc": "2.0", "id": "s", "method": "tools/call", "params": {"name": "loader_sync"}})
-        eventually(log.with_suffix(".called").exists)
+        wait_for(log.with_suffix(".called").exists)
         if ending == "killed":
             server.process.kill()
         else:
             server.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "s"}})
-        eventually(lambda: all_ended(log))
+        wait_for(lambda: all_ended(log))
 
 
 @pytest.mark.slow

@@ -3,10 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from loader_server import text_result, ticket, tickets
+from loader_server import LATER, text_result, ticket, tickets
 from loader_support import MARK, counts, snapshot, warned
-
-LATER = "2024-06-01T00:00:00Z"
 
 
 def all_ids(tracker):

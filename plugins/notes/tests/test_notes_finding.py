@@ -143,7 +143,7 @@ def test_a_topic_that_nothing_matches_says_so(shop, topic):
     assert "Nothing on record" in brief["note"] and brief.keys() == {"focus", "note"}
 
 
-def test_with_no_work_in_hand_the_brief_orients(shop):
+def test_with_no_topic_or_paths_the_brief_gives_an_overview(shop):
     said = {each["id"]: each["text"] for each in shop.call("project_brief")["overview"]}
     assert said["README.md"] == "Shop sells maps by post."
     assert said["folders"].startswith("shop/ (11 files)") and said["central files"].startswith("shop/pay.py")

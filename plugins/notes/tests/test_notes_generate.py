@@ -123,7 +123,7 @@ def test_history_follows_renames_and_counts_authors_and_files_that_change_togeth
         ),
     ],
 )
-def test_each_language_gives_its_signals(project, path, source):
+def test_todos_environment_variables_and_urls_are_noted_in_each_language(project, path, source):
     project.generate({path: source})
     note = project.stored(path)
     assert note["criticalityScore"] == 0.40

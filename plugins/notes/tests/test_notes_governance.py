@@ -19,7 +19,7 @@ Rules are in `src/core`, and holds in src/core/holds.ts.
 """
 
 
-def test_the_usual_homes_are_found_with_no_notes(project):
+def test_documents_in_the_usual_places_are_found_with_no_notes(project):
     assert project.call("get_governance_context")["detected"] is False
     homes = ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", "Docs/brief.md", "Docs/plan.md", "Docs/project.md"]
     homes += ["Docs/adr/0001-x.md", "Workflows/ship.yml", "Quality/gates.md"]
@@ -121,3 +121,23 @@ def test_a_guide_that_calls_one_part_deprecated_is_still_in_force(project):
     brief = project.call("project_brief", paths=["src/pay.py"])
     assert [each["id"] for each in brief["rules"]] == ["ARCHITECTURE.md"]
     assert [each["text"][:18] for each in brief["related"]] == ["No longer in force"]
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "kind"),
+    [
+        ("a.py", 'TAX_RATE = Decimal("0.2")', "business_constant"),
+        ("A.java", 'class A {\nstatic final BigDecimal TAX = new BigDecimal("0.2");\n}', "business_constant"),
+        ("a.py", "if late:\n    log.warning('late')\n    raise Late", "conditional_throw"),
+        ("a.js", "if (late) { console.warn('late'); throw new Late() }", "conditional_throw"),
+        (
+            "a.go",
+            'package a\nfunc f() {\nif late {\nlog.Print("x")\npanic("late")\n}\n}\n',
+            "conditional_throw",
+        ),
+        ("a.rs", 'fn f() { if late { anyhow::bail!("late"); } }', "conditional_throw"),
+    ],
+)
+def test_decimal_constants_and_guards_that_log_first_are_rules(project, name, source, kind):
+    rules = project.write({name: source}).call("get_business_rules", path=name)["rules"]
+    assert [each["type"] for each in rules] == [kind]

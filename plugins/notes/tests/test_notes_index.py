@@ -5,9 +5,9 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
+import tree_sitter_python
 from notes_support import FEES, LIBRARY, Project, paths, refused
 
 from kernel import Caller, hookimpl
@@ -16,6 +16,7 @@ from kernel_notes.api import Language, Links
 from kernel_notes.index import refresh
 from kernel_notes.source.parts import MOST_LINES, parts_of
 from kernel_notes.source.syntax.base import Symbol
+from kernel_support import wait_for
 
 
 def found(host, query, **more):
@@ -222,9 +223,8 @@ def test_while_it_is_built_calls_are_busy_with_the_progress_and_it_carries_on(pr
     monkeypatch.setattr("kernel.builtin.gather.TIMEOUT_SECONDS", 0.6)
     with project.write(LIBRARY).host() as host:
         monkeypatch.setattr("kernel.Call.open_timeout", 1.0)
-        deadline = time.monotonic() + 60
-        while not began.is_set():  # a busy machine takes over a second to get to the first file
-            assert time.monotonic() < deadline and host.call("search_all", query="fine")["unanswered"]
+        # A busy machine takes over a second to get to the first file.
+        wait_for(lambda: host.call("search_all", query="fine")["unanswered"] and began.is_set())
         for tool, arguments in (("code_symbol", {"name": "lateFine"}), ("get_impact", {"path": FEES})):
             with refused("BUSY", "Indexing files: 0 of 6"):
                 host.call(tool, **arguments)
@@ -315,8 +315,6 @@ def test_a_limited_token_learns_nothing_of_a_hidden_folder(project):
 
 
 def test_a_pack_adds_a_language_and_a_broken_one_costs_only_itself(project):
-    import tree_sitter_python
-
     class Starlark:
         def __init__(self, query):
             self.query = query
@@ -334,8 +332,6 @@ def test_a_pack_adds_a_language_and_a_broken_one_costs_only_itself(project):
 
 
 def test_a_packs_resolver_links_files_and_runs_again_when_its_manifest_changes(project):
-    import tree_sitter_python
-
     def resolver(sources):
         folder = sources.text("ROOT")
         return lambda path: Links(
@@ -349,11 +345,11 @@ def test_a_packs_resolver_links_files_and_runs_again_when_its_manifest_changes(p
             return [Language("Starlark", (".bzl",), tree_sitter_python.language, query, resolver=resolver)]
 
     project.write({"main.bzl": 'load("x.bzl")\n', "a/x.bzl": "A = 1\n", "b/x.bzl": "B = 1\n"})
-    for folder in ("a", "b"):
-        project.write({"ROOT": folder})
-        with open_host("notes", root=project.root, home=project.home, plugins={"p": Starlark()}) as host:
+    with open_host("notes", root=project.root, home=project.home, plugins={"p": Starlark()}) as host:
+        for folder in ("a", "b"):
+            project.write({"ROOT": folder})
             reached = {name: host.call("get_impact", path=f"{name}/x.bzl")["total"] for name in "ab"}
-        assert reached == {"a": 0, "b": 0, folder: 1}
+            assert reached == {"a": 0, "b": 0, folder: 1}
 
 
 def test_parts_cover_every_line_once():
@@ -408,10 +404,7 @@ def test_a_brief_that_stops_waiting_for_the_index_still_has_the_rule_files(proje
     monkeypatch.setattr("kernel.builtin.gather.TIMEOUT_SECONDS", 0.6)
     with project.write(LIBRARY | {"AGENTS.md": "Never round.\n"}).host() as host:
         monkeypatch.setattr("kernel.Call.open_timeout", 45)
-        deadline = time.monotonic() + 60
-        while "rules" not in (
-            brief := host.call("project_brief", paths=[FEES])
-        ):  # its pack may still be opening
-            assert time.monotonic() < deadline
+        # The pack may still be opening.
+        brief = wait_for(lambda: "rules" in (reply := host.call("project_brief", paths=[FEES])) and reply)
         go.set()
         assert (brief["rules"][0]["text"], brief["unanswered"][0]["pack"]) == ("Never round.", "notes")

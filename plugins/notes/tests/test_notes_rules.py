@@ -67,7 +67,7 @@ def test_a_topic_brings_the_rules_of_its_code_and_those_described_like_it(team):
     assert ".cursor/rules/forms.mdc" in rules(team[1], topic="build a form")
 
 
-def test_more_reads_the_whole_file_and_no_secret(team):
+def test_a_rules_call_reads_its_whole_file_and_no_call_reads_a_secret(team):
     project, host = team
     for path, item in rules(host, "api/pay.ts").items():
         reply = host.call(item["more"]["tool"], **item["more"]["arguments"])
@@ -132,8 +132,7 @@ def test_globs_are_read_however_they_are_written(globs):
 
 
 def test_lines_from_far_apart_in_a_rule_file_do_not_read_as_one_passage(team):
-    rules = team[1].call("project_brief", paths=["api/pay.ts"])["rules"]
-    lines = next(each["text"] for each in rules if each["id"] == "AGENTS.md").splitlines()
+    lines = rules(team[1], "api/pay.ts")["AGENTS.md"]["text"].splitlines()
     assert lines[:3] == ["- Never round in `api/pay.ts`.", "… # Rules", "- General advice number 0."]
 
 

@@ -3,25 +3,13 @@
 import json
 import shutil
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from notes_support import FEES, LIBRARY, Project, paths, refused
 
-from kernel.testing import check_pack
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def test_the_pack_meets_the_rules():
-    check_pack("notes")
+from kernel_support import wait_for
 
 
 @pytest.mark.parametrize("name", ["path", "file_path"])
@@ -185,12 +173,12 @@ def test_with_auto_generate_the_folder_follows_edits_commits_and_its_own_removal
     with project.serve("--auto-generate") as server:
         assert server.call("get_impact", path=FEES)["totalAffected"] == 2
         project.write({"src/new.ts": "import '@/core/fees'"})
-        eventually(lambda: "src/new.ts" in project.indexed())
+        wait_for(lambda: "src/new.ts" in project.indexed())
         project.write({"tsconfig.json": {"compilerOptions": {"paths": {"@/*": ["./src/*"]}}}})
-        eventually(lambda: project.imports("src/new.ts") == {FEES})
+        wait_for(lambda: project.imports("src/new.ts") == {FEES})
         project.git("add", "src")
         project.git("commit", "-m", "add")
-        eventually(lambda: project.stored("src/new.ts")["recentChanges"])
+        wait_for(lambda: project.stored("src/new.ts")["recentChanges"])
         project.write({"ai-notes.config.ts": "export default {"})
         with refused("INVALID_FILE", "syntax error"):
             server.call("get_index")
@@ -410,23 +398,3 @@ def test_a_manifest_or_document_that_comes_or_changes_makes_the_lists_say_they_a
         assert name in str(library.call("get_divergences")["warnings"])
         library.generate()
         assert "warnings" not in library.call("get_divergences")
-
-
-@pytest.mark.parametrize(
-    ("name", "source", "kind"),
-    [
-        ("a.py", 'TAX_RATE = Decimal("0.2")', "business_constant"),
-        ("A.java", 'class A {\nstatic final BigDecimal TAX = new BigDecimal("0.2");\n}', "business_constant"),
-        ("a.py", "if late:\n    log.warning('late')\n    raise Late", "conditional_throw"),
-        ("a.js", "if (late) { console.warn('late'); throw new Late() }", "conditional_throw"),
-        (
-            "a.go",
-            'package a\nfunc f() {\nif late {\nlog.Print("x")\npanic("late")\n}\n}\n',
-            "conditional_throw",
-        ),
-        ("a.rs", 'fn f() { if late { anyhow::bail!("late"); } }', "conditional_throw"),
-    ],
-)
-def test_decimal_constants_and_guards_that_log_first_are_rules(project, name, source, kind):
-    rules = project.write({name: source}).call("get_business_rules", path=name)["rules"]
-    assert [each["type"] for each in rules] == [kind]
