@@ -1,5 +1,6 @@
 """What the pack adds to the brief and to search_all, and entries that know when their code moved."""
 
+import pytest
 from pyrite_support import ids
 
 
@@ -52,3 +53,13 @@ def test_reads_the_brief_and_qa_say_when_named_files_changed_or_went(project, tm
         assert code_moved(host, "design") is None
     with project.host(root=tmp_path / "clone") as host:
         assert code_moved(host, "design") == moved
+
+
+@pytest.mark.parametrize("name", ["guide.md", "guide.MD"])
+def test_another_entry_is_not_code_that_moves(project, name):
+    project.write(name, "Old.")
+    project.note("design", f"See kb/{name}.", type="adr")
+    project.commit()
+    project.write(name, "New.")
+    with project.host() as host:
+        assert code_moved(host, "design") is None

@@ -88,7 +88,7 @@ def _moved(reader: ScopedReader, entry: Entry, named: dict[str, bool]) -> Moved:
     written = None
     for path, declared in named.items():
         target = reader.root / path
-        is_entry = path.endswith(SUFFIXES) and any(
+        is_entry = path.lower().endswith(SUFFIXES) and any(
             target.is_relative_to(kb.path) for kb in reader.index.kbs.values()
         )
         if path in compared or not current_call().may_see(target):
