@@ -1,16 +1,17 @@
 """A project with one knowledge base, for the pack's tests."""
 
+import os
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
-from kernel import KernelError, hookimpl
+from kernel import KernelError
 from kernel.testing import open_host, run_cli, serve
+from kernel_support import REAL_DATA
 
-DATA = (Path(__file__).resolve().parents[4] / "shared" / "data").resolve()
+DATA = REAL_DATA.resolve()
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real knowledge bases are not here")
 
 
@@ -21,7 +22,7 @@ class Project:
         self.write("kb.yaml", "name: main\n")
 
     def write(self, path, content):
-        file = self.kb / path
+        file = Path(os.path.normpath(self.kb / path))
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         return file
@@ -52,13 +53,13 @@ class Project:
             command, cwd=cwd or self.root, check=True, capture_output=True, text=True
         ).stdout
 
-    def commit(self, message="work"):
+    def commit(self, message="work", cwd=None):
         if not (self.root / ".git").exists():
             self.git("init", "-q", "-b", "main")
             self.git("config", "user.name", "Test")
             self.git("config", "user.email", "test@example.invalid")
-        self.git("add", "-A")
-        self.git("commit", "-qm", message)
+        self.git("add", "-A", cwd=cwd)
+        self.git("commit", "-qm", message, "--allow-empty", cwd=cwd)
 
 
 @pytest.fixture
@@ -84,15 +85,21 @@ def ids(reply, key="entries"):
     return [each["id"] for each in reply[key]]
 
 
+def get(host, entry_id, **arguments):
+    return host.call("kb_get", entry_id=entry_id, **arguments)["entry"]
+
+
+def create(host, title, **arguments):
+    return host.call("kb_create", **{"kb_name": "main", "entry_type": "note", "title": title} | arguments)
+
+
+def on_entry(host, tool, entry_id, **arguments):
+    return host.call(tool, kb_name="main", entry_id=entry_id, **arguments)
+
+
 def found(host, query, **arguments):
     return ids(host.call("kb_search", query=query, mode="keyword", **arguments), "results")
 
 
 def snapshot(folder):
     return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
-
-
-def pack_of(**hooks):
-    module = ModuleType("pack")
-    vars(module).update({name: hookimpl(hook) for name, hook in hooks.items()})
-    return module

@@ -1,15 +1,11 @@
 """What callers send that the tools do not list: other spellings, options of other tools, and fields."""
 
 import pytest
-from pyrite_support import ids, refused
+from pyrite_support import create, ids, refused
 
 
 def call(host, tool, **arguments):
     return host.call(tool, kb_name="main", **arguments)
-
-
-def create(host, title, **arguments):
-    return call(host, "kb_create", entry_type="note", title=title, **arguments)
 
 
 @pytest.mark.slow

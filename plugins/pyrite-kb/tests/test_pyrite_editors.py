@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from pyrite_support import found, ids, refused, snapshot
+from pyrite_support import create, found, get, ids, on_entry, refused, snapshot
 
 CANVAS = """{
 \t"nodes":[
@@ -22,20 +22,8 @@ def vault(project):
     return project
 
 
-def call(host, tool, entry_id, **arguments):
-    return host.call(tool, kb_name="main", entry_id=entry_id, **arguments)
-
-
-def get(host, entry_id):
-    return call(host, "kb_get", entry_id)["entry"]
-
-
 def listed(host, **arguments):
     return sorted(ids(host.call("kb_list_entries", **arguments)))
-
-
-def create(host, title, **arguments):
-    return host.call("kb_create", **{"kb_name": "main", "entry_type": "note", "title": title} | arguments)
 
 
 def broken(host):
@@ -54,7 +42,7 @@ def test_tags_in_the_text_count_in_a_vault_alone(project):
         assert get(host, "day")["tags"] == ["plain", "Work/Email", "идея"]
         assert listed(host, tag="#work") == listed(host, where={"tags": "work"}) == ["day"]
         assert found(host, "*", tags=["work"]) == ["day"] and listed(host, tag="wor") == []
-        reply = call(host, "kb_update", "day", tags=["plain", "Work/Email", "new"])
+        reply = on_entry(host, "kb_update", "day", tags=["plain", "Work/Email", "new"])
         assert "still has #идея" in reply["warnings"][0]
         assert project.text("Day.md") == f"---\ntags: [plain, new]\n---\n{text}"
 
@@ -95,7 +83,7 @@ def test_obsidians_exclusions_and_kb_yamls_are_honoured(vault, encoding):
         assert host.call("kb_stats")["not_entries"]["count"] == 5 and broken(host) == []
         with refused("VALIDATION_FAILED", "cannot be kept"):
             create(host, "New", folder="Archive")
-        assert ids(call(host, "kb_rename", "home", new_id="Start"), "not_rewritten") == [
+        assert ids(on_entry(host, "kb_rename", "home", new_id="Start"), "not_rewritten") == [
             "Meta/Templates/Day.md"
         ]
         vault.write(".obsidian/app.json", '{"userIgnoreFilters": ["Start"]')
@@ -153,21 +141,21 @@ def test_a_renamed_note_is_named_by_its_title_and_so_are_its_links(vault):
         assert (entry["entry_type"], entry["status"], ids(entry, "outlinks")) == ("parks", "Parks", ["parks"])
         assert entry["entry_types"] == ["parks", "shrine"]
         assert listed(host, entry_type="shrine") == found(host, "*", entry_type="shrine") == ["fushimi"]
-        assert not call(host, "kb_update", "fushimi", **{k: v for k, v in entry.items() if k != "kb_name"})[
-            "changed"
-        ]
-        reply = call(host, "kb_rename", "parks", new_id="Городские парки")
+        assert not on_entry(
+            host, "kb_update", "fushimi", **{k: v for k, v in entry.items() if k != "kb_name"}
+        )["changed"]
+        reply = on_entry(host, "kb_rename", "parks", new_id="Городские парки")
         assert vault.text("Городские парки.md") == "---\naliases: [Greens]\n---\nText"
         assert vault.text("Fushimi.md") == links.format("Городские парки")
-        reply = call(host, "kb_update", reply["entry_id"], title="City Parks")
+        reply = on_entry(host, "kb_update", reply["entry_id"], title="City Parks")
         assert "kb_rename" in reply["warnings"][0]
-        assert call(host, "kb_rename", reply["entry_id"], new_id="city-parks")["file_path"].endswith(
+        assert on_entry(host, "kb_rename", reply["entry_id"], new_id="city-parks")["file_path"].endswith(
             "City Parks.md"
         )
         assert vault.text("Fushimi.md") == links.format("City Parks")
         assert ids(get(host, "city-parks"), "backlinks") == ["fushimi"]
         vault.write("Zoo.md", "---\nid: 20250101-a\n---\n")
-        assert call(host, "kb_rename", "20250101-a", title="Wild Park")["entry_id"] == "20250101-a"
+        assert on_entry(host, "kb_rename", "20250101-a", title="Wild Park")["entry_id"] == "20250101-a"
         assert vault.text("Wild Park.md") == "---\nid: 20250101-a\n---\n"
 
 
@@ -188,9 +176,9 @@ def test_attachments_and_canvases_are_links_and_follow_a_move(vault):
             ("Board.canvas", "canvas")
         ]
         assert ["gone.png" in each or "no.jpg" in each for each in broken(host)] == [True, True]
-        assert ids(call(host, "kb_backlinks", "clip.ogg"), "backlinks") == ["plan", "Board.canvas"]
-        assert ids(call(host, "kb_delete", "plan", dry_run=True), "dangling_links") == ["Board.canvas"]
-        reply = call(host, "kb_rename", "plan", new_id="Aim", folder="out")
+        assert ids(on_entry(host, "kb_backlinks", "clip.ogg"), "backlinks") == ["plan", "Board.canvas"]
+        assert ids(on_entry(host, "kb_delete", "plan", dry_run=True), "dangling_links") == ["Board.canvas"]
+        reply = on_entry(host, "kb_rename", "plan", new_id="Aim", folder="out")
         assert (ids(reply, "rewritten"), ids(reply, "not_rewritten")) == (["Board.canvas"], ["Torn.canvas"])
         moved = (
             CANVAS.replace('"file":"in/Plan', '"file":"out/Aim')
@@ -198,7 +186,7 @@ def test_attachments_and_canvases_are_links_and_follow_a_move(vault):
             .replace("\\u00e9", "é")
         )
         assert vault.text("Board.canvas") == moved and "![[in/map.png]]" in vault.text("out/Aim.md")
-        call(host, "kb_rename", "clip.ogg", new_id="song", folder="audio")
+        on_entry(host, "kb_rename", "clip.ogg", new_id="song", folder="audio")
         assert vault.text("Board.canvas") == moved.replace("media/clip", "audio/song")
         assert vault.text("out/Aim.md").startswith("![[song.ogg]]") and len(broken(host)) == 2
         for name, code in (
@@ -207,7 +195,7 @@ def test_attachments_and_canvases_are_links_and_follow_a_move(vault):
             ("kb.yaml", "NOT_FOUND"),
         ):
             with refused(code):
-                call(host, "kb_rename", name, folder="out")
+                on_entry(host, "kb_rename", name, folder="out")
         host.call("undo")
         assert vault.text("Board.canvas") == moved and (vault.kb / "media/clip.ogg").read_bytes() == b"\xff\0"
         assert len(broken(host)) == 2
@@ -220,7 +208,7 @@ def test_a_vault_needs_no_kb_yaml_and_may_hold_a_knowledge_base(project):
     project.write("Board.canvas", CANVAS.replace('"file":"', '"file":"kb/'))
     with project.host() as host:
         assert listed(host) == listed(host, tag="tag") == ["plan"]
-        call(host, "kb_rename", "plan", folder="")
+        on_entry(host, "kb_rename", "plan", folder="")
         assert '"file":"kb/Plan.md"' in project.text("Board.canvas")
     (project.kb / "kb.yaml").unlink()
     with project.host() as host:
@@ -245,7 +233,7 @@ def test_basic_memorys_relations_are_kept(project):
         )
         [link] = get(host, "a")["backlinks"]
         assert (link["forward_relation"], link["note"]) == ("depends_on", "for heat")
-        call(host, "kb_rename", "a", new_id="fuel")
+        on_entry(host, "kb_rename", "a", new_id="fuel")
         assert "- depends_on [[fuel]] (for heat)" in project.text("oven.md")
 
 
@@ -265,12 +253,12 @@ def test_logseqs_properties_are_fields_that_are_edited_in_place(project):
         )
         assert entry["metadata"] == {"rating": 7, "author": "[[Frank]]", "page": 12}
         assert listed(host, where={"author": "frank", "rating": {"gt": 6}}) == ["books-dune"]
-        call(host, "kb_update", "books-dune", rating=9, title="Dune", unset=["page"])
-        call(host, "kb_rename", "frank", new_id="Frank H")
+        on_entry(host, "kb_update", "books-dune", rating=9, title="Dune", unset=["page"])
+        on_entry(host, "kb_rename", "frank", new_id="Frank H")
         page = page.replace("7", "9").replace("[[Frank]]", "[[Frank H]]\ntitle:: Dune")
         expected = (page + blocks.replace("  page:: 12\n", "")).replace("\n", "\r\n")
         assert (project.kb / "pages/Books___Dune.md").read_bytes().decode() == expected
-        call(host, "kb_update", "books-dune", rating="two\nlines:: 2")
+        on_entry(host, "kb_update", "books-dune", rating="two\nlines:: 2")
         assert get(host, "books-dune")["metadata"] == {"rating": "two\nlines:: 2", "author": "[[Frank H]]"}
         assert create(host, "New")["file_path"].endswith("pages/New.md")
 
@@ -316,7 +304,7 @@ def test_a_running_server_follows_new_attachments_and_settings(vault):
         assert (len(broken(server)), listed(server)) == (1, ["plan"])
 
 
-def test_vault_that_is_only_found_takes_nothing_from_default_or_the_registry(vault):
+def test_a_vault_that_is_only_found_takes_nothing_from_default_or_the_registry(vault):
     (vault.kb / "kb.yaml").unlink()
     vault.note("plan")
     with vault.host() as host:
@@ -331,7 +319,7 @@ def test_vault_that_is_only_found_takes_nothing_from_default_or_the_registry(vau
 
 
 @pytest.mark.slow
-def test_new_knowledge_base_says_that_it_displaces_a_found_vault(vault):
+def test_a_new_knowledge_base_says_that_it_displaces_a_found_vault(vault):
     (vault.kb / "kb.yaml").unlink()
     vault.note("plan")
     done = vault.cli("kb", "init", "team")

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import psutil
 import pytest
-from pyrite_support import Project, found, pack_of
+from pyrite_support import Project, found
 
 from kernel.errors import Cancelled
 from kernel.kit.caches import Damaged
@@ -19,6 +19,7 @@ from kernel_pyrite.index.building import workers
 from kernel_pyrite.index.building.rows import TABLES
 from kernel_pyrite.search import service
 from kernel_pyrite.search.keyword import Filters
+from kernel_support import plugin
 
 MAIN = {"kb_name": "main"}
 WORDS = [
@@ -242,7 +243,7 @@ def test_a_read_does_not_wait_for_a_write_that_is_under_way(project):
         is_staged.set()
         may_end.wait(60)
 
-    with project.host(plugins={"slow": pack_of(pyrite_before_save=pyrite_before_save)}) as host:
+    with project.host(plugins={"slow": plugin(pyrite_before_save=pyrite_before_save)}) as host:
         new = {"entry_type": "note", "title": "Slow"}
         writer = threading.Thread(target=host.call, args=["kb_create"], kwargs=MAIN | new)
         writer.start()
@@ -316,13 +317,6 @@ def test_a_first_index_that_is_cancelled_leaves_no_helper_and_no_half(project, m
     assert helpers and set(psutil.Process().children()) <= set(before)
     with project.host() as host:
         assert host.call("kb_search", query="*", mode="keyword")["total"] == 160
-
-
-def test_a_snippet_is_sought_as_far_into_a_japanese_text_as_into_an_english_one(project, host):
-    project.note("long", f"改善 {'日本語の文章です。' * 900} 改善 トヨタ {'日本語。' * 3000}")
-    host.call("kb_get", entry_id="long")
-    (hit,) = host.call("kb_search", query="改善 トヨタ", mode="keyword")["results"]
-    assert "<mark>改善</mark> <mark>トヨタ</mark>" in hit["snippet"]
 
 
 @pytest.mark.parametrize(

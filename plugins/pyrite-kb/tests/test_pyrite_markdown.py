@@ -4,21 +4,17 @@ import random
 import re
 
 import pytest
-from pyrite_support import found, ids, refused
+from pyrite_support import found, get, ids, on_entry, refused
 
 KANBAN = '%% kanban:settings\n```\n{"kanban-plugin":"basic"}\n```\n%%\n'
 
 
-def change(host, tool, entry_id, **arguments):
-    return host.call(tool, kb_name="main", entry_id=entry_id, **arguments)
-
-
 def replace_section(host, entry_id, heading, text):
-    return change(host, "kb_edit", entry_id, action="replace_section", heading=heading, text=text)
+    return on_entry(host, "kb_edit", entry_id, action="replace_section", heading=heading, text=text)
 
 
 def backlinks(host, entry_id):
-    return ids(change(host, "kb_backlinks", entry_id), "backlinks")
+    return ids(on_entry(host, "kb_backlinks", entry_id), "backlinks")
 
 
 @pytest.mark.parametrize("ending", [KANBAN, "[k]: kiln.md\n", "[^1]: A footnote.\n"])
@@ -29,13 +25,12 @@ def test_what_belongs_to_the_whole_file_outlives_its_last_section(host, project,
 
 
 def test_a_heading_in_a_comment_is_no_heading(host, project):
-    project.write("plan.md", "## Now\n\nOld.\n\n<!--\n## Draft\n\nSecret.\n-->\n\n## Later\n\nRest.\n")
-    replace_section(host, "plan", "Now", "New.")
-    text = project.text("plan.md")
-    assert "Old." not in text and text.endswith("## Later\n\nRest.\n")
-    assert "Secret." not in text or "<!--\n## Draft\n\nSecret.\n-->" in text
+    text = "## Now\n\nOld.\n\n<!--\n## Draft\n\nSecret.\n-->\n\n## Later\n\nRest.\n"
+    project.write("plan.md", text)
     with refused("NOT_FOUND"):
         replace_section(host, "plan", "Draft", "Live.")
+    replace_section(host, "plan", "Now", "New.")
+    assert project.text("plan.md") == text.replace("Old.", "New.")
 
 
 @pytest.mark.parametrize(
@@ -45,9 +40,9 @@ def test_code_holds_no_links(host, project, code):
     body = code.format("if [[ -d build ]]; then cat [[kiln]] [k](kiln.md); fi")
     project.note("kiln")
     project.write("script.md", f"Run:\n\n{body}\n")
-    assert not change(host, "kb_get", "script")["entry"].get("outlinks")
+    assert not get(host, "script").get("outlinks")
     assert "broken_link" not in host.call("kb_qa_status")["issues_by_rule"]
-    change(host, "kb_rename", "kiln", new_id="oven")
+    on_entry(host, "kb_rename", "kiln", new_id="oven")
     assert project.text("script.md") == f"Run:\n\n{body}\n"
 
 
@@ -58,7 +53,7 @@ def test_links_by_reference_and_in_html_are_followed_and_rewritten(host, project
     project.write("glaze.md", "Into [the oven][k].\n\n[k]: kiln.md 'Hot'\n")
     project.write("clay.md", 'See <a href="kiln.md#top">this</a>.\n')
     assert sorted(backlinks(host, "kiln")) == ["clay", "glaze"]
-    change(host, "kb_rename", "kiln", new_id="oven", folder="tools")
+    on_entry(host, "kb_rename", "kiln", new_id="oven", folder="tools")
     assert project.text("glaze.md") == "Into [the oven][k].\n\n[k]: tools/oven.md 'Hot'\n"
     assert project.text("clay.md") == 'See <a href="tools/oven.md#top">this</a>.\n'
     assert project.text("tools/oven.md").endswith(
@@ -73,7 +68,7 @@ def test_a_shared_file_name_leads_to_the_linking_notes_own_folder(host, project)
     project.write("botany/exam.md", "[[algebra/terms]]\n")
     assert backlinks(host, "botany-terms") == ["botany-lesson"]
     assert sorted(backlinks(host, "algebra-terms")) == ["algebra-lesson", "exam"]
-    change(host, "kb_rename", "algebra-terms", folder="archive")
+    on_entry(host, "kb_rename", "algebra-terms", folder="archive")
     assert project.text("botany/lesson.md").endswith("[[terms]]\n")
     assert backlinks(host, "botany-terms") == ["botany-lesson"]
     assert sorted(backlinks(host, "algebra-terms")) == ["algebra-lesson", "exam"]
@@ -81,9 +76,9 @@ def test_a_shared_file_name_leads_to_the_linking_notes_own_folder(host, project)
 
 def test_toml_frontmatter_is_read_and_edited_as_toml(host, project):
     project.write("post.md", '+++\ntitle = "Firing" # keep\ntags = ["clay"]\n+++\n\nText.\n')
-    entry = change(host, "kb_get", "post")["entry"]
+    entry = get(host, "post")
     assert (entry["title"], entry["tags"], entry["body"]) == ("Firing", ["clay"], "Text.")
-    change(host, "kb_update", "post", status="draft")
+    on_entry(host, "kb_update", "post", status="draft")
     assert project.text("post.md").startswith(
         '+++\ntitle = "Firing" # keep\ntags = ["clay"]\nstatus = "draft"\n'
     )
@@ -94,16 +89,16 @@ def test_toml_frontmatter_is_read_and_edited_as_toml(host, project):
 @pytest.mark.parametrize(("newline", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")])
 def test_other_frontmatter_reads_the_same_however_it_was_saved(host, project, head, newline, encoding):
     file = project.write("post.md", f"{head}\n\nText.\n".replace("\n", newline).encode(encoding))
-    change(host, "kb_update", "post", status="draft")
-    entry = change(host, "kb_get", "post")["entry"]
+    on_entry(host, "kb_update", "post", status="draft")
+    entry = get(host, "post")
     assert (entry["title"], entry["status"], entry["body"]) == ("Café", "draft", "Text.")
     assert set(re.findall(r"\r\n?|\n", file.read_bytes().decode(encoding))) == {newline}
 
 
 def test_json_frontmatter_is_read_and_edited_as_json(host, project):
     project.write("post.md", '{\n  "title": "Firing"\n}\n\nText.\n')
-    change(host, "kb_update", "post", status="draft")
-    entry = change(host, "kb_get", "post")["entry"]
+    on_entry(host, "kb_update", "post", status="draft")
+    entry = get(host, "post")
     assert (entry["title"], entry["status"], entry["body"]) == ("Firing", "draft", "Text.")
     assert project.text("post.md").startswith('{\n  "title": "Firing",\n  "status": "draft"')
 
@@ -120,7 +115,7 @@ def test_each_markdown_ending_makes_an_entry(host, project, name):
     project.write(name, "About walruses.\n")
     project.write("home.md", f"[[guide]] and [it]({name})\n")
     assert (found(host, "walrus"), set(backlinks(host, "guide"))) == (["guide"], {"home"})
-    change(host, "kb_edit", "guide", action="append", text="More.")
+    on_entry(host, "kb_edit", "guide", action="append", text="More.")
     assert project.text(name).endswith("More.\n")
 
 
@@ -180,7 +175,7 @@ def test_a_rename_changes_each_link_and_nothing_else_in_any_order_and_place(host
     )
     project.note("kiln")
     project.write("mixed.mdx", body.format("kiln"))
-    assert "not_rewritten" not in change(host, "kb_rename", "kiln", new_id="oven")
+    assert "not_rewritten" not in on_entry(host, "kb_rename", "kiln", new_id="oven")
     assert project.text("mixed.mdx") == body.format("oven")
 
 
@@ -188,14 +183,14 @@ def test_a_rename_names_the_files_that_keep_a_link_in_indented_code(host, projec
     project.note("kiln")
     project.write("indented.md", "Text.\n\n    See [[kiln]].\n")
     project.write("fenced.md", "```\n    [[kiln]]\n```\n")
-    assert ids(change(host, "kb_rename", "kiln", new_id="oven"), "not_rewritten") == ["indented"]
+    assert ids(on_entry(host, "kb_rename", "kiln", new_id="oven"), "not_rewritten") == ["indented"]
 
 
 def test_a_move_keeps_each_image_of_a_srcset(host, project):
     for name in ("a.png", "b.png"):
         project.write(name, b"")
     project.write("kiln.md", '<img srcset="a.png 1x, b.png 2x">\n')
-    change(host, "kb_rename", "kiln", folder="tools")
+    on_entry(host, "kb_rename", "kiln", folder="tools")
     assert project.text("tools/kiln.md") == '<img srcset="../a.png 1x, ../b.png 2x">\n'
 
 

@@ -3,15 +3,15 @@
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 from pyrite_meaning import NOTES, embed, fill, hosted
-from pyrite_support import Project, ids, pack_of
+from pyrite_support import Project, ids
 
 from kernel import Caller
 from kernel.kit.findings import Finding
 from kernel.kit.writes import folder_lock
+from kernel_support import plugin, wait_for
 
 pytestmark = pytest.mark.slow
 BAKING = "sourdough pastry recipe"
@@ -25,13 +25,6 @@ def related(session, topic):
     return {each["id"]: each["why"] for each in session.call("project_brief", topic=topic).get("related", ())}
 
 
-def eventually(check):
-    deadline = time.monotonic() + 120
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.fixture
 def embedded(project, model):
     fill(project)
@@ -42,7 +35,7 @@ def embedded(project, model):
 
 def test_a_server_loads_the_model_unasked_and_then_both_find_other_words(embedded, model):
     with embedded.serve("--embedding-model", model) as server:
-        eventually(lambda: found(server, "sourdough") == ["bread"])
+        wait_for(lambda: found(server, "sourdough") == ["bread"])
         assert "warnings" not in server.call("search_all", query="sourdough")
         assert related(server, BAKING) == {"bread": "is near the topic in meaning"}
         assert related(server, "yeast dough") == {"bread": "matches the topic"}
@@ -76,12 +69,12 @@ def test_neither_waits_for_the_model_and_only_a_caller_who_found_nothing_is_told
         assert ids(hit, "results") == ids(topical, "related") == ["bread"]
         assert "warnings" not in hit | topical
         assert all("still loading" in each["warnings"][0] and "unanswered" not in each for each in misses)
-        eventually(lambda: found(session, "sourdough") == ["bread"])
+        wait_for(lambda: found(session, "sourdough") == ["bread"])
 
 
 def test_neither_waits_for_new_text_to_be_embedded_and_old_vectors_bring_back_nothing(embedded, model):
     with hosted(embedded, model) as session:
-        eventually(lambda: found(session, "sourdough") == ["bread"])
+        wait_for(lambda: found(session, "sourdough") == ["bread"])
         assert "vet" in found(session, "sick cat")
         with folder_lock(next(embedded.home.rglob("vectors.db")).parent):  # as another server does
             session.call("kb_update", kb_name="main", entry_id="bread", lifecycle="archived")
@@ -93,7 +86,7 @@ def test_neither_waits_for_new_text_to_be_embedded_and_old_vectors_bring_back_no
             )
             assert found(session, "guitar") == ["gig"] and "garage" in found(session, "automobile")
             assert "Not every entry" in session.call("search_all", query="rock music")["warnings"][0]
-        eventually(lambda: found(session, "rock music")[:1] == ["gig"])
+        wait_for(lambda: found(session, "rock music")[:1] == ["gig"])
 
 
 @pytest.mark.parametrize("case", ["another project's vectors", "keyword mode"])
@@ -119,7 +112,7 @@ with open_host("pyrite-kb", root=Path.cwd(), home=Path.cwd().parent / "home", se
 
 def test_a_model_that_cannot_be_loaded_is_named_and_words_still_match(embedded, tmp_path):
     with hosted(embedded, tmp_path) as session:
-        eventually(lambda: "no ONNX model in" in str(session.call("search_all", query="sourdough")))
+        wait_for(lambda: "no ONNX model in" in str(session.call("search_all", query="sourdough")))
         assert found(session, "dough") == ["bread"]
 
 
@@ -132,12 +125,12 @@ def test_a_token_gets_nothing_by_meaning_from_a_hidden_knowledge_base(project, m
         assert found(session, "sourdough") == list(related(session, BAKING)) == ["bread"]
     guest = Caller("guest", "read", {"kb": frozenset({"main"})})
     with hosted(project, model, [project.kb, secret], caller=guest) as session:
-        eventually(lambda: found(session, "automobile") == ["garage"])
+        wait_for(lambda: found(session, "automobile") == ["garage"])
         assert found(session, "sourdough") == [] and related(session, BAKING) == {}
 
 
 def test_a_hit_by_meaning_goes_before_another_packs_hits_for_one_word(embedded, model):
     weak = [Finding(f"w{n}", "Trays", "note", "kb_get", text="A baking tray.") for n in range(5)]
-    with hosted(embedded, model, plugins={"weak": pack_of(kernel_search=lambda: weak)}) as session:
+    with hosted(embedded, model, plugins={"weak": plugin(kernel_search=lambda: weak)}) as session:
         embed(session)
         assert found(session, "sourdough bread baking recipe")[:2] == ["bread", "w0"]

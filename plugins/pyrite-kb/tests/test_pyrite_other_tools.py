@@ -8,8 +8,6 @@ import time
 import pytest
 from pyrite_support import ids, refused
 
-from kernel.testing import open_host
-
 TASK = """---
 id: {id}
 title: {title}
@@ -33,15 +31,9 @@ Change `pay.py`.
 """
 
 
-def write(project, path, text):
-    (file := project.root / path).parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return file
-
-
 def task(project, name, status="To Do", assignee="[]", needs="", folder="tasks"):
     text = TASK.format(id=name, title=f"Job {name}", status=status, assignee=assignee, needs=needs)
-    return write(project, f"backlog/{folder}/{name.lower()} - Job.md", text)
+    return project.write(f"../backlog/{folder}/{name.lower()} - Job.md", text)
 
 
 def act(host, action, item="PAY-1", **arguments):
@@ -55,7 +47,7 @@ def changed(before, after):
 
 @pytest.fixture
 def backlog(project):
-    write(project, "backlog/config.yml", 'statuses: ["To Do", "In Progress", "Done"]\ntask_prefix: pay\n')
+    project.write("../backlog/config.yml", 'statuses: ["To Do", "In Progress", "Done"]\ntask_prefix: pay\n')
     return task(project, "PAY-1")
 
 
@@ -65,8 +57,8 @@ def test_backlogs_tasks_are_listed_and_the_default_knowledge_base_stays(project,
     task(project, "PAY-3", "Done", "@kim", folder="completed")
     task(project, "PAY-4", "in progress", '[@kim, "lee"]')
     task(project, "PAY-1", folder="archive/tasks")
-    write(project, "backlog/tasks/readme.md", "# Tasks")
-    with open_host("pyrite-kb", "builtin", root=project.root, home=project.home) as host:
+    project.write("../backlog/tasks/readme.md", "# Tasks")
+    with project.host() as host:
         listed = host.call("work_list", label="pay")
         rows = [
             (each["id"], each["status"], each.get("assignee"), each.get("blocked_by"))
@@ -91,12 +83,12 @@ def test_backlogs_tasks_are_listed_and_the_default_knowledge_base_stays(project,
 
 
 def test_backlogs_tasks_stay_entries_of_a_knowledge_base_around_them_until_it_excludes_them(project, backlog):
-    write(project, "kb.yaml", "name: all\n")
+    project.write("../kb.yaml", "name: all\n")
     backlog.write_text(backlog.read_text().replace("@pat", "pat"))
     with project.host() as host:
         assert host.call("kb_update", kb_name="all", entry_id="PAY-1", summary="As ever")["changed"]
         assert "add /backlog/ to `exclude`" in host.call("work_list")["warnings"][0]
-    write(project, "kb.yaml", "name: all\nexclude: [/backlog/]\n")
+    project.write("../kb.yaml", "name: all\nexclude: [/backlog/]\n")
     with project.host() as host:
         assert "warnings" not in host.call("work_list")
         assert host.call("work_claim", assignee="ana")["id"] == "PAY-1"
@@ -140,7 +132,7 @@ def test_a_projects_own_statuses_are_written_and_its_own_tool_has_the_last_word(
     statuses = (
         "statuses: [Ideas, Ready, Building, Docs, Code Review, On Hold, Shipped]\ndefault_status: Ready\n"
     )
-    write(project, "backlog/config.yml", statuses)
+    project.write("../backlog/config.yml", statuses)
     with project.host() as host:
         replies = [host.call("work_claim", assignee="ana")]
         replies += [act(host, "move", status=word) for word in ("docs", "blocked", "in_progress")]
@@ -154,7 +146,7 @@ def test_a_projects_own_statuses_are_written_and_its_own_tool_has_the_last_word(
 @pytest.mark.parametrize("path", ["backlog/config.yml", "backlog.config.yml"])
 def test_no_status_is_written_while_backlogs_settings_cannot_be_read(project, backlog, path):
     (project.root / "backlog/config.yml").unlink()
-    write(project, path, "statuses: [To Do, Building, Done\n")
+    project.write(f"../{path}", "statuses: [To Do, Building, Done\n")
     before = backlog.read_bytes()
     with project.host() as host:
         listed = host.call("work_list")
@@ -170,7 +162,7 @@ def test_a_backlog_task_is_reviewed_from_another_checkout_and_merges_cleanly(pro
     for name in ("ana", "other"):
         project.git("worktree", "add", "-q", tmp_path / name)
     there, elsewhere = tmp_path / "ana", tmp_path / "other" / backlog.relative_to(project.root)
-    with open_host("pyrite-kb", "builtin", root=there, home=project.home) as ana, project.host() as bo:
+    with project.host(root=there) as ana, project.host() as bo:
         ana.call("work_claim", assignee="ana")
         # A later edit of its text elsewhere is no move.
         elsewhere.write_text(
@@ -187,8 +179,7 @@ def test_a_backlog_task_is_reviewed_from_another_checkout_and_merges_cleanly(pro
         assert "--sync" in str(act(bo, "approve", by="bo")["warnings"])
         assert "bo has approved" in ana.call("project_brief")["feedback"][0]["text"]
         for folder in (there, project.root):
-            project.git("add", "-A", cwd=folder)
-            project.git("commit", "-qm", "Work", cwd=folder)
+            project.commit("Work", folder)
         project.git("merge", "--no-edit", "ana")
         assert bo.call("work_list", id="pay-1")["item"]["status"] == "done"
         assert "work --sync" in bo.call("work_list")["warnings"][0]
@@ -210,7 +201,7 @@ def test_a_reviewer_on_the_trunk_gets_the_commits_since_the_claim(
     with project.host() as host:
         host.call("work_claim", assignee="ana")
         time.sleep(1.1)  # git counts in whole seconds
-        write(project, "pay.py", "TRIES = 3\n")
+        project.write("../pay.py", "TRIES = 3\n")
         project.commit("Retry")
         act(host, "log", by="ana", text="Done.", tick=[1])
         act(host, "submit", by="ana")
@@ -241,6 +232,17 @@ def test_a_reviewer_sees_a_tick_that_came_with_no_change_of_status(project, back
     assert (item["status"], item["criteria"][0]["done"]) == ("review", True)
 
 
+def test_a_status_counts_as_what_its_words_mean(project):
+    meant = {"To Do": "open", "Unblocked": "open", "Doing": "in_progress", "On Hold": "blocked"}
+    meant |= {"Awaiting Review": "review", "Stakeholder Review": "review", "Shipped": "done"}
+    project.write("../backlog/config.yml", f"statuses: {json.dumps([*meant])}\n")
+    for number, word in enumerate(meant):
+        task(project, f"PAY-{number}", word)
+    with project.host() as host:
+        items = host.call("work_list", status="all")["items"]
+    assert {each["own_status"]: each["status"] for each in items} == meant
+
+
 def issue(name, status="open", links=(), **more):
     needs = [{"issue_id": name, "depends_on_id": target, "type": kind} for kind, target in links]
     return json.dumps(
@@ -249,17 +251,6 @@ def issue(name, status="open", links=(), **more):
 
 
 @pytest.mark.slow
-def test_a_status_counts_as_what_its_words_mean(project):
-    meant = {"To Do": "open", "Unblocked": "open", "Doing": "in_progress", "On Hold": "blocked"}
-    meant |= {"Awaiting Review": "review", "Stakeholder Review": "review", "Shipped": "done"}
-    write(project, "backlog/config.yml", f"statuses: {json.dumps([*meant])}\n")
-    for number, word in enumerate(meant):
-        task(project, f"PAY-{number}", word)
-    with project.host() as host:
-        items = host.call("work_list", status="all")["items"]
-    assert {each["own_status"]: each["status"] for each in items} == meant
-
-
 def test_beads_are_read_and_never_written(project):
     lines = [
         issue("b-1", issue_type="epic"),
@@ -275,7 +266,7 @@ def test_beads_are_read_and_never_written(project):
         '{"id": "b-5", broken',
         json.dumps({"_type": "memory", "key": "tests", "value": "Run them twice."}),
     ]
-    file = write(project, ".beads/issues.jsonl", "\r\n".join(lines).encode("utf-8-sig"))
+    file = project.write("../.beads/issues.jsonl", "\r\n".join(lines).encode("utf-8-sig"))
     with project.host() as host:
         listed = host.call("work_list")
         assert (

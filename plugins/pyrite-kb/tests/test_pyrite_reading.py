@@ -8,17 +8,13 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pyrite_support import found, ids, refused
+from pyrite_support import found, get, ids, refused
 
 from kernel.testing import check_pack
 from kernel_pyrite.model.links import body_links
 
 CLEAN = "---\nid: a\ntitle: Café\ntype: event\ndate: 2025-01-31\ntags: [x, 1991]\nanswer: no\n---\n"
 CLEAN += "\nSee [[b]].\nMore.\n"
-
-
-def get(host, entry_id, **arguments):
-    return host.call("kb_get", entry_id=entry_id, **arguments)["entry"]
 
 
 def issues(host, **arguments):
@@ -251,14 +247,12 @@ def test_qa_applies_the_rules_and_the_rubrics_of_kb_yaml(project):
     with project.host() as host:
         assert issues(host, entry_id="good") == [("config_error", None)]
         assert [rule for rule, name in issues(host) if name == "bad"] == [
-            *(
-                "invalid_date",
-                "importance_range",
-                "schema_violation",
-                "broken_link",
-                "rubric_violation",
-                "rubric_violation",
-            )
+            "invalid_date",
+            "importance_range",
+            "schema_violation",
+            "broken_link",
+            "rubric_violation",
+            "rubric_violation",
         ]
         assert {rule for rule, _ in issues(host, entry_id="alone", severity="info")} == {
             "empty_body",

@@ -60,12 +60,12 @@ def test_an_entry_reads_as_in_pyrite(replay, number):
 
 
 @pytest.mark.parametrize(
-    ("number", "key", "changes"),
-    [(7, "results", {}), (8, "results", {}), (10, "results", {}), (17, "entries", {}), (18, "entries", {}),
-     (19, "entries", {}), (21, "events", {}), (24, "backlinks", {})],
+    ("number", "key"),
+    [(7, "results"), (8, "results"), (10, "results"), (17, "entries"), (18, "entries"), (19, "entries"),
+     (21, "events"), (24, "backlinks")],
 )  # fmt: skip
-def test_a_list_holds_the_same_entries_as_in_pyrite(replay, number, key, changes):
-    ours, theirs = replay(number, **changes)
+def test_a_list_holds_the_same_entries_as_in_pyrite(replay, number, key):
+    ours, theirs = replay(number)
     assert sorted(ids(ours, key)) == sorted(ids(theirs, key))
 
 

@@ -18,10 +18,6 @@ from kernel_support import wait_for
 CENTS = "Amounts are whole cents, because the provider rounds floats down."
 
 
-def agent(project, root=None):
-    return open_host("pyrite-kb", "builtin", root=root or project.root, home=project.home)
-
-
 def rules(host, **focus):
     return {each["id"]: each["text"] for each in host.call("project_brief", **focus).get("rules", ())}
 
@@ -33,7 +29,7 @@ def pay(project):
 
 
 def test_a_memory_comes_back_for_its_files_and_words_and_says_when_the_code_has_changed(project, pay):
-    with agent(project) as host:
+    with project.host() as host:
         name = host.call("remember", text=CENTS, paths=[f"{pay}::charge"], kind="Gotcha")["id"]
         saved = host.call("kb_get", entry_id=name)["entry"]["metadata"]
         assert (saved["paths"], saved["symbols"], saved["kind"]) == (["pay.py"], ["charge"], "gotcha")
@@ -54,7 +50,7 @@ def test_a_memory_comes_back_for_its_files_and_words_and_says_when_the_code_has_
 def test_the_reply_shows_what_is_on_record_and_a_memory_can_be_superseded_and_undone(project, pay):
     project.note("queue", "Charge from a queue in `pay.py`.", type="adr", status="accepted")
     project.note("idea", "Rewrite `pay.py`.", type="adr", status="proposed")
-    with agent(project) as host:
+    with project.host() as host:
         first = host.call("remember", text=CENTS, paths="pay.py")["id"]
         other = host.call("remember", text="Never log a card number in pay.py.")["id"]
         text = "Amounts are whole cents, because the provider rounds floats up."
@@ -80,7 +76,7 @@ def test_the_reply_shows_what_is_on_record_and_a_memory_can_be_superseded_and_un
 
 def test_the_first_memory_makes_a_knowledge_base_and_earlier_entries_stay_in_view(project):
     shutil.rmtree(project.kb)
-    with agent(project) as host:
+    with project.host() as host:
         host.call("kb_create", kb_name="default", entry_type="note", title="Old")
         reply = host.call("remember", text="Run the tests with `make check`.")
         assert Path(reply["file_path"]).parent == project.kb / "memories"
@@ -92,7 +88,7 @@ def test_worktrees_see_each_others_memories_and_merge_them(project, pay, tmp_pat
     shutil.rmtree(project.kb)
     project.commit()
     project.git("worktree", "add", "-q", there := tmp_path / "ana")
-    with agent(project, there) as ana, agent(project) as bo:
+    with project.host(root=there) as ana, project.host() as bo:
         first = ana.call("remember", text=CENTS, paths=["pay.py"])["id"]
         assert "not yet merged" in rules(bo, paths=["pay.py"])[first] and first in rules(bo, topic="cents")
         assert "not yet merged" in bo.call("search_all", query="provider rounds")["results"][0]["text"]
@@ -103,10 +99,9 @@ def test_worktrees_see_each_others_memories_and_merge_them(project, pay, tmp_pat
         assert list(rules(bo, paths=["pay.py"])) == [second]
         assert f"Superseded by {second}" in rules(ana, paths=["pay.py"])[first]
         for folder in (there, project.root):
-            project.git("add", "-A", cwd=folder)
-            project.git("commit", "-qm", "Remember", cwd=folder)
+            project.commit("Remember", folder)
         project.git("merge", "--no-edit", "ana")
-    with agent(project) as bo:
+    with project.host() as bo:
         assert rules(bo, paths=["pay.py"]) == {second: "Amounts are decimals now."}
         assert bo.call("kb_get", entry_id=first)["entry"]["status"] == "superseded"
         bo.call("kb_delete", kb_name="project", entry_id=first)
@@ -115,7 +110,7 @@ def test_worktrees_see_each_others_memories_and_merge_them(project, pay, tmp_pat
 
 def test_a_stored_memory_and_stored_records_open(project):
     shutil.copytree(Path(__file__).parent / "fixtures" / "work", project.kb, dirs_exist_ok=True)
-    with agent(project) as host:
+    with project.host() as host:
         assert "pay.py has gone" in str(rules(host, paths=["pay.py"]))
         item = host.call("work_list", id="retry")["item"]
     assert (item["status"], item["questions"][0]["answer"]) == ("done", "Five.")
@@ -130,12 +125,12 @@ def test_a_stored_memory_and_stored_records_open(project):
 @pytest.mark.slow
 def test_an_edit_in_another_worktree_is_told_until_it_is_merged(project, pay, tmp_path):
     project.note("queue", "Charge from a queue in `pay.py`.", type="adr", status="accepted")
-    with agent(project) as bo:
+    with project.host() as bo:
         name = bo.call("remember", text=CENTS, paths="pay.py")["id"]
         project.commit()
         project.git("worktree", "add", "-q", there := tmp_path / "ana")
         before = rules(bo, paths=["pay.py"])
-        with agent(project, there) as ana:
+        with project.host(root=there) as ana:
             ana.call("kb_update", kb_name="main", entry_id="queue", status="deprecated")
             ana.call("kb_update", kb_name="main", entry_id=name, body="Amounts are decimals.")
             assert "Changed" not in str(rules(ana, paths=["pay.py"]))
@@ -166,7 +161,7 @@ def test_an_editors_saves_in_another_worktree_show_while_the_system_watches_it(p
         new = bo.call("kb_search", query="retries", mode="keyword").get("unmerged", [])
         return edit.get("status"), [each["snippet"] for each in new]
 
-    with agent(project) as bo:
+    with project.host() as bo:
         # None of these changes the knowledge base's own folder, as a write through a tool would.
         for save, expected in (
             (lambda: None, (None, [])),
@@ -188,11 +183,10 @@ def test_an_unmerged_entry_has_the_time_of_its_file_or_commit(project, tmp_path,
     project.git("worktree", "add", "-q", there := tmp_path / "ana")
     (there / "kb" / "job.md").write_text("---\ntype: task\n---\n")
     os.utime(there / "kb" / "job.md", (1_700_000_000, 1_700_000_000))
-    with agent(project) as bo:
+    with project.host() as bo:
         assert bo.call("kb_get", entry_id="job")["entry"]["updated_at"].startswith("2023-11-14T22:13:20")
         monkeypatch.setenv("GIT_COMMITTER_DATE", "2024-03-01T10:00:00Z")
-        project.git("add", "-A", cwd=there)
-        project.git("commit", "-qm", "Plan", cwd=there)
+        project.commit("Plan", there)
         project.git("worktree", "remove", there)
         assert bo.call("kb_get", entry_id="job")["entry"]["updated_at"].startswith("2024-03-01T10:00:00")
 
@@ -202,7 +196,7 @@ def test_among_equal_knowledge_bases_the_choice_is_told_and_follows_the_memories
     for name in ("art", "zoo"):
         (project.root / name).mkdir()
         (project.root / name / "kb.yaml").write_text(f"name: {name}\n")
-    with agent(project) as host:
+    with project.host() as host:
         assert "memories go to art" in host.call("remember", text=CENTS)["warnings"][0]
         (project.root / "art" / "memories").rename(project.root / "zoo" / "memories")
         reply = host.call("remember", text="Dates are in UTC.")
@@ -227,7 +221,7 @@ def test_the_command_prints_an_entry_that_only_another_worktree_has(project, tmp
 
 
 def test_a_search_gives_the_latest_memory_before_those_that_it_replaces(project, pay):
-    with agent(project) as host:
+    with project.host() as host:
         first = host.call("remember", text=CENTS, paths=["pay.py::charge"])
         assert first["symbols"] == ["charge"]
         second = host.call("remember", text="The provider takes decimals.", supersedes=first["id"])["id"]
@@ -244,7 +238,7 @@ def test_a_search_does_not_give_a_successor_that_the_token_hides(project):
     (other / "new.md").write_text("---\ntype: memory\nsupersedes: [old]\n---\nSecret.\n")
     for scopes, expected in (({}, ["new", "old"]), ({"kb": frozenset({"main"})}, ["old"])):
         caller = Caller("kim", "read", scopes)
-        with open_host("pyrite-kb", "builtin", root=project.root, home=project.home, caller=caller) as host:
+        with project.host(caller=caller) as host:
             assert ids(host.call("search_all", query="cents"), "results") == expected
 
 

@@ -11,6 +11,7 @@ from pyrite_support import refused
 
 from kernel import Caller, KernelError
 from kernel.testing import open_host
+from kernel_support import GUARDED, SECRET
 
 LIMITED = Caller("guest", "admin", {"kb": frozenset({"main"})})
 ASKED = {
@@ -140,10 +141,7 @@ def test_a_limited_token_cannot_write_to_link_to_or_register_a_hidden_knowledge_
 
 
 def test_a_token_names_its_knowledge_bases(project):
-    secret = "a-secret-that-is-long-enough-0123456789-ABCDEFG"
-    made = project.cli(
-        "token", "--sub", "kim", "--tier", "read", "--kb", "a", "--kb", "b", env={"KERNEL_JWT_SECRET": secret}
-    )
+    made = project.cli("token", "--sub", "kim", "--tier", "read", "--kb", "a", "--kb", "b", env=GUARDED)
     assert '"kb": ["a", "b"]' in json.dumps(
-        jwt.decode(made.stdout.strip(), secret, ["HS256"], audience="kernel")
+        jwt.decode(made.stdout.strip(), SECRET, ["HS256"], audience="kernel")
     )

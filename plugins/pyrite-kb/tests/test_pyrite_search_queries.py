@@ -114,6 +114,13 @@ def test_a_snippet_and_its_section_are_right_wherever_a_long_body_is_cut_into_pi
     assert all(f"Порт эта <mark>{word}</mark> есть ## Конец" in hit["snippet"] for hit in hits)
 
 
+def test_a_snippet_is_sought_as_far_into_a_japanese_text_as_into_an_english_one(project, host):
+    project.note("long", f"改善 {'日本語の文章です。' * 900} 改善 トヨタ {'日本語。' * 3000}")
+    host.call("kb_get", entry_id="long")
+    (hit,) = host.call("kb_search", query="改善 トヨタ", mode="keyword")["results"]
+    assert "<mark>改善</mark> <mark>トヨタ</mark>" in hit["snippet"]
+
+
 def test_an_entry_whose_title_tells_nothing_has_no_neighbours_by_keywords(project, host):
     project.note("the", "Some text.")
     project.note("other", "Some text.")

@@ -129,9 +129,10 @@ def whole(reply):
 def test_a_write_and_a_delete_are_followed_and_only_what_changed_is_embedded(project, model):
     fill(project)
     with hosted(project, model) as session:
-        assert embed(session) > 14
+        before = embed(session)
+        assert before > 14
         session.call("kb_update", kb_name="main", entry_id="minutes", tags=["seen"])
-        assert embed(session) == (before := embed(session))
+        assert embed(session) == before
         project.write("minutes.md", project.text("minutes.md").replace("minute 3.", "the new minute 3.", 1))
         session.call("kb_get", entry_id="minutes")
         assert embed(session) == before + 1

@@ -8,9 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
-from pyrite_support import found, ids, pack_of, refused, snapshot
+from pyrite_support import found, ids, refused, snapshot
 
 from kernel_pyrite import api
+from kernel_support import plugin, wait_for
 
 
 def names(host):
@@ -114,8 +115,8 @@ def test_a_sync_counts_edits_by_hand_in_the_foreground_or_as_a_job(project):
         assert host.call("kb_index_sync") == {"synced": True, "added": 1, "updated": 1, "removed": 1}
         project.note("d")
         job_id = host.call("kb_index_sync", kb_name="main", background=True)["job_id"]
-        while (job := host.call("kb_index_job_status", job_id=job_id))["status"] == "running":
-            time.sleep(0.01)
+        wait_for(lambda: host.call("kb_index_job_status", job_id=job_id)["status"] != "running")
+        job = host.call("kb_index_job_status", job_id=job_id)
         assert (job["status"], job["added"], job["updated"]) == ("completed", 1, 0)
 
 
@@ -146,11 +147,11 @@ def test_a_registry_item_with_a_path_typed_by_hand_can_be_removed(host, tmp_path
     assert names(host) == ["main"]
 
 
-def test_a_usual_folder_that_cannot_be_listed_is_taken(project, ordinary_user):
+def test_a_usual_folder_that_cannot_be_listed_is_left_alone(project, ordinary_user):
     shutil.rmtree(project.kb)
     project.kb.mkdir(mode=0)
     with project.host() as host:
-        assert host.call("work_list")["items"] == []
+        assert not Path(host.call("task_create", title="Job")["file_path"]).is_relative_to(project.kb)
 
 
 def test_a_required_field_is_found_however_it_is_spelled(project):
@@ -221,7 +222,7 @@ def test_a_commit_that_a_hook_refuses_leaves_nothing_staged(host, project):
 
 def test_another_pack_adds_types_relations_checkers_and_an_orient_block(project):
     rubric = [{"text": "It is quick", "checker": "quick"}]
-    recipes = pack_of(
+    recipes = plugin(
         kernel_requires=lambda: ["pyrite-kb"],
         pyrite_entry_types=lambda: [
             api.EntryType("recipe", "A dish.", "recipes", managed=["votes"], rubric=rubric)
@@ -232,7 +233,7 @@ def test_another_pack_adds_types_relations_checkers_and_an_orient_block(project)
         ],
         pyrite_orient=lambda reader, kb: {"recipes": len(reader.entries(kb.name, entry_type="recipe"))},
     )
-    rival = pack_of(
+    rival = plugin(
         pyrite_entry_types=lambda: [api.EntryType("note", "Mine.")], pyrite_orient=lambda reader, kb: 1 / 0
     )
     project.note("rice")
@@ -254,8 +255,8 @@ def test_another_pack_adds_a_template(project):
     from kernel_pyrite.registry.scaffold import start
 
     folder = project.write("../../template/kb.yaml", "description: About {{name}}\n").parent
-    plugin = pack_of(pyrite_templates=lambda: [api.Template("plain", folder)])
-    with project.host(plugins={"plain": plugin}) as host:
+    plain = plugin(pyrite_templates=lambda: [api.Template("plain", folder)])
+    with project.host(plugins={"plain": plain}) as host:
         host.run(lambda library: start(library.read(), project.root / "2025", None, "plain"), tier="write")
     assert project.text("../2025/kb.yaml") == 'description: About 2025\nname: "2025"\n'
 

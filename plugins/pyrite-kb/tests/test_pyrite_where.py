@@ -204,7 +204,7 @@ def test_the_script_or_kb_yaml_chooses_the_stemmer(project):
         assert "no stemmer" in host.call("kb_search", query="Kinder", mode="keyword")["warnings"][0]
 
 
-def test_field_of_objects_says_why_it_finds_and_counts_nothing(project):
+def test_a_field_of_objects_says_why_it_finds_and_counts_nothing(project):
     project.note("a", review="{state: done}", cast="[Kim, Lee, '[[Kim|K]]']")
     project.note("b")
     with project.host() as host:

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 import click
 import pytest
-from pyrite_support import ids, pack_of, refused, snapshot
+from pyrite_support import ids, refused, snapshot
 
-from kernel.testing import open_host
 from kernel_pyrite.api import EntryType, Workflow
 from kernel_pyrite.integration import work_command
+from kernel_support import plugin
 
 CRITERIA = "## Acceptance criteria\n\n- [ ] It retries\n- [ ] It gives up\n\n```\n- [ ] not one\n```"
 FIRING = Workflow(
@@ -35,11 +35,6 @@ def act(host, action, item="job", **arguments):
 
 def read(host, item="job", **arguments):
     return host.call("work_list", id=item, **arguments)["item"]
-
-
-def commit(project, folder, message="work"):
-    project.git("add", "-A", cwd=folder)
-    project.git("commit", "-qm", message, "--allow-empty", cwd=folder)
 
 
 def test_the_list_is_filtered_and_the_best_ready_item_is_claimed(project, host):
@@ -118,7 +113,7 @@ def test_a_synonym_of_a_settled_status_is_not_overdue(project):
     for status in ("queued", "shipped"):
         project.note(status, type="load", status=status, due_date="2020-01-02")
     workflow = replace(FIRING, synonyms={"shipped": "sold"})
-    pottery = pack_of(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", workflow=workflow)])
+    pottery = plugin(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", workflow=workflow)])
     with project.host(plugins={"pottery": pottery}) as host:
         assert ids(host.call("kb_find_overdue")) == ["queued"]
 
@@ -179,7 +174,7 @@ def test_a_refused_update_changes_nothing_and_taking_a_claim_needs_a_reason(proj
 
 def test_another_packs_workflow_is_served_in_the_common_statuses(project):
     project.note("job", type="load", status="queued")
-    pottery = pack_of(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", workflow=FIRING)])
+    pottery = plugin(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", workflow=FIRING)])
     with project.host(plugins={"pottery": pottery}) as host:
         replies = [
             host.call("work_claim", assignee="kim"),
@@ -200,7 +195,7 @@ def pair(project, tmp_path):
     project.note("next", type="task", status="open", dependencies="[job]")
     project.commit()
     project.git("worktree", "add", "-q", there := tmp_path / "ana", "-b", "retries")
-    with open_host("pyrite-kb", "builtin", root=there, home=project.home) as ana, project.host() as bo:
+    with project.host(root=there) as ana, project.host() as bo:
         yield ana, bo, there
 
 
@@ -210,7 +205,7 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
     ana, bo, there = pair
     ana.call("work_claim", assignee="ana", lease_minutes=30)
     (there / "pay.py").write_text("TRIES = 3\n")
-    commit(project, there, "Retry")
+    project.commit("Retry", cwd=there)
     (there / "new.py").write_text("NEW = 1\n")
     act(ana, "log", text="Added backoff.", tick=[1])
     assert "not ticked: 2" in act(ana, "submit")["warnings"][0]
@@ -230,15 +225,15 @@ def test_a_review_from_another_checkout_merges_without_a_conflict(project, pair,
         act(bo, "approve", by="bo", tick=[2])
     act(bo, "request_changes", by="bo", text="Stop at five.")
     if commits_early:
-        commit(project, project.root)
+        project.commit()
     assert (read(ana)["status"], read(ana)["log"][-1]["text"]) == ("in_progress", "Stop at five.")
     assert "warnings" not in ana.call("work_list")
     act(ana, "submit", tick=[2])
     if commits_early:
-        commit(project, there)
+        project.commit(cwd=there)
     assert act(bo, "approve", by="bo")["unmerged"]
     assert read(bo, "next")["needs_merge_of"] == ["job"] and "needs_merge_of" not in read(ana, "next")
-    commit(project, there)
+    project.commit(cwd=there)
     bo.call("kb_commit", kb="main", message="Review")
     assert not project.git("status", "--porcelain")
     project.git("merge", "--no-edit", "retries")
@@ -264,7 +259,7 @@ def test_a_claim_survives_its_worktree_switching_branch(project, pair, keep):
     ana, bo, there = pair
     ana.call("work_claim", assignee="ana", id="job")
     if keep == "commit":
-        commit(project, there)
+        project.commit(cwd=there)
     else:
         project.git("stash", cwd=there)
     project.git("switch", "-qc", "other", "main", cwd=there)
@@ -291,8 +286,8 @@ def test_a_second_holder_works_in_records_so_that_both_branches_merge(project, p
     act(ana, "submit")
     assert (there / "kb/job.md").read_bytes() == before and read(bo)["branch"] == "retries"
     act(bo, "approve", by="pat")
-    commit(project, there)
-    commit(project, project.root)
+    project.commit(cwd=there)
+    project.commit()
     project.git("merge", "--no-edit", "retries")
     assert "\nstatus: done\n" in project.text("job.md") and "Half." in str(read(bo)["log"])
 
@@ -317,7 +312,7 @@ def test_feedback_and_answers_reach_an_author_who_has_gone_on_to_another_branch(
     ana.call("work_claim", assignee="ana", id="job")
     act(ana, "ask", text="How many?")
     act(ana, "submit")
-    commit(project, there)
+    project.commit(cwd=there)
     project.git("switch", "-qc", "other", "main", cwd=there)
     act(bo, "answer", text="Five.", by="pat")
     act(bo, "request_changes", text="Stop sooner.", by="bo")
@@ -329,12 +324,12 @@ def test_feedback_and_answers_reach_an_author_who_has_gone_on_to_another_branch(
 def test_a_checkpoint_on_an_inherited_claim_keeps_the_others_out_of_the_file(project, pair):
     ana, bo, there = pair
     bo.call("work_claim", assignee="ana", id="job")
-    commit(project, project.root)
+    project.commit()
     project.git("merge", "main", cwd=there)
     ana.call("task_checkpoint", kb_name="main", task_id="job", message="Half.", assignee="ana")
     act(bo, "release", by="pat", text="Not now.")
-    commit(project, there)
-    commit(project, project.root)
+    project.commit(cwd=there)
+    project.commit()
     project.git("merge", "--no-edit", "retries")
     assert read(bo)["status"] == "open"
 
@@ -429,8 +424,8 @@ def test_approved_work_is_shown_to_the_main_worktree_until_it_is_merged(project,
         author.call("work_claim", id="job", assignee="kim")
         act(author, "submit")
         act(author, "move", "dropped", status="cancelled")
-    commit(project, tmp_path / "author")
-    with open_host("pyrite-kb", "builtin", root=project.root, home=project.home) as main:
+    project.commit(cwd=tmp_path / "author")
+    with project.host() as main:
         more = main.call("project_brief")["work"][0]["more"]
         assert main.call(more["tool"], **more["arguments"])["item"]["changes"]["branch"] == "author"
         act(main, "approve", by="lee")

@@ -1,10 +1,11 @@
 """Another pack's workflow, the hooks around a save, and the reader's search and filters."""
 
 import pytest
-from pyrite_support import ids, pack_of, refused, snapshot
+from pyrite_support import ids, refused, snapshot
 
 from kernel import ValidationFailed
 from kernel_pyrite.api import EntryType, Workflow
+from kernel_support import plugin
 
 FIRING = Workflow(
     moves={"queued": ["firing"], "firing": ["cooled", "queued"], "cooled": []},
@@ -14,7 +15,7 @@ FIRING = Workflow(
     needs_reason={("firing", "queued")},
     blocker_fields=["after"],
 )
-POTTERY = pack_of(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", "loads", workflow=FIRING)])
+POTTERY = plugin(pyrite_entry_types=lambda: [EntryType("load", "A kiln's load.", "loads", workflow=FIRING)])
 
 
 def edited(host, change):
@@ -112,7 +113,7 @@ def test_a_hook_refuses_or_amends_a_save_on_every_route(project):
         return {"words": len(after.body.split())} if after else None
 
     project.note("law", tags="[locked]")
-    with project.host(plugins={"clerk": pack_of(pyrite_before_save=before_save)}) as host:
+    with project.host(plugins={"clerk": plugin(pyrite_before_save=before_save)}) as host:
         host.call("kb_create", kb_name="main", entry_type="note", title="Memo", body="Three short words")
         assert "\nwords: 3\n" in project.text("notes/memo.md")
         files = snapshot(project.kb)
@@ -135,7 +136,7 @@ def test_a_hook_hears_of_each_saved_change_and_its_failure_is_a_warning(project)
         if not after:
             raise RuntimeError("private detail")
 
-    with project.host(plugins={"clerk": pack_of(pyrite_after_save=after_save)}) as host:
+    with project.host(plugins={"clerk": plugin(pyrite_after_save=after_save)}) as host:
         host.call("kb_create", kb_name="main", entry_type="note", title="Memo")
         host.call("kb_update", kb_name="main", entry_id="memo", title="Dry", dry_run=True)
         host.call("kb_update", kb_name="main", entry_id="memo", title="Note")

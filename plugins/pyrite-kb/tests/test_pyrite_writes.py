@@ -3,7 +3,7 @@
 import difflib
 
 import pytest
-from pyrite_support import found, ids, refused, snapshot
+from pyrite_support import create, found, get, ids, on_entry, refused, snapshot
 
 SCHEMA = """name: main
 types:
@@ -15,18 +15,6 @@ types:
       shelf: {type: select, options: [a, b], allow_other: true, default: a}
       pages: {type: number, min: 1}
 """
-
-
-def create(host, title, **fields):
-    return host.call("kb_create", **{"kb_name": "main", "entry_type": "note", "title": title} | fields)
-
-
-def change(host, tool, entry_id, **arguments):
-    return host.call(tool, kb_name="main", entry_id=entry_id, **arguments)
-
-
-def get(host, entry_id):
-    return host.call("kb_get", entry_id=entry_id)["entry"]
 
 
 def changed_lines(before, after):
@@ -52,7 +40,7 @@ def test_create_never_overwrites_an_entry_or_an_unreadable_file(host, project):
         with refused("ENTRY_EXISTS"):
             create(host, title, body="second")
     with refused("INVALID_FRONTMATTER", "line 3"):
-        change(host, "kb_update", "broken", status="x")
+        on_entry(host, "kb_update", "broken", status="x")
     assert snapshot(project.kb) == before
 
 
@@ -101,10 +89,10 @@ def test_no_id_type_folder_or_symlink_leads_a_write_outside(host, project, tmp_p
         {"folder": "a:b"},
     ):
         with refused("VALIDATION_FAILED"):
-            change(host, "kb_rename", "safe", **arguments)
+            on_entry(host, "kb_rename", "safe", **arguments)
     for entry_id in ("*", "notes/safe", "Safe", "saf", "../kb.yaml"):
         with refused("NOT_FOUND"):
-            change(host, "kb_delete", entry_id)
+            on_entry(host, "kb_delete", entry_id)
     assert not list(outside.iterdir()) and get(host, "safe")
 
 
@@ -124,12 +112,12 @@ def test_kb_yaml_decides_types_folders_defaults_and_enums(host, project):
         ("pages", "range"),
     ]
     assert get(host, "dune")["metadata"]["shelf"] == "a"
-    assert change(host, "kb_update", "dune", shelf="z")["warnings"][0]["rule"] == "enum"
+    assert on_entry(host, "kb_update", "dune", shelf="z")["warnings"][0]["rule"] == "enum"
     project.write("kb.yaml", SCHEMA + "validation: {enforce: yes}\n")
     with refused("SCHEMA_VIOLATION", "author is required"):
         create(host, "Anonymous", entry_type="book")
     project.note("old", type="book", genre="poem")
-    assert change(host, "kb_update", "old", pages=3)["changed"]
+    assert on_entry(host, "kb_update", "old", pages=3)["changed"]
 
 
 def test_an_event_needs_a_date_and_an_entry_a_title(host):
@@ -149,7 +137,7 @@ def test_a_read_only_or_misconfigured_knowledge_base_takes_no_write(host, projec
         with refused(code):
             create(host, "New")
         with refused(code):
-            change(host, "kb_delete", "a")
+            on_entry(host, "kb_delete", "a")
         assert get(host, "a")["kb_name"] == "main"
 
 
@@ -175,7 +163,7 @@ def test_an_update_changes_its_own_line_and_no_other_byte(host, project, encodin
     text += "Status: old\r\nmetadata:\r\n  deep: one\r\n---\r\nBody"
     file = project.write("a.md", text.encode(encoding))
     file.chmod(0o640)
-    change(host, "kb_update", "a", status="new", deep="two")
+    on_entry(host, "kb_update", "a", status="new", deep="two")
     assert file.read_bytes() == text.replace("old", "new").replace("one", "two").encode(encoding)
     assert file.stat().st_mode & 0o777 == 0o640
 
@@ -194,7 +182,7 @@ def test_sending_a_read_back_writes_nothing(host, project):
 
 def test_retitling_keeps_the_id_and_unset_removes_a_field(host, project):
     project.write("x.md", "---\ntitle: First name\nold: 1\n---\n")
-    change(host, "kb_update", "first-name", title="Second name", unset=["old"])
+    on_entry(host, "kb_update", "first-name", title="Second name", unset=["old"])
     assert (get(host, "first-name")["title"], get(host, "first-name")["metadata"]) == ("Second name", {})
 
 
@@ -207,8 +195,8 @@ def test_a_stale_version_is_a_conflict(host, project):
         ("kb_rename", {"new_id": "b"}),
     ):
         with refused("CONFLICT"):
-            change(host, tool, "a", version=version, **arguments)
-    assert change(host, "kb_update", "a", status="x", version=get(host, "a")["version"])["changed"]
+            on_entry(host, tool, "a", version=version, **arguments)
+    assert on_entry(host, "kb_update", "a", status="x", version=get(host, "a")["version"])["changed"]
 
 
 def test_a_long_body_that_was_read_in_part_cannot_be_written_back(host):
@@ -217,11 +205,11 @@ def test_a_long_body_that_was_read_in_part_cannot_be_written_back(host):
     part = get(host, "long")
     for arguments in ({"body_truncated": True, "allow_shrink": True}, {}):
         with refused("VALIDATION_FAILED"):
-            change(host, "kb_update", "long", body=part["body"], **arguments)
+            on_entry(host, "kb_update", "long", body=part["body"], **arguments)
     with refused("VALIDATION_FAILED", "kb_edit"):
-        change(host, "kb_update", "long", body=part["body"] + " and a long new ending" * 100)
-    assert change(host, "kb_update", "long", body=body + " more")["changed"]
-    assert change(host, "kb_update", "long", body="short", allow_shrink=True)["changed"]
+        on_entry(host, "kb_update", "long", body=part["body"] + " and a long new ending" * 100)
+    assert on_entry(host, "kb_update", "long", body=body + " more")["changed"]
+    assert on_entry(host, "kb_update", "long", body="short", allow_shrink=True)["changed"]
 
 
 def test_a_dry_run_shows_the_diff_and_writes_nothing(host, project):
@@ -266,7 +254,7 @@ BODY += "## Risks\n\nFire.\n\n### Small\n\nMice.\n\n## End\n\nFire again."
 )
 def test_an_edit_changes_only_its_passage(host, project, arguments, old, new):
     before = project.note("a", BODY).read_text()
-    change(host, "kb_edit", "a", **arguments)
+    on_entry(host, "kb_edit", "a", **arguments)
     assert project.text("a.md") == before.replace(old, new)
 
 
@@ -281,7 +269,7 @@ def test_an_edit_changes_only_its_passage(host, project, arguments, old, new):
 def test_an_edit_with_no_match_or_several_shows_the_candidates(host, project, arguments, code, candidate):
     before = project.note("a", BODY).read_text()
     with refused(code) as caught:
-        change(host, "kb_edit", "a", text="x", **arguments)
+        on_entry(host, "kb_edit", "a", text="x", **arguments)
     assert candidate in str(caught.value.details["candidates"]) and project.text("a.md") == before
 
 
@@ -296,7 +284,7 @@ def test_a_link_is_added_once_and_a_delete_reports_what_dangles(host, project):
     with refused("NOT_FOUND"):
         host.call("kb_link", target_id="later", **link)
     assert not host.call("kb_link", target_id="later", allow_dangling=True, **link)["resolved"]
-    assert ids(change(host, "kb_delete", "b"), "dangling_links") == ["a", "t"]
+    assert ids(on_entry(host, "kb_delete", "b"), "dangling_links") == ["a", "t"]
     assert not (project.kb / "b.md").exists()
 
 
@@ -318,7 +306,7 @@ def test_a_rename_rewrites_every_kind_of_link_in_every_knowledge_base(project):
     project.write("../shut/kb.yaml", "read_only: true")
     project.write("../shut/stuck.md", "[[main:old]]")
     with project.host() as host:
-        reply = change(host, "kb_rename", "old", new_id="new", folder="deep/er")
+        reply = on_entry(host, "kb_rename", "old", new_id="new", folder="deep/er")
         assert sorted(ids(get(host, "new"), "backlinks")) == ["far", "user", "user", "user"]
         assert (
             get(host, "new")["body"]
@@ -341,23 +329,23 @@ def test_a_contested_id_takes_no_write_until_a_rename_settles_it(host, project):
     project.note("queues", "A decision.", folder="a")
     project.note("queues", "A task.", folder="b")
     with refused("AMBIGUOUS") as caught:
-        change(host, "kb_delete", "queues")
+        on_entry(host, "kb_delete", "queues")
     first, second = (each["id"] for each in caught.value.details["candidates"])
-    change(host, "kb_update", first, status="kept")
-    change(host, "kb_rename", second, new_id="queues-task")
+    on_entry(host, "kb_update", first, status="kept")
+    on_entry(host, "kb_rename", second, new_id="queues-task")
     assert (get(host, "queues")["status"], get(host, "queues-task")["body"]) == ("kept", "A task.")
     with refused("ENTRY_EXISTS"):
-        change(host, "kb_rename", "queues", new_id="queues-task")
+        on_entry(host, "kb_rename", "queues", new_id="queues-task")
 
 
 def test_an_assessment_is_an_entry_and_says_that_no_model_took_part(host, project):
     project.write("kb.yaml", SCHEMA)
     project.note("bad", type="event")
     project.note("good", "[[bad]]", tags="[a]")
-    reply = change(host, "kb_qa_assess", "bad", tier=2, create_tasks=True)
+    reply = on_entry(host, "kb_qa_assess", "bad", tier=2, create_tasks=True)
     assert (reply["qa_status"], reply["llm_available"]) == ("fail", False)
     assert get(host, reply["assessment_id"])["metadata"]["target_entry"] == "bad"
-    assert change(host, "kb_qa_assess", "bad", create_tasks=True)["task_id"] == reply["task_id"]
+    assert on_entry(host, "kb_qa_assess", "bad", create_tasks=True)["task_id"] == reply["task_id"]
     everything = host.call("kb_qa_assess", kb_name="main")
     assert (everything["assessed"], everything["skipped"]) == (2, 1)
     assert host.call("kb_qa_status", kb_name="main")["coverage"]["by_status"] == {"fail": 1, "pass": 2}
@@ -366,7 +354,7 @@ def test_an_assessment_is_an_entry_and_says_that_no_model_took_part(host, projec
 def test_text_that_would_not_read_back_is_refused(host, project):
     before = project.write("a.md", "Crème".encode("cp1252")).read_bytes()
     with refused("VALIDATION_FAILED", "read back"):
-        change(host, "kb_update", "a", body="Ã©tÃ© Ã\xa0 NÃ®mes")  # these bytes are valid UTF-8
+        on_entry(host, "kb_update", "a", body="Ã©tÃ© Ã\xa0 NÃ®mes")  # these bytes are valid UTF-8
     with refused("VALIDATION_FAILED", "read back"):
         create(host, "B", body="x\0" * 3000)
     assert (project.kb / "a.md").read_bytes() == before
@@ -380,8 +368,8 @@ def test_no_key_under_metadata_changes_what_an_entry_is(host):
 def test_a_field_that_a_file_holds_twice_is_reported_and_set_in_both_places(host, project):
     project.write("a.md", "---\nstatus: done\nmetadata:\n  status: open\n  ids: &i [x]\nids: *i\n---\nText\n")
     assert get(host, "a")["status"] == "open" and "which wins" in str(
-        change(host, "kb_qa_validate", "a")["issues"]
+        on_entry(host, "kb_qa_validate", "a")["issues"]
     )
-    change(host, "kb_update", "a", status="new", ids=["y"])
+    on_entry(host, "kb_update", "a", status="new", ids=["y"])
     assert project.text("a.md").count("status: new") == 2 and get(host, "a")["metadata"] == {"ids": ["y"]}
-    assert "which wins" not in str(change(host, "kb_qa_validate", "a")["issues"])
+    assert "which wins" not in str(on_entry(host, "kb_qa_validate", "a")["issues"])

@@ -3,7 +3,8 @@
 from datetime import date
 
 import pytest
-from software_support import Team, ids, refused
+from pyrite_support import refused
+from software_support import Team, ids
 
 TODAY = date.today().isoformat()
 REST = "\n## Context\n\nWhy.\n\n## Decision\n\nQueue `pay.py`.\n"

@@ -10,7 +10,8 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
-from software_support import DATA, ids, refused
+from pyrite_support import DATA, refused
+from software_support import ids
 
 from kernel import KernelError
 

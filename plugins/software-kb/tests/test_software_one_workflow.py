@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from software_support import ids, link, refused
+from pyrite_support import refused
+from software_support import ids, link
 
 TYPES = {"task": "open", "backlog_item": "accepted"}
 each_type = pytest.mark.parametrize("kind", TYPES)

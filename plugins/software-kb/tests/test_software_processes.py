@@ -5,7 +5,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from software_support import ids, refused
+from pyrite_support import refused
+from software_support import ids
 
 from kernel import KernelError
 
@@ -117,7 +118,7 @@ def test_a_reviewer_gets_the_work_and_the_author_the_feedback_and_the_merge_is_c
         ana.call("sw_log", item_id="job", summary="Added backoff.")
         adr = ana.call("sw_new_adr", title="Back off", status="accepted", paths=["pay.py"])
         (second / "pay.py").write_text("TRIES = 3\n")
-        team.commit(second, "Retry")
+        team.commit("Retry", second)
         ana.call("sw_submit", item_id="job")
         seen = bo.call("sw_context_for_item", item_id="job")
         assert (seen["changes"]["branch"], seen["changes"]["commits"][0]["subject"]) == ("second", "Retry")
@@ -138,8 +139,8 @@ def test_a_reviewer_gets_the_work_and_the_author_the_feedback_and_the_merge_is_c
         bo.call("sw_review", item_id="job", outcome="approved", reviewer="bo")
         assert bo.call("sw_context_for_item", item_id="next")["dependencies"]["blocked_by"][0]["unmerged"]
         assert "not yet merged" in str(bo.call("sw_claim", item_id="next", assignee="bo")["warnings"])
-        team.commit(second)
-        team.commit(team.root)
-        team.git(team.root, "merge", "--no-edit", "second")
+        team.commit(cwd=second)
+        team.commit()
+        team.git("merge", "--no-edit", "second")
         assert ids(bo.call("sw_backlog", status="done")["items"]) == ["job"]
         assert len(bo.call("sw_context_for_item", item_id="job")["reviews"]) == 2

@@ -5,7 +5,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from software_support import ids, link, refused
+from pyrite_support import refused
+from software_support import ids, link
 
 import kernel_software
 from kernel import Caller, KernelError

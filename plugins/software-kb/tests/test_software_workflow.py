@@ -4,7 +4,8 @@ import random
 import time
 
 import pytest
-from software_support import ids, link, refused
+from pyrite_support import refused
+from software_support import ids, link
 
 LEGAL = {
     "proposed": "planned accepted deferred wont_do!",

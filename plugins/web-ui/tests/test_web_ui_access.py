@@ -7,7 +7,7 @@ import sys
 import pytest
 from web_ui_support import Reader, running_ui
 
-from kernel_support import CHECKOUT, SECRET, Place, install, wait_for
+from kernel_support import CHECKOUT, GUARDED, Place, install, wait_for
 from kernel_web_ui.api import url
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("web-ui")]
@@ -125,23 +125,23 @@ def test_the_browser_gets_a_key_that_works_once_and_another_pack_adds_a_page(tmp
 
 
 def test_a_team_server_has_no_pages_unless_asked_and_a_route_calls_tools_as_its_caller(tmp_path):
-    place, secret = with_glossary(Place(tmp_path)), {"KERNEL_JWT_SECRET": SECRET}
-    with place.http("--packs", "glossary,web-ui", env=secret | {"KERNEL_RATE_LIMIT": "2"}) as team:
+    place = with_glossary(Place(tmp_path))
+    with place.http("--packs", "glossary,web-ui", env=GUARDED | {"KERNEL_RATE_LIMIT": "2"}) as team:
         for tier, status in (("read", 403), ("write", 200)):
-            token = place.cli("token", "--sub", tier, "--tier", tier, env=secret).stdout.strip()
+            token = place.cli("token", "--sub", tier, "--tier", tier, env=GUARDED).stdout.strip()
             reader = Reader(team.url, headers={"Authorization": f"Bearer {token}"})
             assert [reader.post("/add", {}).status for _ in range(3)] == [status, status, 429]
         assert reader.get("/ui").status == reader.get("/ui/static/frame.css").status == 404
 
 
 def test_a_token_signs_in_with_its_name_and_scopes(tmp_path):
-    place, secret = Place(tmp_path), {"KERNEL_JWT_SECRET": SECRET}
+    place = Place(tmp_path)
     for name in ("handbook", "payroll"):
         (place.root / name).mkdir()
         (place.root / name / "first.md").write_text(f"# In {name}\n\n[[payroll:first]] ![[a.png]]\n")
         (place.root / name / "a.png").write_bytes(b"png")
-    token = place.cli("token", "--sub", "editor", "--tier", "write", "--kb", "handbook", env=secret).stdout
-    with place.http("--ui", "--kb", "handbook", "--kb", "payroll", env=secret) as team:
+    token = place.cli("token", "--sub", "editor", "--tier", "write", "--kb", "handbook", env=GUARDED).stdout
+    with place.http("--ui", "--kb", "handbook", "--kb", "payroll", env=GUARDED) as team:
         reader = Reader(team.url)
         asked = reader.get("/ui/entries")
         assert asked.status == reader.send(asked, "form", {"token": "wrong"}).status == 401

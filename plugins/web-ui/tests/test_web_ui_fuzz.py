@@ -49,7 +49,7 @@ def pages(site):
 
 
 @pytest.mark.slow
-def test_an_odd_value_in_an_address(site, pages):
+def test_an_odd_value_in_an_address_crashes_no_page_and_runs_no_script(site, pages):
     places = [
         (urlsplit(page.address), name)
         for page in pages
@@ -62,7 +62,7 @@ def test_an_odd_value_in_an_address(site, pages):
 
 
 @pytest.mark.slow
-def test_an_odd_value_in_a_form(site, pages):
+def test_an_odd_value_in_a_form_crashes_no_page_and_runs_no_script(site, pages):
     forms = [(page, form) for page in pages for form in page.select("form") if form.select("[name]")]
     forms = [(page, form) for page, form in forms if not form.get("action", "").startswith(OF_THE_SESSION)]
     for chance in map(random.Random, range(2 * EXAMPLES)):

@@ -187,7 +187,7 @@ def test_text_for_an_entry_that_was_deleted_is_handed_back(site):
     assert refused.status == 404 and refused.words("textarea[name=body]") == "An hour of work"
 
 
-def test_create_rename_delete_and_undo(site):
+def test_a_link_follows_its_note_through_create_rename_delete_and_undo(site):
     _, address = site.note("asks", "See [[Disputes]].\n")
     form = site.reader.get(site.reader.get(address).select_one("article a.unwritten")["href"])
     assert site.reader.send(form, "#editor", {"body": "Contested charges."}).words("h1") == "Disputes"
@@ -222,13 +222,8 @@ def test_a_file_that_cannot_be_read_is_named(site):
 @pytest.mark.parametrize(
     "address",
     [
-        *(
-            "/ui/nowhere",
-            "/ui/entry",
-            "/ui/entries?where=x",
-            "/ui/entries?order=up",
-            "/ui/timeline?from=03/04/05",
-        ),
+        *("/ui/nowhere", "/ui/entry", "/ui/entries?where=x", "/ui/entries?order=up"),
+        "/ui/timeline?from=03/04/05",
         *("/ui/write?id=%00", "/ui/symbol", "/ui/reply?tool=history&arguments=1", "/ui/entries?kb=none"),
         "/ui/reply?tool=undo",
     ],

@@ -20,7 +20,7 @@ from kernel_web_ui.render import diffs, markdown
         ("[a](data:text/html,x)", '<a rel="noopener noreferrer">a</a>'),
     ],
 )
-def test_markdown(text, expected):
+def test_each_form_of_markdown_becomes_its_safe_html(text, expected):
     assert expected in markdown.render(text).html
 
 
