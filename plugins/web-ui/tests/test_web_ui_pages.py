@@ -54,6 +54,18 @@ def test_an_entry_has_its_links_image_table_code_outline_and_backlinks(site):
     assert page.words("aside h2, aside li").startswith("Outline Steps Example Backlinks 1 Refunds")
 
 
+def test_each_field_leads_to_its_own_link(site):
+    fields = 'up: "[[refunds]]"\nplain: <b>x</b>\nnext: "[[Payouts]]"\n'
+    path, address = site.note("fields", f"---\n{fields}---\n")
+    page = site.reader.get(address)
+    path.unlink()
+    assert page.words(".fields dd").startswith("Refunds <b>x</b> Payouts")
+    assert [each["href"] for each in page.select(".fields a")] == [
+        "/ui/entry?kb=team&id=refunds",
+        "/ui/new?kb=team&title=Payouts",
+    ]
+
+
 @pytest.mark.parametrize("path", ["../shop/pay.py", "kb.yaml", "payments.md", "/etc/hostname", "link.png"])
 def test_only_attachments_are_served_as_files(site, path):
     if path == "link.png":

@@ -24,6 +24,17 @@ def test_each_form_of_markdown_becomes_its_safe_html(text, expected):
     assert expected in markdown.render(text).html
 
 
+def test_the_links_of_many_texts_are_resolved_in_one_request():
+    asked = []
+
+    def resolve(written):
+        asked.append(written)
+        return [markdown.Target(f"/{each.strip('[]')}") for each in written]
+
+    first, second = markdown.render_each(["[[a]]", "[[b]] [[a]]"], resolve)
+    assert asked == [["[[a]]", "[[b]]"]] and 'href="/a"' in first and 'href="/b"' in second
+
+
 def test_a_removed_line_that_looks_like_a_header_stays_in_its_file():
     text = "--- a/one.sql\n+++ b/one.sql\n@@ -4,2 +4 @@\n--- note\n keep\n--- /dev/null\n+++ b/two\n@@ -0,0 +1 @@\n+x\n"
     one, two = diffs.files_in(text)

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from markupsafe import Markup
-
 from kernel_web_ui.api import Page, Redirect, Visit, url
 from kernel_web_ui.pages import links
-from kernel_web_ui.render import addresses, graphs
+from kernel_web_ui.render import addresses, graphs, markdown
 from kernel_web_ui.render.graphs import Node
 from kernel_web_ui.render.templates import TEMPLATES, plain
 
@@ -51,15 +49,13 @@ def _show(visit: Visit) -> dict[str, Any]:
     shared = _shared(visit, entry)
     first, _, rest = entry["body"].lstrip().partition("\n")
     body = rest if first.strip() == f"# {entry['title']}" else entry["body"]
-
-    def shown(value: Any) -> str | Markup:
-        text = plain(value)
-        return links.render(visit, text, entry, shared["kbs"]).html if "[[" in text else text
-
+    fields = {name: text for name, value in fields_of(entry).items() if (text := plain(value))}
+    linking = {name: text for name, text in fields.items() if "[[" in text}
+    rendered = markdown.render_each([*linking.values()], links.resolver(visit, entry, shared["kbs"]))
     can_create = links.writable(visit, shared["kbs"])
     return shared | {
         "body": links.render(visit, body, entry, shared["kbs"]),
-        "fields": {name: shown(value) for name, value in fields_of(entry).items() if plain(value)},
+        "fields": fields | dict(zip(linking, rendered, strict=True)),
         "outlinks": [(ref, links.target_of(ref, can_create)) for ref in entry["outlinks"]],
         "backlinks": [(ref, links.target_of(ref, can_create)) for ref in entry["backlinks"]],
     }

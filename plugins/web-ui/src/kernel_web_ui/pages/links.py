@@ -48,8 +48,15 @@ def render(
     visit: Visit, text: str, entry: Mapping[str, Any], kbs: Mapping[str, Mapping[str, Any]]
 ) -> markdown.Rendered:
     """`text` as if it were in the file of `entry`."""
+    return markdown.render(text, resolver(visit, entry, kbs))
+
+
+def resolver(
+    visit: Visit, entry: Mapping[str, Any], kbs: Mapping[str, Mapping[str, Any]]
+) -> markdown.Resolve | None:
+    """For links in the file of `entry`."""
     if entry.get("kb_name") not in kbs:
-        return markdown.render(text)
+        return None
     source, can_create = path_in(kbs[entry["kb_name"]], entry), writable(visit, kbs)
 
     def resolve(written: Sequence[str]) -> list[Target | None]:
@@ -59,7 +66,7 @@ def render(
             found += visit.session.resource(_uri(entry["kb_name"], "links", source, batch))
         return [ref and target_of(ref, can_create) for ref in found]
 
-    return markdown.render(text, resolve)
+    return resolve
 
 
 def target_of(ref: Mapping[str, Any], can_create: Sequence[str]) -> Target:

@@ -96,6 +96,13 @@ def render(text: str, resolve: Resolve | None = None) -> Rendered:
     return Rendered(Markup(_cleaner().clean(made)), outline)
 
 
+def render_each(texts: Sequence[str], resolve: Resolve | None) -> list[Markup]:
+    """Many short texts, whose links are resolved together."""
+    links = [link for text in texts for link in _local_links(Markdown(printable(text)))]
+    targets = _targets_of(links, resolve)
+    return [render(text, lambda written: [*map(targets.get, written)]).html for text in texts]
+
+
 def _is_too_deep(made: str) -> bool:
     """The cleaner takes time and memory for each tag by its depth, since it opens unclosed ones again."""
     unclosed: Counter[str] = Counter()
@@ -111,17 +118,28 @@ def _is_too_deep(made: str) -> bool:
 def _with_targets(text: str, resolve: Resolve | None) -> str:
     """The text with each local link rewritten, and without its comments."""
     markdown = Markdown(text)
-    links = [each for each in markdown.links if each.kind == "wikilink" or _is_local(each.target)]
-    written = [f"[[{each.target}]]" if each.kind == "wikilink" else f"[](<{each.target}>)" for each in links]
-    distinct = list(dict.fromkeys(written))
-    targets = dict(zip(distinct, resolve(distinct), strict=True)) if resolve and distinct else {}
-    edits = [_rewritten(text, link, targets.get(key)) for link, key in zip(links, written, strict=True)]
+    links = _local_links(markdown)
+    targets = _targets_of(links, resolve)
+    edits = [_rewritten(text, link, targets.get(_written(link))) for link in links]
     parts, done = [], 0
     for start, end, new in sorted([*edits, *((*span, "") for span in markdown.comments)]):
         if start >= done:
             parts += [text[done:start], new]
             done = end
     return "".join([*parts, text[done:]])
+
+
+def _local_links(markdown: Markdown) -> list[Link]:
+    return [each for each in markdown.links if each.kind == "wikilink" or _is_local(each.target)]
+
+
+def _targets_of(links: Sequence[Link], resolve: Resolve | None) -> dict[str, Target | None]:
+    distinct = list(dict.fromkeys(map(_written, links)))
+    return dict(zip(distinct, resolve(distinct), strict=True)) if resolve and distinct else {}
+
+
+def _written(link: Link) -> str:
+    return f"[[{link.target}]]" if link.kind == "wikilink" else f"[](<{link.target}>)"
 
 
 def _is_local(target: str) -> bool:
