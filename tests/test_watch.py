@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -98,3 +99,20 @@ def test_a_scan_finds_the_edit_where_the_system_cannot_watch(tmp_path, monkeypat
         (place.root / "a.md").write_text("two")
         wait_for(lambda: copy.has(a="two"))
         assert not copy.watcher._watching
+
+
+def test_a_folder_that_has_gone_is_watched_again_only_after_a_scan(tmp_path, monkeypatch):
+    """Or an idle server would try it ten times a second."""
+    with copy_of(place := Place(tmp_path)) as copy:
+        (place.root / "sub").mkdir()
+        wait_until_watching(copy)
+        tries, real = [], watchfiles.watch
+        monkeypatch.setattr(watchfiles, "watch", lambda *paths, **how: tries.append(1) or real(*paths, **how))
+        (place.root / "sub").rmdir()
+        wait_for(lambda: tries)
+        time.sleep(0.6)
+        assert len(tries) == 1
+        (place.root / "sub").mkdir()
+        wait_until_watching(copy)
+        (place.root / "sub" / "b.md").write_text("two")
+        wait_for(lambda: copy.has(a="one", b="two"))

@@ -140,8 +140,9 @@ class Watcher:
             self._outdated.clear()
             try:
                 self._listen(self._folders, _Stop(call, self._outdated))
-            except FileNotFoundError:  # a folder has just gone, and the next scan leaves it out
-                self._outdated.set()
+            except FileNotFoundError:  # a folder has just gone, so wait for the next scan to say what is left
+                self._folders = frozenset()
+                self._report(set(), must_scan=True)
             except (OSError, RuntimeError, ValueError) as error:  # such as no watches left
                 _log.info("Looking for changes by scanning, since the system cannot watch: %s", error)
             self._watching = False
