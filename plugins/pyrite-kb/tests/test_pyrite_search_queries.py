@@ -151,3 +151,14 @@ def test_pages_of_equal_hits_fit_together_whichever_index_gives_them(project, tm
             host.call("kb_index_sync")
         pages = [found((one, two)[page % 2], query, limit=10, offset=10 * page) for page in range(15)]
     assert sorted(name for page in pages for name in page) == names
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["x " * 1248 + " bobcat ", "x " * 1298 + " catalog ", "Plain words here. " * 1200 + "bobcat scat " * 40],
+    ids=["at the start of a piece", "at the end of a piece", "many times"],
+)
+def test_a_snippet_shows_the_word_and_not_another_that_holds_it(project, host, before):
+    project.note("long", f"{before}{'y ' * 500}cat")
+    (hit,) = host.call("kb_search", query="cat", mode="keyword")["results"]
+    assert hit["snippet"].endswith("y <mark>cat</mark>")

@@ -15,7 +15,7 @@ from kernel_pyrite.index.catalog import Utf8
 from kernel_pyrite.search.query import Term
 
 _LENGTH, _LEAD = 160, 40
-_MOST_MARKS, _MOST_SOUGHT = 6, 12
+_MOST_MARKS, _MOST_SOUGHT, _MOST_TRIES = 6, 12, 400
 _PIECE, _FIRST_PIECE_FOR_ONE_WORD = 20_000, 2500
 _LONGEST_WORD, _LONGEST_CHARACTER = 100, 4
 _ASCII = bytes(range(128))
@@ -56,11 +56,13 @@ class Highlighter:
         most = _PIECE if self._in_ascii else 3 * _PIECE  # other scripts take up to three bytes a letter
         begin, end = start, len(text) if end is None else end
         size = most if self._beginnings[1:] else _FIRST_PIECE_FOR_ONE_WORD
-        while begin < end:
-            place, held = self._best_in(text[begin : min(begin + size + _LONGEST_WORD, end)])
+        while begin < end and self._beginnings:
+            piece = text[begin : min(begin + size + _LONGEST_WORD, end)]
+            space = piece.find(b" ", size)  # cut there, or half of a word might match
+            place, held = self._best_in(piece[:space] if space > 0 else piece)
             if held:
                 return begin + place, held
-            begin, size = begin + size, min(2 * size, most)
+            begin, size = begin + max(space, size), min(2 * size, most)
         return start, 0
 
     def _best_in(self, piece: bytes) -> tuple[int, int]:
@@ -84,7 +86,7 @@ class Highlighter:
         places = {}
         for beginning in beginnings:
             at, found = -1, 0
-            for _ in range(50):
+            for _ in range(_MOST_TRIES):
                 if found == most or (at := lowered.find(beginning, at + 1)) < 0:
                     break
                 before = lowered[at - 1 : at]
