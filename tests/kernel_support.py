@@ -49,8 +49,34 @@ def git(folder, *args):
     return done.stdout.strip()
 
 
-def shell_blocks(page):
-    return re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+def write_files(folder, files):
+    for name, content in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def files_of(folder):
+    """The bytes of each file that is not git's own, by its path in the folder."""
+    found = (path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def put(session, **bodies):
+    """Write pages with the sample pack. The call's id in the history."""
+    session.call("put", pages=[{"name": name, "body": body} for name, body in bodies.items()])
+    return session.call("history")["calls"][0]["id"]
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def hello(client="test", version="2025-11-25"):
+    """The parameters of `initialize`."""
+    return {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": client, "version": "0"}}
 
 
 def wait_for(condition):
@@ -108,6 +134,17 @@ class Place:
         for folder in (self.root, self.home, self.site):
             folder.mkdir(parents=True)
         self.env["PYTHONPATH"] = str(self.site)
+
+    def write(self, files):
+        write_files(self.root, files)
+        return self
+
+    def commit(self):
+        """Make the project a repository, with all its files in the first commit."""
+        git(self.root, "init", "-b", "main")
+        git(self.root, "add", "-A")
+        git(self.root, "commit", "-m", "Start")
+        return self
 
     def with_pack(self, name):
         install(self.site, name, (CHECKOUT / "tests" / "packs" / f"{name}.py").read_text("utf-8"))

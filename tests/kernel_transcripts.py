@@ -97,7 +97,7 @@ def new_project(base, text):
     place = Place(base)
     (place.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    inherited = place.environment({"PATH": path, "HF_HUB_OFFLINE": "1"})
+    inherited = place.environment({"PATH": path})
     env = {name: value for name, value in inherited.items() if not name.startswith(("XDG_", "CODEX_"))}
     if f"{SAMPLE.name})" in text:
         subprocess.run(["sh", SAMPLE], cwd=base, env=env, check=True)

@@ -3,7 +3,7 @@
 import json
 
 from kernel.testing import open_host
-from kernel_support import Place, git
+from kernel_support import Place
 
 PACKS = ("builtin", "pyrite-kb", "software-kb", "notes", "branxa-context", "mcp-loader")
 TASK = "backlog/tasks/task-1 - Retry.md"
@@ -71,17 +71,5 @@ FILES = {
 
 
 class Sample(Place):
-    def write(self, files):
-        for name, content in files.items():
-            (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return self
-
-    def commit(self):
-        git(self.root, "init", "-b", "main")
-        git(self.root, "add", "-A")
-        git(self.root, "commit", "-m", "Start")
-        return self
-
     def open(self, root=None):
         return open_host(*PACKS, root=root or self.root, home=self.home)

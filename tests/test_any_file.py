@@ -11,6 +11,7 @@ import pytest
 from sample_project import FILES, Sample
 
 from kernel import KernelError
+from kernel_support import files_of
 
 MARKS = [
     *(
@@ -141,19 +142,15 @@ def answers(host, tool, arguments):
     return True
 
 
-def contents(sample):
-    return {path: path.read_bytes() for path in sample.root.rglob("*") if path.is_file()}
-
-
 def try_everything(sample, host):
     for tool, arguments in CALLS:
         answers(host, tool, arguments)
     assert host.call("kb_get", kb_name="kb", entry_id="sound")["entry"]["body"] == "Still here."
-    before = contents(sample)
+    before = files_of(sample.root)
     for tool, arguments in WRITES:
-        if answers(host, tool, arguments) and contents(sample) != before:
+        if answers(host, tool, arguments) and files_of(sample.root) != before:
             host.call("undo")
-        assert contents(sample) == before, f"{tool} was refused or undone, and left a change"
+        assert files_of(sample.root) == before, f"{tool} was refused or undone, and left a change"
 
 
 @pytest.mark.slow

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from kernel_support import Place, install
+from kernel_support import install
 
 
-def test_arguments_are_options(place):
+def test_each_kind_of_argument_can_be_given_as_an_option(place):
     words = [
         "--text",
         "--odd",
@@ -76,13 +76,6 @@ def test_a_person_gets_a_table_in_which_text_cannot_drive_the_terminal(place):
         command, stdout=terminal, env=place.environment({"TERM": "dumb"}), cwd=place.root, check=True
     )
     assert re.search(r"text +\[bold\]\ufffd\]0;title\ufffd", os.read(screen, 10_000).decode())
-
-
-def test_a_command_loads_neither_the_server_nor_any_packs_engine(tmp_path):
-    done = Place(tmp_path).cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
-    assert "pluggy" in imported
-    assert not imported & {"mcp", "sqlalchemy", "tantivy", "tree_sitter", "httpx2", "numpy", "rich", "yaml"}
 
 
 @pytest.mark.slow

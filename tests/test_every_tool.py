@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kernel import KernelError
 from kernel.packs.discovery import Packs
-from kernel_support import Place, git
+from kernel_support import Place
 
 TOOLS = [tool for pack in Packs().loaded() for tool in pack.tools]
 FILES = {
@@ -76,20 +76,9 @@ def values(name, schema):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    place = Place(tmp_path_factory.mktemp("every"))
-    for name, text in FILES.items():
-        (place.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (place.root / name).write_text(text)
+    place = Place(tmp_path_factory.mktemp("every")).write(FILES).commit()
     (place.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
-    git(place.root, "init", "-b", "main")
-    git(place.root, "add", ".")
-    git(place.root, "commit", "-m", "Start")
-    env = {
-        "GIT_ALLOW_PROTOCOL": "file",
-        "HF_HUB_OFFLINE": "1",
-        "VAULT_WRITE_PAT": "",
-        "VAULT_LOCAL_COMMITS": "1",
-    }
+    env = {"GIT_ALLOW_PROTOCOL": "file", "VAULT_WRITE_PAT": "", "VAULT_LOCAL_COMMITS": "1"}
     with place.serve("--tier", "admin", "--vault", "vault", "--auto-generate", env=env) as server:
         yield place, server
 

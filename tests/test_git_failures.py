@@ -1,4 +1,4 @@
-"""git's failures, short histories and ignore rules are never read as answers."""
+"""git's failures, short histories and ignore rules are never read as answers, and annotations outlive branches."""
 
 import json
 import os
@@ -26,8 +26,7 @@ def repo(tmp_path, monkeypatch):
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     git(place.root, "init", "-qb", "main")
     for name, text in FILES.items():
-        (place.root / name).parent.mkdir(exist_ok=True)
-        (place.root / name).write_text(text)
+        place.write({name: text})
         git(place.root, "add", name)
         git(place.root, "commit", "-qm", f"Add {name}")
     return place

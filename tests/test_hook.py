@@ -4,12 +4,11 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from kernel import Caller
 from kernel.testing import open_host
-from kernel_support import Place, git, install, wait_for
+from kernel_support import Place, git, has_ended, install, wait_for
 
 pytestmark = pytest.mark.slow
 FILES = {
@@ -25,17 +24,11 @@ PATCH = "*** Begin Patch\n*** Update File: shop/pay.py\n@@\n-a\n+b\n*** End Patc
 
 
 def make(base, files=FILES):
-    place = Place(base)
+    place = Place(base).write(files).commit()
     # What a hook says must be tested on a busy machine too, where it would give up.
     (place.site / "sitecustomize.py").write_text(
         "from kernel.cli.commands import hook\nhook.GIVE_UP_SECONDS = hook._OPEN_SECONDS = hook._LEAST_SECONDS = 45\n"
     )
-    git(place.root, "init", "-b", "main")
-    for name, text in files.items():
-        (place.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (place.root / name).write_text(text, "utf-8")
-    git(place.root, "add", "-A")
-    git(place.root, "commit", "-m", "Begin")
     return place
 
 
@@ -99,7 +92,7 @@ def test_rules_come_again_after_a_compaction_and_to_a_subagent(shop):
     assert "cents" in edit(shop, "long", "shop/new.py")
     later = edit(shop, "long")
     assert "Three attempts" in later and "cents" not in later and "Not in the project" not in later
-    assert "cents" in edit(shop, "long", agent_id="helper")
+    assert "cents" in edit(shop, "long", agent_id="second")
     send(shop, "PreCompress", session_id="long", trigger="auto")
     assert not edit(shop, "long")
     send(shop, "PostCompact", session_id="long", trigger="auto")
@@ -203,11 +196,4 @@ def kernel_brief(state): return []
     text = edit(place, "s")
     assert "No answer from building: Its index is not built yet." in text and "cents" in text
     assert text.endswith("edit ('shop/pay.py',)")
-
-    def is_gone():
-        try:
-            return psutil.Process(int((place.root / "pid").read_text())).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    wait_for(is_gone)
+    wait_for(lambda: has_ended(int((place.root / "pid").read_text())))

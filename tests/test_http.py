@@ -2,15 +2,11 @@
 
 import asyncio
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -169,56 +165,6 @@ def test_a_token_holds_what_was_asked_and_needs_a_secret(office, place):
     assert (claims["exp"] - claims["iat"], claims["allow"]) == (7200, {"shelf": ["a", "b"]})
     refused = place.cli(*words)
     assert (refused.returncode, refused.stdout, "KERNEL_JWT_SECRET" in refused.stderr) == (1, "", True)
-
-
-@contextmanager
-def issuer(key):
-    published = jwt.algorithms.RSAAlgorithm.to_jwk(key.public_key(), as_dict=True) | {
-        "kid": "one",
-        "use": "sig",
-    }
-
-    class Keys(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"keys": [published]}).encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Keys) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@pytest.mark.slow
-def test_an_issuers_published_keys_are_used_and_nothing_else(place):
-    key, other = (rsa.generate_private_key(65537, 2048) for _ in range(2))
-    with issuer(key) as url:
-        env = {"KERNEL_JWKS_URL": f"{url}/keys", "KERNEL_JWT_ISSUER": url, "KERNEL_JWT_AUDIENCE": "team"}
-        good = {
-            "key": key,
-            "algorithm": "RS256",
-            "headers": {"kid": "one"},
-            "iss": url,
-            "aud": "team",
-            "tier": None,
-        }
-        with place.http(env=env | {"no_proxy": "127.0.0.1"}) as team:
-
-            def ask(**changes):
-                return post(team.url, "whoami", token=signed(**good | changes))
-
-            assert [reply_of(ask(scope=scope))["tier"] for scope in ("openid", "a kernel:write")] == [
-                "read",
-                "write",
-            ]
-            wrong = [
-                {"key": other},
-                {"iss": "x"},
-                {"headers": {"kid": "two"}},
-                {"key": SECRET, "algorithm": "HS256"},
-            ]
-            assert [ask(**changes).status_code for changes in wrong] == [401] * 4
 
 
 @pytest.mark.slow

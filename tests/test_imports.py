@@ -1,16 +1,14 @@
-"""What import-linter's contracts cannot say: there is no cycle, and no import is in a function without a reason."""
+"""What import-linter cannot say: no cycle, no engine at start-up, and no import in a function without a reason."""
 
 import ast
 import re
 from graphlib import TopologicalSorter
-from pathlib import Path
 
 import grimp
 import pytest
 
-from kernel_support import Place
+from kernel_support import CHECKOUT, Place
 
-CHECKOUT = Path(__file__).parent.parent
 PACKAGES = [CHECKOUT / "kernel", *CHECKOUT.glob("plugins/*/src/kernel_*")]
 
 
@@ -36,16 +34,27 @@ def is_module(name):
     return any(place.is_dir() or place.with_suffix(".py").exists() for place in places)
 
 
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    """The modules that a command imports as it starts."""
+    done = Place(tmp_path_factory.mktemp("imports")).cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    names = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
+    assert "pluggy" in names
+    return names
+
+
+def test_a_command_loads_neither_the_server_nor_any_packs_engine(loaded):
+    assert not loaded & {"mcp", "sqlalchemy", "tantivy", "tree_sitter", "httpx2", "numpy", "rich", "yaml"}
+
+
 @pytest.mark.slow
-def test_an_import_is_in_a_function_only_to_keep_it_out_of_start_up(tmp_path):
-    done = Place(tmp_path).cli("tools", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
+def test_an_import_is_in_a_function_only_to_keep_it_out_of_start_up(loaded):
     deferred = {
         (name, path.name)
         for package in PACKAGES
         for path in package.rglob("*.py")
         for name in imports_in_functions(path)
     }
-    assert "pluggy" in loaded and ("chardet", "_encoding.py") in deferred
+    assert ("chardet", "_encoding.py") in deferred
     on_one_system_only = ("fcntl", "resource")
     assert [each for each in deferred if each[0] in loaded and each[0] not in on_one_system_only] == []

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kernel.kit import jsonc
-from kernel_support import Place, git, install
+from kernel_support import Place, files_of, git, hello, install, write_files
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Linux's folders")]
 WITH_HOOKS = "claude-code,codex,gemini,cursor"
@@ -24,28 +24,16 @@ THEIRS = {
 
 @pytest.fixture
 def repo(tmp_path):
-    place = Place(tmp_path)
-    git(place.root, "init", "-b", "main")
-    write(place.root, {"README.md": "A shop that sells blue pots.\n", "shop.py": "PRICE = 3\n"})
-    git(place.root, "add", "-A")
-    git(place.root, "commit", "-m", "Begin")
-    return place
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-
-def files_of(root):
-    found = (path for path in root.rglob("*") if path.is_file() and ".git" not in path.parts)
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in found}
+    return (
+        Place(tmp_path)
+        .write({"README.md": "A shop that sells blue pots.\n", "shop.py": "PRICE = 3\n"})
+        .commit()
+    )
 
 
 def test_it_sets_up_what_it_finds_and_a_second_run_changes_nothing(repo):
-    write(repo.home, {".claude.json": "{}", ".codex/config.toml": "", ".config/Claude/x": ""})
-    write(repo.root, {"AGENTS.md": "Prices are in cents.\n"})
+    write_files(repo.home, {".claude.json": "{}", ".codex/config.toml": "", ".config/Claude/x": ""})
+    repo.write({"AGENTS.md": "Prices are in cents.\n"})
     git(repo.root, "add", "-A")
     git(repo.root, "commit", "-m", "Rules")
     before = files_of(repo.root)
@@ -75,7 +63,7 @@ def test_it_sets_up_what_it_finds_and_a_second_run_changes_nothing(repo):
 
 
 def test_every_entry_and_hook_serves_the_worktree_that_it_is_started_in(repo):
-    write(repo.root, {"my docs/a.md": "# Firing\n"})
+    repo.write({"my docs/a.md": "# Firing\n"})
     repo.json("init", "--yes", "--client", "all", "--kb", "docs=my docs")
     again = repo.json("init", "--client", "all", "--dry-run")
     assert {each["status"] for each in again["clients"]} == {"unchanged"} and "keeps --kb" in str(
@@ -85,7 +73,7 @@ def test_every_entry_and_hook_serves_the_worktree_that_it_is_started_in(repo):
     git(repo.root, "commit", "-m", "Set up")
     assert not any(str(repo.root).encode() in data for data in files_of(repo.root).values())
     git(repo.root, "worktree", "add", "-b", "other", str(other := repo.base / "other"))
-    write(other, {"my docs/a.md": "# Glazing\n", "AGENTS.md": "Only in this worktree.\n"})
+    write_files(other, {"my docs/a.md": "# Glazing\n", "AGENTS.md": "Only in this worktree.\n"})
     env = {"PATH": repo.environment()["PATH"]}
     codex = tomllib.loads((other / ".codex/config.toml").read_text())["mcp_servers"]["kernel"]
     cursor = json.loads((other / ".cursor/mcp.json").read_text())["mcpServers"]["kernel"]
@@ -117,7 +105,7 @@ def test_every_entry_and_hook_serves_the_worktree_that_it_is_started_in(repo):
 @pytest.mark.parametrize(("end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\n", "utf-16")])
 def test_the_users_own_hooks_stay_and_remove_gives_back_their_bytes(repo, end, encoding):
     theirs = {name: text.replace("\n", end).encode(encoding) for name, text in THEIRS.items()}
-    write(repo.root, theirs)
+    repo.write(theirs)
     repo.json("init", "--yes", "--client", WITH_HOOKS, "--packs", "builtin")
     stop = jsonc.load((repo.root / ".claude/settings.json").read_text(encoding))["hooks"]["Stop"]
     assert stop[0]["hooks"][0]["command"] == "make café" and "kernel hook" in stop[1]["hooks"][0]["command"]
@@ -140,7 +128,7 @@ def test_no_hooks_writes_none_and_hooks_follow_a_changed_entry(repo):
 
 
 def test_it_says_what_git_would_not_keep_and_leaves_a_folder_that_is_taken(repo):
-    write(repo.root, {".gitignore": "knowledge/\n.cursor/\n", "kb/__init__.py": ""})
+    repo.write({".gitignore": "knowledge/\n.cursor/\n", "kb/__init__.py": ""})
     todo = " ".join(repo.json("init", "--yes", "--client", "cursor")["todo"])
     assert (
         "git ignores files in knowledge/" in todo
@@ -158,7 +146,7 @@ def test_a_broken_file_or_pack_is_named_and_the_rest_is_done(repo):
     install(
         repo.site, "cracked", "from kernel import *\n@hookimpl\ndef kernel_init(): raise NotFound('No kiln.')"
     )
-    write(repo.root, {".claude/settings.json": '{"hooks": {"Stop": 3}}'})
+    repo.write({".claude/settings.json": '{"hooks": {"Stop": 3}}'})
     (repo.root / ".codex").symlink_to(repo.home)
     done = repo.cli("init", "--yes", "--client", "claude-code,codex", "--packs", "pots,cracked")
     report = json.loads(done.stdout)
@@ -182,15 +170,10 @@ def test_a_program_linked_onto_the_path_is_named_without_its_folder(repo):
 def test_the_instructions_name_one_first_call_and_no_pack_that_has_nothing_here(repo):
     def instructions(*args):
         with repo.serve(*args, handshake=False) as server:
-            hello = {
-                "protocolVersion": "2025-11-25",
-                "capabilities": {},
-                "clientInfo": {"name": "t", "version": "0"},
-            }
-            return server.request("initialize", hello)["result"]["instructions"]
+            return server.request("initialize", hello())["result"]["instructions"]
 
     optional, bare = ("list_demos", "loader_sources", "sw_new_adr"), instructions("--essential")
     assert "project_brief first" in bare[:512] and not any(name in bare for name in optional)
-    write(repo.root, {"doc/adr/0001-a.md": "# 1. A\n", "sources.yaml": "{}"})
+    repo.write({"doc/adr/0001-a.md": "# 1. A\n", "sources.yaml": "{}"})
     full = instructions("--vault", "doc", "--sources", "sources.yaml")
     assert all(name in full for name in optional) and full.count("first") == 1

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kernel_support import CHECKOUT, git, shell_blocks
+from kernel_support import CHECKOUT, git
 from kernel_transcripts import differences, steps_of
 
 pytestmark = [
@@ -17,8 +17,14 @@ pytestmark = [
     pytest.mark.skipif(sys.platform == "win32", reason="needs bash"),
 ]
 PACKS = sorted(path.name for path in (CHECKOUT / "plugins").iterdir() if path.is_dir())
-GUIDE = shell_blocks(CHECKOUT / "docs/guides/installing.md")
 LIST_TOOLS = '{"kind":"tool","tool":"kb_list"}\n'
+
+
+def shell_blocks(page):
+    return [step.command for step in steps_of((CHECKOUT / page).read_text("utf-8")) if step.shown is None]
+
+
+GUIDE = shell_blocks("docs/guides/installing.md")
 
 
 class Machine:
@@ -36,7 +42,7 @@ class Machine:
         path = os.pathsep.join([str(self.clone / ".venv" / "bin"), str(base / "bin"), os.environ["PATH"]])
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("KERNEL_", "PYTHON", "CLAUDE_"))}
         self.env |= {"PATH": path, "KERNEL_HOME": str(base / "home"), "URL": f"file://localhost{self.clone}"}
-        self.first_reply = self.run(shell_blocks(CHECKOUT / "README.md")[0], self.clone, LIST_TOOLS)
+        self.first_reply = self.run(shell_blocks("README.md")[0], self.clone, LIST_TOOLS)
 
     def run(self, script, folder=None, stdin=""):
         done = subprocess.run(

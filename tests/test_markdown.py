@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernel.kit import fulltext, text
@@ -27,6 +27,7 @@ PIECES = [
 ]
 
 
+@settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_each_place_is_that_of_the_text_whatever_comes_before_it(body):
     page = Markdown(body)

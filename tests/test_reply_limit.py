@@ -6,7 +6,7 @@ import pytest
 
 from kernel import tool
 from kernel.pipeline.calls import Channel
-from kernel_support import Place, plugin
+from kernel_support import Place, hello, plugin
 
 ENTRIES = 120
 
@@ -37,12 +37,7 @@ def text_of(server, tool, **arguments):
 )
 def test_a_known_client_gets_whole_pages_under_its_cap_and_misses_no_entry(library, client, limit):
     with library.serve(handshake=False) as server:
-        hello = {
-            "protocolVersion": "2025-11-25",
-            "capabilities": {},
-            "clientInfo": {"name": client, "version": "1"},
-        }
-        server.request("initialize", hello)
+        server.request("initialize", hello(client))
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         seen, page = [], {"has_more": True}
         while page["has_more"]:

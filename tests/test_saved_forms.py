@@ -90,7 +90,7 @@ def clean(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.xdist_group("saved forms")
 @pytest.mark.parametrize("form", FORMS)
-def test_files_read_the_same(tmp_path, clean, form):
+def test_files_read_the_same_in_each_form(tmp_path, clean, form):
     assert saved(form) != FILES
     with Sample(tmp_path).write(saved(form)).commit().open() as host:
         assert reading(host) == clean

@@ -6,7 +6,7 @@ import re
 import httpx2
 import pytest
 
-from kernel_support import SECRET, Place, install, post
+from kernel_support import GUARDED, Place, install, post
 
 STATELESS = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -102,7 +102,7 @@ def check_both_ways(ask, envelope, malformed=MALFORMED):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("envelope", [{}, STATELESS], ids=["handshake", "stateless"])
-def test_on_stdio(place, envelope):
+def test_both_ways_give_the_same_answer_on_stdio(place, envelope):
     with place.serve(handshake=not envelope) as server:
 
         def ask(params):
@@ -115,7 +115,7 @@ def test_on_stdio(place, envelope):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("envelope", "workers"), [({}, 2), (STATELESS, 1)], ids=["handshake", "stateless"])
-def test_over_http(place, envelope, workers):
+def test_both_ways_give_the_same_answer_over_http(place, envelope, workers):
     version = "2026-07-28" if envelope else "2025-11-25"
     sent = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": version}
     with (
@@ -142,15 +142,14 @@ def test_once_a_tracer_is_set_up_every_call_has_its_span(place):
 
 @pytest.mark.slow
 def test_over_http_every_check_holds_after_a_call_was_accepted(place):
-    env = {"KERNEL_JWT_SECRET": SECRET}
-    token = place.cli("token", "--sub", "ada", "--tier", "read", env=env).stdout.strip()
+    token = place.cli("token", "--sub", "ada", "--tier", "read", env=GUARDED).stdout.strip()
     wrong = {
         421: {"Host": "other.invalid"},
         403: {"Origin": "https://other.invalid"},
         406: {"Accept": "text/html"},
         400: {"Mcp-Name": "echo"},
     }
-    with place.http(env=env) as team:
+    with place.http(env=GUARDED) as team:
         for tool in ("echo", "way"):
             post(team.url, tool, token=token)
         assert "shortcut" in post(team.url, "way", token=token).text

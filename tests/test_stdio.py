@@ -10,7 +10,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp_types import PromptReference
 
-from kernel_support import Place, install, wait_for
+from kernel_support import Place, hello, install, wait_for
 
 
 def call(number, name, **arguments):
@@ -18,16 +18,7 @@ def call(number, name, **arguments):
     return {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
 
 
-OPENING = {
-    "jsonrpc": "2.0",
-    "id": 0,
-    "method": "initialize",
-    "params": {
-        "protocolVersion": "2025-06-18",
-        "capabilities": {},
-        "clientInfo": {"name": "t", "version": "0"},
-    },
-}
+OPENING = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello(version="2025-06-18")}
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The kernel's small stored formats open from their fixtures. The journal's are in test_undo and test_all_or_none."""
+"""The kernel's small stored formats open from their fixtures. The journal's are in test_journal."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ import jwt
 import pytest
 
 from kernel.testing import open_host
-from kernel_support import CHECKOUT, SECRET, git, post
+from kernel_support import CHECKOUT, GUARDED, SECRET, git, post
 
 FIXTURES = CHECKOUT / "tests" / "fixtures"
 
@@ -22,7 +22,7 @@ def test_a_stored_revocation_still_refuses_its_token(place):
         return jwt.encode({"sub": sub, "tier": "write", "exp": 4102444800, "aud": "kernel"}, SECRET)
 
     shutil.copytree(FIXTURES / "revoked-tokens", place.home / "data" / "revoked-tokens")
-    with place.http(env={"KERNEL_JWT_SECRET": SECRET}) as team:
+    with place.http(env=GUARDED) as team:
         assert [post(team.url, "whoami", token=token(sub)).status_code for sub in ("ada", "bo")] == [401, 200]
 
 

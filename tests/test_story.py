@@ -25,13 +25,7 @@ def texts(brief, section):
 
 @pytest.fixture
 def agents(tmp_path):
-    place = Place(tmp_path)
-    for name, text in FILES.items():
-        (place.root / name).parent.mkdir(exist_ok=True)
-        (place.root / name).write_text(text)
-    git(place.root, "init", "-b", "main")
-    git(place.root, "add", ".")
-    git(place.root, "commit", "-m", "Start the shop")
+    place = Place(tmp_path).write(FILES).commit()
     git(place.root, "worktree", "add", "../ana", "-b", "retries")
     git(place.root, "worktree", "add", "../bo")
     with (

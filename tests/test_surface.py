@@ -8,7 +8,7 @@ import surface
 
 from kernel.packs.discovery import Packs
 from kernel.testing import check_pack
-from kernel_support import CHECKOUT, Place
+from kernel_support import CHECKOUT, Place, hello
 
 PACKS = ["builtin", *sorted(path.name for path in (CHECKOUT / "plugins").iterdir() if path.is_dir())]
 
@@ -31,12 +31,7 @@ def test_the_reference_and_the_snapshots_are_those_of_the_code():
 def test_what_a_client_receives_is_plain_honest_and_small(tmp_path):
     place = Place(tmp_path)
     with place.serve("--tier", "admin", handshake=False) as server:
-        client = {
-            "protocolVersion": "2025-11-25",
-            "capabilities": {},
-            "clientInfo": {"name": "t", "version": "0"},
-        }
-        instructions = server.request("initialize", client)["result"]["instructions"]
+        instructions = server.request("initialize", hello())["result"]["instructions"]
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         tools = server.request("tools/list")["result"]["tools"]
     readers = {each["name"] for each in place.json("tools", "--tier", "read")}

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from kernel import Caller, KernelError, ReadOnly
 from kernel.testing import open_host
-from kernel_support import SECRET, Place, git, post, reply_of
+from kernel_support import SECRET, Place, post, reply_of, signed
 
 FILES = {
     "open/kb.yaml": "name: open\n",
@@ -27,18 +27,12 @@ FILES = {
 
 @pytest.fixture
 def office(tmp_path, monkeypatch):
-    place = Place(tmp_path, {"KERNEL_JWT_SECRET": SECRET})
+    place = Place(tmp_path).write(FILES).commit()
     monkeypatch.setenv("HOME", str(place.home))
-    for name, text in FILES.items():
-        (place.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (place.root / name).write_text(text)
-    git(place.root, "init", "-qb", "main")
-    git(place.root, "add", "-A")
-    git(place.root, "commit", "-qm", "Start")
     return place
 
 
-def test_kernel_scoped_folders_keeps_a_hidden_knowledge_base_out_of_every_pack(office):
+def test_no_pack_shows_a_knowledge_base_that_the_token_leaves_out(office):
     settings = {"berbotu-vault": {"path": office.root}}
     with open_host(root=office.root, home=office.home, settings=settings) as host:
         (office.root / "hidden" / "merger.py").write_text("import pay  # NOTE: soon\n")
@@ -134,19 +128,27 @@ def login(place):
         }
         with place.http("--tier", "admin", env=env) as team:
 
-            def ask(kid="one", **claims):
-                claims = {"sub": "ada", "aud": "team", "iss": url, "exp": time.time() + 600} | claims
-                return post(
-                    team.url, "whoami", token=jwt.encode(claims, issuer.keys[kid], "RS256", {"kid": kid})
-                )
+            def ask(kid="one", **changes):
+                valid = {"key": issuer.keys.get(kid), "algorithm": "RS256", "headers": {"kid": kid}}
+                valid |= {"iss": url, "aud": "team", "tier": None}
+                return post(team.url, "whoami", token=signed(**valid | changes))
 
             yield issuer, team, ask
         issuer.shutdown()
 
 
 @pytest.mark.slow
+def test_an_issuers_published_keys_are_used_and_nothing_else(login):
+    ask = login[2]
+    wrong = [{"key": rsa.generate_private_key(65537, 2048)}, {"iss": "x"}, {"headers": {"kid": "two"}}]
+    wrong += [{"key": SECRET, "algorithm": "HS256"}]
+    assert [ask(**changes).status_code for changes in ({}, *wrong)] == [200, *[401] * 4]
+
+
+@pytest.mark.slow
 def test_scp_and_lists_of_scopes_grant_their_tier(login):
     ask = login[2]
+    assert reply_of(ask(scope="openid"))["tier"] == "read"
     for claim in ("scope", "scp"):
         for value in ("openid kernel:write", ["openid", "kernel:write"]):
             assert reply_of(ask(**{claim: value}))["tier"] == "write"

@@ -1,28 +1,10 @@
 """History and undo."""
 
-import shutil
-import sqlite3
-from contextlib import closing
-
 import pytest
 
-from kernel import Caller, Conflict, KernelError, NotFound, ReadOnly, StorageError
+from kernel import Caller, Conflict, KernelError, NotFound, ReadOnly
 from kernel.builtin.render import history_as_text
-from kernel_support import CHECKOUT, git
-
-
-def put(session, **bodies):
-    session.call("put", pages=[{"name": name, "body": body} for name, body in bodies.items()])
-    return session.call("history")["calls"][0]["id"]
-
-
-def files(place):
-    return {path.name: path.read_text() for path in (place.root / "pages").iterdir()}
-
-
-def journal(place):
-    (path,) = (place.home / "data" / "journal").glob("*.db")
-    return path
+from kernel_support import files_of, git, put
 
 
 def test_history_says_who_changed_what_and_gives_the_diff(place):
@@ -39,10 +21,10 @@ def test_undo_restores_every_file_of_a_call_and_can_itself_be_undone(host, place
     (place.root / "pages" / "b").chmod(0o600)
     latest = put(host, a="two", b="", c="new")
     assert host.call("undo")["undone"] == latest
-    assert files(place) == {"a": "one", "b": "one"}
+    assert files_of(place.root / "pages") == {"a": b"one", "b": b"one"}
     assert (place.root / "pages" / "b").stat().st_mode & 0o777 == 0o600
     host.call("undo")
-    assert files(place) == {"a": "two", "c": "new"}
+    assert files_of(place.root / "pages") == {"a": b"two", "c": b"new"}
 
 
 def test_undo_says_how_to_go_further_back_and_warns_when_it_redoes(host, place):
@@ -54,7 +36,7 @@ def test_undo_says_how_to_go_further_back_and_warns_when_it_redoes(host, place):
     host.call("undo", id=third)
     host.call("undo", id=second)
     put(host, b="new")
-    assert f"undo {first} " in host.call("undo")["hint"] and files(place) == {"a": "one"}
+    assert f"undo {first} " in host.call("undo")["hint"] and files_of(place.root / "pages") == {"a": b"one"}
 
 
 def test_undo_refuses_whole_when_a_file_has_changed_and_shows_how(host, place):
@@ -66,14 +48,14 @@ def test_undo_refuses_whole_when_a_file_has_changed_and_shows_how(host, place):
         ["pages/b"],
         True,
     )
-    assert files(place) == {"a": "one\n", "b": "by hand\n"}
+    assert files_of(place.root / "pages") == {"a": b"one\n", "b": b"by hand\n"}
 
 
 def test_an_earlier_call_can_be_undone_alone_and_only_once(host, place):
     first = put(host, a="one")
     put(host, b="two")
     host.call("undo", id=first)
-    assert files(place) == {"b": "two"}
+    assert files_of(place.root / "pages") == {"b": b"two"}
     with pytest.raises(Conflict, match="already"):
         host.call("undo", id=first)
 
@@ -86,7 +68,7 @@ def test_a_caller_undoes_only_its_own_and_the_owner_of_the_machine_any(place):
         with pytest.raises(ReadOnly):
             bo.call("undo", id=theirs)
     assert place.json("undo")["who"] == "ada"
-    assert files(place) == {}
+    assert files_of(place.root / "pages") == {}
 
 
 @pytest.mark.slow
@@ -95,7 +77,7 @@ def test_each_of_two_servers_undoes_its_own_latest_write(place):
         put(one, a="one")
         put(other, b="other")
         one.call("undo")
-    assert files(place) == {"b": "other"}
+    assert files_of(place.root / "pages") == {"b": b"other"}
 
 
 def test_a_limited_token_sees_only_what_it_wrote_under_those_limits(host, place):
@@ -121,60 +103,10 @@ def test_another_projects_writes_are_not_in_the_history(host, place):
     assert "+one" in place.json("history", "--diff")["calls"][0]["diff"]
 
 
-def test_the_journal_is_private_and_bounded(host, place):
-    for number in range(1002):
-        host.call("publish") if number else put(host, a="one")
-    assert host.call("history")["total"] == 1000
-    with closing(sqlite3.connect(journal(place))) as db:
-        assert db.execute("SELECT count(*) FROM changes").fetchone() == (0,)
-    assert (journal(place).stat().st_mode & 0o77, journal(place).parent.stat().st_mode & 0o77) == (0, 0)
-
-
-def test_a_damaged_journal_stops_writes_and_says_what_to_do(place):
-    place.json("call", "put", "--pages", '[{"name":"a","body":"one"}]')
-    for path in journal(place).parent.iterdir():
-        path.write_bytes(b"not a database" * 1000)
-    with place.host() as host:
-        with pytest.raises(StorageError, match="Move it away"):
-            put(host, a="two")
-        assert files(place) == {"a": "one"}
-        shutil.rmtree(journal(place).parent)
-        put(host, a="two")
-    assert files(place) == {"a": "two"}
-
-
-@pytest.mark.slow
-def test_a_journal_of_format_1_opens(place):
-    place.json("call", "--tier", "admin", "publish", "--json")
-    path = journal(place)
-    shutil.rmtree(path.parent)
-    path.parent.mkdir()
-    with closing(sqlite3.connect(path)) as db:
-        script = (CHECKOUT / "tests" / "fixtures" / "journal-1.sql").read_text("utf-8")
-        db.executescript(script.replace("/project", str(place.root)))
-    (place.root / "pages").mkdir()
-    (place.root / "pages" / "a").write_text("two\n")
-    assert [call["tool"] for call in place.json("history")["calls"]] == ["put", "publish"]
-    place.json("undo")
-    assert files(place) == {"a": "one\n"}
-
-
-def test_a_journal_of_format_3_opens(host, place):
-    put(host, a="one")
-    with closing(sqlite3.connect(journal(place))) as db:
-        db.executescript("DROP TABLE calls; DROP TABLE changes;")
-        db.executescript((CHECKOUT / "tests" / "fixtures" / "journal-3.sql").read_text("utf-8"))
-    (call,) = host.call("history")["calls"]
-    assert (call["who"], call["client"], call["agent"]) == ("ada", "claude-code", "ana")
-
-
 @pytest.mark.slow
 def test_history_covers_every_worktree_and_names_the_agent_but_a_bare_undo_stays_here(place, tmp_path):
-    (place.root / "kb").mkdir()
-    (place.root / "kb/kb.yaml").write_text("name: team\n")
-    (place.root / "kb/job.md").write_text("---\ntitle: Job\ntype: task\n---\n")
-    for args in (["init"], ["add", "."], ["commit", "-m", "Start"], ["worktree", "add", "../ana"]):
-        git(place.root, *args)
+    place.write({"kb/kb.yaml": "name: team\n", "kb/job.md": "---\ntitle: Job\ntype: task\n---\n"}).commit()
+    git(place.root, "worktree", "add", "../ana")
     with place.serve("--packs", "pyrite-kb,builtin") as bo:
         own = bo.call("remember", text="Mine.")
         with place.serve("--packs", "pyrite-kb,builtin", "--root", tmp_path / "ana") as ana:

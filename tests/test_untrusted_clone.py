@@ -9,7 +9,7 @@ from released.replies import CALLS, FILES, FIXTURES
 
 from kernel import KernelError
 from kernel.testing import open_host
-from kernel_support import CHECKOUT, Place, git
+from kernel_support import CHECKOUT, Place, git, write_files
 
 SECRET_WORD = "xyzzyplugh"
 SECRET_YAML = f"name: {SECRET_WORD}\ndescription: {SECRET_WORD}\ntitle: {SECRET_WORD}\n"
@@ -89,12 +89,6 @@ COMMANDS = [
 ]
 
 
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
 def lookalike(marker):
     """The files by which git would take a folder for a repository, and obey its configuration."""
     run = f"touch {marker}; false"
@@ -107,16 +101,16 @@ def lookalike(marker):
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
     source, outside = tmp_path / "source", tmp_path / "outside"
-    write(outside, OUTSIDE)
+    write_files(outside, OUTSIDE)
     for name, fixture in FIXTURES.items():
         shutil.copytree(CHECKOUT / "plugins" / fixture, source / name)
     sources = "path: issues\nloader: {kind: mcp, config: {url: 'http://127.0.0.1:${PRIVATE}/mcp'}}\n"
     settings = (
         '[berbotu-vault]\npath = "vault"\nlocal_commits = true\n[mcp-loader]\nsources = ["sources.yaml"]\n'
     )
-    write(source, FILES | {"sources.yaml": sources, "kernel.toml": settings})
+    write_files(source, FILES | {"sources.yaml": sources, "kernel.toml": settings})
     for folder in ("sample", "team", "vault", "src", "issues"):
-        write(source / folder, lookalike(outside / "ran"))
+        write_files(source / folder, lookalike(outside / "ran"))
     for target, names in LINKS.items():
         for name in names:
             (source / name).parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from kernel.kit.writes import folder_lock
-from kernel_support import GUARDED, install, post, reply_of, signed, wait_for
+from kernel_support import GUARDED, has_ended, hello, install, post, reply_of, signed, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs fork")]
 
@@ -54,12 +54,7 @@ def send(team, session=None, sub="ada", **message):
 
 
 def open_session(team, client="test"):
-    about = {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {},
-        "clientInfo": {"name": client, "version": "0"},
-    }
-    return send(team, id=0, method="initialize", params=about).headers["mcp-session-id"]
+    return send(team, id=0, method="initialize", params=hello(client)).headers["mcp-session-id"]
 
 
 def metrics(team, tier="admin"):
@@ -278,14 +273,7 @@ def test_workers_end_when_their_parent_is_killed(place):
     with place.http("--workers", 2) as team:
         left = workers(team)
         team.process.kill()
-
-        def has_ended(worker):
-            try:
-                return worker.status() == psutil.STATUS_ZOMBIE
-            except psutil.NoSuchProcess:
-                return True
-
-        assert wait_for(lambda: all(map(has_ended, left)))
+        wait_for(lambda: all(has_ended(each.pid) for each in left))
 
 
 def test_what_keeps_a_worker_from_starting_is_said_once_and_stops_the_server(place):

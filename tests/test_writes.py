@@ -13,7 +13,7 @@ import pytest
 from kernel import Busy, Conflict, KernelError, ReadOnly, ValidationFailed
 from kernel.kit.frontmatter import Document
 from kernel.kit.writes import folder_lock, folder_stamp, is_locked, transaction
-from kernel_support import install
+from kernel_support import files_of, install
 
 
 @pytest.fixture
@@ -21,10 +21,6 @@ def pages(place):
     (folder := place.root / "pages").mkdir()
     (folder / "a.md").write_text("---\ntitle: A\n---\nText.\n")
     return folder
-
-
-def snapshot(folder):
-    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.slow
@@ -55,7 +51,7 @@ def test_after_a_kill_each_file_is_whole_and_the_next_server_writes(place, pages
             server.process.kill()
         assert (pages / "big.md").read_text() in bodies
     place.json("call", "put", "--pages", '[{"name":"big.md","body":"last"}]')
-    assert sorted(snapshot(pages)) == ["a.md", "big.md"]
+    assert sorted(files_of(pages)) == ["a.md", "big.md"]
 
 
 def test_a_no_op_writes_nothing_and_an_edit_keeps_the_mode(host, pages):
@@ -83,18 +79,18 @@ def test_no_name_or_symlink_leads_a_write_outside(host, place, pages, name):
 
 @pytest.mark.parametrize("locked", ["a.md", "."])
 def test_a_read_only_file_or_folder_stops_the_whole_call(host, pages, locked, ordinary_user):
-    before = snapshot(pages)
+    before = files_of(pages)
     (pages / locked).chmod(0o555)
     with pytest.raises(ReadOnly, match="writable"):
         host.call("put", pages=[{"name": "new/b.md", "body": "x"}, {"name": "a.md", "body": "x"}])
-    assert (snapshot(pages), (pages / "new").exists(), host.call("history")["total"]) == (before, False, 0)
+    assert (files_of(pages), (pages / "new").exists(), host.call("history")["total"]) == (before, False, 0)
 
 
 @pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="needs root")
 def test_root_writes_a_read_only_file_keeps_its_mode_and_is_told(host, pages):
     (pages / "a.md").chmod(0o444)
     assert "read-only" in host.call("put", pages=[{"name": "a.md", "body": "x"}])["warnings"][0]
-    assert (snapshot(pages), (pages / "a.md").stat().st_mode & 0o777) == ({"a.md": b"x"}, 0o444)
+    assert (files_of(pages), (pages / "a.md").stat().st_mode & 0o777) == ({"a.md": b"x"}, 0o444)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -102,12 +98,12 @@ def test_root_writes_a_read_only_file_keeps_its_mode_and_is_told(host, pages):
 def test_a_disk_that_takes_no_more_costs_nothing_and_the_call_can_be_repeated(place, pages):
     import resource
 
-    before, wanted = snapshot(pages), [{"name": "b.md", "body": "x"}, {"name": "a.md", "body": "y" * 500_000}]
+    before, wanted = files_of(pages), [{"name": "b.md", "body": "x"}, {"name": "a.md", "body": "y" * 500_000}]
     with place.serve() as server:
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (200_000, resource.RLIM_INFINITY))
         with pytest.raises(KernelError, match="disk space") as refusal:
             server.call("put", pages=wanted)
-        assert (refusal.value.code, refusal.value.retryable, snapshot(pages)) == (
+        assert (refusal.value.code, refusal.value.retryable, files_of(pages)) == (
             "STORAGE_ERROR",
             True,
             before,
@@ -124,7 +120,7 @@ def test_an_editors_save_during_a_call_is_not_overwritten(host, pages):
 
     with pytest.raises(Conflict):
         host.run(work, tier="write")
-    assert (snapshot(pages), host.call("history")["total"]) == ({"a.md": b"the editor's"}, 0)
+    assert (files_of(pages), host.call("history")["total"]) == ({"a.md": b"the editor's"}, 0)
 
 
 def test_a_failed_block_writes_nothing_and_a_dry_run_shows_its_diff(host, pages):
@@ -138,9 +134,9 @@ def test_a_failed_block_writes_nothing_and_a_dry_run_shows_its_diff(host, pages)
             files.discard()
         return diff
 
-    before = snapshot(pages)
+    before = files_of(pages)
     assert "-title: A\n+title: B\n" in host.run(work, tier="write")
-    assert snapshot(pages) == before
+    assert files_of(pages) == before
 
 
 def test_a_held_lock_is_busy_and_adds_no_file(pages):
@@ -186,7 +182,7 @@ def test_the_next_write_clears_every_draft_of_a_killed_one(place, pages, step, t
     assert place.cli("call", "--packs", "dies", "dies", "--step", step).returncode == 9
     assert list(pages.glob(".kernel-*.tmp"))
     place.json(*then)
-    assert list(snapshot(pages)) == ["a.md"]
+    assert list(files_of(pages)) == ["a.md"]
 
 
 @pytest.mark.parametrize("step", [("delete", "link.md"), ("move", "link.md", "b.md")])
@@ -199,7 +195,7 @@ def test_removing_or_renaming_a_symlink_never_takes_the_file_behind_it(host, pag
 
     with pytest.raises(Conflict, match="symlink"):
         host.run(change, tier="write")
-    assert sorted(snapshot(pages)) == ["a.md", "link.md"]
+    assert sorted(files_of(pages)) == ["a.md", "link.md"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there the lock is a file, and is polled")
