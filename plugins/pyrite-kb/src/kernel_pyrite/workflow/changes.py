@@ -1,8 +1,9 @@
 """The commits, files and diff of a piece of work, for its reviewer."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,9 @@ from kernel_pyrite.workflow.unmerged import Place
 
 _TRUNKS = ("main", "master", "trunk", "develop")
 _MOST_COMMITS, _MOST_FILES = 50, 200
-_LONGEST_NEW_FILE = 200_000
-# Without the first, `git diff` would lock and rewrite the index of a worktree in which someone is at work.
-# With the second, it only says that a large file differs.
-_SETTINGS = ("-c", "diff.autoRefreshIndex=false", "-c", "core.bigFileThreshold=1m")
-_DIFF = (*_SETTINGS, "diff", "--no-ext-diff", "--no-textconv", "--no-color")
+_LONGEST_FILE, _LONGEST_NEW_FILE, _MOST_BYTES = 2**20, 200_000, 32 * 2**20
+# Without the setting, `git diff` would lock and rewrite the index of a worktree in which someone is at work.
+_DIFF = ("-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-textconv", "--no-color")
 _WORDS = {"A": "added", "D": "deleted"}
 
 
@@ -42,7 +41,13 @@ def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool)
     tip = "HEAD" if is_checked_out else ref
     if not (base := _base(own, top, place, tip, branch, since)):
         return without_unset({"branch": branch, "worktree": place.worktree})
-    commits = log(top, f"{base}..{tip}", "--no-merges", limit=10_000, files=False)
+    commits = log(top, f"{base}..{tip}", "--no-merges", limit=_MOST_COMMITS, files=False)
+    is_cut = len(commits) == _MOST_COMMITS
+    total = (
+        int(git(top, "rev-list", "--count", "--no-merges", f"{base}..{tip}", "--"))
+        if is_cut
+        else len(commits)
+    )
     compared, scope = [base] if is_checked_out else [base, tip], root.relative_to(own).as_posix()
     words = git(top, *_DIFF, "--name-status", "-z", "--no-renames", base, tip, "--", scope).split("\0")
     files = {path: _WORDS.get(code, "modified") for code, path in zip(words[::2], words[1::2], strict=False)}
@@ -58,9 +63,9 @@ def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool)
         "base": base[:12],
         "commits": [
             {"hash": each.short_hash, "subject": each.subject, "author": each.author, "date": each.date}
-            for each in commits[:_MOST_COMMITS]
+            for each in commits
         ],
-        "more_commits": len(commits[_MOST_COMMITS:]) or None,
+        "more_commits": total - len(commits) or None,
         "files": [
             without_unset(
                 {"path": printable(path), "change": files[path], "uncommitted": path in dirty or None}
@@ -71,8 +76,27 @@ def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool)
     }
     if with_diff and shown:
         new = [_new_file_diff(top, path) for path in shown if dirty.get(path) == "??"]
-        reply["diff"] = printable("\n".join([git(top, *_DIFF, *compared, "--", *shown), *new]).strip("\n"))
+        longest = _longest_compared(top, (base, tip), shown, dirty)
+        text = git(top, "-c", f"core.bigFileThreshold={longest}", *_DIFF, *compared, "--", *shown)
+        reply["diff"] = printable("\n".join([text, *new]).strip("\n"))
     return without_unset(reply)
+
+
+def _longest_compared(top: Path, commits: Iterable[str], paths: list[str], dirty: Container[str]) -> int:
+    """Of a file with more bytes, git only says that it differs. It is lower if the diff would fill the memory."""
+    rows = [row for each in commits for row in git(top, "ls-tree", "-lz", each, "--", *paths).split("\0")]
+    sizes = [int(word) for row in rows if (word := row.partition("\t")[0].rpartition(" ")[2]).isdigit()]
+    for path in (each for each in paths if each in dirty):
+        with suppress(OSError):
+            sizes.append((top / path).lstat().st_size)
+    sizes = sorted(size for size in sizes if size <= _LONGEST_FILE)
+    for size, total in zip(sizes, accumulate(sizes), strict=True):
+        if total > _MOST_BYTES:
+            current_call().warn(
+                f"The changed files have over {_MOST_BYTES:,} bytes, so the diff only names those of {size:,} or more."
+            )
+            return size - 1
+    return _LONGEST_FILE
 
 
 def _base(own: Path, top: Path, place: Place, tip: str, branch: str, since: float) -> str | None:
