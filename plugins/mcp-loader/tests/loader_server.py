@@ -41,6 +41,7 @@ class Tracker:
         self.items, self.calls, self.requests = [], [], []
         self.answer, self.gate, self.era = self.page, None, "modern"
         self.tools = [types.Tool(name="list_items", input_schema={"type": "object"})]
+        self.more_tools = None
 
     def page(self, arguments):
         rows = [
@@ -82,7 +83,7 @@ class Tracker:
 @contextmanager
 def running(tracker):
     async def list_tools(context, params):
-        return types.ListToolsResult(tools=tracker.tools)
+        return types.ListToolsResult(tools=tracker.tools, next_cursor=tracker.more_tools)
 
     app = Server("tracker", on_list_tools=list_tools, on_call_tool=tracker.call_tool).streamable_http_app()
     config = uvicorn.Config(tracker.guarded(app), log_level="critical", timeout_graceful_shutdown=1)

@@ -90,3 +90,8 @@ def test_cursor_is_preferred_and_the_servers_own_counts_are_mapped():
     assert found["arguments"] == {"since": "updated_after", "cursor": "after", "limit": "first"}
     paths = ["data.nodes", "data.pageInfo.endCursor", "data.totalCount", "data.pageInfo.hasNextPage"]
     assert list(found["response"].values()) == paths
+
+
+def test_a_list_of_tools_that_never_ends_is_refused(site, tracker):
+    tracker.more_tools = "next"
+    assert "over 100 pages" in site.cli("loader", "probe", tracker.url, status=1).stderr

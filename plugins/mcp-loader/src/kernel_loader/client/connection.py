@@ -12,7 +12,7 @@ from typing import Any
 import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError
-from mcp_types import Implementation, Tool
+from mcp_types import Implementation, ListToolsResult, Tool
 
 from kernel import current_call
 from kernel_loader.client.failures import SourceFailed, tool_failure
@@ -78,13 +78,19 @@ class Connection:
                 self._next_call = max(self._next_call, time.monotonic() + pause)
 
     def tools(self) -> list[Tool]:
-        async def every_page(client: Client) -> list[Tool]:
+        async def every_page(client: Client) -> list[ListToolsResult]:
             pages = [await client.list_tools()]
             while pages[-1].next_cursor and len(pages) < _MAX_TOOL_PAGES:
                 pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
-            return [tool for page in pages for tool in page.tools]
+            return pages
 
-        return list(self._ask("list", every_page))
+        pages = self._ask("list", every_page)
+        if pages[-1].next_cursor:
+            raise SourceFailed(
+                f"The server's list of tools has over {_MAX_TOOL_PAGES} pages.",
+                suggestion="Write the source by hand: a sync does not need that list.",
+            )
+        return [tool for page in pages for tool in page.tools]
 
     def close(self) -> None:
         """Calls that other threads are making end too."""
