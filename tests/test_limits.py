@@ -193,7 +193,7 @@ def test_a_long_list_is_cut_and_the_rest_is_counted(tmp_path):
         assert in_table("code_moved", f"first {len(versions)} files")
         folder = "/".join(["é" * 50] * 11)
         refusal = said(server, "kb_rename", kb_name="kb", entry_id="long", folder=folder)
-        assert "cannot be kept at" in refusal and in_table("a new file's path", "1,000 bytes")
+        assert "the limit is 1,000" in refusal and in_table("a new file's path", "1,000 bytes")
         hits = server.call("code_search", query="pay", limit=10**9)
         assert (hits["count"], hits["has_more"]) == (50, True) and "at most 50" in str(hits["warnings"])
 

@@ -61,6 +61,13 @@ def test_links_by_reference_and_in_html_are_followed_and_rewritten(host, project
     )
 
 
+def test_a_link_may_use_the_longest_title(host, project):
+    title = "On kilns. " * 99 + "Conclusion"
+    project.note("kiln", title=title)
+    project.note("glaze", f"See [[{title}]].")
+    assert backlinks(host, "kiln") == ["glaze"]
+
+
 def test_a_shared_file_name_leads_to_the_linking_notes_own_folder(host, project):
     for folder in ("algebra", "botany"):
         project.write(f"{folder}/terms.md", f"---\nid: {folder}-terms\n---\nWords.\n")

@@ -29,7 +29,7 @@ from kernel_pyrite.model.entry import Entry, digest
 from kernel_pyrite.model.formats import beads
 from kernel_pyrite.model.vault.conventions import Conventions
 
-LAYOUT = 13
+LAYOUT = 14
 ENTRY_COLUMNS = (
     "e.id, e.kb, e.type, e.title, e.path, e.version, e.created_at, e.updated_at, e.fields, e.body_tags"
 )

@@ -23,7 +23,7 @@ NO_WIKILINKS = ("id", "title", "links", "references")
 PATH_FIELDS = ("path", "paths", "file", "files")
 
 _MAY_LINK = re.compile(r"\][](:]|(?:src|href|SRC|HREF)\b")
-_LONGEST_TARGET = 300
+_LONGEST_TARGET, _LONGEST_SECTION = 1000, 300  # no new title or path is longer than such a target
 _IN_KB = re.compile(r"([^\W\d][\w.-]*):(?![\s:/])(.+)")
 ATTACHMENT = re.compile(
     r"\.(png|jpe?g|gif|svg|webp|bmp|avif|pdf|mp[34]|m4a|mov|mkv|wav|webm|og[gv]|flac|3gp|canvas|base|csv)$",
@@ -182,7 +182,7 @@ def _wikilink(found: MarkdownLink, path: str) -> ParsedLink | None:
 
 def _path_link(found: MarkdownLink, path: str) -> ParsedLink | None:
     target, span = local_path(found)
-    if not posixpath.splitext(target)[1] or len(target) > 1000:
+    if not posixpath.splitext(target)[1] or len(target) > _LONGEST_TARGET:
         return None
     named = _sections("".join(unquote(found.target).partition("#")[1:]), target)
     return ParsedLink(_from_top(path, target), "", "markdown_link", span=span, sections=named)
@@ -190,7 +190,7 @@ def _path_link(found: MarkdownLink, path: str) -> ParsedLink | None:
 
 def _sections(written: str, target: str) -> tuple[str, ...]:
     """What follows a target: `#Heading`, `#^block` or `^block`. After an attachment it is a page or a style."""
-    name = " ".join(written.split()).removeprefix("#").strip()[:_LONGEST_TARGET]
+    name = " ".join(written.split()).removeprefix("#").strip()[:_LONGEST_SECTION]
     return (name,) if name and not ATTACHMENT.search(target) else ()
 
 

@@ -116,12 +116,13 @@ def checked_path(reader: ScopedReader, kb: KnowledgeBase, path: str, *, is_entry
         for folder in real.relative_to(kb.path).parents
     )
     is_seen = is_entry_path(relative, kb.conventions) if is_entry else is_listed(relative)
-    if (
-        unportable
-        or len(relative.encode()) > _LONGEST_PATH
-        or not is_seen
-        or any(map(real.is_relative_to, nested))
-    ):
+    if (size := len(relative.encode())) > _LONGEST_PATH:
+        raise ValidationFailed(
+            f"The path {path[:200]!r} has {size:,} bytes; the limit is {_LONGEST_PATH:,}.",
+            suggestion="Use a shorter folder or name.",
+            field="folder",
+        )
+    if unportable or not is_seen or any(map(real.is_relative_to, nested)):
         raise ValidationFailed(
             f"{'An entry' if is_entry else 'A file'} of {kb.name} cannot be kept at {path[:200]!r}.",
             suggestion="Use a plain name. Dot-folders, templates, excluded files and other bases are not read.",
