@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from tantivy import Occur, Query
+from tantivy import Occur, Order, Query, Searcher
 
 from kernel.kit.fulltext import Hits, all_of, any_of, best, stem, tokens
 from kernel.kit.text import STOP_WORDS
@@ -102,7 +102,10 @@ class Lookup:
         return Hits({key: scores[key] for key in islice(filter(kept.__contains__, scores), limit)}, len(kept))
 
     def _in_all_parts(self, build: Callable[[Builder], Query], limit: int | None) -> Hits:
-        found = [best(part.searcher, part.current(build(self._builder(part))), limit) for part in self.parts]
+        choose = best if self.node else _first_by_key
+        found = [
+            choose(part.searcher, part.current(build(self._builder(part))), limit) for part in self.parts
+        ]
         if len(found) == 1:
             return found[0]
         merged = sorted((-score, key) for each in found for key, score in each.scores.items())
@@ -127,6 +130,13 @@ class Lookup:
 
     def _required(self, builder: Builder) -> Query:
         return Query.const_score_query(_built(builder, required(self.node)), 0)
+
+
+def _first_by_key(searcher: Searcher, query: Query, limit: int | None) -> Hits:
+    """With no words to rank by, all matches tie, and `best` would fetch them all."""
+    most = min(limit or searcher.num_docs, searcher.num_docs) or 1
+    result = searcher.search(query, most, order_by_field="key", order=Order.Asc)
+    return Hits({key: 0.0 for key, _ in result.hits}, result.count)  # type: ignore[attr-defined]
 
 
 def _built(builder: Builder, node: Node | None) -> Query:
