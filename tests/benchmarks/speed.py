@@ -12,7 +12,7 @@ import rival
 from collection import generate
 from driving import FLOOR, KERNEL, environment, print_table, seconds, started
 
-STARTS, PAUSES = 7, 7
+STARTS, PAUSES, TURN = 7, 7, 10
 LINKS, IDLE_SECONDS, LIGHT_ROUNDS = 40, 10, 3
 BODY = "A decision, its reasons, and what was tried before it. " * 20
 ROWS = {
@@ -22,13 +22,13 @@ ROWS = {
     "index": ("First index", "s", "start"),
     "second": ("First index of a second worktree", "s", "start"),
     "shell": ("`kernel kb search` from a shell", "s", "start"),
-    "search": ("kb_search, keyword", "ms", "echo"),
-    "search95": ("kb_search, keyword, 95th percentile", "ms", "echo"),
-    "get": ("kb_get", "ms", "echo"),
-    "create": ("kb_create", "ms", "echo"),
-    "update": ("kb_update", "ms", "echo"),
-    "links": ("kb_update, with 40 links in the frontmatter", "ms", "echo"),
-    "fresh": ("kb_search right after a write", "ms", "echo"),
+    "search": ("kb_search, keyword", "ms", "search"),
+    "search95": ("kb_search, keyword, 95th percentile", "ms", "search"),
+    "get": ("kb_get", "ms", "get"),
+    "create": ("kb_create", "ms", "create"),
+    "update": ("kb_update", "ms", "update"),
+    "links": ("kb_update, with 40 links in the frontmatter", "ms", "links"),
+    "fresh": ("kb_search right after a write", "ms", "fresh"),
     "paused": ("kb_get after a pause of 0.3 s", "ms", "paused"),
     "search_beside": ("kb_search after a pause of 2 s, beside two other worktrees", "ms", "paused"),
     "get_beside": ("kb_get, the same", "ms", "paused"),
@@ -116,11 +116,15 @@ def _search(client, query):
 def _calls(collection, client, bare, ours, floor):
     chance = random.Random(0)
 
+    def note(name, taken):
+        """Each row has its own floor, since the machine's speed changes within seconds."""
+        ours[name].append(taken)
+        if len(ours[name]) % TURN == 0:
+            floor[name] += [seconds(bare.text, "echo", text="hello") for _ in range(TURN)]
+
     def timed(name, tool, calls):
-        for number, arguments in enumerate(calls):
-            ours[name].append(seconds(client.text, tool, **arguments))
-            if number % 20 == 0:
-                floor["echo"] += [seconds(bare.text, "echo", text="hello") for _ in range(20)]
+        for arguments in calls:
+            note(name, seconds(client.text, tool, **arguments))
 
     def some(count, **more):
         return [
@@ -149,7 +153,7 @@ def _calls(collection, client, bare, ours, floor):
     )
     for number in range(20):
         client.text("kb_create", **new, title=f"Fresh{number}")
-        ours["fresh"].append(seconds(_search, client, f"fresh{number}"))
+        note("fresh", seconds(_search, client, f"fresh{number}"))
     for arguments in some(20):
         time.sleep(0.15)
         floor["paused"].append(seconds(bare.text, "echo", text="hello"))
