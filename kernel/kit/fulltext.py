@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import tantivy
 from tantivy import Filter, Occur, Query, Searcher, TextAnalyzer, Tokenizer
@@ -180,8 +180,8 @@ def best(searcher: Searcher, query: Query, limit: int | None = None) -> Hits:
     # tantivy breaks a tie by the order of indexing, so fetch all that tie with the last one wanted.
     while len(hits) < total and hits[-1][0] == hits[wanted - 1][0]:
         hits = searcher.search(query, min(len(hits) * 16, total), count=False).hits
-    keys = searcher.fast_field_values("key", [address for _, address in hits])
-    ranked = sorted((-score, int(key or 0)) for key, (score, _) in zip(keys, hits, strict=True))
+    keys = cast(list[int], searcher.fast_field_values("key", [address for _, address in hits]))
+    ranked = sorted(zip([-score for score, _ in hits], keys, strict=True))
     return Hits({key: -score for score, key in ranked[:wanted]}, total)
 
 
