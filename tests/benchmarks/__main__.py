@@ -11,6 +11,7 @@ from collection import ENTRIES
 
 SUITES = [
     "speed",
+    "growth",
     "fields",
     "shapes",
     "quality",
