@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
 import tantivy
-from tantivy import Filter, Occur, Query, Searcher, TextAnalyzer, Tokenizer
+from tantivy import DocAddress, Filter, Occur, Query, Searcher, TextAnalyzer, Tokenizer
 
 from kernel.errors import KernelError, StorageError
 from kernel.kit.caches import Damaged
@@ -35,6 +35,7 @@ __all__ = [
     "prepare",
     "stem",
     "tokens",
+    "with_ties",
 ]
 
 Document = tuple[int, Mapping[str, Sequence[str | int]]]
@@ -175,14 +176,25 @@ def excluding(query: Query, unwanted: Iterable[Query]) -> Query:
 def best(searcher: Searcher, query: Query, limit: int | None = None) -> Hits:
     """The best `limit` matches, or all. Equal scores are in the order of their keys, in any index of the same texts."""
     wanted = max(searcher.num_docs if limit is None else min(limit, searcher.num_docs), 1)
-    result = searcher.search(query, wanted + _SPARE_HITS)
-    hits, total = result.hits, result.count  # type: ignore[attr-defined]
-    # tantivy breaks a tie by the order of indexing, so fetch all that tie with the last one wanted.
-    while len(hits) < total and hits[-1][0] == hits[wanted - 1][0]:
-        hits = searcher.search(query, min(len(hits) * 16, total), count=False).hits
+    hits, total = with_ties(searcher, query, wanted)
     keys = cast(list[int], searcher.fast_field_values("key", [address for _, address in hits]))
     ranked = sorted(zip([-score for score, _ in hits], keys, strict=True))
     return Hits({key: -score for score, key in ranked[:wanted]}, total)
+
+
+def with_ties(searcher: Searcher, query: Query, limit: int) -> tuple[list[tuple[float, DocAddress]], int]:
+    """The best `limit` documents and all that tie with the last of them, and how many match in all.
+
+    tantivy alone would choose among equals by the order of indexing.
+    """
+    result = searcher.search(query, limit + _SPARE_HITS)
+    hits, total = result.hits, result.count  # type: ignore[attr-defined]
+    if total <= limit:
+        return hits, total
+    lowest = hits[limit - 1][0]
+    while len(hits) < total and hits[-1][0] == lowest:
+        hits = searcher.search(query, min(len(hits) * 16, total), count=False).hits
+    return [hit for hit in hits if hit[0] >= lowest], total
 
 
 class FullText:

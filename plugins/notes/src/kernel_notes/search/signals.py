@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from tantivy import DocAddress, Query, Searcher
+from tantivy import Query
 
-from kernel.kit.fulltext import Fields, all_of, any_of, best
+from kernel.kit.fulltext import Fields, all_of, any_of, best, with_ties
 from kernel_notes.index.cache import COMMITS, FILES, PARTS, name_key
 from kernel_notes.index.view import View
 from kernel_notes.search.topic import Topic
@@ -184,7 +184,7 @@ class Signals:
         )
         query = all_of(wanted, PARTS.among({self.view.files[path].key for path in paths}))
         with self.view.cache.parts.searching() as searcher:
-            hits = _best_parts(searcher, query)
+            hits, _ = with_ties(searcher, query, _MOST_PARTS)
             columns = [
                 searcher.fast_field_values(name, [at for _, at in hits]) for name in ("key", "start", "end")
             ]
@@ -212,12 +212,3 @@ class Signals:
 
     def _of_code(self, scores: Scores) -> Scores:
         return {path: score for path, score in scores.items() if self.view.listing.kinds[path] == "code"}
-
-
-def _best_parts(searcher: Searcher, query: Query) -> list[tuple[float, DocAddress]]:
-    """The best parts, and all that tie with the last of them: tantivy would choose by the order of indexing."""
-    hits = searcher.search(query, limit := _MOST_PARTS + 50, count=False).hits
-    lowest = hits[_MOST_PARTS - 1][0] if len(hits) >= _MOST_PARTS else 0
-    while len(hits) == limit and hits[-1][0] == lowest:
-        hits = searcher.search(query, limit := limit * 4, count=False).hits
-    return [hit for hit in hits if hit[0] >= lowest]
