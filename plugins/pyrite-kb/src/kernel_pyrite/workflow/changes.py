@@ -42,12 +42,9 @@ def _changes(own: Path, root: Path, place: Place, since: float, with_diff: bool)
     if not (base := _base(own, top, place, tip, branch, since)):
         return without_unset({"branch": branch, "worktree": place.worktree})
     commits = log(top, f"{base}..{tip}", "--no-merges", limit=_MOST_COMMITS, files=False)
-    is_cut = len(commits) == _MOST_COMMITS
-    total = (
-        int(git(top, "rev-list", "--count", "--no-merges", f"{base}..{tip}", "--"))
-        if is_cut
-        else len(commits)
-    )
+    total = len(commits)
+    if total == _MOST_COMMITS:
+        total = int(git(top, "rev-list", "--count", "--no-merges", f"{base}..{tip}", "--"))
     compared, scope = [base] if is_checked_out else [base, tip], root.relative_to(own).as_posix()
     words = git(top, *_DIFF, "--name-status", "-z", "--no-renames", base, tip, "--", scope).split("\0")
     files = {path: _WORDS.get(code, "modified") for code, path in zip(words[::2], words[1::2], strict=False)}

@@ -63,17 +63,18 @@ def _finding(reader: Reader, entry: Entry, weight: float, why: str) -> Finding:
         entry.holder and f"held by {entry.holder}",
         entry.worktree and f"in {entry.worktree}",
     )
-    state, is_item = ", ".join(filter(None, facts)), type_of(entry) == ITEM
-    as_item, as_entry = (
-        {"id": f"{entry.kb_name}:{entry.id}"},
-        {"entry_id": entry.id, "kb_name": entry.kb_name},
-    )
+    state = ", ".join(filter(None, facts))
+    is_item = type_of(entry) == ITEM
+    if is_item:  # its log and diff are not in its file
+        tool, arguments = "work_list", {"id": f"{entry.kb_name}:{entry.id}"}
+    else:
+        tool, arguments = "kb_get", {"entry_id": entry.id, "kb_name": entry.kb_name}
     return Finding(
         id=entry.id,
         title=entry.title,
         kind=entry.entry_type,
-        tool="work_list" if is_item else "kb_get",  # an item's log and diff are not in its file
-        arguments=as_item if is_item else as_entry,
+        tool=tool,
+        arguments=arguments,
         text=f"{state and f'[{state}]'} {gist(entry, 200)}".strip(),
         why=why,
         section="work" if is_item else "rules",

@@ -51,10 +51,11 @@ def _show(visit: Visit) -> dict[str, Any]:
     body = rest if first.strip() == f"# {entry['title']}" else entry["body"]
     fields = {name: text for name, value in fields_of(entry).items() if (text := plain(value))}
     linking = {name: text for name, text in fields.items() if "[[" in text}
-    rendered = markdown.render_each([*linking.values()], links.resolver(visit, entry, shared["kbs"]))
+    resolve = links.resolver(visit, entry, shared["kbs"])
+    rendered = markdown.render_each([*linking.values()], resolve)
     can_create = links.writable(visit, shared["kbs"])
     return shared | {
-        "body": links.render(visit, body, entry, shared["kbs"]),
+        "body": markdown.render(body, resolve),
         "fields": fields | dict(zip(linking, rendered, strict=True)),
         "outlinks": [(ref, links.target_of(ref, can_create)) for ref in entry["outlinks"]],
         "backlinks": [(ref, links.target_of(ref, can_create)) for ref in entry["backlinks"]],
