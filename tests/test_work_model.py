@@ -316,7 +316,7 @@ def test_both_worktrees_agree_with_the_model_after_each_step(tmp_path, monkeypat
     with ExitStack() as stack:
         history = History(Sample(tmp_path), kind, stack, random.Random(f"{kind} {seed}"))
         monkeypatch.setattr(workflow, "time", history.clock)
-        for _ in range(24):
+        for _ in range(30):
             history.step()
             for where, host in history.hosts.items():
                 print("  seen from", where)
