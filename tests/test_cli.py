@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from kernel_support import install
+from kernel_support import install, put
 
 
 def test_each_kind_of_argument_can_be_given_as_an_option(place):
@@ -150,7 +150,7 @@ def test_pages_need_http(place):
 )
 def test_a_person_is_told_the_historys_time_zone_and_where_its_page_ends(place, host, options, said):
     for body in ("one", "two"):
-        host.call("put", pages=[{"name": "a", "body": body}])
+        put(host, a=body)
     screen, terminal = os.openpty()
     command = [sys.executable, "-m", "kernel", "history", *options.split()]
     subprocess.run(command, stdout=terminal, env=place.environment(), cwd=place.root, check=True)

@@ -8,8 +8,7 @@ from statistics import median
 from collection import generate
 from driving import KERNEL, environment, print_table, seconds, started
 from rival import BODY, wait_until_idle
-
-TURN = 10
+from speed import TURN
 
 
 def run(scratch, options):

@@ -11,10 +11,10 @@ import psutil
 import rival
 from collection import generate
 from driving import FLOOR, KERNEL, environment, print_table, seconds, started
+from rival import BODY
 
 STARTS, PAUSES, TURN = 7, 7, 10
 LINKS, IDLE_SECONDS, LIGHT_ROUNDS = 40, 10, 3
-BODY = "A decision, its reasons, and what was tried before it. " * 20
 ROWS = {
     # A figure's name: its label, its unit, and the floor's figure that it is a multiple of.
     "start": ("Spawn to tools/list, all packs", "s", "start"),

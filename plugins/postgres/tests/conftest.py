@@ -5,7 +5,9 @@ from contextlib import ExitStack, closing
 import pytest
 from postgres_cluster import Line, find_programs, running_cluster
 from postgres_servers import Server
-from postgres_support import KB, Machine, write_files
+from postgres_support import KB, Machine
+
+from kernel_support import write_files
 
 
 @pytest.fixture(scope="session")

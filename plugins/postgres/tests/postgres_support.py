@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from kernel import KernelError
 from kernel.testing import open_host
-from kernel_support import Place, wait_for
+from kernel_support import Place, wait_for, write_files
 
 KB = {"kb.yaml": "name: team\n", "plan.md": "---\ntitle: Plan\n---\nFirst.\n", "deep/idea.md": "# Idea\n"}
 
@@ -18,12 +18,6 @@ def files_in(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
     }
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 def until_accepted(call):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from postgres_support import KB, same_files, until_accepted, write_files
+from postgres_support import KB, same_files, until_accepted
 
 from kernel import KernelError
 from kernel_postgres import background, replica, writing
-from kernel_support import wait_for
+from kernel_support import wait_for, write_files
 
 
 def refusal(call, *arguments, **named):

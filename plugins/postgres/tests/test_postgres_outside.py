@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
-from postgres_support import KB, encoded, same_files, until_accepted, write_files
+from postgres_support import KB, encoded, same_files, until_accepted
 
 from kernel.kit.files import MAX_FILE_BYTES
-from kernel_support import git, wait_for
+from kernel_support import git, wait_for, write_files
 
 MANY = KB | {f"notes/{number}.md": f"# Note {number}\n" for number in range(14)}
 

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from postgres_support import KB, encoded, files_in, same_files, write_files
+from postgres_support import KB, encoded, files_in, same_files
 
 from kernel import Caller, Conflict, KernelError, NotFound, tool
 from kernel.kit.writes import transaction
 from kernel_postgres import background
 from kernel_postgres.shared import history, log
-from kernel_support import plugin, wait_for
+from kernel_support import plugin, wait_for, write_files
 
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1.sql"
 
